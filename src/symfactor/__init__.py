@@ -1,0 +1,56 @@
+"""Find the symmetry groups in an agent's transitions, and learn a latent space with one block a group."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from symfactor.errors import InputError, RunError, SymfactorError, UnreachableGoalError
+from symfactor.structure import Factor, Structure
+
+if TYPE_CHECKING:
+    from symfactor import metrics
+    from symfactor.data.collect import collect
+    from symfactor.data.read import read
+    from symfactor.data.transitions import Transitions
+    from symfactor.model import Model, load
+    from symfactor.pipeline import fit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Factor",
+    "InputError",
+    "Model",
+    "RunError",
+    "Structure",
+    "SymfactorError",
+    "Transitions",
+    "UnreachableGoalError",
+    "collect",
+    "fit",
+    "load",
+    "metrics",
+    "read",
+]
+
+# Imported on first use, so that `symfactor --help` and `inspect` load no torch.
+_HOMES = {
+    "Model": "model",
+    "Transitions": "data.transitions",
+    "collect": "data.collect",
+    "fit": "pipeline",
+    "load": "model",
+    "read": "data.read",
+}
+_SUBPACKAGES = ("metrics", "report", "worlds")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"symfactor.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"symfactor.{name}")
+    raise AttributeError(f"module 'symfactor' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Groups and their representations, in NumPy, SciPy and SymPy."""

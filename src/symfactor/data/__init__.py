@@ -1,0 +1,1 @@
+"""Transitions, and a reader a format."""

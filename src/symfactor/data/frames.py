@@ -1,0 +1,107 @@
+"""The log as a graph: each distinct frame once, and each distinct transition once."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import xxhash
+
+from symfactor.data.transitions import Rows, Transitions
+
+CHUNK_VALUES = 2**23
+
+
+def chunks(rows: int, shape: tuple[int, ...]) -> Iterator[slice]:
+    """Slices over `rows` rows of the given shape, each small enough to hold as floats."""
+    size = max(1, min(CHUNK_VALUES // max(1, math.prod(shape)), 16_384))
+    for start in range(0, rows, size):
+        yield slice(start, min(start + size, rows))
+
+
+@dataclass(frozen=True)
+class FrameGraph:
+    """F distinct frames joined by E distinct transitions, both in the order in which the log first shows them.
+
+    Attributes:
+        places: (F,) where each frame first stands: 2 · row, plus 1 for a next observation.
+        sources, targets: (E,) frame numbers.
+        rows: (E,) the first row of the log that holds each transition.
+        counts: (E,) how many rows hold it.
+    """
+
+    data: Transitions
+    places: np.ndarray
+    sources: np.ndarray
+    targets: np.ndarray
+    rows: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def frame_count(self) -> int:
+        return len(self.places)
+
+    @property
+    def actions(self) -> np.ndarray:
+        """(E,) positions in the labels, or (E, n) displacements."""
+        return (self.data.actions if self.data.continuous else self.data.action_index)[self.rows]
+
+    def frames(self, which: np.ndarray | slice) -> np.ndarray:
+        """Read some frames, as (len(which), …) in the log's dtype."""
+        rows, is_next = np.divmod(self.places[which], 2)
+        before, after = self.data.observations, self.data.next_observations
+        frames = np.empty((len(rows), *self.data.observation_shape), np.result_type(before.dtype, after.dtype))
+        for array, chosen in ((before, is_next == 0), (after, is_next == 1)):
+            if chosen.any():
+                frames[chosen] = array[rows[chosen]]
+        return frames
+
+    def frame_chunks(self) -> Iterator[np.ndarray]:
+        """Every frame in order, a chunk at a time."""
+        return (self.frames(chunk) for chunk in chunks(self.frame_count, self.data.observation_shape))
+
+    def subgraph(self, edges: np.ndarray) -> "FrameGraph":
+        """Only the given transitions, and the frames that they touch."""
+        used, ends = np.unique(np.stack([self.sources[edges], self.targets[edges]]), return_inverse=True)
+        sources, targets = ends.reshape(2, -1)
+        rows, counts = self.rows[edges], self.counts[edges]
+        return replace(self, places=self.places[used], sources=sources, targets=targets, rows=rows, counts=counts)
+
+    def fingerprint(self) -> str:
+        """A digest of the frames, the transitions and the labels, which tells one log from another."""
+        digest = xxhash.xxh3_128(repr((self.data.labels, self.data.observation_shape)).encode())
+        for array in (self.sources, self.targets, self.actions, self.counts):
+            digest.update(np.ascontiguousarray(array).data)
+        for frames in self.frame_chunks():
+            digest.update(frames.tobytes())
+        return digest.hexdigest()
+
+
+def frame_graph(data: Transitions) -> FrameGraph:
+    """Merge the frames and rows that repeat exactly, in one pass over the log."""
+    dtype = np.result_type(data.observations.dtype, data.next_observations.dtype)
+    digests = np.stack([_digests(data.observations, dtype), _digests(data.next_observations, dtype)], axis=1)
+    places, frame_of, _ = distinct(digests.ravel())
+    sources, targets = frame_of.reshape(-1, 2).T
+    actions = distinct(_digests(data.actions, data.actions.dtype))[1] if data.continuous else data.action_index
+    rows, _, counts = distinct(distinct(sources * len(places) + targets)[1] * (actions.max() + 1) + actions)
+    return FrameGraph(data, places, sources[rows], targets[rows], rows, counts)
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Like `np.unique` along the first axis, but in order of appearance: first positions, inverse and counts."""
+    axis = 0 if keys.ndim > 1 else None
+    _, first, inverse, counts = np.unique(keys, axis=axis, return_index=True, return_inverse=True, return_counts=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse.ravel()], counts[order]
+
+
+def _digests(rows: Rows, dtype: np.dtype) -> np.ndarray:
+    digests = np.empty(len(rows), np.uint64)
+    for chunk in chunks(len(rows), rows.shape[1:]):
+        block = np.asarray(rows[chunk], dtype)
+        if dtype.kind == "f":
+            block = block + dtype.type(0)  # -0.0 becomes 0.0
+        flat = np.ascontiguousarray(block).reshape(len(block), -1).view(np.uint8)
+        digests[chunk] = [xxhash.xxh3_64_intdigest(row) for row in flat]
+    return digests

@@ -1,0 +1,1 @@
+"""Step 2, and the checks behind a verdict."""

@@ -1,0 +1,130 @@
+"""The fitted result: encode, decode, predict and plan."""
+
+import html
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from symfactor.dynamics import Dynamics, LieDynamics
+from symfactor.errors import InputError
+from symfactor.networks.codec import Codec, apply
+from symfactor.record import Record
+from symfactor.structure import Label, Structure, group_name
+
+
+class Model:
+    """An encoder h, a decoder and a matrix A_g an action, with h(x') ≈ A_g h(x). Made by `fit` or `load`."""
+
+    def __init__(self, structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> None:
+        self.structure = structure
+        self.record = record
+        self.codec = codec.cpu().eval()
+        self.dynamics = dynamics
+
+    @property
+    def actions(self) -> list[Label]:
+        """The action labels, sorted; the column numbers for continuous actions."""
+        return list(self.dynamics.labels)
+
+    @property
+    def continuous(self) -> bool:
+        return isinstance(self.dynamics, LieDynamics)
+
+    def encode(self, observations: Any) -> np.ndarray:
+        """Observations (N, …) to latents (N, d)."""
+        observations = _rows("observations", observations, self.record.observation_shape)
+        return apply(self.codec.encode, observations).astype(np.float64)
+
+    def decode(self, latents: Any) -> np.ndarray:
+        """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
+        latents = _rows("latents", latents, (self.structure.latent_dim,)).astype(np.float64)
+        logged = self.record.sample.frames.dtype
+        narrow = logged.itemsize <= 2 or logged == np.float32
+        return apply(
+            lambda part: self.codec.decode(part).float() if narrow else self.codec.decode(part).double(),
+            latents,
+            self.record.observation_shape,
+        )
+
+    def matrix(self, action: Any) -> np.ndarray:
+        """The matrix (d, d) of a label, or of displacements (n,): encode(x') ≈ matrix(g) @ encode(x)."""
+        return self.dynamics.matrix(action)
+
+    def predict(self, observations: Any, actions: Any) -> np.ndarray:
+        """The observations (N, …) after the last of the actions (N,) or (N, T); continuous: (N, n) or (N, T, n)."""
+        latents = self.dynamics.roll(self.encode(observations), actions)
+        if not np.isfinite(latents).all():
+            raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
+        return self.decode(latents)
+
+    def plan(self, observation: Any, goal: Any) -> list[Any]:
+        """A shortest list of action labels from one observation (…) to another; continuous: of displacements (n,).
+
+        Raises `UnreachableGoalError` when there is none.
+        """
+        start, end = (self.encode(self._one(name, x))[0] for name, x in (("observation", observation), ("goal", goal)))
+        if isinstance(self.dynamics, LieDynamics):
+            from symfactor.algebra.lie_planning import plan_displacements
+
+            return plan_displacements(self.structure, self.dynamics.matrices, start, end)
+        from symfactor.algebra.planning import plan_actions
+
+        return plan_actions(self.structure, self.dynamics.labels, self.dynamics.matrices, start, end)
+
+    def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
+        from symfactor.storage.folder import RunFolder
+        from symfactor.storage.format import serialise
+
+        files = serialise(self.structure, self.codec, self.dynamics, self.record)
+        RunFolder(Path(directory)).write(files, overwrite=overwrite)
+
+    def _one(self, name: str, observation: Any) -> np.ndarray:
+        array, shape = np.asarray(observation), self.record.observation_shape
+        if array.shape not in (shape, (1, *shape)):
+            raise InputError(f"{name} must be one observation of shape {shape}, not {array.shape}.")
+        return array.reshape(1, *shape)
+
+    def __repr__(self) -> str:
+        return f"<symfactor.Model: {self.structure.summary()}>"
+
+    def _repr_html_(self) -> str:
+        structure = self.structure
+        rows = [(group_name(factor), factor.actions, factor.dims) for factor in structure.factors]
+        if structure.identity_actions:
+            rows.append(("identity", structure.identity_actions, []))
+        if structure.static_dims:
+            rows.append(("static", [], structure.static_dims))
+        cells = [(name, ", ".join(map(str, actions)), ", ".join(map(str, dims))) for name, actions, dims in rows]
+        body = "".join("<tr>" + "".join(f"<td>{html.escape(cell)}</td>" for cell in row) + "</tr>" for row in cells)
+        reasons = "".join(f"<p>{html.escape(reason)}</p>" for reason in structure.reasons)
+        head = "<tr><th>group</th><th>actions</th><th>latent dimensions</th></tr>"
+        return f"<p><b>{html.escape(structure.summary())}</b></p>{reasons}<table>{head}{body}</table>"
+
+
+def load(
+    directory: str | os.PathLike[str], *, encoder: nn.Module | None = None, decoder: nn.Module | None = None
+) -> Model:
+    """Open a saved run. One fitted with your own `encoder` and `decoder` needs modules of the same shapes again."""
+    from symfactor.storage.folder import RunFolder
+    from symfactor.storage.format import deserialise
+
+    return Model(*deserialise(RunFolder(Path(directory)), encoder, decoder))
+
+
+def _rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be real numbers, not {array.dtype}.")
+    if array.ndim == 1 and shape == (1,):
+        array = array[:, None]
+    if array.ndim == 0 or array.shape[1:] != shape:
+        wanted = ", ".join(["N", *map(str, shape)])
+        raise InputError(f"{name} must have shape ({wanted}), not {array.shape}. For a single one, pass x[None].")
+    if array.dtype.kind == "f" and array.size and not np.isfinite([array.min(), array.max()]).all():
+        row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(1))[0]
+        raise InputError(f"{name} holds NaN or an infinite value in row {row}.")
+    return array

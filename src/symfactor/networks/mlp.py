@@ -1,0 +1,47 @@
+"""A perceptron each way, for vectors and for compressed frames."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.networks.codec import Codec
+
+
+class Mlp(Codec, kind="mlp"):
+    """(N, inputs) to (N, outputs) and back: hidden SiLU layers beside a linear short cut."""
+
+    input_gain: Tensor
+    output_gain: Tensor
+
+    def __init__(self, inputs: int, outputs: int, width: int = 256, depth: int = 2) -> None:
+        super().__init__(inputs=inputs, outputs=outputs, width=width, depth=depth)
+        self.encoder = Perceptron(inputs, outputs, width, depth)
+        self.decoder = Perceptron(outputs, inputs, width, depth)
+        self.register_buffer("input_gain", torch.ones(inputs))
+        self.register_buffer("output_gain", torch.ones(inputs))
+
+    def half_whiten(self, features: Tensor) -> "Mlp":
+        """Scale each of the features (F, inputs) by the root of its spread: weak ones are heard, noise is not raised."""
+        root = features.std(0, correction=0).clamp_min(1e-6).sqrt()
+        self.input_gain.copy_(1 / root / root.square().mean().sqrt())
+        self.output_gain.copy_(1 / self.input_gain)
+        return self
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        return self.encoder(inputs.float() * self.input_gain)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        return self.decoder(outputs.float()) * self.output_gain
+
+
+class Perceptron(nn.Module):
+    def __init__(self, inputs: int, outputs: int, width: int, depth: int) -> None:
+        super().__init__()
+        sizes = [inputs] + [width] * depth
+        hidden = [layer for size in pairwise(sizes) for layer in (nn.Linear(*size), nn.SiLU())]
+        self.layers = nn.Sequential(*hidden, nn.Linear(sizes[-1], outputs))
+        self.short_cut = nn.Linear(inputs, outputs, bias=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.layers(inputs) + self.short_cut(inputs)

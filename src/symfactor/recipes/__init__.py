@@ -1,0 +1,1 @@
+"""The recipes: ways to run the three steps."""
