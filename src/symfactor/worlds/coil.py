@@ -1,0 +1,66 @@
+"""COIL worlds: photographed objects side by side. Each turns, and they change places."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symfactor.worlds.base import WorldOptions
+from symfactor.worlds.coil_photos import SIDE, coil_folder, views
+from symfactor.worlds.components import Component, arrangements, cyclic, permutations, regular, symmetric
+from symfactor.worlds.finite import FiniteWorld, product_world
+from symfactor.worlds.recording import Render
+
+OBJECTS = (74, 85, 21)
+
+
+def coil2(options: WorldOptions) -> FiniteWorld:
+    """C7 × C5 × S2."""
+    return product_world("coil2", *shelf(options, (7, 5)))
+
+
+def coil3(options: WorldOptions) -> FiniteWorld:
+    """C5 × C5 × C3 × S3."""
+    return product_world("coil3", *shelf(options, (5, 5, 3)))
+
+
+def coil_irregular_a(options: WorldOptions) -> FiniteWorld:
+    """C7 × C5 × C3 × C2, by one-way shifts."""
+    return _irregular("coil-irregular-a", options, {7: (1, 3), 5: (3, 4), 3: (1,)})
+
+
+def coil_irregular_b(options: WorldOptions) -> FiniteWorld:
+    """C7 × C3 × C5 × C2, by one-way shifts."""
+    return _irregular("coil-irregular-b", options, {7: (2, 6), 3: (2,), 5: (1,)})
+
+
+def shelf(options: WorldOptions, orders: Sequence[int]) -> tuple[list[Component], Render]:
+    """A dial an object and every permutation of their places, with the function that draws them."""
+    places = regular(symmetric("places", len(orders), every=True)) if len(orders) > 2 else _swap()
+    dials = [cyclic(f"obj{number}", order) for number, order in zip(OBJECTS, orders, strict=False)]
+    return [*dials, places], _side_by_side(options, orders, arrangements(len(orders)))
+
+
+def _irregular(name: str, options: WorldOptions, shifts: dict[int, tuple[int, ...]]) -> FiniteWorld:
+    dials = [cyclic(f"obj{number}", order, shifts[order]) for number, order in zip(OBJECTS, shifts, strict=True)]
+    render = _side_by_side(options, list(shifts), np.array([[0, 1, 2], [1, 0, 2]]))
+    world = product_world(name, [*dials, _swap()], render)
+    table = np.column_stack([world.table, np.arange(len(world.table))])
+    return replace(world, labels=[*world.labels, "wait"], table=table)
+
+
+def _swap() -> Component:
+    return permutations({"swap": [1, 0]})
+
+
+def _side_by_side(options: WorldOptions, orders: Sequence[int], layouts: np.ndarray) -> Render:
+    """`layouts` (L, objects) says which object stands in each place. A turn belongs to an object, not to a place."""
+    folder = coil_folder(options.coil_dir)
+    photos = np.concatenate([views(folder, number, order) for number, order in zip(OBJECTS, orders, strict=False)])
+    firsts = np.cumsum([0, *orders[:-1]])
+
+    def render(factors: np.ndarray) -> np.ndarray:
+        shown = np.take_along_axis(factors[:, :-1] + firsts, layouts[factors[:, -1]], axis=1)
+        return photos[shown].swapaxes(1, 2).reshape(len(factors), SIDE, SIDE * len(orders), 3)
+
+    return render
