@@ -1,8 +1,30 @@
 """Built-in worlds, and their ground truth. A learner receives `world.transitions()` and nothing else."""
 
+from symfactor.worlds import components
 from symfactor.worlds.base import Log, World
-from symfactor.worlds.finite import FiniteWorld
+from symfactor.worlds.finite import FiniteWorld, product_world
+from symfactor.worlds.flaws import flawed
 from symfactor.worlds.registry import is_world, make
+from symfactor.worlds.synthetic import random_world, sensor_world
 from symfactor.worlds.truth import TrueFactor, Truth
+from symfactor.worlds.variants import entangled, limited_coverage, noisy, out_of_distribution, random_walk
 
-__all__ = ["FiniteWorld", "Log", "TrueFactor", "Truth", "World", "is_world", "make"]
+__all__ = [
+    "FiniteWorld",
+    "Log",
+    "TrueFactor",
+    "Truth",
+    "World",
+    "components",
+    "entangled",
+    "flawed",
+    "is_world",
+    "limited_coverage",
+    "make",
+    "noisy",
+    "out_of_distribution",
+    "product_world",
+    "random_walk",
+    "random_world",
+    "sensor_world",
+]

@@ -18,6 +18,7 @@ class WorldOptions:
     data_file: Path | None = None
     seed: int = 0
     count: int | None = None
+    name: str = ""
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,21 @@ from symfactor.errors import InputError
 
 @dataclass(frozen=True)
 class Component:
-    """`moves` maps each action's label to a permutation (n,): the action sends point p to `moves[label][p]`."""
+    """`moves` maps each action's label to a permutation (n,): the action sends point p to `moves[label][p]`.
+
+    `features` (n, f) is what a sensor measures of each point.
+    """
 
     moves: dict[str, np.ndarray]
+    features: np.ndarray
 
     @property
     def size(self) -> int:
-        return len(next(iter(self.moves.values())))
+        return len(self.features)
 
 
-def permutations(moves: Mapping[str, Sequence[int] | np.ndarray]) -> Component:
-    """Any permutations of the points 0 … n − 1, by label."""
+def permutations(moves: Mapping[str, Sequence[int] | np.ndarray], features: np.ndarray | None = None) -> Component:
+    """Any permutations of the points 0 … n − 1, by label. Without `features`, a sensor sees each point one-hot."""
     arrays = {label: np.asarray(move, np.int64) for label, move in moves.items()}
     if not arrays:
         raise InputError("A component needs at least one action.")
@@ -29,20 +33,21 @@ def permutations(moves: Mapping[str, Sequence[int] | np.ndarray]) -> Component:
     for label, move in arrays.items():
         if not np.array_equal(np.sort(move), np.arange(size)):
             raise InputError(f"Action {label!r} is not a permutation of 0 … {size - 1}.")
-    return Component(arrays)
+    return Component(arrays, np.eye(size) if features is None else features)
 
 
 def cyclic(name: str, order: int, shifts: Sequence[int] | None = None) -> Component:
     """A dial with the actions `name+1`, `name-1` and so on. The default shifts are ±1, or +1 alone for order 2."""
     if shifts is None:
         shifts = (1, -1) if order > 2 else (1,)
-    return permutations({f"{name}{shift:+d}": (np.arange(order) + shift) % order for shift in shifts})
+    moves = {f"{name}{shift:+d}": (np.arange(order) + shift) % order for shift in shifts}
+    return permutations(moves, _circle(order))
 
 
 def dihedral(name: str, corners: int) -> Component:
     """A turn and a flip of a polygon's corners."""
     points = np.arange(corners)
-    return permutations({f"{name}-turn": (points + 1) % corners, f"{name}-flip": -points % corners})
+    return permutations({f"{name}-turn": (points + 1) % corners, f"{name}-flip": -points % corners}, _circle(corners))
 
 
 def quaternion(name: str) -> Component:
@@ -71,9 +76,8 @@ def regular(component: Component) -> Component:
         frontier = {_after(element, move) for element in frontier for move in component.moves.values()} - found
         found |= frontier
     number = {element: position for position, element in enumerate(sorted(found))}
-    return permutations(
-        {label: [number[_after(element, move)] for element in number] for label, move in component.moves.items()}
-    )
+    moves = {label: [number[_after(element, move)] for element in number] for label, move in component.moves.items()}
+    return permutations(moves, np.array(list(number), np.float64))
 
 
 def arrangements(points: int) -> np.ndarray:
@@ -84,6 +88,11 @@ def arrangements(points: int) -> np.ndarray:
 def _after(element: tuple[int, ...], move: np.ndarray) -> tuple[int, ...]:
     """The arrangement in which place p holds what place `move[p]` held."""
     return tuple(element[place] for place in move)
+
+
+def _circle(points: int) -> np.ndarray:
+    angles = 2 * np.pi * np.arange(points) / points
+    return np.column_stack([np.cos(angles), np.sin(angles)])[:, : 1 if points == 2 else 2]
 
 
 def _cycle(points: int, cycle: list[int]) -> np.ndarray:

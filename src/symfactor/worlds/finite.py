@@ -39,6 +39,7 @@ class FiniteWorld(World):
         table: (S, m) the state that each action leads to.
         frames: (S, …) each state's observation, without noise.
         logged: the transitions that the log holds, where that is not each one of the table once.
+        flaw: what makes this world no group action, if anything does. Such a world has no `truth`.
     """
 
     name: str
@@ -48,11 +49,14 @@ class FiniteWorld(World):
     frames: np.ndarray
     logged: Edges | None = None
     noise: Noise | None = None
+    flaw: str | None = None
 
     @cached_property
     def truth(self) -> Truth:
         from symfactor.worlds.oracle import decompose
 
+        if self.flaw:
+            raise InputError(f"{self.name} is no group action, so it has no decomposition.")
         return decompose(self.table, self.labels)
 
     @property

@@ -29,9 +29,8 @@ def decompose(table: np.ndarray, labels: Sequence[Label]) -> Truth:
         raise InputError("This table is no group action: an action sends two states to one.")
     still = (table == states[:, None]).all(axis=0)
     moving = np.flatnonzero(~still)
-    parts = _finest(table, _pieces(table, moving)) if len(moving) else []
-    orbit_of = orbits(table)
-    firsts = np.unique(orbit_of, return_index=True)[1]
+    firsts = np.unique(orbits(table), return_index=True)[1]
+    parts = _finest(table, firsts, _pieces(table, moving)) if len(moving) else []
     factors = [_describe(table[:, part], firsts, [labels[action] for action in part]) for part in sorted(parts)]
     return Truth(factors, [labels[action] for action in np.flatnonzero(still)], len(firsts))
 
@@ -69,13 +68,16 @@ def _pieces(table: np.ndarray, moving: np.ndarray) -> list[list[int]]:
     return [moving[piece_of == piece].tolist() for piece in range(count)]
 
 
-def _finest(table: np.ndarray, pieces: list[list[int]]) -> list[list[int]]:
+def _finest(table: np.ndarray, firsts: np.ndarray, pieces: list[list[int]]) -> list[list[int]]:
+    """A part acts alike on all its orbits within one of the world's, so those that hold `firsts` are enough."""
+    orbit_of = orbits(table[:, list(itertools.chain(*pieces))])
+    kept = np.isin(orbit_of, orbit_of[firsts])
     for size in range(1, len(pieces) // 2 + 1):
         for chosen in itertools.combinations(pieces, size):
             rest = [piece for piece in pieces if piece not in chosen]
             left, right = (list(itertools.chain(*side)) for side in (chosen, rest))
-            if _is_product(table[:, left], table[:, right]):
-                return _finest(table, list(chosen)) + _finest(table, rest)
+            if _is_product(_restricted(table[:, left], kept).T, _restricted(table[:, right], kept).T):
+                return _finest(table, firsts, list(chosen)) + _finest(table, firsts, rest)
     return [sorted(itertools.chain(*pieces))]
 
 
@@ -89,7 +91,6 @@ def _is_product(left: np.ndarray, right: np.ndarray) -> bool:
 
 
 def _describe(table: np.ndarray, firsts: np.ndarray, actions: list[Label]) -> TrueFactor:
-    """A part acts alike on all its orbits within one of the world's, so one for each of the world's is enough."""
     orbit_of = orbits(table)
     shapes = {moves.tobytes(): moves for moves in (_restricted(table, orbit_of == orbit_of[s]) for s in firsts)}
     offsets = np.cumsum([0, *(moves.shape[1] for moves in shapes.values())])

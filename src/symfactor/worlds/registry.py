@@ -43,6 +43,25 @@ WORLDS = [
     Entry(
         "coil-irregular-b", "coil:coil_irregular_b", "C7 × C3 × C5 × C2", "other shifts and a no-op", needs="COIL-100"
     ),
+    Entry("3dshapes", "shapes:shapes", "C5 × C5 × C5 × C4 × C2 × C7", "a slice of 3DShapes", needs="3dshapes.h5"),
+    Entry("shapes-stand-in", "shapes:stand_in", "C5 × C5 × C5 × C4 × C2 × C7", "a rendered stand-in for 3DShapes"),
+    Entry("s3-swaps", "named:named", "S3 × C5", "three items in a row, by two adjacent swaps"),
+    Entry("s4-swaps", "named:named", "S4 × C3", "four items in a row, by three adjacent swaps"),
+    Entry("s4-positions", "named:named", "S4 × C5", "one item on four positions"),
+    Entry("s8-positions", "named:named", "S8 × C3", "one item on eight positions"),
+    Entry("a4-cycles", "named:named", "A4 × C5", "four items in a row, by 3-cycles"),
+    Entry("dihedral", "named:named", "D5 × C4", "a pentagon that turns and flips"),
+    Entry("quaternion", "named:named", "Q8 × C3", "multiplication by i and j"),
+    Entry("c72-shifts", "named:named", "C72 × C3", "a dial moved by +1 and +10"),
+    Entry("one-way", "named:named", "C7 × C4", "dials with no inverse action"),
+    Entry("two-labels", "named:named", "C5 × C4", "one action under two labels"),
+    Entry("torus-2x3", "named:named", "C2 × C3 × C5", "a 2×3 torus beside a dial"),
+    Entry("six-cycle", "named:named", "C6 × C5", "the same group as that torus, by ±1"),
+    Entry("random", "synthetic:random", "by the seed", "two to four small groups, random generators"),
+    Entry("six-dials", "large:six_dials", "C8 × C9 × … × C13", "1,235,520 states, sampled"),
+    Entry("switches", "large:switches", "C2 × … × C2", "64 switches, sampled"),
+    Entry("s5-dial", "large:s5_dial", "S5 × C7", "all 119 permutations of five items, sampled"),
+    Entry("coil-large", "large:coil_large", "C12 × C12 × C12 × S3", "noisy and sampled", needs="COIL-100"),
 ]
 
 
@@ -76,7 +95,8 @@ def make(
     if seed < 0 or (count is not None and count < 1):
         raise InputError("A world's seed must be 0 or more, and its number of transitions 1 or more.")
     module, function = entry.builder.split(":")
-    options = WorldOptions(Path(coil_dir) if coil_dir else None, Path(data_file) if data_file else None, seed, count)
+    folder, file = (Path(path) if path else None for path in (coil_dir, data_file))
+    options = WorldOptions(folder, file, seed, count, entry.name)
     return getattr(import_module(f"symfactor.worlds.{module}"), function)(options)
 
 

@@ -1,0 +1,137 @@
+"""Worlds whose actions are displacements: joints side by side, a way to drive them, and a way to see them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from symfactor.data.transitions import Transitions
+from symfactor.worlds.base import Log, World, WorldOptions
+from symfactor.worlds.joints import TURN, Dial, Joint, RigidBody, Rover, Slider
+from symfactor.worlds.recording import Render, record
+from symfactor.worlds.sensor import Sensor
+from symfactor.worlds.truth import TrueFactor, Truth
+
+LANDMARKS = 36
+TRANSITIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Driver:
+    """How the log's actions are drawn.
+
+    Attributes:
+        reach: each displacement is uniform within this many radians either way.
+        one_at_a_time: whether a row moves one column only.
+        episode: the steps between fresh starts; 1 gives independent pairs.
+        grain: where given, displacements are its multiples.
+        noise: the standard deviation, in radians, of what is added to a logged displacement before it is applied.
+    """
+
+    reach: float = 1.0
+    one_at_a_time: bool = False
+    episode: int = 1
+    grain: float | None = None
+    noise: float = 0.0
+
+    def draw(self, count: int, columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The displacements (count, columns) that are logged, and those that are applied."""
+        logged = rng.uniform(-self.reach, self.reach, (count, columns))
+        if self.grain:
+            logged = np.rint(logged / self.grain) * self.grain
+        used = np.eye(columns)[rng.integers(columns, size=count)] if self.one_at_a_time else 1.0
+        return logged * used, (logged + self.noise * rng.standard_normal(logged.shape)) * used
+
+
+@dataclass(frozen=True)
+class ContinuousWorld(World):
+    """`see` turns the joints' states, a list of (N, k) arrays, into observations (N, …).
+
+    Column i of the log drives coordinate `wiring[i]`, counted across the joints, or nothing where that is None. It is
+    logged in units of which `turns[i]` make 2π.
+    """
+
+    name: str
+    joints: Sequence[Joint]
+    see: Callable[[list[np.ndarray]], np.ndarray]
+    wiring: Sequence[int | None]
+    turns: Sequence[float]
+    driver: Driver = Driver()
+    count: int = TRANSITIONS
+    seed: int = 0
+
+    @property
+    def truth(self) -> Truth:
+        owners = [place for place, joint in enumerate(self.joints) for _ in range(joint.coordinates)]
+        driven = [None if coordinate is None else owners[coordinate] for coordinate in self.wiring]
+        factors = [
+            TrueFactor([i for i, owner in enumerate(driven) if owner == place], joint.group, dimension=joint.block)
+            for place, joint in enumerate(self.joints)
+        ]
+        return Truth(factors, [i for i, owner in enumerate(driven) if owner is None])
+
+    def log(self) -> Log:
+        rng, length = np.random.default_rng([self.seed, 2]), self.driver.episode
+        episodes = -(-self.count // length)
+        logged, applied = self.driver.draw(episodes * length, len(self.wiring), rng)
+        path = [np.concatenate([joint.draw(episodes, rng) for joint in self.joints], 1)]
+        for step in range(length):
+            path.append(self._move(path[-1], applied[step::length]))
+        before, after = (np.stack(part, 1).reshape(len(logged), -1)[: self.count] for part in (path[:-1], path[1:]))
+        observations, next_observations = record(self._render, before, after, None)
+        actions = logged[: self.count] * (np.asarray(self.turns) / TURN)
+        transitions = Transitions(observations, actions, next_observations, action_kind="continuous")
+        return Log(transitions, self._nearest_landmarks(before), self._nearest_landmarks(after))
+
+    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        grid = (LANDMARKS,) * len(self.joints)
+        chosen = np.random.default_rng(seed).choice(np.prod(grid), min(count, np.prod(grid)), replace=False)
+        factors = np.stack(np.unravel_index(chosen, grid), 1)
+        states = [joint.landmarks(LANDMARKS)[values] for joint, values in zip(self.joints, factors.T, strict=True)]
+        return self.see(states), factors
+
+    @property
+    def _render(self) -> Render:
+        return lambda states: self.see(self._split(states))
+
+    def _split(self, states: np.ndarray) -> list[np.ndarray]:
+        return np.split(states, np.cumsum([joint.landmarks(1).shape[1] for joint in self.joints])[:-1], 1)
+
+    def _move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        ends = np.cumsum([joint.coordinates for joint in self.joints])
+        wires = np.array([[wire == coordinate for coordinate in range(ends[-1])] for wire in self.wiring], float)
+        parts = zip(self.joints, self._split(states), np.split(displacements @ wires, ends[:-1], 1), strict=True)
+        return np.concatenate([joint.move(state, motion) for joint, state, motion in parts], 1)
+
+    def _nearest_landmarks(self, states: np.ndarray) -> np.ndarray:
+        nearest = []
+        for joint, state in zip(self.joints, self._split(states), strict=True):
+            marks = joint.features(joint.landmarks(LANDMARKS))
+            nearest.append(np.argmin(np.square(marks).sum(1) - 2 * joint.features(state) @ marks.T, 1))
+        return np.stack(nearest, 1)
+
+
+def sensed(name: str, joints: Sequence[Joint], options: WorldOptions, driver: Driver | None = None) -> ContinuousWorld:
+    """The joints through a random nonlinear sensor. The seed shuffles the columns, and gives each its own unit."""
+    rng = np.random.default_rng([options.seed, 3])
+    sensor = Sensor(sum(joint.features(joint.landmarks(1)).shape[1] for joint in joints), options.seed)
+
+    def see(states: list[np.ndarray]) -> np.ndarray:
+        return sensor(np.concatenate([joint.features(state) for joint, state in zip(joints, states, strict=True)], 1))
+
+    wiring = rng.permutation(sum(joint.coordinates for joint in joints)).tolist()
+    turns = rng.choice([TURN, 360.0, 4096.0], len(wiring)).tolist()
+    count = options.count or TRANSITIONS
+    return ContinuousWorld(name, joints, see, wiring, turns, driver or Driver(), count, options.seed)
+
+
+def body_and_dial(options: WorldOptions) -> ContinuousWorld:
+    return sensed("body-and-dial", [RigidBody(), Dial()], options)
+
+
+def slider_and_dials(options: WorldOptions) -> ContinuousWorld:
+    return sensed("slider-and-dials", [Slider(), Dial(), Dial()], options)
+
+
+def rover_and_dial(options: WorldOptions) -> ContinuousWorld:
+    return sensed("rover-and-dial", [Rover(), Dial()], options)

@@ -1,0 +1,129 @@
+"""Mechanisms that continuous actions move: each has a state, a law of motion, and features that a sensor reads."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+TURN = 2 * np.pi
+
+
+class Joint(ABC):
+    """`coordinates` displacements move it. `group` and `block` are its true name and smallest block."""
+
+    coordinates: ClassVar[int] = 1
+    group: ClassVar[str | None]
+    block: ClassVar[int | None]
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Random states (N, k)."""
+
+    @abstractmethod
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        """States (N, k) after displacements (N, coordinates), in radians."""
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        """(N, f) continuous numbers of about unit size that tell the states apart."""
+        return states
+
+    def landmarks(self, count: int) -> np.ndarray:
+        """(count, k) fixed states, whose numbers serve the metrics as the values of a factor."""
+        return self.draw(count, np.random.default_rng(0))
+
+
+@dataclass(frozen=True)
+class Dial(Joint):
+    """An angle. With `stops`, it rests only at that many evenly spaced angles."""
+
+    stops: int | None = None
+    group = "SO(2)"
+    block = 2
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.move(np.zeros((count, 1)), rng.uniform(0, TURN, (count, 1)))
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        angles = states + displacements
+        return angles % TURN if self.stops is None else self.stop_of(angles) * (TURN / self.stops)
+
+    def stop_of(self, angles: np.ndarray) -> np.ndarray:
+        """The number of the nearest stop."""
+        assert self.stops is not None
+        return np.rint(angles * (self.stops / TURN)).astype(np.int64) % self.stops
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.cos(states), np.sin(states)], 1)
+
+    def landmarks(self, count: int) -> np.ndarray:
+        return self.move(np.zeros((count, 1)), np.arange(count)[:, None] * (TURN / count))
+
+
+@dataclass(frozen=True)
+class Slider(Joint):
+    """A position on a line, which starts within `reach` of the origin and never meets an end."""
+
+    reach: float = 3.0
+    group = "R"
+    block = 2
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform(-self.reach, self.reach, (count, 1))
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        return states + displacements
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return states / self.reach
+
+    def landmarks(self, count: int) -> np.ndarray:
+        return np.linspace(-self.reach, self.reach, count)[:, None]
+
+
+class RigidBody(Joint):
+    """An orientation, as the nine entries of its matrix. A displacement is a rotation vector in the world's frame."""
+
+    coordinates = 3
+    group = "SO(3)"
+    block: ClassVar[int] = 6
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        from scipy.spatial.transform import Rotation
+
+        return Rotation.from_quat(rng.standard_normal((count, 4))).as_matrix().reshape(count, 9)
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        from scipy.spatial.transform import Rotation
+
+        return (Rotation.from_rotvec(displacements).as_matrix() @ states.reshape(-1, 3, 3)).reshape(-1, 9)
+
+
+class Pointer(RigidBody):
+    """A rigid body of which only one axis shows: a direction."""
+
+    block = 3
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return states[:, ::3]
+
+
+@dataclass(frozen=True)
+class Rover(Joint):
+    """A pose (x, y, heading) in the plane, moved forwards, sideways and round in its own frame: the group SE(2)."""
+
+    reach: float = 3.0
+    coordinates = 3
+    group = None
+    block = None
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.uniform([-self.reach, -self.reach, 0], [self.reach, self.reach, TURN], (count, 3))
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        forwards, sideways, turn = displacements.T
+        chord = (forwards + 1j * sideways) * np.sinc(turn / TURN) * np.exp(1j * (states[:, 2] + turn / 2))
+        return states + np.stack([chord.real, chord.imag, turn], 1)
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return np.concatenate([states[:, :2] / self.reach, np.cos(states[:, 2:]), np.sin(states[:, 2:])], 1)

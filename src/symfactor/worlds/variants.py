@@ -1,0 +1,122 @@
+"""Other ways to log a world, and other action sets for it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from symfactor.errors import InputError
+from symfactor.worlds.base import World
+from symfactor.worlds.components import arrangements
+from symfactor.worlds.finite import Edges, FiniteWorld
+from symfactor.worlds.flaws import flawed
+from symfactor.worlds.large import SampledWorld
+from symfactor.worlds.recording import Noise
+
+AnyWorld = TypeVar("AnyWorld", bound=World)
+
+
+def limited_coverage(world: FiniteWorld, actions_per_state: int, seed: int = 0) -> FiniteWorld:
+    """Each state offers only some random actions, fixed once: the paper's n_a."""
+    states, actions = world.table.shape
+    if not 1 <= actions_per_state <= actions:
+        raise InputError(f"{world.name} has {actions} actions, so a state can offer 1 to {actions} of them.")
+    ranks = np.random.default_rng([seed, 5]).permuted(np.tile(np.arange(actions), (states, 1)), axis=1)
+    return replace(world, logged=world.every_edge[ranks.ravel() < actions_per_state])
+
+
+def out_of_distribution(world: FiniteWorld) -> FiniteWorld:
+    """Only the right-most object may turn. For `coil2` and `coil3`, whose objects can all stand there."""
+    from symfactor.worlds.coil import OBJECTS
+
+    if world.name not in ("coil2", "coil3"):
+        raise InputError(f"Only coil2 and coil3 have an out-of-distribution variant, and {world.name} has not.")
+    edges = world.every_edge
+    rightmost = arrangements(world.factors.shape[1] - 1)[world.factors[edges.sources, -1], -1]
+    turns = np.array([[label.startswith(f"obj{number}") for number in OBJECTS] for label in world.labels])
+    return replace(world, logged=edges[turns[edges.actions, rightmost] | ~turns.any(axis=1)[edges.actions]])
+
+
+def unseen_edges(world: FiniteWorld) -> Edges:
+    """The transitions of the table that the log lacks."""
+    unseen = np.ones(world.table.shape, bool)
+    unseen[world.edges.sources, world.edges.actions] = False
+    return world.every_edge[unseen.ravel()]
+
+
+def random_walk(world: FiniteWorld, steps: int, seed: int = 0, weights: list[float] | None = None) -> FiniteWorld:
+    """One long walk. `weights`, one for each label, make some actions rare."""
+    if steps < 1:
+        raise InputError("A walk has at least one step.")
+    rng = np.random.default_rng([seed, 6])
+    actions = rng.choice(len(world.labels), steps, p=None if weights is None else np.divide(weights, sum(weights)))
+    table, states = world.table.tolist(), [int(rng.integers(len(world.table)))]
+    for action in actions.tolist():
+        states.append(table[states[-1]][action])
+    return replace(world, logged=Edges(np.array(states[:-1]), actions, np.array(states[1:])))
+
+
+def entangled(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
+    """As many actions, each doing two or three from different factors at once. The same states stay reachable."""
+    from symfactor.worlds.oracle import orbits
+
+    parts = [[world.labels.index(str(label)) for label in part] for part in world.truth.groups]
+    if len(parts) < 2:
+        raise InputError(f"{world.name} has no two factors to entangle.")
+    rng = np.random.default_rng([seed, 7])
+    for _ in range(1000):
+        moves = {}
+        for _ in world.labels:
+            chosen = rng.choice(len(parts), min(int(rng.integers(2, 4)), len(parts)), replace=False)
+            columns = sorted(int(rng.choice(parts[part])) for part in chosen)
+            move = np.arange(len(world.table))
+            for column in columns:
+                move = world.table[move, column]
+            moves["&".join(world.labels[column] for column in columns)] = move
+        labels = sorted(moves)
+        table = np.column_stack([moves[label] for label in labels])
+        if orbits(table).max() + 1 == world.truth.orbits:
+            return replace(world, name=f"{world.name} entangled", labels=labels, table=table, logged=None)
+    raise InputError(f"No entangled actions were found that reach every state of {world.name}.")
+
+
+def noisy(world: AnyWorld, sigma: float, seed: int = 0, *, rounded: bool = False) -> AnyWorld:
+    """Gaussian sensor noise: `sigma` on [0, 1] for pixels. Images keep their 0…255 units, as unclipped floats."""
+    if not isinstance(world, FiniteWorld | SampledWorld):
+        raise InputError(f"{world.name} has no variant with sensor noise.")
+    if not (math.isfinite(sigma) and sigma >= 0):
+        raise InputError(f"The noise must be a number from 0 up, not {sigma}.")
+    return replace(world, noise=Noise(sigma, seed, rounded))
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Several variants at once, as plain values that a command line or a job can carry."""
+
+    entangled: bool = False
+    coverage: int | None = None
+    ood: bool = False
+    walk: int | None = None
+    flaw: str | None = None
+    noise: float | None = None
+
+    def apply(self, world: World, seed: int = 0) -> World:
+        if (self.coverage is not None) + self.ood + (self.walk is not None) > 1:
+            raise InputError("Limited coverage, out of distribution and a walk each choose the rows. Give only one.")
+        if replace(self, noise=None) != Variant():
+            world = self._relogged(world, seed)
+        return world if self.noise is None else noisy(world, self.noise, seed)
+
+    def _relogged(self, world: World, seed: int) -> FiniteWorld:
+        if not isinstance(world, FiniteWorld):
+            raise InputError(f"This variant needs a world whose states are listed, and {world.name} is sampled.")
+        if self.entangled:
+            world = entangled(world, seed)
+        if self.coverage is not None:
+            world = limited_coverage(world, self.coverage, seed)
+        if self.ood:
+            world = out_of_distribution(world)
+        if self.walk is not None:
+            world = random_walk(world, self.walk, seed)
+        return flawed(world, self.flaw, seed) if self.flaw else world
