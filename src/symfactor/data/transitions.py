@@ -1,39 +1,38 @@
 """The log that every learner receives: observations, actions and next observations."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from symfactor.data.actions import action_array, parse_actions
+from symfactor.data.grid import grid_moves
+from symfactor.data.observations import as_array, observation_rows
+from symfactor.data.options import ActionKind
+from symfactor.data.rows import Rows, SelectedRows, StackedRows
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
-ActionKind = Literal["auto", "discrete", "continuous"]
-
-
-class Rows(Protocol):
-    """An array (N, …) that may live on disk. A slice or an array of row numbers, in any order, gives an ndarray."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def dtype(self) -> np.dtype: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: Any) -> np.ndarray: ...
+__all__ = ["ActionKind", "Rows", "Transitions"]
 
 
 class Transitions:
     """N rows of (observation, action, next observation).
 
+    Observations are arrays, torch tensors, lists, or mappings of these, whose numeric fields are joined. A large
+    `np.memmap` or `h5py.Dataset` stays on disk. Actions are integers, whole floats, strings or one-hot rows, or else
+    displacements (N, n); `action_kind` decides where the values leave doubt.
+
     Attributes:
-        observations, next_observations: (N, …), in the dtype and units given.
+        observations, next_observations: (N, …), in the dtype and units given; scalars become (N, 1), booleans uint8.
         actions: (N,) labels, or (N, n) float64 displacements when `continuous`.
         labels: the distinct labels, sorted; the column numbers when `continuous`.
         action_index: (N,) each row's position in `labels`; zeros when `continuous`.
         notes: what a reader chose or left out, in sentences.
+        fields: the arrays or columns of a file, by the role that they were given.
+
+    Raises:
+        InputError: for no rows, unequal lengths or shapes, NaN, infinity, or values that are not real numbers.
     """
 
     def __init__(
@@ -45,24 +44,107 @@ class Transitions:
         action_kind: ActionKind = "auto",
         notes: Sequence[str] = (),
     ) -> None:
-        self.observations: Rows = np.asarray(observations)
-        self.next_observations: Rows = np.asarray(next_observations)
-        self.actions: np.ndarray = np.asarray(actions)
         self.notes = list(notes)
-        if not len(self.observations) == len(self.actions) == len(self.next_observations):
-            raise InputError("observations, actions and next_observations must have the same number of rows.")
-        self.continuous: bool = action_kind == "continuous" or (action_kind == "auto" and self.actions.ndim == 2)
-        if self.continuous:
-            self.actions = self.actions.astype(np.float64).reshape(len(self.actions), -1)
-            labels, index = np.arange(self.actions.shape[1]), np.zeros(len(self.actions), np.int64)
-        else:
-            labels, index = np.unique(self.actions, return_inverse=True)
-        self.labels: list[Label] = labels.tolist()
-        self.action_index: np.ndarray = index
+        self.fields: dict[str, list[str]] = {}
+        self.observations: Rows = observation_rows(observations, "observations", self.notes)
+        self.next_observations: Rows = observation_rows(next_observations, "next_observations", [])
+        actions = action_array(actions)
+        if not len(self.observations) == len(actions) == len(self.next_observations):
+            raise InputError(
+                "observations, actions and next_observations must have the same number of rows, but their lengths are "
+                f"{len(self.observations):,}, {len(actions):,} and {len(self.next_observations):,}."
+            )
+        if len(actions) == 0:
+            raise InputError("There are no transitions: the data have no rows. Log at least one step.")
+        if self.observations.shape != self.next_observations.shape:
+            raise InputError(
+                "observations and next_observations must have the same shape, but have "
+                f"{self.observations.shape} and {self.next_observations.shape}."
+            )
+        parsed = parse_actions(actions, action_kind)
+        self.actions: np.ndarray = parsed.values
+        self.labels: list[Label] = parsed.labels
+        self.action_index: np.ndarray = parsed.index
+        self.continuous: bool = parsed.continuous
+        if parsed.note:
+            self.notes.append(parsed.note)
+
+    @classmethod
+    def from_episodes(cls, episodes: Iterable[Any], actions: Any = None, *, action_kind: ActionKind = "auto") -> Self:
+        """The transitions within episodes, each of T + 1 observations and T actions.
+
+        An episode is a pair (observations, actions), or has these two as keys or attributes. With `actions` given,
+        `episodes` holds only each episode's observations. An episode of T observations loses its last action.
+        """
+        episodes = list(episodes)
+        if actions is not None and len(actions) != len(episodes):
+            raise InputError(f"There are observations of {len(episodes):,} episodes, and actions of {len(actions):,}.")
+        pairs = map(_episode_pair, episodes) if actions is None else zip(episodes, actions, strict=True)
+        notes: list[str] = []
+        parts: list[Rows] = []
+        steps, cut = [], 0
+        for number, (frames, taken) in enumerate(pairs):
+            frames = observation_rows(frames, f"episode {number}'s observations", [] if number else notes)
+            taken = action_array(taken, f"episode {number}'s actions")
+            if len(frames) - len(taken) not in (0, 1):
+                raise InputError(
+                    f"Episode {number} has {len(frames):,} observations and {len(taken):,} actions. "
+                    "Give T + 1 observations for T actions."
+                )
+            cut += len(frames) == len(taken) > 0
+            if len(frames) < 2:
+                continue
+            if parts and (frames.shape[1:], taken.shape[1:]) != (parts[0].shape[1:], steps[0].shape[1:]):
+                raise InputError(f"The observations or actions of episode {number} differ in shape from those before.")
+            parts.append(frames)
+            steps.append(taken[: len(frames) - 1])
+        if not parts:
+            raise InputError("There are no transitions: no episode has two observations.")
+        if cut:
+            notes.append(dropped_actions_note(cut))
+        stacked = StackedRows(parts)
+        rows = np.delete(np.arange(len(stacked)), np.cumsum([len(part) for part in parts]) - 1)
+        mixed = len({step.dtype.kind in "SU" for step in steps}) > 1
+        joined = np.concatenate(steps, dtype=object if mixed else None)
+        before, after = SelectedRows(stacked, rows), SelectedRows(stacked, rows + 1)
+        return cls(before, joined, after, action_kind=action_kind, notes=notes)
+
+    @classmethod
+    def from_factor_grid(cls, images: Any, factors: Any, names: Sequence[str] | None = None) -> Self:
+        """Images (N, …) with their factors (N, k), each factor wrapped into a cycle.
+
+        The actions `<name>+1` and `<name>-1` step one factor to its next or previous value. A factor of two values
+        has only the first, and a constant one has none. The grid may have holes and repeats.
+        """
+        notes = ["The transitions are the steps of a factor grid, with each factor wrapped into a cycle."]
+        frames, factors = observation_rows(images, "images", notes), as_array(factors, "factors")
+        if factors.shape[:1] != (len(frames),):
+            raise InputError(f"There are {len(frames):,} images, but the factors have the shape {factors.shape}.")
+        rows, labels, targets = grid_moves(factors, names)
+        return cls(SelectedRows(frames, rows), labels, SelectedRows(frames, targets), notes=notes)
 
     def __len__(self) -> int:
         return len(self.actions)
 
+    def __repr__(self) -> str:
+        actions = f"{len(self.labels)} {'action coordinates' if self.continuous else 'actions'}"
+        return f"<Transitions: {len(self):,} rows, observations of shape {self.observation_shape}, {actions}>"
+
     @property
     def observation_shape(self) -> tuple[int, ...]:
         return tuple(self.observations.shape[1:])
+
+
+def dropped_actions_note(episodes: int) -> str:
+    which = "an episode" if episodes == 1 else f"each of {episodes:,} episodes"
+    return f"The last action of {which} was dropped, because no observation follows it."
+
+
+def _episode_pair(episode: Any) -> tuple[Any, Any]:
+    if isinstance(episode, Mapping) and {"observations", "actions"} <= episode.keys():
+        return episode["observations"], episode["actions"]
+    if hasattr(episode, "observations") and hasattr(episode, "actions"):
+        return episode.observations, episode.actions
+    if isinstance(episode, list | tuple) and len(episode) == 2:
+        return episode[0], episode[1]
+    raise InputError("An episode must be a pair (observations, actions), or have these two as keys or attributes.")

@@ -1,0 +1,157 @@
+"""Whatever a user calls actions, as labels or as displacements."""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from symfactor.data import limits
+from symfactor.data.observations import as_array, check_finite
+from symfactor.data.options import ActionKind
+from symfactor.errors import InputError
+from symfactor.structure import Label
+
+_AS_DISCRETE = "If each distinct value is an action of its own, set the action kind to discrete."
+
+
+@dataclass(frozen=True)
+class Actions:
+    """`values` are (N,) labels with `index` (N,) into `labels`, or (N, n) float64 displacements."""
+
+    values: np.ndarray
+    labels: list[Label]
+    index: np.ndarray
+    note: str | None = None
+
+    @property
+    def continuous(self) -> bool:
+        return self.values.ndim == 2
+
+
+def action_array(actions: Any, name: str = "actions") -> np.ndarray:
+    """The actions as (N,) or (N, n > 1), with numbers and strings in one list kept apart."""
+    array = as_array(actions, name)
+    if array.dtype.kind == "U" and isinstance(actions, list | tuple):
+        array = np.array(actions, dtype=object)
+    if array.ndim == 0 or 0 in array.shape[1:] or sum(size > 1 for size in array.shape[1:]) > 1:
+        raise InputError(f"{name} has the shape {array.shape}. Give labels (N,), or displacements (N, n).")
+    width = int(np.prod(array.shape[1:]))
+    return array.reshape((len(array),) if width == 1 else (len(array), width))
+
+
+def missing_actions(array: np.ndarray) -> np.ndarray:
+    """(N,) whether a row holds no action at all: NaN, None or an empty string."""
+    if array.dtype.kind == "f":
+        return np.isnan(array).all(axis=tuple(range(1, array.ndim)))
+    if array.dtype == object and array.ndim == 1:
+        return np.array([_label(value) is None for value in array], bool)
+    return np.zeros(len(array), bool)
+
+
+def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
+    """Tell labels from displacements, and number the labels in sorted order."""
+    if kind not in get_args(ActionKind):
+        raise InputError(f"The action kind must be auto, discrete or continuous, not {kind!r}.")
+    array = action_array(actions)
+    if array.dtype.kind in "OT":
+        array = _from_objects(array)
+    if array.dtype.kind in "OSU":
+        if kind == "continuous":
+            raise InputError("Continuous actions must be numbers, but the actions hold text.")
+        return _mixed(array) if array.dtype == object else _discrete(array)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"actions must be integers, strings or real numbers, not {array.dtype}. Convert them.")
+    check_finite(array, "actions", range(len(array)))
+    if kind == "continuous":
+        return _continuous(array)
+    whole = array.dtype.kind != "f" or bool(((array == np.round(array)) & (np.abs(array) <= np.float64(2**53))).all())
+    if whole and array.dtype.kind in "bf":
+        array = array.astype(np.int64)
+    if whole and array.ndim == 2 and ((array == 0) | (array == 1)).all() and (array.sum(axis=1) == 1).all():
+        return _discrete(array.argmax(axis=1), "The actions are one-hot rows; a label is the number of its column.")
+    if kind == "discrete" or (whole and array.ndim == 1):
+        return _discrete(array)
+    if whole:
+        return _continuous(array, f"The actions are rows of whole numbers, read as displacements. {_AS_DISCRETE}")
+    if len(array) > 100 and len(np.unique(array[:10_000], axis=0)) <= 20:
+        return _continuous(array, f"The actions take few values, and are read as displacements. {_AS_DISCRETE}")
+    return _continuous(array)
+
+
+def _continuous(array: np.ndarray, note: str | None = None) -> Actions:
+    values = array.astype(np.float64, copy=False).reshape(len(array), -1)
+    if values.shape[1] > limits.MAX_COORDINATES:
+        raise InputError(
+            f"The actions have {values.shape[1]:,} coordinates, and the limit is {limits.MAX_COORDINATES}. "
+            "Check that this array holds the actions."
+        )
+    return Actions(values, list(range(values.shape[1])), np.zeros(len(values), np.int64), note)
+
+
+def _discrete(array: np.ndarray, note: str | None = None) -> Actions:
+    if array.dtype.kind == "f":
+        array = array + array.dtype.type(0)  # -0.0 becomes 0.0
+    distinct, index = np.unique(array, axis=0 if array.ndim == 2 else None, return_inverse=True)
+    _check_count(len(distinct))
+    index = index.ravel()
+    if array.dtype.kind == "S":
+        distinct = np.char.decode(distinct, "utf-8", "backslashreplace")
+    if array.ndim == 2 or array.dtype.kind == "f":
+        # A label is an integer or a string, so a row or a fraction is spelt out.
+        distinct, order = np.unique([",".join(map(str, np.atleast_1d(row))) for row in distinct], return_inverse=True)
+        index = order[index]
+    if distinct.dtype.kind == "U":
+        _check_length(int(np.char.str_len(distinct).max()))
+    return Actions(distinct[index], distinct.tolist(), index, note)
+
+
+def _mixed(array: np.ndarray) -> Actions:
+    labels = sorted(set(array.tolist()), key=lambda label: (isinstance(label, str), label))
+    _check_count(len(labels))
+    position = {label: number for number, label in enumerate(labels)}
+    return Actions(array, labels, np.array([position[label] for label in array]))
+
+
+def _label(value: Any) -> Any:
+    """A Python string or number, or None for anything else."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        value = value.decode("utf-8", "backslashreplace")
+    if isinstance(value, str):
+        return str.__str__(value) or None
+    if isinstance(value, float) and not value.is_integer():
+        return None if np.isnan(value) else value
+    return int(value) if isinstance(value, int | float) else None
+
+
+def _from_objects(array: np.ndarray) -> np.ndarray:
+    """Python objects as numbers or as strings; still objects where integers and strings are mixed."""
+    if array.ndim == 1 and isinstance(array[0], list | tuple | np.ndarray):
+        array = action_array(array.tolist())
+    values = [_label(value) for value in array.ravel()]
+    if None in values:
+        place = values.index(None)
+        raise InputError(
+            f"actions has {array.flat[place]!r:.60} in row {place * len(array) // array.size} (counted from 0), "
+            "which is no label. Give every row an integer or a string."
+        )
+    strings = [value for value in values if isinstance(value, str)]
+    _check_length(max(map(len, strings), default=0))
+    if 0 < len(strings) < len(values) and array.ndim == 1:
+        return np.array([value if isinstance(value, int) else str(value) for value in values], object)
+    return np.array(values).reshape(array.shape)
+
+
+def _check_count(count: int) -> None:
+    if count > limits.MAX_ACTIONS:
+        raise InputError(
+            f"There are {count:,} distinct actions, and the limit is {limits.MAX_ACTIONS:,}. "
+            "If they are displacements, set the action kind to continuous."
+        )
+
+
+def _check_length(length: int) -> None:
+    if length > limits.MAX_LABEL_LENGTH:
+        raise InputError(
+            f"An action label has {length:,} characters, and the limit is {limits.MAX_LABEL_LENGTH:,}. Shorten it."
+        )

@@ -1,0 +1,134 @@
+"""Whatever a user calls observations, as checked `Rows` of real numbers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from symfactor.data import limits
+from symfactor.data.rows import ForeignRows, JoinedRows, LazyRows, Rows, blocks, loaded_if_small, total_bytes
+from symfactor.data.stored import dataset_rows, is_dataset, memmap_rows
+from symfactor.errors import InputError
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """An ndarray from an array, a list, a data frame, or a torch tensor on any device."""
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        values = [as_array(value, name) for value in values]
+    elif hasattr(values, "detach"):
+        tensor = values.detach().cpu()
+        values = (tensor.float() if "bfloat" in str(tensor.dtype) else tensor).numpy()
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The rows of {name} differ in shape. Give every row the same shape.") from error
+
+
+def flat_fields(values: Any, name: str, depth: int = 0) -> dict[str, Any]:
+    """The leaves of nested mappings, under names such as `name/key`."""
+    if not isinstance(values, Mapping):
+        return {name: values}
+    limits.check_nesting(name.split("/")[0], depth + 1)
+    children = (flat_fields(values[key], f"{name}/{key}", depth + 1) for key in sorted(values, key=str))
+    return {path: leaf for child in children for path, leaf in child.items()}
+
+
+def observation_rows(values: Any, name: str, notes: list[str]) -> Rows:
+    """Checked rows (N, …) with at least one axis a row. A mapping of arrays gives its numeric fields, joined."""
+    if isinstance(values, list | tuple) and values and all(isinstance(row, Mapping) for row in values):
+        rows = [flat_fields(row, name) for row in values]
+        if any(row.keys() != rows[0].keys() for row in rows):
+            raise InputError(f"The rows of {name} differ in their fields. Give every row the same fields.")
+        return joined_fields({path: [row[path] for row in rows] for path in rows[0]}, name, notes)
+    return joined_fields(flat_fields(values, name), name, notes)
+
+
+def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Rows:
+    """One field as it is, or several side by side as vectors. Text is left out, with a note."""
+    arrays = {path: _as_rows(values, path) for path, values in fields.items()}
+    text = [path for path, array in arrays.items() if array.dtype.kind in "SUT"]
+    if len(text) == len(arrays):
+        raise InputError(f"There are no numbers in {name}{', only text' if text else ''}. Give images or vectors.")
+    if text:
+        notes.append(f"Left out, as text: {', '.join(text)}. The numeric fields are used.")
+    numeric = {path: _checked(array, path) for path, array in arrays.items() if path not in text}
+    first, *others = numeric.values()
+    if any(len(other) != len(first) for other in others):
+        lengths = ", ".join(f"{path} has {len(array):,}" for path, array in numeric.items())
+        raise InputError(f"The fields of {name} must have the same number of rows, but {lengths}.")
+    if not others and len(first.shape) > 1:
+        return first
+    joined = JoinedRows([first, *others])
+    limits.check_header(name, joined.shape, joined.dtype)
+    return loaded_if_small(joined)
+
+
+def check_finite(values: np.ndarray, name: str, rows: np.ndarray | range) -> None:
+    """Refuse NaN and infinity; `rows` are the row numbers that the user knows `values` by."""
+    if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+        return
+    place = np.unravel_index(np.argmin(finite), values.shape)
+    what = "NaN" if np.isnan(values[place]) else "an infinite value"
+    raise InputError(f"{name} has {what} in row {rows[int(place[0])]} (counted from 0). Remove or repair that row.")
+
+
+def _as_rows(values: Any, name: str) -> Rows:
+    if isinstance(values, LazyRows):
+        return values
+    if is_dataset(values) and values.shape and values.dtype.kind in "biuf":
+        return dataset_rows(values)
+    if isinstance(values, np.memmap) and values.nbytes > limits.SMALL_BYTES:
+        return memmap_rows(values)
+    if _is_foreign(values):
+        return ForeignRows(values)
+    array = as_array(values, name)
+    if array.ndim == 0:
+        raise InputError(f"{name} must be an array with a row for each step, not a single {type(values).__name__}.")
+    return as_array(array.tolist(), name) if array.dtype == object else array
+
+
+def _is_foreign(values: Any) -> bool:
+    """Whether this is a large array of numbers from a library that may make or fetch its rows on demand."""
+    dtype = getattr(values, "dtype", None)
+    numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf" and len(getattr(values, "shape", ())) > 1
+    return numeric and not isinstance(values, np.ndarray) and total_bytes(values) > limits.SMALL_BYTES
+
+
+def _checked(rows: Rows, name: str) -> Rows:
+    if rows.dtype.kind == "c":
+        raise InputError(f"{name} holds complex numbers. Give the real and imaginary parts as two values.")
+    if rows.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {rows.dtype}. Remove missing values, and convert it.")
+    if math.prod(rows.shape[1:]) == 0:
+        raise InputError(f"{name} has the shape {rows.shape}, so its rows are empty. Give images or vectors.")
+    limits.check_header(name, rows.shape, rows.dtype)
+    rows = loaded_if_small(rows)
+    if isinstance(rows, LazyRows):
+        return rows if rows.dtype.kind in "iu" and rows.dtype.isnative else _CheckedRows(rows, name)
+    if rows.dtype.kind == "f":
+        for block in blocks(rows):
+            check_finite(rows[block], name, range(block.start, block.stop))
+    if rows.dtype == _usable(rows.dtype):
+        return rows
+    return _CheckedRows(rows, name) if total_bytes(rows) > limits.SMALL_BYTES else rows[:].astype(_usable(rows.dtype))
+
+
+def _usable(dtype: np.dtype) -> np.dtype:
+    """The nearest type that NumPy subtracts and torch accepts."""
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return np.dtype(np.float64) if dtype.itemsize > 8 else dtype.newbyteorder("=")
+
+
+class _CheckedRows(LazyRows):
+    """Rows too large to scan in advance, checked as they are read. A fit reads them all before it trains."""
+
+    def __init__(self, base: Rows, name: str) -> None:
+        super().__init__(base.shape, _usable(base.dtype))
+        self._base, self._name = base, name
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        values = self._base[rows].astype(self.dtype, copy=False)
+        check_finite(values, self._name, rows)
+        return values

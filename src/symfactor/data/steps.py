@@ -1,0 +1,75 @@
+"""Logs with a row a step: which row follows which, without ever crossing the end of an episode."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symfactor.data.actions import missing_actions
+from symfactor.data.transitions import dropped_actions_note
+from symfactor.errors import InputError
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a log says about its episodes, each (N,) or None: episode numbers, last-row flags and step counters."""
+
+    episode: np.ndarray | None = None
+    ends: np.ndarray | None = None
+    step: np.ndarray | None = None
+
+
+def consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in the order of time (N,), and whether each of those is the last of its episode (N,)."""
+    episode = np.zeros(count, np.int64) if marks.episode is None else marks.episode
+    order = np.arange(count) if marks.step is None else _time_order(episode, marks.step, notes)
+    last = np.append(episode[order][1:] != episode[order][:-1], True)
+    if marks.episode is not None and last.sum() > len(np.unique(episode)):
+        notes.append("An episode's rows do not all stand together. Only neighbouring rows of one episode are paired.")
+    if marks.ends is not None:
+        ends = marks.ends[order]
+        # A flag may mark the last action, with the episode's final observation in the row after it.
+        final_follows = np.append(last[1:], False) & (marks.episode is not None)
+        last |= ends & ~final_follows
+    if marks.step is not None:
+        last[:-1] |= _breaks(np.diff(marks.step[order]), ~last[:-1], notes)
+    return order, last
+
+
+def step_rows(actions: np.ndarray, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each transition, the rows of its observation, of its action and of its next observation."""
+    order, last = consecutive_rows(len(actions), marks, notes)
+    empty, first = missing_actions(actions)[order], np.roll(last, 1)
+    if marks.ends is not None:
+        # An episode's final observation, alone after the flag and without an action, starts no transition.
+        last = last | (empty & first & ~empty[first].all())
+    before, after = order[~last], order[np.roll(~last, 1)]
+    if not len(before):
+        raise InputError("There are no transitions: no episode has two rows in a row. Check what marks the episodes.")
+    if empty[first].all() and not empty[~first].any():
+        notes.append("Each episode's first row has no action, so a row's action is taken to be the one that led to it.")
+        return before, after, after
+    if dropped := int((last & ~empty).sum()):
+        notes.append(dropped_actions_note(dropped))
+    return before, before, after
+
+
+def _time_order(episode: np.ndarray, step: np.ndarray, notes: list[str]) -> np.ndarray:
+    _, first_rows, inverse = np.unique(episode, return_index=True, return_inverse=True)
+    order = np.lexsort((step, first_rows[inverse]))
+    if ((np.diff(step[order]) == 0) & (np.diff(inverse[order]) == 0)).any():
+        return np.arange(len(step))  # the counter starts again, so only the file knows the order
+    if (np.diff(order) != 1).any():
+        notes.append("The rows were put in the order of their episodes and steps.")
+    return order
+
+
+def _breaks(strides: np.ndarray, inside: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Where the step counter starts again, or skips although it mostly counts evenly."""
+    forward = strides[inside & (strides > 0)]
+    breaks = strides <= 0
+    if len(forward) and np.isclose(forward, forward.min()).mean() > 0.5:
+        skips = inside & (strides > 1.5 * forward.min())
+        if skips.any():
+            notes.append(f"The step counter skips in {skips.sum():,} places. No transition crosses those.")
+        breaks |= skips
+    return breaks

@@ -1,0 +1,190 @@
+"""Rows that stay in a file. They are read, never mapped, because mapped pages would count as resident memory."""
+
+import shutil
+import sys
+import tempfile
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from symfactor.data.limits import GIB, check_bytes
+from symfactor.data.rows import BLOCK_BYTES, LazyRows, Rows, row_bytes, runs, total_bytes
+from symfactor.errors import InputError
+
+# Reading over a gap of this size costs about as much as one more call.
+GAP_BYTES = 2**14
+CACHE_BYTES = 2**28
+
+
+def temporary_room() -> int:
+    """The bytes that we allow ourselves in the temporary folder."""
+    return shutil.disk_usage(tempfile.gettempdir()).free // 2
+
+
+class SpanRows(LazyRows):
+    """Rows of a store that reads any stretch of consecutive rows at a cost in proportion to its length."""
+
+    def __init__(self, shape: Sequence[int], dtype: np.dtype, read_span: Callable[[int, np.ndarray], None]) -> None:
+        super().__init__(shape, dtype)
+        self._read_span = read_span
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        values, size = self._empty(len(rows)), row_bytes(self)
+        far = (np.diff(rows, prepend=rows[0]) - 1) * size > GAP_BYTES
+        for run in runs(np.cumsum(far) + rows * size // BLOCK_BYTES):
+            first, last = int(rows[run.start]), int(rows[run.stop - 1])
+            if last - first == run.stop - run.start - 1:
+                self._read_span(first, values[run])
+            else:
+                span = self._empty(last - first + 1)
+                self._read_span(first, span)
+                values[run] = span[rows[run] - first]
+        return values
+
+
+class RawFile:
+    """Arrays at byte offsets in one open file, which closes with this object. Without a path the file is temporary."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._file: IO[bytes] = path.open("rb") if path else tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("transitions that are read from disk cannot be copied to another process; read the file there")
+
+    def read(self, offset: int, out: np.ndarray) -> None:
+        with self._lock:
+            self._file.seek(offset)
+            count = self._file.readinto(out.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
+        if count != out.nbytes:
+            raise InputError(f"{self._path} ends before its data do. It was cut short; copy or write it again.")
+
+    def write(self, offset: int, values: np.ndarray) -> None:
+        with self._lock:
+            self._file.seek(offset)
+            self._file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+
+
+def file_rows(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype) -> Rows:
+    """A C-ordered array that starts `offset` bytes into a file."""
+    file = RawFile(path)
+    return SpanRows(shape, dtype, lambda first, out: file.read(offset + first * out[:1].nbytes, out))
+
+
+def streamed_rows(name: str, read: Callable[[int], bytes], shape: Sequence[int], dtype: np.dtype) -> Rows:
+    """A C-ordered array in a stream that only goes forward. What has been read is kept in a temporary file."""
+    file, lock, unpacked = RawFile(), threading.Lock(), 0
+
+    def read_span(first: int, out: np.ndarray) -> None:
+        nonlocal unpacked
+        offset = first * out[:1].nbytes
+        with lock:
+            while unpacked < offset + out.nbytes and (block := read(BLOCK_BYTES)):
+                file.write(unpacked, np.frombuffer(block, np.uint8))
+                unpacked += len(block)
+        file.read(offset, out)
+
+    rows = SpanRows(shape, dtype, read_span)
+    cure = "Save it uncompressed, or point TMPDIR at a larger disk."
+    check_bytes(f"Unpacked into the temporary folder, {name}", total_bytes(rows), temporary_room(), cure)
+    return rows
+
+
+class BlockRows(LazyRows):
+    """Rows that can only be decoded a block at a time: block i is rows `starts[i]` to `starts[i + 1]`.
+
+    The latest blocks stay in memory. Scattered reads decode far more than they use; once that waste passes twice the
+    array's size, decoded blocks go to a temporary file, where single rows are cheap.
+    """
+
+    def __init__(
+        self, starts: np.ndarray, row_shape: Sequence[int], dtype: np.dtype, decode: Callable[[int], np.ndarray]
+    ) -> None:
+        super().__init__((int(starts[-1]), *row_shape), dtype)
+        self._starts, self._decode = starts, decode
+        self._recent: OrderedDict[int, np.ndarray] = OrderedDict()
+        self._recent_bytes = self._wasted_rows = 0
+        self._spill: RawFile | None = None
+        self._spilled: set[int] = set()
+        self._lock = threading.Lock()
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        values = self._empty(len(rows))
+        owners = np.searchsorted(self._starts, rows, side="right") - 1
+        with self._lock:
+            for run in runs(owners):
+                values[run] = self._from_block(int(owners[run.start]), rows[run])
+        return values
+
+    def _from_block(self, number: int, rows: np.ndarray) -> np.ndarray:
+        if (spill := self._spill) and number in self._spilled:
+            size = row_bytes(self)
+            return SpanRows(self.shape, self.dtype, lambda first, out: spill.read(first * size, out))[rows]
+        block = self._recent[number] if number in self._recent else self._add(number)
+        self._recent.move_to_end(number)
+        self._wasted_rows = max(0, self._wasted_rows - len(rows))
+        return block[rows - self._starts[number]]
+
+    def _add(self, number: int) -> np.ndarray:
+        block = np.asarray(self._decode(number), self.dtype)
+        self._wasted_rows += len(block)
+        if not self._spill and self._wasted_rows > 2 * len(self) and total_bytes(self) + GIB < temporary_room():
+            self._spill = RawFile()
+        if self._spill:
+            self._spill.write(int(self._starts[number]) * row_bytes(self), block)
+            self._spilled.add(number)
+        while self._recent and self._recent_bytes + block.nbytes > CACHE_BYTES:
+            self._recent_bytes -= self._recent.popitem(last=False)[1].nbytes
+        self._recent[number] = block
+        self._recent_bytes += block.nbytes
+        return block
+
+
+def dataset_rows(dataset: Any) -> Rows:
+    """An `h5py.Dataset` of numbers, read in whole chunks."""
+    name = f"{dataset.file.filename}: {dataset.name.lstrip('/')}"
+
+    def read_span(first: int, out: np.ndarray) -> None:
+        if not dataset:
+            raise InputError(f"{name} is read as it is needed, and its file has been closed. Keep the file open.")
+        try:
+            dataset.read_direct(out, np.s_[first : first + len(out)])
+        except OSError as error:
+            raise InputError(f"{name} is damaged near row {first:,} ({error}). Copy or write it again.") from error
+
+    rows = SpanRows(dataset.shape, dataset.dtype, read_span)
+    height = dataset.chunks[0] if dataset.chunks else 1
+    slab_bytes = min(height, len(rows)) * row_bytes(rows)
+    if height == 1 or slab_bytes <= 16 * GAP_BYTES or slab_bytes > 2 * CACHE_BYTES:
+        return rows
+    starts = np.append(np.arange(0, len(rows), height), len(rows))
+
+    def decode(number: int) -> np.ndarray:
+        slab = np.empty((starts[number + 1] - starts[number], *rows.shape[1:]), rows.dtype)
+        read_span(int(starts[number]), slab)
+        return slab
+
+    return BlockRows(starts, rows.shape[1:], rows.dtype, decode)
+
+
+def is_dataset(values: Any) -> bool:
+    h5py = sys.modules.get("h5py")
+    return h5py is not None and isinstance(values, h5py.Dataset)
+
+
+def memmap_rows(array: np.memmap) -> Rows:
+    """The array read from its file, where the file is known to hold the same bytes; otherwise the array itself."""
+    whole = array
+    while isinstance(whole.base, np.memmap):
+        whole = whole.base
+    if array.mode == "c" or not array.flags.c_contiguous or not array.filename or not Path(array.filename).is_file():
+        return array
+    offset = whole.offset + array.ctypes.data - whole.ctypes.data
+    return file_rows(Path(array.filename), offset, array.shape, array.dtype)

@@ -1,0 +1,80 @@
+"""Writing transitions as an .npz that `read` and `np.load` open."""
+
+import os
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from symfactor.data import limits
+from symfactor.data.actions import parse_actions
+from symfactor.data.layouts import KIND_KEY
+from symfactor.data.rows import Rows, blocks, total_bytes
+from symfactor.data.transitions import Transitions
+from symfactor.errors import InputError
+
+
+def check_target(path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+    """Refuse a place that `write_npz` would refuse, before any work is spent on the data."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file, such as transitions.npz.")
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"{path}: transitions are written as .npz. Give a name that ends so.")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} already exists. Choose another name, or give --overwrite to replace it.")
+    return path
+
+
+def write_npz(
+    data: Transitions,
+    path: str | os.PathLike[str],
+    overwrite: bool = False,
+    *,
+    extra: Mapping[str, np.ndarray] | None = None,
+) -> Path:
+    """Write the three arrays, and any `extra` ones. The file appears whole or not at all."""
+    path = check_target(path, overwrite)
+    actions = data.actions.astype(str) if data.actions.dtype == object else data.actions
+    arrays: dict[str, Rows] = {
+        **(extra or {}),
+        "observations": data.observations,
+        "actions": actions,
+        "next_observations": data.next_observations,
+    }
+    if data.continuous and not _reads_as_continuous(actions):
+        arrays[KIND_KEY] = np.array(["continuous"])
+    # Large arrays stay uncompressed, so that they can be read in place.
+    small = total_bytes(data.observations) <= limits.SMALL_BYTES
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            with zipfile.ZipFile(
+                file, "w", zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, compresslevel=1
+            ) as to:
+                for name, rows in arrays.items():
+                    _write_array(to, name, rows)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(check_target(path, overwrite))
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+def _reads_as_continuous(actions: np.ndarray) -> bool:
+    return bool((actions != np.round(actions)).any()) or (actions.shape[1] > 1 and parse_actions(actions).continuous)
+
+
+def _write_array(archive: zipfile.ZipFile, name: str, rows: Rows) -> None:
+    if rows.dtype.hasobject:
+        raise InputError(f"{name} holds Python objects, which cannot be written without pickling them.")
+    header = {"descr": npy.dtype_to_descr(rows.dtype), "fortran_order": False, "shape": tuple(map(int, rows.shape))}
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        npy.write_array_header_1_0(member, header)
+        for block in blocks(rows):
+            member.write(rows[block].tobytes())
