@@ -1,0 +1,134 @@
+"""Latents and true factors, checked and put in a form that does not depend on row order or on a common scale."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from symfactor.errors import InputError
+
+FEWEST_SAMPLES = 50
+BINS = 20
+TRAIN, TEST = 10_000, 5_000
+_MOST_CLASSES = 100
+
+
+class MetricWarning(UserWarning):
+    """The data cannot support a metric, or support it only in part."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MetricWarning, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Distinct rows for a classifier: latents (n, d), classes (n, K), and how often each occurs (n,)."""
+
+    latents: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Samples:
+    """N rows in a canonical, shuffled order.
+
+    Attributes:
+        latents: (N, d), centred, with a mean variance of 1 over the dimensions that vary.
+        values: (N, K) the rank of each factor's exact value. Factors that never vary are left out.
+        classes: (N, K) the same, or a bin where a factor has too many values to be a class.
+    """
+
+    latents: np.ndarray
+    values: np.ndarray
+    classes: np.ndarray
+    seed: int
+
+    def supports(self, metric: str, *, factors: int = 1, latents: int = 1, rows: int = FEWEST_SAMPLES) -> bool:
+        """Whether there is enough for the metric. If not, a warning says what is missing."""
+        if len(self.latents) < rows:
+            warn(f"{metric} is None: {len(self.latents)} samples are too few. It needs {rows}, and 15,000 are usual.")
+        elif self.values.shape[1] < factors:
+            warn(f"{metric} is None: it needs {factors} or more factors that vary, not {self.values.shape[1]}.")
+        elif self.latents.shape[1] < latents:
+            warn(f"{metric} is None: it needs {latents} or more latent dimensions, not {self.latents.shape[1]}.")
+        else:
+            return True
+        return False
+
+    def split(self, most_distinct: int = TRAIN) -> tuple[Part, Part]:
+        """Two thirds of the rows to train on and one to test on, at most 10,000 and 5,000."""
+        cut = min(TRAIN, 2 * len(self.latents) // 3)
+        return self._part(slice(cut), most_distinct), self._part(slice(cut, cut + TEST), TEST)
+
+    def _part(self, rows: slice, most: int) -> Part:
+        # A small world sampled 10,000 times holds few distinct rows; with weights they train the same classifier.
+        latents, classes = self.latents[rows], self.classes[rows]
+        _, first, counts = np.unique(np.hstack([latents, classes]), axis=0, return_index=True, return_counts=True)
+        kept = np.argsort(first)[:most]
+        return Part(latents[first[kept]], classes[first[kept]], counts[kept].astype(np.float64))
+
+
+def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
+    """Check latents (N, d) and factors (N, K): integers, reals or strings."""
+    latents, factors = real_matrix("latents", latents), _matrix("factors", factors)
+    if len(latents) != len(factors):
+        raise InputError(f"latents has {len(latents)} rows and factors has {len(factors)}. Give (N, d) and (N, K).")
+    columns = [_column(column) for column in factors.T]
+    values = np.column_stack([np.unique(column, return_inverse=True)[1] for column in columns])
+    varies = values.max(axis=0) > 0
+    if not varies.all():
+        warn(f"The factors in columns {np.flatnonzero(~varies).tolist()} never vary, and are left out.")
+    classes = np.column_stack([_classes(column, ranks) for column, ranks in zip(columns, values.T, strict=True)])
+    order = np.lexsort([*latents.T, *values.T])[np.random.default_rng(seed).permutation(len(latents))]
+    return Samples(_normalised(latents[order]), values[order][:, varies], classes[order][:, varies], seed)
+
+
+def real_matrix(name: str, values: Any) -> np.ndarray:
+    array = _matrix(name, values)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be real numbers, not {array.dtype}.")
+    return array.astype(np.float64)
+
+
+def binned(column: np.ndarray) -> np.ndarray:
+    """Each value's number among 20 bins of equal width."""
+    position = (column - column.min()) / (np.ptp(column) or 1)
+    # The nudge keeps a value that lies on an edge in one bin, whatever the rounding.
+    return np.minimum((BINS * position + 1e-4).astype(np.int64), BINS - 1)
+
+
+def _matrix(name: str, values: Any) -> np.ndarray:
+    try:
+        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length.") from None
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or not array.size:
+        raise InputError(f"{name} must have shape (N, columns), with at least one of each, not {array.shape}.")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or an infinite value in row {np.argwhere(~np.isfinite(array))[0, 0]}.")
+    return array
+
+
+def _column(column: np.ndarray) -> np.ndarray:
+    """A table with columns of several types arrives as objects."""
+    return _matrix("factors", column.tolist())[:, 0] if column.dtype == object else column
+
+
+def _classes(column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    if column.dtype.kind not in "iuf" or ranks.max() < max(BINS, min(_MOST_CLASSES, len(column) / 3)):
+        return ranks
+    return np.unique(binned(column.astype(np.float64)), return_inverse=True)[1]
+
+
+def _normalised(latents: np.ndarray) -> np.ndarray:
+    shifted = latents - latents[0]
+    shifted /= abs(shifted).max() or 1
+    centred = shifted - shifted.mean(axis=0)
+    variances = centred.var(axis=0)
+    scale = np.sqrt(variances.sum() / max(1, (variances > 1e-14).sum()))
+    # Rounding removes the last bits, which a change of scale alters and a tree would split on.
+    return np.round(centred / (scale or 1), 6) + 0.0
