@@ -1,5 +1,5 @@
 """Encoders and decoders. Every stored kind of codec is imported here, so that a run can be rebuilt from its config."""
 
-from symfactor.networks import mlp, projection
+from symfactor.networks import mlp, projection, scale
 
-__all__ = ["mlp", "projection"]
+__all__ = ["mlp", "projection", "scale"]

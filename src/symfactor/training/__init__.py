@@ -1,1 +1,19 @@
 """The one training loop, with its batches, schedules and checkpoints."""
+
+from symfactor.training.batches import Batch, Batches, whole_graph
+from symfactor.training.context import FitContext
+from symfactor.training.device import resolve_device
+from symfactor.training.loop import DivergedError, Trained, train
+from symfactor.training.schedule import Schedule
+
+__all__ = [
+    "Batch",
+    "Batches",
+    "DivergedError",
+    "FitContext",
+    "Schedule",
+    "Trained",
+    "resolve_device",
+    "train",
+    "whole_graph",
+]

@@ -1,0 +1,1 @@
+"""A-VAE, GMA-VAE and the baselines, behind one protocol."""

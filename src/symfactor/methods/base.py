@@ -1,0 +1,126 @@
+"""The protocol that the steps and every baseline share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from symfactor.errors import InputError
+from symfactor.networks.codec import Codec
+from symfactor.training import Batch, Schedule
+
+
+@dataclass(frozen=True)
+class Told:
+    """What a method may be told beyond the transitions. Actions are positions in the sorted labels.
+
+    Attributes:
+        latent_dim: the size of a minimal latent.
+        groups: each subgroup's actions. An action in none is the identity.
+        block_sizes: each subgroup's dimensions, in the order of `groups`. Blocks lie one after another.
+        representation: (m, d, d) each action's true matrix, orthogonal and block-diagonal in those blocks.
+    """
+
+    latent_dim: int | None = None
+    groups: Sequence[Sequence[int]] | None = None
+    block_sizes: Sequence[int] | None = None
+    representation: np.ndarray | None = None
+
+    def only(self, names: Sequence[str]) -> "Told":
+        """These facts and no others, so that a method cannot use what it does not declare."""
+        if missing := [name for name in names if getattr(self, name, None) is None]:
+            known = ", ".join(item.name for item in fields(self))
+            raise InputError(f"This method must be told {', '.join(missing)}. `Told` can hold {known}.")
+        return Told(**{name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method is built from.
+
+    Attributes:
+        networks: makes a fresh encoder and decoder for a latent of the given width.
+        latent_dim: the width to use where the method is told none.
+        action_count: the number of labels, or of coordinates of a continuous action.
+        variance: what a frame's summed squared error is divided by. Compressed frames have a total variance of 1.
+    """
+
+    networks: Callable[[int], Codec]
+    latent_dim: int
+    action_count: int
+    variance: float = 1.0
+    told: Told = field(default_factory=Told)
+
+
+class Method(nn.Module, ABC):
+    """An encoder and a decoder in `codec`, the losses that train them, and the actions' matrices if it learns any.
+
+    Attributes:
+        title: its name in tables.
+        told: the fields of `Told` that it receives.
+        weight_name, default_weight, weight_grid: its main weight, and the values that the search tries.
+        walk_length: the steps of the walks in its batches.
+        capturable: whether `losses` may be replayed as a CUDA graph (see `train`).
+    """
+
+    title: ClassVar[str] = ""
+    told: ClassVar[tuple[str, ...]] = ()
+    weight_name: ClassVar[str] = ""
+    default_weight: ClassVar[float] = 1.0
+    weight_grid: ClassVar[tuple[float, ...]] = ()
+    walk_length: ClassVar[int] = 1
+    capturable: ClassVar[bool] = False
+
+    codec: Codec
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__()
+        self.setup = setup
+        self.weight = self.default_weight if weight is None else weight
+
+    @abstractmethod
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        """Named scalars, already weighted; training minimises their sum. `progress` rises from 0 to 1."""
+
+    def encode(self, frames: Tensor) -> Tensor:
+        """Frames (N, …) to latents (N, d), without noise."""
+        return self.codec.encode(frames)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self.codec.decode(latents)
+
+    def matrices(self) -> Tensor | None:
+        """(m, d, d), or None for a method that does not model actions."""
+        return None
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps)
+
+    def settle(self, graph: Batch) -> None:
+        """Called once after training, without gradients, with all the transitions or a large sample of them."""
+
+    def reconstruction(self, latents: Tensor, frames: Tensor) -> Tensor:
+        """The mean squared distance from the decoded latents to the frames, over `setup.variance`."""
+        decoded = self.decode(latents)
+        return nn.functional.mse_loss(decoded, frames.to(decoded.dtype), reduction="sum").float() / (
+            len(frames) * self.setup.variance
+        )
+
+
+def move(matrices: Tensor, latents: Tensor, sources: Tensor, actions: Tensor) -> Tensor:
+    """(E, d): the `latents` (n, d) at `sources` (E,), each moved by its action's matrix among (m, d, d)."""
+    count, width, _ = matrices.shape
+    if len(latents) * count <= len(actions) * width:
+        # One product of every frame with every matrix is cheaper than a copy of a matrix for every transition.
+        moved = (latents @ matrices.flatten(0, 1).T).view(-1, width)
+        return moved.index_select(0, sources * count + actions)
+    return (matrices.index_select(0, actions) * latents.index_select(0, sources)[:, None]).sum(2)
+
+
+def action_errors(matrices: Tensor, latents: Tensor, batch: Batch) -> Tensor:
+    """(E,) the mean over dimensions of (A_g z − z')²."""
+    moved = move(matrices, latents, batch.sources, batch.actions)
+    return (moved - latents.index_select(0, batch.targets)).square().mean(1)

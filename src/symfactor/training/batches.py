@@ -1,0 +1,99 @@
+"""Batches of transitions or of random walks, drawn on the device that holds the frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from symfactor.data.frames import FrameGraph
+from symfactor.networks.codec import as_tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """E transitions among n frames. Walks lie one after another, `length` transitions each.
+
+    Attributes:
+        frames: (n, …) what the encoder receives.
+        sources, targets: (E,) positions in `frames`.
+        actions: (E,) positions in the labels, or (E, c) float32 displacements.
+        whole: whether these are all the transitions that there are.
+    """
+
+    frames: Tensor
+    sources: Tensor
+    targets: Tensor
+    actions: Tensor
+    length: int = 1
+    whole: bool = False
+
+    @staticmethod
+    def of_pairs(before: Tensor, actions: Tensor, after: Tensor) -> "Batch":
+        """The batch of the frames (E, …) before and after the actions."""
+        sources = torch.arange(len(actions), device=before.device)
+        return Batch(torch.cat([before, after]), sources, sources + len(actions), actions)
+
+    def steps(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
+        """For each step of the W walks: sources, actions, targets, and (W,) whether it starts where the last ended."""
+        ended = torch.full_like(self.sources[:: self.length], -1)
+        for step in range(self.length):
+            sources, actions, targets = (
+                part[step :: self.length] for part in (self.sources, self.actions, self.targets)
+            )
+            yield sources, actions, targets, sources == ended
+            ended = targets
+
+
+class Batches:
+    """Call it for `size` random walks of `length` steps. With `size` None, every batch is the whole graph.
+
+    A walk that meets a dead end goes on from a random transition. Where the graph has no more frames than a batch
+    would, and `share_frames` allows, a batch holds each frame of the graph once.
+    """
+
+    capturable = True
+
+    def __init__(self, graph: Batch, size: int | None = None, length: int = 1, *, share_frames: bool = True) -> None:
+        self.graph, self.size, self.length = graph, size, length
+        self.degrees = torch.bincount(graph.sources, minlength=len(graph.frames))
+        self.has_dead_ends = bool((self.degrees[graph.targets] == 0).any())
+        self.shares_frames = share_frames and len(graph.frames) <= (size or 0) * (length + 1)
+        if length > 1:
+            self.by_source = graph.sources.argsort(stable=True)
+            self.first_out = self.degrees.cumsum(0) - self.degrees
+
+    def __call__(self) -> Batch:
+        graph, length = self.graph, self.length
+        if self.size is None:
+            return graph
+        edges = self._walks(self.size)
+        sources, targets, actions = graph.sources[edges], graph.targets[edges], graph.actions[edges.flatten()]
+        if self.shares_frames:
+            return Batch(graph.frames, sources.flatten(), targets.flatten(), actions, length)
+        starts = length if self.has_dead_ends else 1
+        shown = torch.cat([sources[:, :starts], targets], 1)
+        places = torch.arange(shown.numel(), device=shown.device).view_as(shown)
+        before, after = places[:, :length].clone(), places[:, starts:]
+        before[:, 1:] = torch.where(sources[:, 1:] == targets[:, :-1], after[:, :-1], before[:, 1:])
+        return Batch(graph.frames.index_select(0, shown.flatten()), before.flatten(), after.flatten(), actions, length)
+
+    def _walks(self, count: int) -> Tensor:
+        """(count, length) transition numbers."""
+        total = len(self.graph.sources)
+        draws = torch.randint(total << 20, (self.length, count), device=self.degrees.device)
+        edges = [draws[0] % total]
+        for draw in draws[1:]:
+            here = self.graph.targets[edges[-1]]
+            degree = self.degrees[here]
+            place = torch.where(degree > 0, self.first_out[here] + draw % degree.clamp_min(1), draw % total)
+            edges.append(self.by_source[place])
+        return torch.stack(edges, 1)
+
+
+def whole_graph(graph: FrameGraph, frames: np.ndarray, device: torch.device | str = "cpu") -> Batch:
+    """Every transition of the graph, on the device. `frames` (F, …) are its frames, or features of them."""
+    actions = torch.tensor(graph.actions, dtype=torch.float32 if graph.data.continuous else torch.int64)
+    sources, targets = (torch.tensor(ends, dtype=torch.int64) for ends in (graph.sources, graph.targets))
+    return Batch(as_tensor(frames).to(device), sources.to(device), targets.to(device), actions.to(device), whole=True)
