@@ -26,7 +26,7 @@ class AVAE(Method):
     def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE) -> None:
         super().__init__(setup, weight)
         self.noise = noise
-        self.latent_dim = setup.told.latent_dim or setup.latent_dim
+        self.latent_dim = setup.width
         self.codec = setup.networks(self.latent_dim)
         self.entries = nn.Parameter(torch.randn(setup.action_count, self.latent_dim, self.latent_dim))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from symfactor.errors import InputError
@@ -53,6 +54,20 @@ class Setup:
     action_count: int
     variance: float = 1.0
     told: Told = field(default_factory=Told)
+
+    @property
+    def width(self) -> int:
+        """The latent's width: what the method is told, else `latent_dim`."""
+        return sum(self.told.block_sizes or ()) or self.told.latent_dim or self.latent_dim
+
+    def memberships(self) -> Tensor:
+        """(m, K): 1 where the action is told to be in the subgroup."""
+        groups = self.told.groups or ()
+        return torch.tensor([[float(action in group) for group in groups] for action in range(self.action_count)])
+
+    def moved_dims(self) -> Tensor:
+        """(m, d): 1 where the dimension is in the block of the action's subgroup."""
+        return self.memberships() @ block_masks(self.told.block_sizes or ())
 
 
 class Method(nn.Module, ABC):
@@ -108,6 +123,17 @@ class Method(nn.Module, ABC):
         return nn.functional.mse_loss(decoded, frames.to(decoded.dtype), reduction="sum").float() / (
             len(frames) * self.setup.variance
         )
+
+
+def block_masks(sizes: Sequence[int]) -> Tensor:
+    """(K, d): 1 where the dimension is in the block, for blocks that lie one after another."""
+    return torch.eye(len(sizes)).repeat_interleave(torch.tensor(list(sizes)), 1)
+
+
+def masked(matrices: Tensor, shares: Tensor) -> Tensor:
+    """P ⊙ A + (1 − P) ⊙ I for the matrices (m, d, d), with P = π πᵀ from each action's `shares` π (m, d)."""
+    identity = torch.eye(matrices.shape[1], device=matrices.device)
+    return torch.lerp(identity, matrices, shares[:, :, None] * shares[:, None])
 
 
 def move(matrices: Tensor, latents: Tensor, sources: Tensor, actions: Tensor) -> Tensor:

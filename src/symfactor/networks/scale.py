@@ -7,7 +7,7 @@ from symfactor.networks.codec import Codec
 
 
 class Scale(Codec, kind="scale"):
-    """Divides an encoder's output by the number `unit`. The decoder reads the result, so the way back changes nothing."""
+    """Divides an encoder's output by `unit`. The decoder reads the result, so the way back changes nothing."""
 
     unit: Tensor
 

@@ -1,0 +1,57 @@
+"""A trained method behind NumPy arrays."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from symfactor.dynamics import FiniteDynamics
+from symfactor.errors import InputError
+from symfactor.methods.base import Method
+from symfactor.methods.inputs import Inputs
+from symfactor.networks.codec import apply
+from symfactor.training import Trained
+
+
+class Fitted:
+    """Takes and gives observations in the user's units. It makes no claim: nothing here was verified.
+
+    Attributes:
+        method: the torch module, on the CPU.
+        labels: the action labels, sorted.
+        matrices: (m, d, d) in the order of `labels`, or None for a method that does not model actions.
+        losses: the last step's loss terms.
+    """
+
+    def __init__(self, method: Method, inputs: Inputs, trained: Trained) -> None:
+        with torch.no_grad():
+            method.settle(inputs.sample(str(next(method.parameters()).device)))
+            matrices = method.cpu().matrices()
+        self.method, self.inputs, self.losses = method, inputs, trained.losses
+        self.labels = inputs.graph.data.labels
+        self.matrices = None if matrices is None else matrices.detach().double().numpy()
+
+    def encode(self, observations: Any) -> np.ndarray:
+        """Observations (N, …) to latents (N, d)."""
+        array, shape = np.asarray(observations), self.inputs.graph.data.observation_shape
+        if array.shape[1:] != shape:
+            raise InputError(f"observations must be rows of shape {shape}, not an array of shape {array.shape}.")
+        return apply(lambda part: self.method.encode(self.inputs.front.encode(part)), array).astype(np.float64)
+
+    def decode(self, latents: Any) -> np.ndarray:
+        """Latents (N, d) to floats (N, …)."""
+        shape = self.inputs.graph.data.observation_shape
+        return apply(
+            lambda part: self.inputs.front.decode(self.method.decode(part.float())), np.asarray(latents), shape
+        )
+
+    def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
+        """Latents (N, d) after the labels (N,) or (N, T). Matrices that diverge give infinite or NaN values."""
+        if self.matrices is None:
+            raise InputError(f"{self.method.title or type(self.method).__name__} does not model actions.")
+        with np.errstate(over="ignore", invalid="ignore"):
+            return FiniteDynamics(self.labels, self.matrices).roll(latents, actions)
+
+    def predict(self, observations: Any, actions: Any) -> np.ndarray:
+        """The observations (N, …) after the last of the labels (N,) or (N, T)."""
+        return self.decode(self.roll(self.encode(observations), actions))

@@ -1,0 +1,85 @@
+"""The paper's convolutional encoder and decoder, for images of any size, layout and range."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from symfactor.data.frames import FrameGraph
+from symfactor.errors import InputError
+from symfactor.networks.codec import Codec
+
+SMALLEST_SIDE = 8
+MOST_CHANNELS = 32
+SHRINK = 16
+"""The two convolutions divide each side by this."""
+
+
+def is_image(shape: Sequence[int]) -> bool:
+    """Whether two neighbouring axes can be height and width, with few enough channels in the others."""
+    if len(shape) < 2:
+        return False
+    before, height, width, after = _layout(shape)
+    return min(height, width) >= SMALLEST_SIDE and before * after <= MOST_CHANNELS
+
+
+def value_range(graph: FrameGraph) -> tuple[float, float]:
+    """The values that become 0 and 1: 0 and 255 for ordinary uint8 images, else the least and the greatest logged."""
+    extremes = np.array([(frames.min(), frames.max()) for frames in graph.frame_chunks()], np.float64)
+    low, high = float(extremes.min()), float(extremes.max())
+    if graph.data.observations.dtype == np.uint8 and high - low >= 128:
+        return 0.0, 255.0
+    return low, high if high > low else low + max(1.0, abs(low))
+
+
+class Conv(Codec, kind="conv"):
+    """Images (N, *shape) with values from `low` to `high`, to (N, outputs) and back in the same units.
+
+    Two convolutions (32 and 64 channels, kernel 8, stride 4, padding 2) and a hidden layer of 256. The decoder mirrors
+    them and ends in a sigmoid. Sides are padded to a multiple of 16.
+    """
+
+    def __init__(self, shape: Sequence[int], outputs: int, low: float = 0.0, high: float = 255.0) -> None:
+        super().__init__(shape=list(shape), outputs=outputs, low=low, high=high)
+        if not is_image(shape):
+            raise InputError(
+                f"Convolutional networks need images with sides of at least {SMALLEST_SIDE} and at most "
+                f"{MOST_CHANNELS} channels, not observations of shape {tuple(shape)}."
+            )
+        self.shape, self.layout, self.low, self.span = tuple(shape), _layout(shape), low, high - low
+        # Only float64 can hold a small range on a large offset.
+        self.units = torch.float64 if abs(low) > 100 * self.span else torch.float32
+        before, height, width, after = self.layout
+        self.grid = (math.ceil(height / SHRINK), math.ceil(width / SHRINK), 64)
+        channels, flat = before * after, math.prod(self.grid)
+        self.down = nn.Sequential(nn.Conv2d(channels, 32, 8, 4, 2), nn.ReLU(), nn.Conv2d(32, 64, 8, 4, 2), nn.ReLU())
+        self.encoder = nn.Sequential(nn.Linear(flat, 256), nn.ReLU(), nn.Linear(256, outputs))
+        self.decoder = nn.Sequential(nn.Linear(outputs, 256), nn.ReLU(), nn.Linear(256, flat), nn.ReLU())
+        self.up = nn.Sequential(
+            nn.ConvTranspose2d(64, 32, 8, 4, 2), nn.ReLU(), nn.ConvTranspose2d(32, channels, 8, 4, 2)
+        )
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        before, height, width, after = self.layout
+        pixels = inputs.reshape(-1, *self.layout).movedim(1, 3).reshape(-1, height, width, before * after)
+        pixels = (pixels.to(self.units) - self.low).div_(self.span).float()
+        if height % SHRINK or width % SHRINK:
+            pixels = nn.functional.pad(pixels, (0, 0, 0, -width % SHRINK, 0, -height % SHRINK))
+        # Channels stay last in memory throughout, where convolutions are quickest.
+        return self.encoder(self.down(pixels.movedim(3, 1)).movedim(1, 3).flatten(1))
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        before, height, width, after = self.layout
+        grid = self.decoder(outputs.float()).unflatten(1, self.grid)
+        pixels = self.up(grid.movedim(3, 1)).movedim(1, 3)[:, :height, :width].sigmoid().to(self.units) * self.span
+        if self.low:
+            pixels = pixels + self.low
+        return pixels.unflatten(3, (before, after)).movedim(3, 1).reshape(-1, *self.shape)
+
+
+def _layout(shape: Sequence[int]) -> tuple[int, int, int, int]:
+    """Channels before, height, width and channels after: the image is the largest pair of neighbouring axes."""
+    at = max(range(len(shape) - 1), key=lambda axis: shape[axis] * shape[axis + 1])
+    return math.prod(shape[:at]), shape[at], shape[at + 1], math.prod(shape[at + 2 :])
