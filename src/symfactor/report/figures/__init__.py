@@ -1,0 +1,1 @@
+"""Each figure of the report, drawn from a `Scene`."""

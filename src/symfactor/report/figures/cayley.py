@@ -1,0 +1,171 @@
+"""A finite factor's Cayley graph."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from symfactor.errors import InputError
+from symfactor.report.figures.canvas import INK, Canvas
+from symfactor.report.orbits import Orbit, explore
+from symfactor.report.scene import Scene
+from symfactor.report.text import abridged, counted
+
+MOST_ELEMENTS = 120
+MOST_GENERATORS = 6
+SECOND_COLOURS = ("#39424f", "#d4a514", "#e37fb4", "#58b7d8", "#8fb339")
+
+
+def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
+    if scene.model.continuous:
+        raise InputError("A continuous group has no Cayley graph. plot_flows shows its coordinates.")
+    graph, meaning = _graph(scene, factor)
+    drawn = generators(graph.table)
+    places = _layout(graph.table[drawn])
+    count = len(places)
+
+    canvas = Canvas(3.9, 3.7)
+    places = 1.95 + 1.65j + (1.4 if count > 2 else 0.9) * places
+    for row, colour in zip(drawn, generator_colours(scene, factor), strict=False):
+        draw_edges(canvas, places, graph.table[row], colour)
+    size = float(np.clip(55 / np.sqrt(count), 3.5, 12))
+    canvas.dots(places, "white", size, markeredgecolor=INK, markeredgewidth=0.9)
+    canvas.dots(places[:1], INK, size)
+    draw_generator_key(canvas, 1.95 + 3.35j, scene, factor, drawn)
+    total = len(graph.table)
+    rest = abridged(len(drawn), total, "action")
+    if graph.permuted and _reach(graph.table[drawn]) == count == scene.structure.factors[factor].order:
+        rest = "The actions not drawn are products of those drawn."
+    return canvas.finish(
+        meaning,
+        "A line without an arrow goes both ways." if any(_swaps(graph.table[row]) for row in drawn) else "",
+        rest if len(drawn) < total else "",
+    )
+
+
+def generators(table: np.ndarray) -> list[int]:
+    """The rows of `table` (m, n) worth drawing: none that undoes another, and of many only enough to join points."""
+    rows: list[int] = []
+    for row in sorted(range(len(table)), key=lambda row: -len(_cycle(table[row], 0))):
+        if not any(_undoes(table[row], table[other]) for other in rows[:MOST_GENERATORS]):
+            rows.append(row)
+    if len(rows) <= 3:
+        return rows
+    needed: list[int] = []
+    joined = 0
+    for row in rows[:64]:
+        reach = _reach(table[[*needed, row]])
+        if reach > joined and len(needed) < MOST_GENERATORS:
+            needed, joined = [*needed, row], reach
+    return needed
+
+
+def generator_colours(scene: Scene, factor: int) -> list[str]:
+    return [scene.colour(factor), *SECOND_COLOURS]
+
+
+def draw_edges(canvas: Canvas, places: np.ndarray, row: np.ndarray, colour: str) -> None:
+    """An arrow from each of the `places` (n,) to the one that `row` (n,) names."""
+    tails = np.flatnonzero(row >= 0)
+    few = len(places) <= 30
+    tip = 0 if _swaps(row) else 0.095 if few else 0.055
+    canvas.arrows(places[tails], places[row[tails]], colour, tip=tip, width=1.3 if few else 0.7)
+
+
+def draw_generator_key(canvas: Canvas, centre: complex, scene: Scene, factor: int, rows: list[int]) -> None:
+    width = 36 // min(len(rows), 3) - 2
+    names = [scene.name(scene.members[factor][row], width) for row in rows]
+    entries = list(zip(names, generator_colours(scene, factor), strict=False))
+    for first in range(0, len(entries), 3):
+        canvas.key(centre + 0.06j * first, entries[first : first + 3])
+
+
+def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
+    """The group's elements where they can be told apart, or else the states; and a sentence that says which."""
+    found, orbit, dims = scene.structure.factors[factor], scene.orbit(factor), scene.blocks[factor]
+    order, elements = found.order or 0, orbit
+    if order and len(orbit.points) != order and not orbit.rounded:
+        # Only the identity fixes a generic mixture of the orbit's points, so the mixture's own orbit is the group.
+        mixture = np.random.default_rng(0).normal(size=len(orbit.points)) @ orbit.points
+        matrices = scene.model.dynamics.matrices[np.ix_(scene.members[factor], dims, dims)]
+        elements = explore(matrices, mixture, min(order, MOST_ELEMENTS))
+    cayley = "Cayley graph: one node per element, with the identity filled."
+    if elements.permuted and len(elements.points) == order <= MOST_ELEMENTS:
+        return elements, cayley
+    if orbit.permuted and len(orbit.points) <= MOST_ELEMENTS:
+        why = f"its {counted(order, 'element')} are not drawn" if order else "its elements are not known"
+        return orbit, f"Schreier graph: one node per state that the group moves; {why}."
+    if order > MOST_ELEMENTS:
+        nearest = elements.first(MOST_ELEMENTS // 3)
+        return nearest, f"{cayley} {abridged(len(nearest.points), order, 'element')} These are nearest the identity."
+    raise InputError("This factor's matrices were not seen to close into a group, so it has no Cayley graph.")
+
+
+def _swaps(row: np.ndarray) -> bool:
+    return _undoes(row, row)
+
+
+def _undoes(row: np.ndarray, other: np.ndarray) -> bool:
+    tails = np.flatnonzero(row >= 0)
+    back = other[row[tails]]
+    return bool((back == tails).any() and ((back == tails) | (back < 0)).all())
+
+
+def _cycle(row: np.ndarray, first: int) -> list[int]:
+    cycle = {first: None}
+    while (first := int(row[first])) >= 0 and first not in cycle:
+        cycle[first] = None
+    return list(cycle)
+
+
+def _reach(table: np.ndarray) -> int:
+    """How many points the rows lead to from the first."""
+    seen, frontier = {-1, 0}, {0}
+    while frontier := set(table[:, list(frontier)].ravel().tolist()) - seen:
+        seen |= frontier
+    return len(seen) - 1
+
+
+def _layout(table: np.ndarray) -> np.ndarray:
+    """(n,) places in the unit disc: rings where the first row has few cycles, as in a textbook, or else by stress."""
+    count = table.shape[1]
+    length = len(_cycle(table[0], 0))
+    if count <= 2:
+        return np.array([-1, 1][:count], complex)
+    if length > 2 and count <= 3 * length and (np.sort(table[0]) == np.arange(count)).all():
+        return _rings(table, -(-count // length))
+    places = _by_stress(table)
+    return places / np.abs(places).max()
+
+
+def _rings(table: np.ndarray, rings: int) -> np.ndarray:
+    """Each cycle of the first row on a circle, turned and mirrored to keep the other edges short."""
+    places = np.full(table.shape[1] + 1, np.nan, complex)  # the last stands for -1
+    radius = 1.0
+    for first in range(table.shape[1]):
+        if not np.isnan(places[first]):
+            continue
+        cycle = _cycle(table[0], first)
+        circle = -1j * radius * np.exp(2j * np.pi * np.arange(len(cycle)) / len(cycle))
+        options = np.array([np.roll(way, turn) for way in (circle, circle[::-1]) for turn in range(len(cycle))])
+        lengths = np.nansum(np.abs(options[:, None] - places[table[:, cycle]]), axis=(1, 2))
+        places[cycle] = options[lengths.argmin()]
+        radius *= 0.42 if len(cycle) == 3 else 1 - 0.9 / max(rings, 2)
+    return places[:-1]
+
+
+def _by_stress(table: np.ndarray) -> np.ndarray:
+    """Places whose distances are near those in the graph (stress majorisation), the best of a few starts."""
+    count = table.shape[1]
+    hops = np.full((count + 1, count + 1), float(count))
+    hops[np.arange(count), table] = 1
+    hops = np.minimum(hops, hops.T)[:count, :count]
+    np.fill_diagonal(hops, 0)
+    for middle in range(count):
+        hops = np.minimum(hops, hops[:, middle, None] + hops[middle])
+    hops = np.minimum(hops, hops[hops < count].max() + 1)
+    weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
+    solve = np.linalg.pinv(np.diag(weights.sum(1)) - weights)
+    places = np.random.default_rng(0).normal(size=(4 if count <= 30 else 1, count, 2)) @ np.array([1, 1j])
+    for _ in range(150):
+        offsets = places[:, :, None] - places[:, None]
+        places = (weights * hops * offsets / (np.abs(offsets) + 1e-9)).sum(2) @ solve
+    return places[(weights * (np.abs(offsets) - hops) ** 2).sum((1, 2)).argmin()]

@@ -1,0 +1,54 @@
+"""The actions' matrices, before and after disentangling."""
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from symfactor.errors import InputError
+from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas
+from symfactor.report.scene import Scene
+from symfactor.report.text import abridged
+
+MOST_ACTIONS = 12
+MOST_DIMS = 96
+SHADES = LinearSegmentedColormap.from_list("signed", ["#b3392f", "#eba593", "#ffffff", "#8fb3dc", "#16335f"], N=255)
+
+
+def draw_matrices(scene: Scene) -> Figure:
+    evidence, structure = scene.model.record.evidence, scene.structure
+    stages = {"after" if structure.factors else "fitted": scene.model.dynamics.matrices}
+    if evidence.entangled is not None and evidence.entangled.size:
+        stages = {"before": evidence.entangled} | stages if structure.factors else stages
+    if not structure.latent_dim:
+        raise InputError("This model's latent has no dimensions.")
+    chosen = scene.some_actions(MOST_ACTIONS)
+    pitch = min(1.6, (PAGE_WIDTH - 0.7) / len(chosen))
+    side = pitch - 0.1
+    canvas = Canvas(0.7 + pitch * len(chosen), 0.3 + pitch * len(stages))
+    for column, position in enumerate(chosen):
+        factor = scene.factor_of.get(position)
+        colour, left = scene.colour(factor), 0.72 + pitch * column
+        canvas.text(left + side / 2 + 0.13j, scene.name(position, int(pitch / CHARACTER)), colour=colour)
+        for row, matrices in enumerate(stages.values()):
+            corner = complex(left, 0.3 + pitch * row)
+            matrix = np.nan_to_num(matrices[position][:MOST_DIMS, :MOST_DIMS].astype(np.float64))
+            pixels = SHADES(0.5 + 0.5 * (matrix / (np.abs(matrix).max() or 1.0)), bytes=True)
+            canvas.picture(corner + side * (0.5 + 0.5j), side * (1 + 1j), pixels)
+        dims = [] if factor is None else structure.factors[factor].dims
+        if dims and max(dims) < MOST_DIMS:
+            cell = side / len(matrix) * (1 + 1j)
+            canvas.box(corner + cell * min(dims), cell * (max(dims) - min(dims) + 1), edgecolor=colour, linewidth=1.5)
+    for row, (stage, matrices) in enumerate(stages.items()):
+        middle = 0.62 + 1j * (0.3 + pitch * row + side / 2)
+        canvas.text(middle - 0.08j, stage, ha="right", weight="bold")
+        canvas.text(middle + 0.08j, f"d = {matrices.shape[1]}", ha="right", colour=MUTED, size=7.5)
+
+    widest = max(matrices.shape[1] for matrices in stages.values())
+    return canvas.finish(
+        "The generator of each coordinate." if scene.model.continuous else "The matrix of each action.",
+        f"Before: in {evidence.entangled_basis}." if "before" in stages and evidence.entangled_basis else "",
+        "After: in the model's latent, with the factor's block outlined." if structure.factors else "",
+        "Blue is positive and red negative, each matrix on its own scale.",
+        abridged(len(chosen), len(scene.labels), "action"),
+        abridged(MOST_DIMS, widest, "dimension"),
+    )

@@ -1,0 +1,62 @@
+"""The report's plots, for any model.
+
+Each returns a figure that pyplot does not know of. `figure.get_label()` is its caption, which says what was left out.
+Where the model holds nothing to draw, they raise `InputError`.
+"""
+
+from matplotlib.figure import Figure
+
+from symfactor.errors import InputError
+from symfactor.model import Model
+from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
+from symfactor.report.scene import MOST_FACTORS, Scene
+
+
+def plot_distances(model: Model) -> Figure:
+    """The distances between the actions as a heat map, with their dendrogram."""
+    return distances.draw_distances(Scene(model))
+
+
+def plot_cayley_graph(model: Model, factor: int) -> Figure:
+    """The Cayley graph of the finite group `model.structure.factors[factor]`."""
+    return cayley.draw_cayley_graph(Scene(model), _checked(model, factor))
+
+
+def plot_flows(model: Model, factor: int) -> Figure:
+    """The predicted observations along each coordinate of the continuous group `model.structure.factors[factor]`."""
+    return latent.draw_flows(Scene(model), _checked(model, factor))
+
+
+def plot_orbits(model: Model, factor: int | None = None) -> Figure:
+    """A factor's orbit in its block of the latent, with decoded observations on it; by default the first eight's."""
+    if factor is not None:
+        return latent.draw_orbits(Scene(model), [_checked(model, factor)])
+    return latent.draw_orbits(Scene(model), range(len(model.structure.factors))[:MOST_FACTORS])
+
+
+def plot_matrices(model: Model) -> Figure:
+    """The actions' matrices, or the generators of continuous ones, before and after disentangling."""
+    return matrices.draw_matrices(Scene(model))
+
+
+def plot_predictions(model: Model) -> Figure:
+    """Logged observations above those predicted from a walk's first observation and its actions."""
+    return predictions.draw_predictions(Scene(model))
+
+
+def plot_horizon(model: Model) -> Figure:
+    """The error of a prediction against the number of steps predicted."""
+    return predictions.draw_horizon(Scene(model))
+
+
+def plot_contradictions(model: Model) -> list[Figure]:
+    """The transitions that contradict a group action: a figure a contradiction, and none if there is none."""
+    scene = Scene(model)
+    return [contradictions.draw_contradiction(scene, found) for found in model.record.evidence.contradictions]
+
+
+def _checked(model: Model, factor: int) -> int:
+    count = len(model.structure.factors)
+    if factor not in range(-count, count):
+        raise InputError(f"There is no factor {factor!r}: this model has {count}, counted from 0.")
+    return int(factor) % count

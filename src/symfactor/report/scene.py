@@ -1,0 +1,178 @@
+"""What the figures and the player share: a starting latent, each factor's orbit, and pictures within a budget."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from symfactor.data.frames import chunks
+from symfactor.model import Model
+from symfactor.report.orbits import Orbit, group_orbit
+from symfactor.report.pictures import Painter
+from symfactor.report.text import shown
+from symfactor.structure import Label
+
+MOST_FACTORS = 8
+MOST_STATES = 6000
+# The values that one figure may encode or decode.
+VALUE_BUDGET = 6_000_000
+# The numbers that all orbits together may hold, in their points and tables.
+ORBIT_BUDGET = 160_000
+
+FACTOR_COLOURS = ("#2563c9", "#d9650b", "#0f8f6b", "#a23fb5", "#c9304f", "#0b8ba8", "#8a7408", "#6554d1")
+NO_FACTOR_COLOUR = "#7b8594"
+
+
+@dataclass(frozen=True)
+class Move:
+    """One press of a button: an action, or a step along a continuous coordinate. `matrix` is (d, d)."""
+
+    name: str
+    position: int
+    matrix: np.ndarray
+
+
+class Scene:
+    """A model, with what several parts of its report need, each worked out once. Actions go by their positions."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.structure, self.sample = model.structure, model.record.sample
+        self.painter = Painter(self.sample.frames)
+        self.labels = model.actions
+        self._position_of = {label: position for position, label in enumerate(self.labels)}
+        self.members = [self.positions(factor.actions) for factor in self.structure.factors]
+        self.factor_of = {position: index for index, members in enumerate(self.members) for position in members}
+        self.identities = self.positions(self.structure.identity_actions)
+        self.strays = sorted(set(range(len(self.labels))) - set(self.factor_of) - set(self.identities))
+        self._orbits: dict[int, Orbit] = {}
+
+    def positions(self, labels: Sequence[Label]) -> list[int]:
+        return [self._position_of[label] for label in labels]
+
+    def name(self, position: int, width: int = 80) -> str:
+        return f"θ{self.labels[position]}" if self.model.continuous else shown(self.labels[position], width)
+
+    def logged_action(self, edge: int, width: int) -> str:
+        """The action of one of the sample's transitions."""
+        action = self.sample.actions[edge]
+        if not self.model.continuous:
+            return self.name(action, width)
+        return shown(" ".join(f"{value:.2g}" for value in action), width)
+
+    def colour(self, factor: int | None) -> str:
+        return NO_FACTOR_COLOUR if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
+
+    def some_actions(self, most: int) -> list[int]:
+        """At most `most` actions, taken from each factor in turn, and listed factor by factor."""
+        groups = [*self.members, self.strays, self.identities]
+        turns = [position for position in chain(*zip_longest(*groups)) if position is not None]
+        chosen = set(turns[:most])
+        return [position for position in chain(*groups) if position in chosen]
+
+    def affordable(self, wanted: int, fewest: int, values: int = VALUE_BUDGET) -> int:
+        """How many of the `wanted` observations fit in a budget of `values`."""
+        return min(wanted, max(fewest, values // math.prod(self.model.record.observation_shape)))
+
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        """`Model.decode`, with a diverged latent (N, d) held at a size that the decoder's arithmetic can take."""
+        bound = 1e9 * (np.abs(self.latents).max() or 1.0)
+        return self.model.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
+
+    def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
+        """Latents (N, d) to pictures (N, height, width, 3)."""
+        # Parts of a quarter of the usual size stay in the processor's cache.
+        parts = chunks(len(latents), (4, *self.model.record.observation_shape))
+        return np.concatenate([self.painter.paint(self.decode(latents[part])) for part in parts])
+
+    @cached_property
+    def latents(self) -> np.ndarray:
+        """(N, d) of frames from all over the sample."""
+        frames = self.sample.frames
+        chosen = spread(len(frames), self.affordable(400, 8, VALUE_BUDGET // 2))
+        return np.nan_to_num(self.model.encode(frames[chosen]))
+
+    @cached_property
+    def start(self) -> np.ndarray:
+        """(d,) the first of `latents` that is near the origin in no block, as no matrix moves the origin."""
+        blocks = [factor.dims for factor in self.structure.factors if factor.dims]
+        lengths = np.array([np.linalg.norm(self.latents[:, dims], axis=1) for dims in blocks])
+        return self.latents[np.argmax(sum(length > 0.3 * length.max() for length in lengths))]
+
+    def placed(self, dims: Sequence[int], points: np.ndarray) -> np.ndarray:
+        """(n, d) the start, with `points` (n, k) in the place of its `dims`."""
+        latents = np.tile(self.start, (len(points), 1))
+        latents[:, dims] = points
+        return latents
+
+    def keeps_to(self, positions: Sequence[int], dims: Sequence[int]) -> bool:
+        """Whether the actions neither move nor read the latent outside `dims`."""
+        unmoved = 0 if self.model.continuous else np.eye(self.structure.latent_dim)
+        for position in positions:
+            change = np.abs(self.model.dynamics.matrices[position] - unmoved)
+            largest = change.max(initial=0)
+            change[np.ix_(dims, dims)] = 0
+            if not change.max(initial=0) <= 1e-6 * (largest if self.model.continuous else 1):
+                return False
+        return True
+
+    @cached_property
+    def blocks(self) -> list[list[int]]:
+        """The dimensions that each factor moves: its own, or all of them where its matrices are not block diagonal."""
+        everything = list(range(self.structure.latent_dim))
+        return [
+            list(factor.dims) if factor.dims and self.keeps_to(members, factor.dims) else everything
+            for factor, members in zip(self.structure.factors, self.members, strict=True)
+        ]
+
+    def period(self, position: int) -> float | None:
+        if position not in self.factor_of:
+            return None
+        index = self.factor_of[position]
+        periods = self.structure.factors[index].periods
+        return periods[self.members[index].index(position)] if periods else None
+
+    def stride(self, position: int) -> float:
+        """A step along a continuous coordinate: a share of its period, or else a large logged displacement."""
+        if period := self.period(position):
+            # Quarter turns about a solid's axes come back to 24 poses; finer ones never come back.
+            return period / (12 if len(self.members[self.factor_of[position]]) == 1 else 4)
+        return float(f"{np.abs(self.sample.actions[:, position]).max(initial=0) / 2:.1g}") or 1.0
+
+    def moves(self, positions: Sequence[int]) -> list[Move]:
+        dynamics = self.model.dynamics
+        if not self.model.continuous:
+            return [Move(self.name(position), position, dynamics.matrices[position]) for position in positions]
+        axes = np.eye(len(self.labels))
+        return [
+            Move(f"{self.name(position)} {step:+.3g}", position, dynamics.matrix(step * axes[position]))
+            for position in positions
+            for step in (-self.stride(position), self.stride(position))
+        ]
+
+    def orbit(self, factor: int) -> Orbit:
+        """The start's orbit in `blocks[factor]`, under `moves(members[factor])`."""
+        if factor not in self._orbits:
+            dims, moves = self.blocks[factor], self.moves(self.members[factor])
+            matrices = np.stack([move.matrix[np.ix_(dims, dims)] for move in moves])
+            limit = orbit_limit(matrices, ORBIT_BUDGET // len(self.members))
+            states = self.structure.factors[factor].states
+            if self.model.continuous:
+                limit, states = min(limit, 256), None
+            self._orbits[factor] = group_orbit(matrices, self.start[dims], limit, states)
+        return self._orbits[factor]
+
+
+def orbit_limit(matrices: np.ndarray, numbers: int) -> int:
+    """The most points to explore under `matrices` (m, k, k), if they are to fill `numbers` and take little time."""
+    count, size, _ = matrices.shape
+    return max(2, min(MOST_STATES, numbers // (count + size), 2000 * numbers // (count * size * size + 1)))
+
+
+def spread(total: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `total`, evenly apart."""
+    count = min(total, most)
+    return np.arange(count) * total // max(count, 1)

@@ -1,0 +1,42 @@
+"""Labels, dimensions and counts as a reader sees them."""
+
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+
+
+def shown(label: object, width: int = 80) -> str:
+    """A label in about `width` columns. One that is blank or holds control characters is spelt out in quotes."""
+    text = str(label)
+    if not text or text != text.strip() or not text.isprintable():
+        text = repr(text)
+    width = max(3, width * len(text[:width]) // columns(text[:width]))
+    # Labels of one family differ at either end, so the middle goes.
+    return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
+def columns(text: str) -> int:
+    """The text's width, with East Asian characters counted twice."""
+    return len(text) + sum(unicodedata.east_asian_width(character) == "W" for character in text)
+
+
+def word(labels: Sequence[object]) -> str:
+    """A sequence of actions, with repeats counted: "left ×4, up"."""
+    runs = [(shown(label, 30), len(list(run))) for label, run in groupby(labels)]
+    text = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in runs)
+    return text if len(runs) <= 4 else f"{len(labels):,} actions"
+
+
+def spans(numbers: Sequence[int]) -> str:
+    """[0, 1, 2, 5] as "0–2, 5"."""
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
+    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(count: int, total: int, noun: str) -> str:
+    """The sentence that owns up to showing `count` of `total`; empty when that is all of them."""
+    return f"Abridged to {count:,} of {counted(total, noun)}." if count < total else ""

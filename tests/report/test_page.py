@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from report import toys
+
+from symfactor.cli import main
+from symfactor.report import render_report
+from symfactor.report.figures import matrices
+from symfactor.structure import Coupling, Factor
+
+
+def dial(shape=(12,), **options):
+    return toys.finite([toys.cyclic(5, {"left": -1, "right": 1})], shape, **options)
+
+
+def bare():
+    evidence = {"distances": None, "entangled": None, "checks": []}
+    return toys.changed(dial(), evidence=evidence, sample={"walks": np.empty((0, 0), int)})
+
+
+def guessed():
+    """Dense matrices, and a factor of which nothing is known but its actions."""
+    structure = {"verdict": "inconclusive", "factors": [Factor(["left"], [])]}
+    return toys.changed(toys.failed(dial(static=4)), structure=structure)
+
+
+# Each model, with words that its page must hold.
+MODELS = {
+    "one action": (lambda: toys.finite([toys.cyclic(2, {7: 1})], (1,)), "fewer than two actions"),
+    "no factors": (lambda: toys.finite([], identities=["wait"], static=1), "no action changes anything"),
+    "no evidence": (bare, "one step long"),
+    "odd shape": (lambda: dial((1, 131, 2), scale=300, offset=150), "laid flat"),
+    "large images": (lambda: dial((3, 300, 400), dtype=np.uint8, scale=9e3, offset=128, steps=2), "5 in all"),
+    "64 factors": (lambda: toys.finite([toys.cyclic(2, {k: 1}) for k in range(64)], (64,)), "8 of 64 factors"),
+    "500 actions": (lambda: toys.finite([toys.cyclic(501, {k: k for k in range(1, 501)})]), "160 of 500 actions"),
+    "long orbit": (lambda: toys.finite([toys.cyclic(20_000, {"a": 1})]), "The orbit goes on"),
+    "noise pictures": (lambda: toys.finite([toys.cyclic(40, {k: 1}) for k in "ab"], (64, 64, 3)), "of the 1,600"),
+    "diverging": (lambda: toys.failed(dial((20, 20), static=300, steps=300), 30), "diverged"),
+    "collapsing": (lambda: toys.failed(dial(), 0), "2 in all"),
+    "guessed factor": (guessed, "no Cayley graph"),
+    "approximate": (lambda: toys.blurred(dial(), 0.01), "each step is rounded"),
+    "continuous": (toys.continuous, "period 360"),
+    "continuous, failed": (lambda: toys.failed(toys.continuous()), "row 101"),
+    "lone surrogate": (lambda: toys.changed(dial(), structure={"notes": ["file \udce9"]}), "file \\udce9"),
+    "coupling": (lambda: toys.changed(dial(), structure={"couplings": [Coupling(["left"], [["right"]])]}), "Without"),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", MODELS)
+def test_any_model_gets_a_whole_page_of_bounded_size(name):
+    make, words = MODELS[name]
+    page = render_report(make())
+    assert b'<meta name="generator" content="symfactor">' in page.encode()[:500]
+    assert "bug in symfactor" not in page
+    assert words in page
+    assert 'id="player-data"' in page
+    assert "NaN" not in page.split('id="player-data"')[1].split('"source"')[0]
+    assert len(page) < 5_000_000
+
+
+def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):
+    monkeypatch.setattr(matrices, "draw_matrices", lambda scene: 1 / 0)
+    page = render_report(dial())
+    assert "bug in symfactor: ZeroDivisionError" in page
+    assert "Cayley graph" in page
+
+
+def test_the_command_writes_the_same_page_again(tmp_path, capsys):
+    model, page = dial(), tmp_path / "run" / "report.html"
+    model.save(tmp_path / "run")
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(tmp_path / "run")])
+    assert capsys.readouterr().out.strip() == str(page)
+    assert page.read_text("utf-8") == render_report(model)
+
+
+def test_the_command_refuses_a_folder_without_a_run(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["report", str(tmp_path)])
+    assert str(tmp_path) in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
