@@ -21,6 +21,7 @@ class AVAE(Method):
     title = "A-VAE (by gradient)"
     weight_name = "λ_act"
     weight_grid = (0.3, 1.0, 3.0, 10.0)
+    default_latent_dim = 20
     capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE) -> None:
@@ -62,6 +63,7 @@ class LeastSquaresAVAE(Method):
     title = "A-VAE"
     weight_name = "λ_act"
     weight_grid = (0.3, 1.0, 3.0, 10.0)
+    default_latent_dim = 20
 
     moments: Tensor
     counts: Tensor

@@ -63,7 +63,7 @@ class Inputs:
 
 
 def prepare(data: Transitions | FrameGraph, networks: str | Codec = "mlp", seed: int = 0) -> Inputs:
-    """`networks` is "mlp" (on principal components), "conv" (the paper's), or a codec of which each method gets a copy."""
+    """`networks` is "mlp" (on principal components), "conv" (the paper's), or a codec, copied for each method."""
     graph = data if isinstance(data, FrameGraph) else frame_graph(data)
     if networks == "mlp":
         compressed = compress(graph, seed, COMPONENTS)

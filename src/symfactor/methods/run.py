@@ -1,0 +1,45 @@
+"""One call that trains any method on the same networks, batches and schedule."""
+
+from symfactor.data.transitions import Transitions
+from symfactor.errors import InputError
+from symfactor.methods.base import Method, Setup, Told
+from symfactor.methods.fitted import Fitted
+from symfactor.methods.inputs import Inputs, prepare
+from symfactor.methods.registry import find_method
+from symfactor.training import FitContext, resolve_device, train
+from symfactor.training.context import Progress, silent
+
+STEPS = 2000
+TRANSITIONS_A_BATCH = 80
+
+
+def fit_method(
+    method: str | type[Method],
+    data: Transitions | Inputs,
+    *,
+    told: Told | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    weight: float | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Fitted:
+    """Train a built-in method, a `module:Class` or a class. It receives only the parts of `told` that it declares.
+
+    `data` is a log, or `prepare(log, networks)` to choose the networks or to compress the frames once for many runs.
+    `weight` replaces the method's main weight. Raises `DivergedError` if a loss becomes NaN.
+    """
+    kind, steps = find_method(method), STEPS if steps is None else steps
+    if steps < 1:
+        raise InputError(f"steps must be at least 1, not {steps}.")
+    context = FitContext(seed, resolve_device(device), progress)
+    facts = (told or Told()).only(kind.told)
+    inputs = data if isinstance(data, Inputs) else prepare(data, seed=seed)
+    if inputs.graph.data.continuous:
+        raise InputError("These methods need action labels, not continuous actions.")
+    setup = Setup(inputs.networks, kind.default_latent_dim, len(inputs.graph.data.labels), inputs.variance, facts)
+    with context.seeded("weights"):
+        module = kind(setup, weight)
+    batches = inputs.batches(max(1, TRANSITIONS_A_BATCH // kind.walk_length), kind.walk_length, context.device)
+    trained = train(module, batches, module.schedule(steps), context, kind.title or kind.__name__)
+    return Fitted(module, inputs, trained)
