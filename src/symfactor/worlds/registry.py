@@ -62,6 +62,13 @@ WORLDS = [
     Entry("switches", "large:switches", "C2 × … × C2", "64 switches, sampled"),
     Entry("s5-dial", "large:s5_dial", "S5 × C7", "all 119 permutations of five items, sampled"),
     Entry("coil-large", "large:coil_large", "C12 × C12 × C12 × S3", "noisy and sampled", needs="COIL-100"),
+    Entry("arm-stand-in", "two_axes:arm", "SO(2) × SO(2)", "a rendered two-joint arm, a stand-in for MPI3D", ("arm",)),
+    Entry("arm-stand-in-noisy", "two_axes:noisy_arm", "SO(2) × SO(2)", "the arm, with action noise of 0.1 rad"),
+    Entry("coil-turntables", "two_axes:coil_turntables", "SO(2) × SO(2)", "two objects, 72 views", needs="COIL-100"),
+    Entry("mpi3d", "two_axes:mpi3d", "SO(2) × SO(2)", "a slice of MPI3D, its axes wrapped round", needs="MPI3D .npz"),
+    Entry("body-and-dial", "continuous:body_and_dial", "SO(3) × SO(2)", "a rigid body beside a dial"),
+    Entry("slider-and-dials", "continuous:slider_and_dials", "R × SO(2) × SO(2)", "a slider beside two dials"),
+    Entry("rover-and-dial", "continuous:rover_and_dial", "SE(2) × SO(2)", "a pose in the plane beside a dial"),
 ]
 
 
@@ -69,6 +76,13 @@ def find(name: str) -> Entry | None:
     """The entry for a name or an alias, in any letter case."""
     wanted = _key(name)
     return next((entry for entry in WORLDS if wanted in map(_key, (entry.name, *entry.aliases))), None)
+
+
+def entry_for(name: str) -> Entry:
+    entry = find(name)
+    if entry is None:
+        raise InputError(f"There is no world {name!r}. The worlds are {', '.join(entry.name for entry in WORLDS)}.")
+    return entry
 
 
 def is_world(name: str) -> bool:
@@ -89,9 +103,7 @@ def make(
     `coil_dir` and `data_file` say where the pictures of a world that needs some are. `seed` and `count`, the number
     of transitions, matter to the worlds that sample theirs.
     """
-    entry = find(name)
-    if entry is None:
-        raise InputError(f"There is no world {name!r}. The worlds are {', '.join(entry.name for entry in WORLDS)}.")
+    entry = entry_for(name)
     if seed < 0 or (count is not None and count < 1):
         raise InputError("A world's seed must be 0 or more, and its number of transitions 1 or more.")
     module, function = entry.builder.split(":")

@@ -1,0 +1,125 @@
+"""From blocks to factors: the finest sets of columns that commute and whose subgroups meet only in the identity."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from symfactor.algebra.lie_blocks import Block, Circle, Free, Shift, Spin, joint_generators
+from symfactor.structure import Factor
+
+EXACT = 0.02
+LEARNT = 0.15
+"""The relative size below which a bracket counts as zero: for exact generators, and for those of a free block."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some columns of the action, and the blocks that only they move."""
+
+    columns: list[int]
+    blocks: list[Block]
+
+    def factor(self, dims: list[int], units: np.ndarray) -> Factor:
+        """The factor on these dimensions. `units` (n,) are the log's units in a step of each column."""
+        dimension = group_dimension(self.blocks)
+        only = self.blocks[0] if len(self.blocks) == 1 and not isinstance(self.blocks[0], Free) else None
+        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Spin, 3): "SO(3)"}
+        return Factor(
+            actions=list(self.columns),
+            dims=dims,
+            group=names.get((type(only), dimension)) if only else None,
+            periods=[_period(self.blocks, column, units[column]) for column in self.columns],
+            group_dimension=dimension,
+        )
+
+    def splits(self) -> bool:
+        """Whether its columns fall into commuting sets. Only a free block can hide such a split."""
+        joined = relative_brackets(self.blocks)[np.ix_(self.columns, self.columns)] > LEARNT
+        return any(isinstance(block, Free) for block in self.blocks) and connected_components(joined)[0] > 1
+
+
+def parts(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Part]:
+    """Join the columns that move one block, and those of each of the given groups. Static blocks belong to no part.
+
+    Two columns that move one irreducible block either do not commute or generate subgroups that meet; columns that
+    share none do neither, and their orbits multiply.
+    """
+    moving = [block for block in blocks if block.columns]
+    count = len(blocks[0].rates)
+    joined = np.zeros((count, count), bool)
+    for columns in [*(block.columns for block in moving), *(groups or [])]:
+        joined[np.ix_(columns, columns)] = True
+    labels = connected_components(joined)[1]
+    found = [
+        Part(np.flatnonzero(labels == label).tolist(), [b for b in moving if labels[b.columns[0]] == label])
+        for label in dict.fromkeys(labels)
+    ]
+    return [part for part in found if part.blocks]
+
+
+def merged_shifts(blocks: list[Block]) -> list[Block]:
+    """The same blocks, with the lines of one part sharing a single constant."""
+    others: list[Block] = [block for block in blocks if not (isinstance(block, Shift) and block.columns)]
+    for part in parts(blocks):
+        if lines := [block for block in part.blocks if isinstance(block, Shift)]:
+            positions = np.concatenate([line.latents[:, :-1] for line in lines], 1)
+            others.append(Shift.at(np.concatenate([line.rates for line in lines], 1), positions))
+    return others
+
+
+def relative_brackets(blocks: list[Block]) -> np.ndarray:
+    """(n, n): ‖[L_i, L_j] z‖ over the size of its two terms, on the log's latents. 0 for columns that commute."""
+    generators, root = _on_latents(blocks)
+    products = generators[:, None] @ generators[None] @ root
+    sizes = np.linalg.norm(products, axis=(2, 3))
+    brackets = np.linalg.norm(products - products.swapaxes(0, 1), axis=(2, 3))
+    # Where both terms nearly vanish, what is left of the bracket is error.
+    reach = np.linalg.norm(generators @ root, axis=(1, 2))
+    floor = 0.1 * np.outer(reach, reach) / np.linalg.norm(root) + 1e-300
+    return brackets / np.maximum((sizes + sizes.T) / 2, floor)
+
+
+def group_dimension(blocks: list[Block]) -> int:
+    """The dimension of the Lie algebra that the columns generate."""
+    generators, root = _on_latents(blocks)
+    tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else EXACT
+    basis: list[np.ndarray] = []
+
+    def grew(matrix: np.ndarray, size: float) -> bool:
+        field = (matrix @ root).ravel()
+        span = np.reshape([(known @ root).ravel() for known in basis], (-1, len(field))).T
+        is_new = np.linalg.norm(field - span @ np.linalg.lstsq(span, field)[0]) > tolerance * size > 0
+        if is_new:
+            basis.append(matrix / np.linalg.norm(field))
+        return bool(is_new)
+
+    for generator in generators:
+        grew(generator, float(np.linalg.norm(generator @ root)))
+    while any(
+        grew(a @ b - b @ a, max(*(float(np.linalg.norm(term @ root)) for term in (a @ b, b @ a)), 1 / len(root)))
+        for a, b in combinations(list(basis), 2)
+    ):
+        pass
+    return len(basis)
+
+
+def _on_latents(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
+    """The generators (n, d, d), and a root R (d, d) of the latents' second moment: ‖B R‖² = E‖B z‖²."""
+    latents = np.concatenate([block.latents for block in blocks], 1)
+    values, axes = np.linalg.eigh(latents.T @ latents / len(latents))
+    return joint_generators(blocks, len(blocks[0].rates)), axes * np.sqrt(values.clip(0))
+
+
+def _period(blocks: list[Block], column: int, unit: float) -> float | None:
+    """The least displacement of the column that brings every block back, if it moves only circles and spins."""
+    moved = [block for block in blocks if column in block.columns]
+    if not moved or not all(isinstance(block, Circle | Spin) for block in moved):
+        return None
+    speeds = np.array([np.linalg.norm(block.rates[column]) for block in moved])
+    for turns in range(1, 13):
+        laps = turns * speeds / speeds.min()
+        if np.abs(laps - laps.round()).max() < 0.01:
+            return float(2 * np.pi * unit * laps.round().sum() / speeds.sum())
+    return None

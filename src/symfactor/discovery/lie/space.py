@@ -1,0 +1,107 @@
+"""A space of smooth functions of the observation, in which equivariant ones are found by eigenproblems.
+
+For matrices ρ(θ), the *gain* of a function h is 1 − E‖h(x') − ρ(θ) h(x)‖² / E‖h(x') − h(x)‖²: the share of its change
+that ρ explains. It is 1 for an equivariant h and 0 or less for a useless one, however large or small the steps are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from symfactor.data.frames import chunks
+
+MOST_ROWS = 8_000
+MOST_LINEAR = 160
+ROWS_A_FUNCTION = 10
+RIDGE = 2e-3
+STRETCHES = 120
+HELD_ONE_IN = 8
+
+
+@dataclass(frozen=True)
+class Moves:
+    """E transitions: frame numbers (E,), and displacements (E, n) in units of each column's typical step.
+
+    `rows` (E,) are their rows in the log.
+    """
+
+    sources: np.ndarray
+    targets: np.ndarray
+    steps: np.ndarray
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Moves":
+        return Moves(self.sources[which], self.targets[which], self.steps[which], self.rows[which])
+
+    def split(self, rng: np.random.Generator) -> tuple["Moves", "Moves"]:
+        """Moves to fit and moves to hold out, each shuffled.
+
+        Whole stretches of the log are held out: a step in the middle of a fitted walk would be no test.
+        """
+        held = (np.arange(len(self)) * STRETCHES // len(self) + rng.integers(HELD_ONE_IN)) % HELD_ONE_IN == 0
+        return self[rng.permutation(np.flatnonzero(~held))], self[rng.permutation(np.flatnonzero(held))]
+
+    def gain(self, values: np.ndarray, predicted: np.ndarray) -> float:
+        """The gain of a function with the values (F, …), given what ρ predicts (E, …) for the targets."""
+        missed = np.square(np.abs(values[self.targets] - predicted)).sum()
+        change = np.square(np.abs(values[self.targets] - values[self.sources])).sum()
+        return float(1 - missed / change) if change > 0 else 0.0
+
+
+class FunctionSpace:
+    """The span of some features (F, p), solved on `fitted` transitions and scored on `held` ones.
+
+    Attributes:
+        values: (F, p) a basis whose changes along the transitions are uncorrelated and of unit size. The slowest
+            function comes first, and the constant last.
+        slowness: (p − 1,) each function's mean squared change over its variance.
+    """
+
+    def __init__(self, features: np.ndarray, fitted: Moves, held: Moves) -> None:
+        self.fitted, self.held = fitted[:MOST_ROWS], held[: MOST_ROWS // 2]
+        before, after = features[self.fitted.sources].astype(float), features[self.fitted.targets].astype(float)
+        mean, unit = (before.mean(0) + after.mean(0)) / 2, before.std(0) + 1e-12
+        before, after = (before - mean) / unit, (after - mean) / unit
+        variances, axes = eigh((before.T @ before + after.T @ after) / (2 * len(before)))
+        kept = variances > 1e-7 * variances[-1]
+        white = axes[:, kept] / np.sqrt(variances[kept])
+        change = after - before
+        changes = change.T @ change / len(before)
+        self.slowness, turn = eigh(white.T @ (changes + RIDGE * np.diag(np.diag(changes))) @ white)
+        # Without the floor, a function that never changes would have any gain at all.
+        floor = 1e-3 * np.quantile(np.diag(changes), 0.25) + 1e-12
+        basis = white @ turn / np.sqrt(self.slowness.clip(0) + floor) / unit[:, None]
+        self.values = np.full((len(features), basis.shape[1] + 1), floor**-0.5, np.float32)
+        for part in chunks(len(features), features.shape[1:]):
+            self.values[part, :-1] = (features[part] - mean) @ basis
+        self.before, self.after = self.values[self.fitted.sources], self.values[self.fitted.targets]
+
+    def moment(self, weights: np.ndarray) -> np.ndarray:
+        """(p, p): E[w φ(x') φ(x)ᵀ] for real weights (E,) on the fitted transitions."""
+        used = slice(None) if weights.all() else weights != 0
+        return (self.after[used] * (weights[used, None] / len(weights)).astype(np.float32)).T @ self.before[used]
+
+    def best(self, gains: np.ndarray, count: int) -> np.ndarray:
+        """The `count` leading eigenvectors (·, count) of `gains` plus its adjoint, the best first."""
+        size = len(gains)
+        return eigh(gains + gains.conj().T, subset_by_index=(max(0, size - count), size - 1))[1][:, ::-1]
+
+
+def kernel_features(features: np.ndarray, rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """(F, p): the leading features (F, q), beside Gaussian bumps round random frames. `rows` transitions must fit them."""
+    budget = int(np.clip(rows // ROWS_A_FUNCTION, 8, most))
+    linear = features[:, : min(MOST_LINEAR, budget // 2)]
+    points = half_whitened(features[:, :64])
+    centres = points[rng.choice(len(points), min(budget - linear.shape[1], len(points)), replace=False)]
+    bumps = np.square(points).sum(1)[:, None] + np.square(centres).sum(1) - 2 * points @ centres.T
+    bumps /= -(np.median(bumps[:: max(1, len(bumps) // 1000)]) or 1.0) / 2
+    return np.concatenate([linear, np.exp(bumps, out=bumps)], 1)
+
+
+def half_whitened(features: np.ndarray) -> np.ndarray:
+    """Each of the features (F, q) over the root of its spread."""
+    return features / np.sqrt(features.std(0) + 1e-9)
