@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -18,6 +18,22 @@ if TYPE_CHECKING:
 
 _PANEL = "Reading the source"
 _SOURCE_HELP = "A file or folder of transitions, or the name of a built-in world."
+_OPTION_TEXTS = {
+    "observations": ("NAMES", "The arrays or columns that hold the observations, such as x,y or 'px*'."),
+    "actions": ("NAMES", "The array or columns that hold the actions."),
+    "next_observations": ("NAMES", "The arrays or columns that hold the next observations."),
+    "episode": ("NAMES", "The array or columns that say which episode a row belongs to."),
+    "ends": ("NAMES", "The flags that are set on the last row of an episode."),
+    "one_episode": (None, "The rows are one unbroken episode."),
+    "ignore": ("NAMES", "Arrays or columns to leave out."),
+    "action_kind": ("KIND", "discrete or continuous, where the values leave doubt."),
+    "factors": ("NAMES", "The array or columns of true factors. Without actions, they form a factor grid."),
+    "grid": ("SIZES", "The sizes of a full factor grid, last fastest, such as 6,6,2."),
+    "separator": ("CHAR", "What stands between the columns of a text table."),
+    "decimal": ("CHAR", "The decimal mark of a text table: a point or a comma."),
+    "encoding": ("NAME", "The encoding of a text table, such as cp1251."),
+    "coil_dir": ("DIR", "The folder of the COIL-100 photographs, for built-in worlds."),
+}
 
 
 @dataclass(frozen=True)
@@ -109,11 +125,10 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _reader_parameters() -> list[inspect.Parameter]:
-    described = [(option.name, option.default, dict(option.metadata)) for option in fields(ReadOptions)]
-    described.append(("coil_dir", None, {"metavar": "DIR", "help": "The folder of the COIL-100 photographs."}))
     parameters = []
-    for name, default, texts in described:
-        option = typer.Option(flag(name), rich_help_panel=_PANEL, show_default=False, **texts)
+    for name, default in {**asdict(ReadOptions()), "coil_dir": None}.items():
+        metavar, text = _OPTION_TEXTS[name]
+        option = typer.Option(flag(name), metavar=metavar, help=text, rich_help_panel=_PANEL, show_default=False)
         annotation = Annotated[bool, option] if default is False else Annotated[str | None, option]
         parameters.append(
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

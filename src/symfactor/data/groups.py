@@ -3,6 +3,8 @@
 import json
 import numbers
 import os
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -41,7 +43,8 @@ def check_groups(groups: Any, labels: Sequence[Label]) -> list[list[int]]:
     if not _is_list(groups) or not all(map(_is_list, groups)) or not len(groups):
         raise InputError(f"The groups have another form. {_FORM}")
     exact = {label: position for position, label in enumerate(labels)}
-    spelt = {str(label): position for position, label in enumerate(labels)}
+    spelt = Counter(map(_spelling, labels))
+    alike = {_spelling(label): position for label, position in exact.items() if spelt[_spelling(label)] == 1}
     seen: set[int] = set()
     positions: list[list[int]] = []
     for number, group in enumerate(groups, start=1):
@@ -49,7 +52,7 @@ def check_groups(groups: Any, labels: Sequence[Label]) -> list[list[int]]:
             raise InputError(f"Group {number} is empty. Remove it.")
         positions.append([])
         for label in map(_as_label, group):
-            position = exact.get(label, spelt.get(str(label)))
+            position = exact.get(label, alike.get(_spelling(label)))
             if position is None:
                 raise InputError(
                     f"Group {number} names {label!r:.60}, but the actions are {listed(map(repr, labels))}."
@@ -59,6 +62,10 @@ def check_groups(groups: Any, labels: Sequence[Label]) -> list[list[int]]:
             seen.add(position)
             positions[-1].append(position)
     return positions
+
+
+def _spelling(label: Label) -> str:
+    return unicodedata.normalize("NFC", str(label)).strip()
 
 
 def _is_list(value: Any) -> bool:

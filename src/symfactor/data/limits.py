@@ -13,11 +13,12 @@ MAX_OBSERVATION_VALUES = 2**25
 MAX_ARRAY_BYTES = 1024 * GIB
 MAX_LOADED_BYTES = 2 * GIB
 MAX_UNPACKED_BYTES = 32 * GIB
+MAX_TEXT_BYTES = GIB
 MAX_ACTIONS = 2048
 MAX_COORDINATES = 512
 MAX_LABEL_LENGTH = 1000
 MAX_NESTING = 16
-MAX_ARRAYS = 20_000
+MAX_ARRAYS = 30_000
 
 # Up to here an array is simply loaded, and checked at once.
 SMALL_BYTES = 2**27
@@ -50,6 +51,6 @@ def check_nesting(what: str, depth: int) -> None:
         raise InputError(f"{what} is nested more than {MAX_NESTING} levels deep. Flatten it.")
 
 
-def check_array_count(count: int) -> None:
-    if count > MAX_ARRAYS:
-        raise InputError(f"There are more than {MAX_ARRAYS:,} arrays or columns. Keep only those of the transitions.")
+def check_array_count(count: int, limit: int = MAX_ARRAYS) -> None:
+    if count > limit:
+        raise InputError(f"There are more than {limit:,} arrays or columns. Keep only those of the transitions.")

@@ -42,18 +42,19 @@ class Roles:
         self.names = list(names)
         self._plain = {name: plain_name(name) for name in names}
         self.taken: dict[str, list[str]] = {}
+        self.role_of: dict[str, str] = {}
         for role in ("ignore", *USUAL):
             if chosen := getattr(options, role, None):
                 self.take(role, self._chosen(role, chosen))
 
     @property
     def free(self) -> list[str]:
-        used = {name for names in self.taken.values() for name in names}
-        return [name for name in self.names if name not in used]
+        return [name for name in self.names if name not in self.role_of]
 
     def take(self, role: str, names: Sequence[str]) -> list[str]:
         if names:
             self.taken[role] = list(names)
+            self.role_of |= dict.fromkeys(names, role)
         return list(names)
 
     def find(self, role: str) -> list[str]:

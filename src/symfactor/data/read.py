@@ -16,13 +16,13 @@ from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
 _FORMATS = ".npz, HDF5, CSV, TSV or Parquet, a Minari dataset's folder, or a folder of .npy files"
-_SIGNATURES = {b"PK": "npy.open_npz", b"\x89HDF": "hdf5.open_hdf5", b"PAR1": "table.open_parquet"}
+_SIGNATURES = {b"PK": "npy.open_npz", b"\x89HDF": "hdf5.open_hdf5", b"PAR1": "parquet.open_parquet"}
 _SUFFIXES = {
     ".npz": "npy.open_npz",
-    ".parquet": "table.open_parquet",
-    ".pq": "table.open_parquet",
+    ".parquet": "parquet.open_parquet",
+    ".pq": "parquet.open_parquet",
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5.open_hdf5"),
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], "table.open_csv"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], "csv.open_csv"),
 }
 
 

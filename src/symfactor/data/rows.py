@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from symfactor.data.limits import SMALL_BYTES
+from symfactor.data import limits
 
 BLOCK_BYTES = 2**24
 
@@ -41,13 +41,18 @@ def blocks(rows: Rows) -> Iterator[slice]:
 
 
 def loaded_if_small(rows: Rows) -> Rows:
-    return rows[:] if isinstance(rows, LazyRows) and total_bytes(rows) <= SMALL_BYTES else rows
+    return rows[:] if isinstance(rows, LazyRows) and total_bytes(rows) <= limits.SMALL_BYTES else rows
 
 
 def runs(keys: np.ndarray) -> Iterator[slice]:
     """The stretches of equal values in `keys` (N,)."""
     edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
     return map(slice, edges[:-1], edges[1:])
+
+
+def episode_rows(lengths: Sequence[int]) -> np.ndarray:
+    """Among episodes of these lengths laid end to end, the rows that another of the same episode follows."""
+    return np.delete(np.arange(sum(lengths)), np.cumsum(lengths) - 1)
 
 
 class LazyRows(ABC):

@@ -56,18 +56,25 @@ def step_rows(actions: np.ndarray, marks: Marks, notes: list[str]) -> tuple[np.n
 def _time_order(episode: np.ndarray, step: np.ndarray, notes: list[str]) -> np.ndarray:
     _, first_rows, inverse = np.unique(episode, return_index=True, return_inverse=True)
     order = np.lexsort((step, first_rows[inverse]))
-    if ((np.diff(step[order]) == 0) & (np.diff(inverse[order]) == 0)).any():
-        return np.arange(len(step))  # the counter starts again, so only the file knows the order
+    strides = np.diff(step[order])[np.diff(inverse[order]) == 0]
+    if (strides == 0).any() or not _counts_evenly(strides):
+        return np.arange(len(step))  # a counter that starts again, or a clock: only the file knows the order
     if (np.diff(order) != 1).any():
         notes.append("The rows were put in the order of their episodes and steps.")
     return order
+
+
+def _counts_evenly(strides: np.ndarray) -> bool:
+    return len(strides) > 0 and np.isclose(strides, strides.min()).mean() > 0.5
 
 
 def _breaks(strides: np.ndarray, inside: np.ndarray, notes: list[str]) -> np.ndarray:
     """Where the step counter starts again, or skips although it mostly counts evenly."""
     forward = strides[inside & (strides > 0)]
     breaks = strides <= 0
-    if len(forward) and np.isclose(forward, forward.min()).mean() > 0.5:
+    if (inside & breaks).any():
+        notes.append(f"The step counter starts again in {(inside & breaks).sum():,} places. Each begins an episode.")
+    if _counts_evenly(forward):
         skips = inside & (strides > 1.5 * forward.min())
         if skips.any():
             notes.append(f"The step counter skips in {skips.sum():,} places. No transition crosses those.")

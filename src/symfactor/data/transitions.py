@@ -9,7 +9,7 @@ from symfactor.data.actions import action_array, parse_actions
 from symfactor.data.grid import grid_moves
 from symfactor.data.observations import as_array, observation_rows
 from symfactor.data.options import ActionKind
-from symfactor.data.rows import Rows, SelectedRows, StackedRows
+from symfactor.data.rows import Rows, SelectedRows, StackedRows, episode_rows
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
@@ -82,7 +82,8 @@ class Transitions:
         pairs = map(_episode_pair, episodes) if actions is None else zip(episodes, actions, strict=True)
         notes: list[str] = []
         parts: list[Rows] = []
-        steps, cut = [], 0
+        steps: list[np.ndarray] = []
+        cut = 0
         for number, (frames, taken) in enumerate(pairs):
             frames = observation_rows(frames, f"episode {number}'s observations", [] if number else notes)
             taken = action_array(taken, f"episode {number}'s actions")
@@ -103,7 +104,7 @@ class Transitions:
         if cut:
             notes.append(dropped_actions_note(cut))
         stacked = StackedRows(parts)
-        rows = np.delete(np.arange(len(stacked)), np.cumsum([len(part) for part in parts]) - 1)
+        rows = episode_rows([len(part) for part in parts])
         mixed = len({step.dtype.kind in "SU" for step in steps}) > 1
         joined = np.concatenate(steps, dtype=object if mixed else None)
         before, after = SelectedRows(stacked, rows), SelectedRows(stacked, rows + 1)

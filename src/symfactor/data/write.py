@@ -47,8 +47,9 @@ def write_npz(
     }
     if data.continuous and not _reads_as_continuous(actions):
         arrays[KIND_KEY] = np.array(["continuous"])
-    # Large arrays stay uncompressed, so that they can be read in place.
-    small = total_bytes(data.observations) <= limits.SMALL_BYTES
+    # Large arrays stay uncompressed, so that they can be read in place. Images gain most from compression.
+    limit = limits.GIB if data.observations.dtype == np.uint8 else limits.SMALL_BYTES
+    small = total_bytes(data.observations) <= limit
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:

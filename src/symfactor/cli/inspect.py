@@ -1,0 +1,55 @@
+"""`symfactor inspect`: what was read, without training."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from symfactor.cli.console import print_json, print_line
+from symfactor.cli.sources import Source, with_source
+
+if TYPE_CHECKING:
+    from symfactor.data.summary import Summary
+
+MOST_ACTIONS_SHOWN = 40
+
+
+@with_source
+def inspect(source: Source, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Say what was read from a source, and what will make discovery hard."""
+    from symfactor.data.summary import summarise
+
+    summary = summarise(source.open())
+    if as_json:
+        print_json(asdict(summary))
+    else:
+        _print_summary(summary)
+
+
+def _print_summary(summary: "Summary") -> None:
+    from symfactor.data.names import listed
+
+    low, high = summary.value_range
+    print_line(f"{summary.transitions:,} transitions", style="bold")
+    print_line(
+        f"Observations: shape {tuple(summary.observation_shape)}, {summary.observation_dtype}, "
+        f"from {low:.6g} to {high:.6g}, {summary.distinct_observations:,} distinct"
+    )
+    if summary.rows_examined < summary.transitions:
+        print_line(f"  (values, repeats and warnings are from the first {summary.rows_examined:,} transitions only)")
+    print_line(f"Actions: {len(summary.actions):,}, {summary.action_kind}")
+    shown = [f"{label!s:.40}" for label in summary.actions[:MOST_ACTIONS_SHOWN]]
+    for number, label in enumerate(shown):
+        span = ", from {:.4g} to {:.4g}".format(*summary.action_ranges[number]) if summary.action_ranges else ""
+        print_line(f"  {label:<{max(map(len, shown))}}  {summary.action_counts[number]:>9,} transitions{span}")
+    if len(shown) < len(summary.actions):
+        print_line(f"  and {len(summary.actions) - len(shown):,} more, which --json lists")
+    for role, names in summary.fields.items():
+        if names:
+            print_line(
+                f"{'Left out' if role == 'left_out' else 'Read as ' + role.replace('_', ' ')}: {listed(names, 20)}"
+            )
+    for note in summary.notes:
+        print_line(f"Note: {note}")
+    for warning in summary.warnings:
+        print_line(f"Warning: {warning}", style="yellow")

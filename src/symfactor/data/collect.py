@@ -1,0 +1,153 @@
+"""`collect`: transitions from a Gymnasium environment under a seeded random policy."""
+
+import copy
+import importlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from symfactor.data import limits
+from symfactor.data.names import listed
+from symfactor.data.observations import as_array
+from symfactor.data.options import Names, ReadOptions
+from symfactor.data.rows import SelectedRows, episode_rows
+from symfactor.data.spaces import GYM_EXTRA, ObservationFields, space_action_kind
+from symfactor.data.transitions import Transitions
+from symfactor.errors import InputError
+
+DEFAULT_STEPS = 20_000
+# Unless the user asks for a number of steps, large frames end the walk here.
+DEFAULT_BYTES = 2**28
+MAX_BYTES = 8 * limits.GIB
+
+
+def collect(
+    env: Any,
+    steps: int | None = None,
+    *,
+    seed: int = 0,
+    render: bool = False,
+    actions: Sequence[int] | None = None,
+    observations: Names = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Transitions:
+    """Walk at random in an environment, and start again whenever an episode ends.
+
+    Args:
+        env: a Gymnasium environment, which stays open; or an id, `module:Id-v0` or `module:Class`.
+        steps: how many transitions; by default 20,000, or as many as fill 256 MiB.
+        render: record the rendered frames, not the observations.
+        actions: use only these actions of a Discrete space, or move only these coordinates of a Box.
+        observations: use only these fields of a Dict observation.
+        env_kwargs: arguments for making the environment from its id.
+    """
+    if (steps is not None and not 0 < steps <= limits.MAX_ROWS) or seed < 0:
+        raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}, and the seed at least 0.")
+    with _environment(env, dict(env_kwargs or {}), render) as made:
+        kind = space_action_kind(made.action_space)
+        policy = _policy(made.action_space, actions, seed)
+        fields = None if render else ObservationFields(made.observation_space, ReadOptions(observations=observations))
+        look = fields.pick if fields else lambda _: [_rendered(made)]
+        seen, lengths, taken = _walk(made, policy, look, steps, seed, progress)
+    frames = fields.join(seen) if fields else seen[0]
+    rows, notes = episode_rows(lengths), fields.notes if fields else []
+    return Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
+
+
+def _walk(
+    env: Any,
+    policy: Callable[[], Any],
+    look: Callable[[Any], list[np.ndarray]],
+    steps: int | None,
+    seed: int,
+    progress: Callable[[str, int, int], None] | None,
+) -> tuple[list[np.ndarray], list[int], list[Any]]:
+    """Each field of every observation, the number of observations in each episode, and the actions."""
+    seen, lengths, taken = [look(env.reset(seed=seed)[0])], [1], []
+    size = max(1, sum(field.nbytes for field in seen[0]))
+    steps = steps or max(1, min(DEFAULT_STEPS, DEFAULT_BYTES // size))
+    limits.check_bytes(f"Collecting {steps:,} steps", steps * size, MAX_BYTES, "Take fewer steps, or smaller frames.")
+    for step in range(1, steps + 1):
+        action = policy()
+        taken.append(copy.copy(action))
+        observation, _, terminated, truncated, _ = env.step(action)
+        seen.append(look(observation))
+        lengths[-1] += 1
+        # Resetting at once also keeps an autoreset wrapper from spending a step on it.
+        if (terminated or truncated) and step < steps:
+            seen.append(look(env.reset()[0]))
+            lengths.append(1)
+        if progress and (step % 100 == 0 or step == steps):
+            progress("Collecting", step, steps)
+    return [as_array(field, "the observations") for field in zip(*seen, strict=True)], lengths, taken
+
+
+def _policy(space: Any, subset: Sequence[int] | None, seed: int) -> Callable[[], Any]:
+    from gymnasium import spaces
+
+    # The environment is seeded with `seed` itself, and must not draw the same numbers as the policy.
+    random = np.random.default_rng([seed, 1])
+    space = copy.deepcopy(space)
+    space.seed(int(random.integers(2**31)))
+    if subset is None:
+        return space.sample
+    if not isinstance(space, spaces.Discrete | spaces.Box):
+        raise InputError("A subset of the actions needs a Discrete or a Box action space.")
+    first, count = (int(space.start), int(space.n)) if isinstance(space, spaces.Discrete) else (0, space.low.size)
+    if not len(subset) or any(action not in range(first, first + count) for action in subset):
+        raise InputError(f"The actions must be among {first} to {first + count - 1}, but are {listed(subset)}.")
+    chosen = sorted({int(action) for action in subset})
+    if isinstance(space, spaces.Discrete):
+        return lambda: chosen[random.integers(len(chosen))]
+    moved = np.isin(np.arange(count), chosen).reshape(space.shape)
+    return lambda: np.where(moved, space.sample(), 0).astype(space.dtype)
+
+
+def _rendered(env: Any) -> np.ndarray:
+    frame = env.render() if env.render_mode == "rgb_array" else None
+    if frame is None:
+        raise InputError('The environment renders no frames. Make it with render_mode="rgb_array".')
+    return np.array(frame)
+
+
+@contextmanager
+def _environment(env: Any, arguments: dict[str, Any], render: bool) -> Iterator[Any]:
+    try:
+        import gymnasium
+    except ImportError as error:
+        raise InputError(f"Collecting needs Gymnasium. {GYM_EXTRA}") from error
+    if isinstance(env, gymnasium.vector.VectorEnv) or hasattr(env, "num_envs"):
+        raise InputError("This is a vector of environments. Give a single one.")
+    if not isinstance(env, str) and (arguments or not hasattr(env, "action_space")):
+        raise InputError("Give a Gymnasium environment, or its id; env_kwargs go only with an id.")
+    made = (
+        _make(env, {"render_mode": "rgb_array", **arguments} if render else arguments) if isinstance(env, str) else env
+    )
+    try:
+        yield made
+    except gymnasium.error.Error as error:
+        raise InputError(f"The environment failed: {error}") from error
+    finally:
+        if made is not env:
+            made.close()
+
+
+def _make(name: str, arguments: dict[str, Any]) -> Any:
+    import gymnasium
+
+    module, _, rest = name.rpartition(":")
+    try:
+        if name.startswith(("MiniGrid-", "BabyAI-")):
+            importlib.import_module("minigrid")
+        if module and callable(maker := getattr(importlib.import_module(module), rest, None)):
+            made = maker(**arguments)
+        else:
+            made = gymnasium.make(name, disable_env_checker=True, **arguments)
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as error:
+        raise InputError(f"The environment {name} cannot be made: {error}") from error
+    if not isinstance(made, gymnasium.Env):
+        raise InputError(f"{name} is no Gymnasium environment.")
+    return made
