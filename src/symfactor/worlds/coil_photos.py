@@ -36,7 +36,7 @@ def views(folder: Path, number: int, count: int) -> np.ndarray:
         path = folder / f"obj{number}__{5 * round(72 * view / count) % 360}.png"
         try:
             with Image.open(path) as photo:
-                photos[view] = photo.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BOX)
+                photos[view] = np.asarray(photo.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BOX))
         except OSError as error:
             raise InputError(f"Cannot read the COIL-100 photo {path}: {error.strerror or error}. {_CURE}") from None
     return photos

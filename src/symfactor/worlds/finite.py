@@ -8,6 +8,7 @@ import numpy as np
 
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
+from symfactor.structure import Label
 from symfactor.worlds.base import Log, World
 from symfactor.worlds.components import Component
 from symfactor.worlds.recording import Noise, Render, record
@@ -43,7 +44,7 @@ class FiniteWorld(World):
     """
 
     name: str
-    labels: list[str]
+    labels: list[Label]
     factors: np.ndarray
     table: np.ndarray
     frames: np.ndarray

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from symfactor.errors import InputError
 from symfactor.structure import Label
-from symfactor.worlds.oracle_groups import group_order, name_group, smallest_dimension
+from symfactor.worlds.oracle_groups import group_order, name_group, smallest_orbit
 from symfactor.worlds.truth import TrueFactor, Truth
 
 _MOST_PIECES = 16
@@ -32,7 +32,7 @@ def decompose(table: np.ndarray, labels: Sequence[Label]) -> Truth:
     firsts = np.unique(orbits(table), return_index=True)[1]
     parts = _finest(table, firsts, _pieces(table, moving)) if len(moving) else []
     factors = [_describe(table[:, part], firsts, [labels[action] for action in part]) for part in sorted(parts)]
-    return Truth(factors, [labels[action] for action in np.flatnonzero(still)], len(firsts))
+    return Truth(factors, [labels[action] for action in np.flatnonzero(still).tolist()], len(firsts))
 
 
 def orbits(table: np.ndarray) -> np.ndarray:
@@ -43,6 +43,16 @@ def orbits(table: np.ndarray) -> np.ndarray:
 def coordinates(table: np.ndarray, labels: Sequence[Label], actions: Sequence[Label]) -> np.ndarray:
     """Each state's value (S,) in the factor of `actions`: states share one when the other actions join them."""
     return orbits(table[:, [column for column, label in enumerate(labels) if label not in actions]])
+
+
+def representation(table: np.ndarray) -> np.ndarray:
+    """Orthogonal matrices (m, d, d) for the columns (S, m) of one factor, in its smallest block."""
+    orbit_of = orbits(table)
+    moves = _restricted(table, orbit_of == orbit_of[0])
+    orbit = smallest_orbit(moves)
+    if orbit is None:
+        raise InputError(f"A factor of {moves.shape[1]:,} states is too large for the oracle to represent.")
+    return orbit[moves].mT @ orbit
 
 
 def distances(table: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -95,7 +105,8 @@ def _describe(table: np.ndarray, firsts: np.ndarray, actions: list[Label]) -> Tr
     shapes = {moves.tobytes(): moves for moves in (_restricted(table, orbit_of == orbit_of[s]) for s in firsts)}
     offsets = np.cumsum([0, *(moves.shape[1] for moves in shapes.values())])
     moves = np.hstack([moves + offset for moves, offset in zip(shapes.values(), offsets, strict=False)])
-    dimension = smallest_dimension(moves) if len(shapes) == 1 else None
+    orbit = smallest_orbit(moves) if len(shapes) == 1 else None
+    dimension = None if orbit is None else orbit.shape[1]
     return TrueFactor(actions, name_group(moves), group_order(moves), moves.shape[1], dimension)
 
 

@@ -36,27 +36,31 @@ def name_group(moves: np.ndarray) -> str | None:
     return known or ("Q8" if census == {1: 1, 2: 1, 4: 6} else None)
 
 
-def smallest_dimension(moves: np.ndarray) -> int | None:
-    """The size of the smallest real representation with an orbit that separates the points of a transitive action.
+def smallest_orbit(moves: np.ndarray) -> np.ndarray | None:
+    """The points (n, d) of a transitive action, all different, in the smallest real representation that allows it.
 
     The eigenspaces of a random symmetric matrix that commutes with the action are irreducible, and hold every such
-    orbit. Sets of them are tried from the smallest up. None for an action too large for that.
+    orbit. Sets of them are tried from the smallest up; among equals, the one that the actions move least wins. The
+    columns are orthonormal. None for an action too large for this.
     """
     points = moves.shape[1]
     if points > _MOST_POINTS:
         return None
     values, vectors = np.linalg.eigh(_commuting_matrix(moves))
     spaces = np.split(vectors, np.flatnonzero(np.diff(values) > 1e-8) + 1, axis=1)
-    # The action is transitive, so the points are separated once none is confused with point 0.
-    confused = {(space.shape[1], frozenset(np.flatnonzero(abs(space - space[0]).max(1) < 1e-7))) for space in spaces}
-    queue, seen = [(0, tuple(range(points)))], set()
-    while len(queue[0][1]) > 1:
-        dimension, left = heapq.heappop(queue)
+    # The action is transitive, so the points are all different once none is confused with point 0.
+    confused = [set(np.flatnonzero(abs(space - space[0]).max(axis=1) < 1e-7).tolist()) for space in spaces]
+    movements = [float(((space[moves] - space) ** 2).sum()) for space in spaces]
+    queue: list[tuple[int, float, tuple[int, ...], tuple[int, ...]]] = [(0, 0.0, tuple(range(points)), ())]
+    seen = set()
+    while len(queue[0][2]) > 1:
+        dimension, movement, left, chosen = heapq.heappop(queue)
         if left not in seen:
             seen.add(left)
-            for size, alike in confused:
-                heapq.heappush(queue, (dimension + size, tuple(sorted(alike.intersection(left)))))
-    return queue[0][0]
+            for k, space in enumerate(spaces):
+                still = tuple(sorted(confused[k].intersection(left)))
+                heapq.heappush(queue, (dimension + space.shape[1], movement + movements[k], still, (*chosen, k)))
+    return np.hstack([spaces[k] for k in queue[0][3]])
 
 
 def _commuting_matrix(moves: np.ndarray) -> np.ndarray:

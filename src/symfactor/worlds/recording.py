@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from symfactor.data.transitions import Rows
+from symfactor.data.rows import LazyRows, Rows, total_bytes
 
 Render = Callable[[np.ndarray], np.ndarray]
 """True factors (N, K) to observations (N, …)."""
@@ -30,33 +29,23 @@ class Noise:
     rounded: bool = False
 
 
-class MadeRows:
+class MadeRows(LazyRows):
     """An array (N, …) whose rows are made when they are read, for logs that are too large to hold."""
 
     def __init__(self, count: int, make: Callable[[np.ndarray], np.ndarray]) -> None:
         first = make(np.zeros(1, np.int64))
+        super().__init__((count, *first.shape[1:]), first.dtype)
         self._make = make
-        self._numbers = np.arange(count)
-        self.shape: tuple[int, ...] = (count, *first.shape[1:])
-        self.dtype: np.dtype = first.dtype
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        numbers = self._numbers[rows]
-        flat = numbers.ravel()
-        made = np.empty((len(flat), *self.shape[1:]), self.dtype)
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        made = self._empty(len(rows))
         step = max(1, _CHUNK_VALUES // math.prod(self.shape[1:]))
-        for start in range(0, len(flat), step):
-            made[start : start + step] = self._make(flat[start : start + step])
-        return made.reshape(numbers.shape + self.shape[1:])
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
+        for start in range(0, len(rows), step):
+            made[start : start + step] = self._make(rows[start : start + step])
+        return made
 
 
-def full_scale(frames: np.ndarray) -> float:
+def full_scale(frames: Rows) -> float:
     """What to divide observations by, so that the pixels of an image lie in [0, 1]."""
     return 255.0 if frames.dtype == np.uint8 else 1.0
 
@@ -70,7 +59,7 @@ def record(render: Render, before: np.ndarray, after: np.ndarray, noise: Noise |
 
     make = clean if noise is None or noise.sigma == 0 else _noisy(clean, len(states), noise)
     first, second = MadeRows(count, make), MadeRows(count, lambda rows: make(rows + count))
-    if math.prod(first.shape) * first.dtype.itemsize > _MOST_BYTES:
+    if total_bytes(first) > _MOST_BYTES:
         return first, second
     return first[:], second[:]
 

@@ -63,7 +63,8 @@ def _slice_rows(path: Path, labels: np.ndarray) -> tuple[np.ndarray, tuple[int, 
     if not whole or grid.min() < 2:
         raise InputError(f"The labels of {path} are not a whole grid with the last factor changing fastest. {_CURE}")
     sizes = tuple((grid // 2).tolist())
-    return np.ravel_multi_index(tuple(2 * np.indices(sizes).reshape(len(sizes), -1)), grid), sizes
+    rows = np.arange(len(labels)).reshape(grid)[tuple(slice(0, 2 * size, 2) for size in sizes)]
+    return rows.ravel(), sizes
 
 
 def _dials(sizes: tuple[int, ...]) -> list[Component]:

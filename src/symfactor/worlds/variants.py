@@ -34,8 +34,8 @@ def out_of_distribution(world: FiniteWorld) -> FiniteWorld:
         raise InputError(f"Only coil2 and coil3 have an out-of-distribution variant, and {world.name} has not.")
     edges = world.every_edge
     rightmost = arrangements(world.factors.shape[1] - 1)[world.factors[edges.sources, -1], -1]
-    turns = np.array([[label.startswith(f"obj{number}") for number in OBJECTS] for label in world.labels])
-    return replace(world, logged=edges[turns[edges.actions, rightmost] | ~turns.any(axis=1)[edges.actions]])
+    turns = np.array([[str(label).startswith(f"obj{number}") for number in OBJECTS] for label in world.labels])
+    return replace(world, logged=edges[turns[edges.actions, rightmost] | ~turns[edges.actions].any(axis=1)])
 
 
 def unseen_edges(world: FiniteWorld) -> Edges:
@@ -61,7 +61,7 @@ def entangled(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
     """As many actions, each doing two or three from different factors at once. The same states stay reachable."""
     from symfactor.worlds.oracle import orbits
 
-    parts = [[world.labels.index(str(label)) for label in part] for part in world.truth.groups]
+    parts = [[world.labels.index(label) for label in part] for part in world.truth.groups]
     if len(parts) < 2:
         raise InputError(f"{world.name} has no two factors to entangle.")
     rng = np.random.default_rng([seed, 7])
@@ -73,12 +73,20 @@ def entangled(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
             move = np.arange(len(world.table))
             for column in columns:
                 move = world.table[move, column]
-            moves["&".join(world.labels[column] for column in columns)] = move
+            moves["&".join(str(world.labels[column]) for column in columns)] = move
         labels = sorted(moves)
         table = np.column_stack([moves[label] for label in labels])
         if orbits(table).max() + 1 == world.truth.orbits:
-            return replace(world, name=f"{world.name} entangled", labels=labels, table=table, logged=None)
+            return replace(world, name=f"{world.name} entangled", labels=[*labels], table=table, logged=None)
     raise InputError(f"No entangled actions were found that reach every state of {world.name}.")
+
+
+def anonymous(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
+    """The same log with its rows shuffled, and with shuffled numbers for labels."""
+    rng = np.random.default_rng([seed, 10])
+    columns, edges = rng.permutation(len(world.labels)), world.edges[rng.permutation(len(world.edges))]
+    logged = replace(edges, actions=np.argsort(columns)[edges.actions])
+    return replace(world, labels=list(range(len(columns))), table=world.table[:, columns], logged=logged)
 
 
 def noisy(world: AnyWorld, sigma: float, seed: int = 0, *, rounded: bool = False) -> AnyWorld:
@@ -100,6 +108,7 @@ class Variant:
     walk: int | None = None
     flaw: str | None = None
     noise: float | None = None
+    anonymous: bool = False
 
     def apply(self, world: World, seed: int = 0) -> World:
         if (self.coverage is not None) + self.ood + (self.walk is not None) > 1:
@@ -119,4 +128,6 @@ class Variant:
             world = out_of_distribution(world)
         if self.walk is not None:
             world = random_walk(world, self.walk, seed)
+        if self.anonymous:
+            world = anonymous(world, seed)
         return flawed(world, self.flaw, seed) if self.flaw else world

@@ -1,0 +1,1 @@
+"""Sweeps over methods, worlds and seeds: the work of `symfactor bench`."""

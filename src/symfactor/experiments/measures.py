@@ -1,0 +1,99 @@
+"""The task of every finite suite: train one method on one log, and measure all that applies.
+
+One task serves them all, so that suites which train the same model share it.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from symfactor import metrics
+from symfactor.discovery.clustering import cluster_actions, identity_actions
+from symfactor.discovery.distance import action_distances
+from symfactor.evaluation import world_d_lsbd, world_graph, world_scores
+from symfactor.experiments import judging
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.judging import Values
+from symfactor.experiments.learners import Baseline, fit_baseline, fit_ours
+from symfactor.experiments.suites.common import HORIZONS, OURS
+from symfactor.metrics.rollouts import WorldModel, by_horizon, one_step
+from symfactor.model import Model
+from symfactor.structure import Label
+from symfactor.worlds import FiniteWorld, World
+from symfactor.worlds.variants import unseen_edges
+
+PLANS = 200
+_BASELINE_TRANSITIONS = 1_000
+
+
+def run(job: Job, world: World) -> Measures:
+    learner = (fit_ours if job.method == OURS else fit_baseline)(job, world)
+    model, details = learner.model, dict[str, Any]()
+    values = _of_ours(model, job, world, details) if isinstance(model, Model) else {}
+    if isinstance(world, FiniteWorld) and world.flaw:
+        return Measures(values, learner.told, learner.title, details)
+    if isinstance(model, Baseline) and model.models_actions:
+        values |= one_step(model, world_graph(model, world).thinned(_BASELINE_TRANSITIONS, job.seed))
+        if learner.told == "nothing":
+            values |= _clustered(model, world, details)
+    if isinstance(model, Model) or model.models_actions:
+        values |= _rollouts(model, job, world)
+    if job.settings.get("scored"):
+        values |= world_scores(model, world, job.seed)
+    return Measures(values, learner.told, learner.title, details)
+
+
+def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> Values:
+    structure, evidence = model.structure, model.record.evidence
+    details |= {"reasons": structure.reasons, "route": evidence.route}
+    if isinstance(world, FiniteWorld) and world.flaw:
+        return judging.verdicts(model, [world.flaw])
+    mistakes = world.truth.differences(structure)
+    values = judging.verdicts(model, mistakes) | _partition([factor.actions for factor in structure.factors], world)
+    values |= {"latent_dim": structure.latent_dim} | one_step(model, world_graph(model, world))
+    if isinstance(world, FiniteWorld) and values["right_partition"]:
+        values |= judging.blocks(model, world)
+        if values["verified"]:
+            values["shortest_plans"] = judging.shortest_plans(model, world, PLANS, job.seed)
+    details["mistakes"] = mistakes + judging.missed_targets(values, world)
+    if evidence.distances is not None and job.settings.get("scored"):
+        details |= {"labels": model.actions, "distances": evidence.distances.round(4).tolist()}
+    return values | {"right": values["verified"] and not details["mistakes"]}
+
+
+def _clustered(model: Baseline, world: World, details: dict[str, Any]) -> Values:
+    """The paper's step 2 on the method's matrices: d_G with M = 3 on a latent of unit RMS norm, cut at η = 0.1."""
+    latents, labels = model.encode(world.sample(2_000)[0]), model.dynamics.labels
+    latents /= np.sqrt((latents**2).sum(axis=1).mean()) or 1
+    distances = action_distances(model.dynamics.matrices, latents)
+    parts = cluster_actions(distances, identity=identity_actions(model.dynamics.matrices, latents))
+    details |= {"labels": list(labels), "distances": distances.round(4).tolist()}
+    return _partition([[labels[action] for action in part] for part in parts], world)
+
+
+def _partition(found: list[list[Label]], world: World) -> Values:
+    true = world.truth.groups
+    return {
+        "right_partition": set(map(frozenset, found)) == set(map(frozenset, true)),
+        "adjusted_rand_index": metrics.adjusted_rand_index(found, true),
+    }
+
+
+def _rollouts(model: WorldModel, job: Job, world: World) -> Values:
+    errors = by_horizon(model, world_graph(model, world), HORIZONS, seed=job.seed)
+    values: Values = {f"error_after_{steps}": math.inf if error is None else error for steps, error in errors.items()}
+    values["error_growth"] = _ratio(values.get(f"error_after_{HORIZONS[-1]}"), values["error_after_1"])
+    if not isinstance(world, FiniteWorld):
+        return values
+    if job.settings.get("scored"):
+        values["d_lsbd"] = world_d_lsbd(model, world)
+    if len(unseen := unseen_edges(world)):
+        for name, edges in (("seen_error", world.edges), ("unseen_error", unseen)):
+            values[name] = one_step(model, world_graph(model, world, edges))["prediction_error"]
+        values["unseen_over_seen"] = _ratio(values["unseen_error"], values["seen_error"])
+    return values
+
+
+def _ratio(error: float | None, reference: float | None) -> float | None:
+    return None if error is None or not reference else error / reference

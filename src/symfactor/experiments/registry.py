@@ -1,0 +1,28 @@
+"""The suites by name. Listing them imports none."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from symfactor.errors import InputError
+
+if TYPE_CHECKING:
+    from symfactor.experiments.suite import Suite
+
+SUITES = {
+    "discovery": "discovery:SUITE",
+    "disentanglement": "comparison:DISENTANGLEMENT",
+    "long-horizon": "comparison:LONG_HORIZON",
+    "generalisation": "generalisation:SUITE",
+}
+"""Each value is "module:name" within `symfactor.experiments.suites`."""
+
+COLLECTIONS = {"paper": ("discovery", "disentanglement", "long-horizon", "generalisation")}
+
+
+def suites_named(name: str) -> dict[str, "Suite"]:
+    """The suite of that name, or those of a collection."""
+    key = name.strip().casefold().replace("_", "-").replace("generalization", "generalisation")
+    if key not in SUITES and key not in COLLECTIONS:
+        raise InputError(f"There is no suite {name!r}. The suites are {', '.join([*SUITES, *COLLECTIONS])}.")
+    places = {part: SUITES[part].split(":") for part in COLLECTIONS.get(key, (key,))}
+    return {part: getattr(import_module(f"{__package__}.suites.{module}"), at) for part, (module, at) in places.items()}

@@ -1,0 +1,1 @@
+"""The suites, each a list of jobs with its tables and figures."""

@@ -1,0 +1,60 @@
+"""What the finite suites share: their worlds, their methods, and how a job is written."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from symfactor.experiments.jobs import Job
+from symfactor.experiments.suite import Choices
+from symfactor.worlds.variants import Variant
+
+OURS = "ours"
+STAND_IN = "shapes-stand-in"
+PAPER_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2", "coil3")
+QUICK_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2")
+HORIZONS = (1, 10, 100, 1_000, 10_000)
+QUICK_STEPS = 600
+
+WITH_ACTIONS = (OURS, "a-vae", "gma-vae", "forward-vae", "sobdrl", "sobdrl-plain", "lsbd-vae", "lsbd-vae-star")
+IMAGES_ONLY = ("ae", "beta-vae", "factor-vae", "dip-vae-i", "dip-vae-ii")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One way of logging a world. `scored` adds the true-factor metrics; with `groups`, ours is told the partition."""
+
+    name: str = "complete"
+    variant: Variant = field(default_factory=Variant)
+    scored: bool = False
+    groups: bool = False
+
+    def jobs(
+        self, choices: Choices, worlds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
+    ) -> Iterator[Job]:
+        for world in worlds:
+            for seed in seeds:
+                for method in methods:
+                    settings = {"device": choices.device, "scored": self.scored}
+                    if method == OURS:
+                        settings |= {"recipe": choices.recipe, "groups": self.groups}
+                    else:
+                        settings |= {"steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
+                    task = "symfactor.experiments.measures:run"
+                    yield Job(task, world, method, seed, self.name, self.variant, settings=settings)
+
+
+def methods_or(choices: Choices, usual: Sequence[str]) -> Sequence[str]:
+    """The chosen methods by their canonical names. An unknown one is refused before any job runs."""
+    return list(dict.fromkeys(map(_canonical, choices.methods))) or usual
+
+
+def limited(actions_per_state: int) -> Case:
+    return Case(f"coverage {actions_per_state}", Variant(coverage=actions_per_state))
+
+
+def _canonical(name: str) -> str:
+    if name.casefold() == OURS:
+        return OURS
+    from symfactor.methods import METHODS, find_method
+
+    method = find_method(name)
+    return name if ":" in name else next(known for known in METHODS if find_method(known) is method)

@@ -1,0 +1,27 @@
+"""Prediction on transitions that the log lacks: missing at random, or out of distribution."""
+
+from collections.abc import Iterator
+
+from symfactor.experiments import plots
+from symfactor.experiments.jobs import Job
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS, Case, limited, methods_or
+from symfactor.worlds.variants import Variant
+
+_METHODS = (OURS, "a-vae", "gma-vae", "forward-vae", "sobdrl", "lsbd-vae")
+_COIL = ("coil2", "coil3")
+# These logs alone do not determine the groups, so ours is told them.
+_OUT_OF_DISTRIBUTION = Case("out of distribution", Variant(ood=True), groups=True)
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    methods, seeds = methods_or(choices, _METHODS), choices.seeds_or()
+    yield from limited(2).jobs(choices, choices.worlds_or(_COIL, ["coil2"]), methods, seeds)
+    yield from _OUT_OF_DISTRIBUTION.jobs(choices, choices.worlds_among(_COIL, ["coil2"]), methods, seeds)
+
+
+SUITE = Suite(
+    jobs,
+    [Table("Prediction error on seen and unseen transitions", ["seen_error", "unseen_error", "unseen_over_seen"])],
+    [plots.bars("generalisation", ["seen_error", "unseen_error"], log=True)],
+)
