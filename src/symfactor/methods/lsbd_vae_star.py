@@ -14,7 +14,7 @@ class LSBDVAEStar(SphereVAE):
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
-        self.rotations = Rotations(setup.action_count, self.sizes, spread=1.0)
+        self.rotations = Rotations(setup.action_count, self.sizes)
 
     def matrices(self) -> Tensor:
         return self.rotations()

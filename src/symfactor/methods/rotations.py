@@ -14,13 +14,13 @@ class Rotations(nn.Module):
     plane: Tensor
     turn: Tensor
 
-    def __init__(self, action_count: int, block_sizes: Sequence[int], spread: float) -> None:
+    def __init__(self, action_count: int, block_sizes: Sequence[int]) -> None:
         super().__init__()
         blocks = block_masks(block_sizes)
         first, second = torch.eye(blocks.shape[1])[(blocks.T @ blocks).triu(1).nonzero().T]
         self.register_buffer("plane", (first + second).diag_embed())
         self.register_buffer("turn", second[:, :, None] * first[:, None] - first[:, :, None] * second[:, None])
-        self.angles = nn.Parameter(spread * torch.randn(action_count, len(first)))
+        self.angles = nn.Parameter(0.1 * torch.randn(action_count, len(first)))
 
     def forward(self) -> Tensor:
         """(m, d, d)"""

@@ -9,7 +9,7 @@ from symfactor.methods.registry import find_method
 from symfactor.training import FitContext, resolve_device, train
 from symfactor.training.context import Progress, silent
 
-STEPS = 2000
+STEPS = 1500
 TRANSITIONS_A_BATCH = 80
 
 

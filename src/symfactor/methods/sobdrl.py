@@ -26,9 +26,10 @@ class SOBDRL(Method):
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
-        width = max(2, setup.width)
+        # No rotation changes the sign of one dimension alone, so a factor of order 2 needs a second.
+        width = setup.width + setup.width % 2
         self.codec = setup.networks(width)
-        self.rotations = Rotations(setup.action_count, [width], spread=0.1)
+        self.rotations = Rotations(setup.action_count, [width])
 
     def encode(self, frames: Tensor) -> Tensor:
         return nn.functional.normalize(self.codec.encode(frames))
