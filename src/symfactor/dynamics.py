@@ -12,10 +12,14 @@ from symfactor.structure import Label, quoted
 
 @dataclass(frozen=True)
 class FiniteDynamics:
-    """`matrices` (m, d, d) holds one matrix for each of the m labels."""
+    """`matrices` (m, d, d) holds one matrix for each of the m labels.
+
+    Two latents whose static dimensions are within `static_tolerance` lie on one orbit.
+    """
 
     labels: Sequence[Label]
     matrices: np.ndarray
+    static_tolerance: float = 0.0
 
     def positions(self, actions: Any) -> np.ndarray:
         """Each label's position in `labels`, in the shape of `actions`."""

@@ -72,7 +72,8 @@ class Model:
             return plan_displacements(self.structure, self.dynamics.matrices, start, end)
         from symfactor.algebra.planning import plan_actions
 
-        return plan_actions(self.structure, self.dynamics.labels, self.dynamics.matrices, start, end)
+        dynamics = self.dynamics
+        return plan_actions(self.structure, dynamics.labels, dynamics.matrices, start, end, dynamics.static_tolerance)
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""

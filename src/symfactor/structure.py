@@ -15,7 +15,7 @@ class Factor:
     """One subgroup of the direct product, and the block of the latent that it moves.
 
     `action_orders`, `inverses` and `periods` run parallel to `actions`, and are empty where they are unknown. An
-    inverse is a shortest list of actions that undoes the action. A period is in the units of the log, and None for a
+    inverse is a list of actions that undoes the action. A period is in the units of the log, and None for a
     coordinate that was not seen to close. `states` counts the points that the group moves.
     """
 

@@ -4,7 +4,15 @@ import sys
 
 import typer
 
+from symfactor.cli.bench import bench
+from symfactor.cli.collect import collect
 from symfactor.cli.console import print_error
+from symfactor.cli.evaluate import evaluate
+from symfactor.cli.fit import fit
+from symfactor.cli.inspect import inspect
+from symfactor.cli.report import report
+from symfactor.cli.show import show
+from symfactor.cli.worlds import generate, worlds
 from symfactor.errors import SymfactorError
 
 app = typer.Typer(
@@ -18,6 +26,17 @@ app = typer.Typer(
 @app.callback()
 def _commands() -> None:
     pass
+
+
+app.command()(fit)
+app.command()(show)
+app.command()(inspect)
+app.command()(collect)
+app.command()(report)
+app.command()(evaluate)
+app.command()(worlds)
+app.command()(generate)
+app.command()(bench)
 
 
 def main(arguments: list[str] | None = None) -> None:

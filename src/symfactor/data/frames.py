@@ -28,6 +28,7 @@ class FrameGraph:
         sources, targets: (E,) frame numbers.
         rows: (E,) the first row of the log that holds each transition.
         counts: (E,) how many rows hold it.
+        fingerprint: a digest of the whole log, which tells it from any other.
     """
 
     data: Transitions
@@ -36,6 +37,7 @@ class FrameGraph:
     targets: np.ndarray
     rows: np.ndarray
     counts: np.ndarray
+    fingerprint: str = ""
 
     @property
     def frame_count(self) -> int:
@@ -67,15 +69,6 @@ class FrameGraph:
         rows, counts = self.rows[edges], self.counts[edges]
         return replace(self, places=self.places[used], sources=sources, targets=targets, rows=rows, counts=counts)
 
-    def fingerprint(self) -> str:
-        """A digest of the frames, the transitions and the labels, which tells one log from another."""
-        digest = xxhash.xxh3_128(repr((self.data.labels, self.data.observation_shape)).encode())
-        for array in (self.sources, self.targets, self.actions, self.counts):
-            digest.update(np.ascontiguousarray(array).data)
-        for frames in self.frame_chunks():
-            digest.update(frames.tobytes())
-        return digest.hexdigest()
-
 
 def frame_graph(data: Transitions) -> FrameGraph:
     """Merge the frames and rows that repeat exactly, in one pass over the log."""
@@ -85,7 +78,10 @@ def frame_graph(data: Transitions) -> FrameGraph:
     sources, targets = frame_of.reshape(-1, 2).T
     actions = distinct(_digests(data.actions, data.actions.dtype))[1] if data.continuous else data.action_index
     rows, _, counts = distinct(distinct(sources * len(places) + targets)[1] * (actions.max() + 1) + actions)
-    return FrameGraph(data, places, sources[rows], targets[rows], rows, counts)
+    whole = xxhash.xxh3_128(ascii((data.labels, data.observation_shape)).encode())
+    whole.update(digests.tobytes())
+    whole.update(np.ascontiguousarray(data.actions if data.continuous else data.action_index).tobytes())
+    return FrameGraph(data, places, sources[rows], targets[rows], rows, counts, whole.hexdigest())
 
 
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

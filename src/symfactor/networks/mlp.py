@@ -45,3 +45,12 @@ class Perceptron(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.layers(inputs) + self.short_cut(inputs)
+
+    @torch.no_grad()
+    def start_linear(self, weight: Tensor, bias: Tensor) -> None:
+        """Become the affine map with this weight (outputs, inputs) and bias, which training then bends."""
+        last = self.layers[-1]
+        assert isinstance(last, nn.Linear)
+        last.weight.zero_()
+        last.bias.copy_(bias)
+        self.short_cut.weight.copy_(weight)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -25,6 +25,10 @@ class FitContext:
 
     def announce(self, task: str) -> None:
         self.progress(task, 0, 0)
+
+    def within(self, name: str) -> "FitContext":
+        """For a second round of the same stages, whose checkpoints must not meet the first's."""
+        return replace(self, checkpoints=self.checkpoints and self.checkpoints / name)
 
     def seed_for(self, stage: str) -> int:
         """A seed of the stage's own, so that a resumed fit draws what an unbroken one would."""

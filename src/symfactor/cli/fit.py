@@ -1,0 +1,114 @@
+"""`symfactor fit`."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from symfactor.cli.console import print_line, progress_display
+from symfactor.cli.show import print_structure
+from symfactor.cli.sources import Source, with_source
+from symfactor.errors import InputError, RunError
+from symfactor.storage import checkpoints
+from symfactor.storage.folder import REPORT, RunFolder
+
+if TYPE_CHECKING:
+    from symfactor.model import Model
+    from symfactor.recipes.paper_settings import PaperSettings
+
+NOT_VERIFIED = 3
+_PAPER = "The paper recipe"
+
+
+class Recipe(StrEnum):
+    fast = "fast"
+    paper = "paper"
+
+
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+@with_source
+def fit(
+    source: Source,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the run.", show_default=False)],
+    seed: Annotated[int, typer.Option(help="The same seed gives the same result on one machine.")] = 0,
+    recipe: Annotated[Recipe, typer.Option(help="`paper` is the published method, and takes hours.")] = Recipe.fast,
+    device: Device = Device.auto,
+    groups: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A known partition: a JSON list of lists of action labels.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in DIR.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in DIR.")] = False,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The paper's settings for a world.", rich_help_panel=_PAPER)
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change one setting.", rich_help_panel=_PAPER),
+    ] = None,
+) -> None:
+    """Find the groups in a log, learn the model and check it. Exits with 3 if the verdict is not `verified`."""
+    folder = RunFolder(out)
+    folder.check_writable(overwrite=overwrite or resume)
+    if checkpoints.is_unfinished(out) and not (resume or overwrite):
+        raise RunError(f"{out} holds an unfinished fit. Go on with --resume, or start again with --overwrite.")
+    settings = _paper_settings(recipe, preset, changes or [], source)
+    data = source.open()
+    for note in data.notes:
+        print_line(f"Note: {note}", stderr=True)
+
+    from symfactor.data.groups import read_groups
+
+    given = None if groups is None else read_groups(groups, data.labels)
+
+    from symfactor.pipeline import Fitting
+    from symfactor.storage.manifest import read_description
+
+    with progress_display() as progress:
+        fitting = Fitting(data, seed, recipe.value, given, device.value, settings, progress=progress)
+        if resume and not overwrite and folder.holds_run() and not checkpoints.belongs_to_a_fit(out):
+            structure, manifest = read_description(folder)
+            checkpoints.require_same(out, manifest.config, fitting.config)
+        else:
+            try:
+                model = fitting.run(checkpoints.begin(out, fitting.config, resume=resume))
+            except InputError:
+                checkpoints.discard(out)
+                raise
+            model.record = replace(model.record, source=source.to_json())
+            progress("Writing the run and its report", 0, 0)
+            _write(model, folder)
+            structure = model.structure
+    print_structure(structure)
+    print_line(f"Run saved in {out}. Open {out / REPORT} to explore it.")
+    raise typer.Exit(0 if structure.verdict == "verified" else NOT_VERIFIED)
+
+
+def _write(model: "Model", folder: RunFolder) -> None:
+    from symfactor.report import render_report
+    from symfactor.storage.format import serialise
+
+    files = serialise(model.structure, model.codec, model.dynamics, model.record)
+    folder.write(files | {REPORT: render_report(model).encode(errors="backslashreplace")}, overwrite=True)
+    checkpoints.discard(folder.path)
+
+
+def _paper_settings(recipe: Recipe, name: str | None, changes: list[str], source: Source) -> "PaperSettings | None":
+    if recipe != Recipe.paper:
+        if name or changes:
+            raise InputError("--preset and --set are for --recipe paper. The fast recipe has no settings.")
+        return None
+    from symfactor.recipes.paper_settings import PRESETS, preset
+
+    if wrong := [change for change in changes if "=" not in change]:
+        raise InputError(f"--set takes NAME=VALUE, not {wrong[0]!r}.")
+    world = source.location.lower() if source.is_world else ""
+    world = {"flatland-cyclic": "flc", "flatland-permutation": "flp"}.get(world, world)
+    settings = preset(name or (world if world in PRESETS else "default"))
+    return settings.override(**dict(change.split("=", 1) for change in changes))

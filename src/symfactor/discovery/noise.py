@@ -1,0 +1,47 @@
+"""Telling sensor noise from structure that a model has missed: noise says nothing about the next frame."""
+
+import numpy as np
+
+from symfactor.algebra.product import group_means
+from symfactor.data.frames import FrameGraph
+
+SIGNIFICANT = 5.0
+"""Standard errors by which a statistic must exceed what noise would give."""
+LEAST_CORRELATION = 0.03
+PAIRS_SAMPLE = 600
+
+
+def is_noise_free(graph: FrameGraph) -> bool:
+    """Whether the log comes back to the very same frames, and mostly repeats its outcomes exactly."""
+    moving = graph.sources != graph.targets
+    arrivals = np.bincount(graph.targets[moving], minlength=graph.frame_count)
+    if (arrivals > 1).sum() < max(3, 1e-3 * graph.frame_count) and not arrivals.all():
+        return False
+    _, slot = np.unique(graph.sources * len(graph.data.labels) + graph.actions, return_inverse=True)
+    trials = np.bincount(slot, graph.counts)
+    repeats, pairs = (graph.counts * (graph.counts - 1.0)).sum(), (trials * (trials - 1)).sum()
+    return bool(pairs < 20 or repeats >= 0.3 * pairs)
+
+
+def hides_structure(features: np.ndarray, states: np.ndarray, graph: FrameGraph) -> bool:
+    """Whether what sets a frame (F, p) apart from others of its state (F,) carries over to the next frame."""
+    residuals = features - group_means(features, states)[states]
+    # A transition within one state shares that state's mean between its ends, which would bias both tests.
+    usable = states[graph.sources] != states[graph.targets]
+    before, after, actions = residuals[graph.sources[usable]], residuals[graph.targets[usable]], graph.actions[usable]
+    if _stands_out(np.einsum("ij,ij->i", before, after), np.linalg.norm(before) * np.linalg.norm(after)):
+        return True
+    starts = states[graph.sources[usable]]
+    for action in np.unique(actions):
+        # An action may turn the hidden part; then frames that were alike before it are alike after it.
+        rows = np.flatnonzero(actions == action)[:PAIRS_SAMPLE]
+        apart = np.triu(starts[rows, None] != starts[rows])
+        alike_before, alike_after = ((ends[rows] @ ends[rows].T)[apart] for ends in (before, after))
+        if _stands_out(alike_before * alike_after, np.linalg.norm(alike_before) * np.linalg.norm(alike_after), 2):
+            return True
+    return False
+
+
+def _stands_out(products: np.ndarray, largest_sum: np.floating, caution: float = 1) -> bool:
+    total = abs(products.sum(dtype=np.float64))
+    return bool(total > caution * max(SIGNIFICANT * np.linalg.norm(products), LEAST_CORRELATION * largest_sum))

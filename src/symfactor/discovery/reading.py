@@ -1,0 +1,139 @@
+"""From a learnt latent to exact tables: each factor's block falls into clusters, and its actions permute them."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from symfactor.algebra.decomposition import Partition
+from symfactor.algebra.product import FactorTable, Product, group_means, share_points, split_finest
+from symfactor.data.frames import FrameGraph
+from symfactor.discovery.latent import Blocking, ClosedLatent, closed_latent
+from symfactor.discovery.states import cuts_at_gaps, nearest, square_distances
+
+PRECISIONS = ((0.25, 0.3), (0.08, 0.2), (0.02, 0.1), (0.002, 0.03))
+"""Pairs of the share of a direction's variance that the matrices may miss, and the least movement that counts."""
+SAMPLES = (600, 3000)
+LEAST_AGREEMENT = 0.9
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A product whose states are the graph's frames. `statics` (F, s) vary freely, and no action changes them."""
+
+    product: Product
+    statics: np.ndarray
+    closed: ClosedLatent
+    agreeing: np.ndarray
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """A reading that tells more states apart is better, and then one that more transitions agree with."""
+        return round(float(np.log(self.product.sizes).sum()), 6), float(self.agreeing.mean())
+
+
+def read_product(
+    latents: np.ndarray, graph: FrameGraph, groups: Partition | None, rng: np.random.Generator
+) -> Reading | None:
+    """The best product that the frames' latents (F, d) show at any precision, if there is one."""
+    best = None
+    for most_error, tolerance in PRECISIONS:
+        closed = closed_latent(latents, graph, most_error)
+        if not closed.dim:
+            break
+        blocking = Blocking(closed, tolerance)
+        reading = _read(blocking, blocking.partition() if groups is None else groups, graph, rng, groups is None)
+        if reading and (best is None or reading.merit > best.merit):
+            best = reading
+        if best and best.agreeing.all() and best.product.parts and best.statics.size == 0:
+            break
+    return best
+
+
+def _read(
+    blocking: Blocking, parts: Partition, graph: FrameGraph, rng: np.random.Generator, may_regroup: bool
+) -> Reading | None:
+    found = []
+    for number, part in enumerate(parts):
+        if (factor := _factor(blocking.block(parts, [number]), part, graph, rng)) is None:
+            return None
+        found.append(factor)
+    if may_regroup and (pair := _hidden_tie(blocking, parts, found)):
+        rest = [part for number, part in enumerate(parts) if number not in pair]
+        return _read(blocking, sorted([*rest, sorted(parts[pair[0]] + parts[pair[1]])]), graph, rng, may_regroup)
+    statics = blocking.block(parts, [])
+    orbits = np.zeros(graph.frame_count, np.int64)
+    if statics.size and (discrete := _factor(statics, [], graph, rng)) and _tight(statics, discrete[1], 0.02):
+        orbits, statics = discrete[1], statics[:, :0]
+    coordinates = np.array([points for _, points in found], np.int64).reshape(len(found), graph.frame_count).T
+    product = Product([table for table, _ in found], coordinates, orbits)
+    product = share_points(split_finest(product) if may_regroup else product, blocking.closed.latents)
+    labels = product.labels
+    agreeing = (product.moved(labels[graph.sources], graph.actions) == labels[graph.targets]).all(1)
+    if agreeing.mean() < LEAST_AGREEMENT:
+        return None
+    return Reading(product, statics / statics.std(0), blocking.closed, agreeing)
+
+
+def _factor(
+    block: np.ndarray, actions: list[int], graph: FrameGraph, rng: np.random.Generator
+) -> tuple[FactorTable, np.ndarray] | None:
+    """The finest clustering (F,) of a block (F, b) that these actions permute and the others keep, with its table."""
+    for size in SAMPLES if block.size else ():
+        sample = block[rng.permutation(len(block))[:size]].astype(np.float64)
+        # Stragglers between clusters would chain them together.
+        crowding = np.partition(square_distances(sample, sample), min(3, len(sample) - 1), axis=1)[:, :4].max(1)
+        sample = sample[crowding <= np.quantile(crowding, 0.85)]
+        for groups, *_ in cuts_at_gaps(sample):
+            centres = group_means(sample, groups)
+            points = np.unique(nearest(block, centres)[0], return_inverse=True)[1]
+            points = np.unique(nearest(block, group_means(block, points))[0], return_inverse=True)[1]
+            if (table := _majority_table(points, actions, graph)) is not None:
+                return FactorTable(actions, table), points
+    return None
+
+
+def _majority_table(points: np.ndarray, actions: list[int], graph: FrameGraph) -> np.ndarray | None:
+    """(len(actions), n) if nearly all transitions agree on a permutation for each action."""
+    n, logged = int(points.max()) + 1, graph.actions
+    before, after = points[graph.sources], points[graph.targets]
+    own = np.isin(logged, actions)
+    if (before != after)[~own].sum() > (1 - LEAST_AGREEMENT) * (~own).sum():
+        return None
+    places = np.searchsorted(actions, logged[own]) * n + before[own]
+    steps, votes = np.unique(places * n + after[own], return_counts=True)
+    order = np.argsort(votes, kind="stable")
+    table = np.full(len(actions) * n, -1)
+    table[steps[order] // n] = steps[order] % n
+    agreeing = (table[places] == after[own]).sum()
+    table = table.reshape(len(actions), n)
+    for row in table:
+        # One entry that the log does not show is forced.
+        if (row == -1).sum() == 1 and len(unused := np.setdiff1d(np.arange(n), row)) == 1:
+            row[row == -1] = unused
+    permutes = (np.sort(table, axis=1) == np.arange(n)).all()
+    return table if permutes and agreeing >= LEAST_AGREEMENT * own.sum() else None
+
+
+def _hidden_tie(
+    blocking: Blocking, parts: Partition, found: list[tuple[FactorTable, np.ndarray]]
+) -> tuple[int, int] | None:
+    """Two parts that jointly move something which their own coordinates do not determine."""
+    widths = [blocking.directions(parts, [number]).shape[1] for number in range(len(parts))]
+    if sum(widths) + blocking.directions(parts, []).shape[1] >= blocking.closed.dim:
+        return None
+    for first, second in combinations(range(len(parts)), 2):
+        if blocking.directions(parts, [first, second]).shape[1] > widths[first] + widths[second]:
+            joint = found[first][1] * found[second][0].points + found[second][1]
+            if not _tight(blocking.block(parts, [first, second]), joint, 0.6):
+                return first, second
+    return None
+
+
+def _tight(values: np.ndarray, groups: np.ndarray, most: float) -> bool:
+    """Whether the groups (F,) leave at most this share of the variance in every direction of the values (F, b)."""
+    from scipy.linalg import eigh
+
+    within = (values - group_means(values, groups)[groups]).astype(np.float64)
+    total = np.atleast_2d(np.cov(values.T, bias=True))
+    return bool(eigh(within.T @ within / len(values), total, eigvals_only=True)[-1] <= most)

@@ -1,0 +1,76 @@
+"""Steps 1 and 2 for a log that comes back to its states.
+
+Once frames are sorted into states, A-VAE's losses have an exact minimum: an axis for each state, and for each action
+the permutation that the log shows. Nothing has to be trained, and the table is exact evidence for step 2.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symfactor.algebra.decomposition import Partition
+from symfactor.algebra.product import group_means
+from symfactor.data.frames import FrameGraph
+from symfactor.discovery.noise import hides_structure, is_noise_free
+from symfactor.discovery.states import ROUNDING, clusterings
+from symfactor.discovery.table import Clash, StateLog
+from symfactor.discovery.tabular import Discovery, discover
+
+CLEAR_GAP = 1.5
+"""Below this gap between noise and states, a clash may be a frame that was put with the wrong state."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`states` (F,) for the graph's frames, their mean features `looks` (n, p), and what their table shows."""
+
+    states: np.ndarray
+    looks: np.ndarray
+    log: StateLog
+    noisy: bool
+    clashes: list[Clash] = field(default_factory=list)
+    discovery: Discovery = field(default_factory=Discovery)
+
+    @property
+    def settled(self) -> bool:
+        return self.discovery.product is not None and not self.discovery.doubts
+
+
+def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rng: np.random.Generator) -> Survey:
+    """The finest sorting of the frames (F, p) whose table settles a product, or else the most telling one."""
+
+    def examine(states: np.ndarray, noisy: bool) -> Survey:
+        log, looks = StateLog.of(graph, states), group_means(features, states)
+        if clashes := log.clashes():
+            return Survey(states, looks, log, noisy, clashes)
+        return Survey(states, looks, log, noisy, discovery=discover(log, looks, groups, rng))
+
+    best = exact = examine(np.arange(graph.frame_count), noisy=False)
+    if exact.settled:
+        return exact
+    noise_free = is_noise_free(graph)
+    if exact.clashes and not noise_free and not _clash_is_large(exact, features):
+        best = Survey(exact.states, exact.looks, exact.log, True, discovery=Discovery(doubts=[_TOO_NOISY]))
+    for clustering in clusterings(features, rng, ROUNDING if noise_free else np.inf):
+        noisy = clustering.noise > ROUNDING
+        if noisy and hides_structure(features, clustering.states, graph):
+            continue
+        found = examine(clustering.states, noisy)
+        if found.settled:
+            return found
+        has_repeats = found.log.size <= graph.frame_count / 2
+        if found.discovery.product or ((has_repeats or not noisy) and clustering.gap >= CLEAR_GAP):
+            best = found if found.discovery.product or not best.discovery.product else best
+    return best
+
+
+_TOO_NOISY = "The frames do not fall into clear states: the noise is as large as the differences between some of them."
+
+
+def _clash_is_large(exact: Survey, features: np.ndarray) -> bool:
+    """Whether two frames that a clash sets against each other differ as much as an action changes a frame."""
+    log = exact.log
+    steps = np.linalg.norm(features[log.targets[:5000]] - features[log.sources[:5000]], axis=1)
+    pairs = [(log.targets if clash.shares_source else log.sources)[list(clash.edges)] for clash in exact.clashes]
+    largest = max(np.linalg.norm(features[first] - features[second]) for first, second in pairs)
+    return bool(largest >= 0.7 * np.median(steps[steps > 0])) if steps.any() else True

@@ -1,0 +1,89 @@
+"""Codecs that land exactly on a state's latent: by its nearest known frame, or by a network's choice per factor."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.networks.codec import Codec
+from symfactor.networks.projection import Projection
+
+
+class Lookup(Codec, kind="lookup"):
+    """Observations to the `latents` of the state whose `keys` are nearest after the projection, and back.
+
+    With `picture_dtype`, a state decodes to its very frame. With a `fallback` from features to latents, whatever lies
+    beyond `reach` (in the features, and in the latent) of every known state goes to that.
+    """
+
+    keys: Tensor
+    latents: Tensor
+    pictures: Tensor
+    reach: Tensor
+
+    def __init__(
+        self, projection: Projection, states: int, dims: int, picture_dtype: str | None, fallback: Codec | None = None
+    ) -> None:
+        super().__init__(
+            projection=projection, states=states, dims=dims, picture_dtype=picture_dtype, fallback=fallback
+        )
+        self.projection, self.fallback = projection, fallback
+        pictures = (states if picture_dtype else 0, *projection.shape)
+        self.register_buffer("keys", torch.zeros(states, projection.axes.shape[1] or len(projection.mean)))
+        self.register_buffer("latents", torch.zeros(states, dims, dtype=torch.float64))
+        self.register_buffer("pictures", torch.zeros(pictures, dtype=getattr(torch, picture_dtype or "uint8")))
+        self.register_buffer("reach", torch.zeros(2, dtype=torch.float64))
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        features = self.projection.encode(inputs)
+        states, distances = nearest(features, self.keys)
+        latents = self.latents[states]
+        if self.fallback is not None and (far := distances > self.reach[0]).any():
+            latents[far] = self.fallback.encode(features[far])
+        return latents
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        states, distances = nearest(outputs, self.latents)
+        frames = self.pictures[states] if len(self.pictures) else self.projection.decode(self.keys[states])
+        if self.fallback is not None and (far := distances > self.reach[1]).any():
+            frames = frames.double()
+            frames[far] = self.projection.decode(self.fallback.decode(outputs[far]))
+        return frames
+
+
+class Codebook(Codec, kind="codebook"):
+    """Scores (N, Σ sizes + free) to latents (N, Σ dims + free): each block takes its best-scored point.
+
+    Decoding gives a one-hot row for the point nearest each block. The `free` last columns pass through unchanged.
+    """
+
+    points: Tensor
+
+    def __init__(self, sizes: Sequence[int], dims: Sequence[int], free: int = 0) -> None:
+        super().__init__(sizes=list(sizes), dims=list(dims), free=free)
+        self.sizes, self.dims, self.free = list(sizes), list(dims), free
+        self.register_buffer("points", torch.zeros(sum(sizes), max(dims, default=0), dtype=torch.float64))
+
+    def blocks(self) -> list[Tensor]:
+        """Each block's points (size, dim), as views."""
+        return [points[:, :dim] for points, dim in zip(self.points.split(self.sizes), self.dims, strict=True)]
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        *scores, free = inputs.split([*self.sizes, self.free], 1)
+        chosen = [points[score.argmax(1)] for points, score in zip(self.blocks(), scores, strict=True)]
+        return torch.cat([*chosen, free.double()], 1)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        *blocks, free = outputs.split([*self.dims, self.free], 1)
+        pairs = zip(blocks, self.blocks(), strict=True)
+        chosen = [nn.functional.one_hot(nearest(block, points)[0], len(points)).float() for block, points in pairs]
+        return torch.cat([*chosen, free.float()], 1)
+
+
+def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+    """For each of the points (n, p), the closest of the centres (c, p) and the distance to it."""
+    points, centres = points.double(), centres.double()
+    halves = centres.square().sum(1) / 2
+    parts = points.split(max(1, 2**22 // len(centres)))
+    closest = torch.cat([torch.addmm(halves, part, centres.T, alpha=-1).argmin(1) for part in parts])
+    return closest, torch.linalg.vector_norm(points - centres[closest], dim=1)

@@ -1,0 +1,104 @@
+"""The `fast` recipe for a log that rarely comes back to a state: the three steps on a learnt latent."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from symfactor.discovery.checks import WORST_ROW, measure
+from symfactor.discovery.coverage import ask_for_more, not_finest, thin_actions, too_large
+from symfactor.discovery.distance import action_distances
+from symfactor.discovery.reading import Reading, read_product
+from symfactor.discovery.residuals import Residuals, merges_states
+from symfactor.discovery.table import StateLog
+from symfactor.networks.codec import Chain
+from symfactor.recipes.best_effort import least_squares_outcome
+from symfactor.recipes.blocks import exact_blocks
+from symfactor.recipes.coding import STEPS, train_coder
+from symfactor.recipes.outcome import Outcome
+from symfactor.recipes.task import Task
+from symfactor.recipes.trunks import Trunk, plain_trunk, trained_trunks
+from symfactor.recipes.verdict import judged, judged_on_rows
+from symfactor.record import Check, Evidence
+from symfactor.training import DivergedError
+
+HELD_OUT_SHARE = 0.1
+LEAST_HELD_OUT = 30
+MOST_STRUCTURE = 0.01
+"""The share of variance that a model may miss and that is not noise."""
+
+
+def fit_learnt(task: Task, may_train: bool) -> Iterator[Outcome]:
+    """One checked outcome for each attempt at step 1, the cheapest first."""
+    held_out = _held_out(task)
+    if held_out.sum() < LEAST_HELD_OUT:
+        return
+    held_rows, task = task.graph.rows[held_out], task.only(np.flatnonzero(~held_out))
+    plain = [] if task.networks else [plain_trunk(task)]
+    for number, trunk in enumerate(chain(plain, trained_trunks(task) if may_train else []), 1):
+        latents = trunk.latents(task.context.device)
+        task.context.announce("Step 2, reading the groups from the latent")
+        reading = read_product(latents, task.graph, task.groups, task.rng(f"reading {number}"))
+        if reading and reading.product.parts and not too_large(reading.product, task.graph.data.labels):
+            try:
+                yield _step_three(task, trunk, reading, held_rows, number)
+            except DivergedError:
+                continue
+        elif trunk not in plain:
+            codec = Chain([trunk.inputs.front, trunk.codec.cpu()])
+            yield judged(least_squares_outcome(task.graph, codec, latents, latents.shape[1]), [_NO_PRODUCT])
+
+
+_NO_PRODUCT = (
+    "No learnt latent fell into states that the actions permute. The world may be no group, or the log too short or "
+    "too noisy: more transitions of every action would help."
+)
+
+
+def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarray, attempt: int) -> Outcome:
+    graph, product, closed = task.graph, reading.product, reading.closed
+    labels = graph.data.labels
+    blocks = exact_blocks(product, labels, task.compressed.features, reading.statics.shape[1])
+    suspects = np.concatenate([graph.sources[~reading.agreeing], graph.targets[~reading.agreeing]])
+    trusted = np.setdiff1d(np.arange(graph.frame_count), suspects)
+    stage = f"Step 3, networks for exact blocks, attempt {attempt}"
+    coder = train_coder(
+        trunk, product.labels, product.sizes, task.context, stage, trusted, reading.statics, STEPS * (attempt + 1) // 2
+    )
+    codec = Chain([trunk.inputs.front, coder, blocks.codebook()])
+    dynamics = replace(blocks.dynamics, static_tolerance=blocks.gap / 2 if reading.statics.size else 0.0)
+    sample = np.column_stack([closed.latents[:512], np.ones(min(512, len(closed.latents)))]) / np.sqrt(closed.dim)
+    entangled = closed.matrices[:, :-1, :-1].astype(np.float32)
+    evidence = Evidence(trunk.route, [], [], action_distances(closed.matrices, sample), entangled, "step 1's latent")
+    outcome = Outcome(blocks.structure, codec, dynamics, evidence)
+
+    measured = measure(codec, dynamics, blocks.structure.factors, task.whole, task.units, task.context)
+    residuals = Residuals(codec, task.whole, task.units)
+    unseen = measured.equivariance[np.isin(task.whole.rows, held_rows)]
+    checks = [
+        Check("held-out transitions not predicted", float((unseen > WORST_ROW * blocks.gap**2).mean()), 0),
+        Check("unexplained variance that is not noise", residuals.structured_share(), MOST_STRUCTURE),
+    ]
+    doubts = residuals.doubts_about([labels.index(label) for label in blocks.structure.identity_actions])
+    log = StateLog.of(graph, np.arange(graph.frame_count))
+    doubts += thin_actions(product, log) + (not_finest(product, labels) if task.groups else [])
+    trusted_graph = graph.subgraph(np.flatnonzero(reading.agreeing))
+    kept = np.searchsorted(graph.places, trusted_graph.places)
+    if not reading.statics.size and merges_states(task.compressed.features[kept], product.labels[kept], trusted_graph):
+        doubts.append("Frames that differ by more than noise were given the same state, so something is still missed.")
+    if untested := sorted(set(range(len(labels))) - set(graph.data.action_index[held_rows].tolist())):
+        doubts.append(ask_for_more(labels, untested, "has too few to hold any out"))
+    return judged_on_rows(judged(outcome, doubts, checks), measured, blocks.gap)
+
+
+def _held_out(task: Task) -> np.ndarray:
+    """(E,) short stretches of the log, so that in a walk their frames too are unseen, and a few rows of each action."""
+    rng, actions = task.rng("held out"), task.graph.actions
+    held = np.repeat(rng.random(len(actions) // 8 + 1) < HELD_OUT_SHARE, 8)[: len(actions)]
+    for action in range(len(task.graph.data.labels)):
+        rows = np.flatnonzero(actions == action)
+        if held[rows].mean() > 0.3:
+            held[rows] = False
+        held[rng.permutation(rows)[: min(2, len(rows) // 4)]] = True
+    return held

@@ -1,0 +1,95 @@
+"""Step 1 where frames rarely repeat: the latents to try, from the cheapest to the most powerful."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from symfactor.methods.avae import LeastSquaresAVAE
+from symfactor.methods.base import Setup
+from symfactor.methods.inputs import Inputs, prepare
+from symfactor.networks.codec import Chain, Codec, apply
+from symfactor.networks.conv import is_image
+from symfactor.networks.mlp import Mlp
+from symfactor.networks.projection import encode_frames
+from symfactor.recipes.task import Task
+from symfactor.training import DivergedError, Schedule, train
+
+MOST_LOST = 0.03
+"""The share of variance, noise aside, that principal components may lose before convolutions are preferred."""
+CONVOLUTION_PIXELS = 64 * 64 * 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trunk:
+    """`codec` takes the networks' `inputs` to a latent. `route` says in words what it is."""
+
+    inputs: Inputs
+    codec: Codec
+    route: str
+
+    def latents(self, device: str) -> np.ndarray:
+        """(F, d) for the frames of the inputs' graph."""
+        codec = self.codec.to(device).eval()
+        if self.inputs.frames is None:
+            return encode_frames(codec, self.inputs.graph, device)
+        return apply(codec.encode, self.inputs.frames, device=device)
+
+
+def plain_trunk(task: Task) -> Trunk:
+    """The principal components themselves: on many logs the actions are already linear in them."""
+    return Trunk(_feature_inputs(task), Chain([]), "least squares on the principal components")
+
+
+def given_trunk(task: Task) -> Trunk:
+    """A fresh copy of the user's networks."""
+    assert task.networks is not None
+    inputs = prepare(task.graph, task.networks)
+    return Trunk(inputs, inputs.networks(0), "your own networks")
+
+
+def trained_trunks(task: Task) -> Iterator[Trunk]:
+    """A-VAEs, each wider and trained for longer than the last. One that diverges is passed over."""
+    shape, actions = task.graph.data.observation_shape, len(task.graph.data.labels)
+    width = _first_width(task)
+    if task.networks is not None:
+        inputs, route, batch = prepare(task.graph, task.networks), "your own networks", 64
+        width = apply(task.networks.eval().encode, task.graph.frames(slice(2))).shape[1]
+        attempts = [(width, 1500, 3.0), (width, 4000, 10.0)]
+    elif is_image(shape) and task.compressed.lost > MOST_LOST:
+        inputs, route, batch = prepare(task.graph, "conv"), "convolutional networks", 48
+        steps = int(np.clip(1200 * CONVOLUTION_PIXELS / math.prod(shape), 600, 2000))
+        attempts = [(24, steps, 1.0), (40, 3 * steps, 1.0)]
+    else:
+        inputs, route, batch = _feature_inputs(task), "perceptrons on the principal components", 256
+        attempts = [(width, 1500, 3.0), (width * 3 // 2, 4000, 3.0), (2 * width, 8000, 1.0)]
+    for number, (dim, steps, weight) in enumerate(attempts, 1):
+        stage = f"Step 1, A-VAE of {dim} dimensions, attempt {number}"
+        # A small log is learnt by heart long before a large one is learnt at all.
+        steps = min(steps, 300 * number + len(task.graph.rows))
+        with task.context.seeded(f"{stage} weights"):
+            avae = LeastSquaresAVAE(Setup(inputs.networks, dim, actions, inputs.variance), weight)
+        batches = inputs.batches(max(batch, min(4 * actions, 4 * batch)), 1, task.context.device)
+        try:
+            train(avae, batches, Schedule(steps, 3e-3 if batch > 64 else 1.5e-3), task.context, stage)
+        except DivergedError:
+            continue
+        yield Trunk(inputs, avae.codec, f"an A-VAE with {route}")
+
+
+def _feature_inputs(task: Task) -> Inputs:
+    features = task.compressed.features
+
+    def networks(width: int) -> Codec:
+        return Mlp(features.shape[1], width).half_whiten(torch.from_numpy(features))
+
+    return Inputs(task.graph, task.compressed.projection, features, networks)
+
+
+def _first_width(task: Task) -> int:
+    """Room to spare: tight latents stick in bad minima. Each action may need a dimension or two of its own."""
+    variances = task.compressed.features.var(0)
+    components = int(np.searchsorted(np.cumsum(variances), 0.9 * variances.sum())) + 1
+    return int(np.clip(min(2 * len(task.graph.data.labels), 3 * components // 2) + 4, 20, 96))

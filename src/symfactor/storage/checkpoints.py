@@ -1,0 +1,53 @@
+"""The checkpoints of an unfinished fit, and the promise that they are resumed with the same data and settings."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from symfactor.errors import RunError
+from symfactor.storage.folder import json_bytes, write_durably
+
+FOLDER = ".symfactor-checkpoints"
+FIT = "fit.json"
+
+
+def is_unfinished(directory: Path) -> bool:
+    """Whether a fit stopped there after it had trained something."""
+    return any((directory / FOLDER).glob("*.safetensors"))
+
+
+def begin(directory: Path, config: dict[str, Any], *, resume: bool) -> Path:
+    """The folder for this fit's checkpoints: the earlier one's when resuming, and otherwise empty."""
+    folder = directory / FOLDER
+    if resume and (folder / FIT).exists():
+        try:
+            earlier = dict(json.loads((folder / FIT).read_bytes()))
+        except (ValueError, TypeError):
+            raise RunError(f"{folder / FIT} is damaged. Start again with --overwrite instead of --resume.") from None
+        require_same(directory, earlier, config)
+        return folder
+    discard(directory)
+    folder.mkdir(parents=True)
+    write_durably(folder / "partial", json_bytes(config))
+    (folder / "partial").replace(folder / FIT)
+    return folder
+
+
+def belongs_to_a_fit(directory: Path) -> bool:
+    return (directory / FOLDER / FIT).exists()
+
+
+def require_same(directory: Path, earlier: dict[str, Any], config: dict[str, Any]) -> None:
+    now = json.loads(json_bytes(config))
+    for name in now:
+        if earlier.get(name) != now[name]:
+            change = "other data" if name == "data" else f"other settings ({name} was {earlier.get(name)!r})"
+            raise RunError(
+                f"Cannot resume in {directory}: that fit had {change}. Repeat its command, choose another folder, "
+                "or start again with --overwrite instead of --resume."
+            )
+
+
+def discard(directory: Path) -> None:
+    shutil.rmtree(directory / FOLDER, ignore_errors=True)

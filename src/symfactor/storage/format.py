@@ -1,0 +1,97 @@
+"""A model to the bytes of its files and back: JSON and safetensors, and nothing that runs code."""
+
+from dataclasses import asdict, fields
+
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+import torch
+from torch import nn
+
+from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics
+from symfactor.errors import RunError
+from symfactor.networks.codec import Codec, build
+from symfactor.networks.custom import attach
+from symfactor.record import Evidence, Record, Sample
+from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
+from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, read_description, structure_digest
+from symfactor.structure import FORMAT_VERSION, Structure
+
+_MATRICES = "matrices"
+_CODEC = "codec."
+
+
+def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> dict[str, bytes]:
+    """Each file's name and content."""
+    evidence = record.evidence
+    weights = {_CODEC + name: tensor for name, tensor in codec.state_dict().items()}
+    weights[_MATRICES] = torch.from_numpy(np.ascontiguousarray(dynamics.matrices))
+    # Copies, since safetensors refuses tensors that share memory.
+    weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
+    arrays = {f"sample.{part.name}": getattr(record.sample, part.name) for part in fields(Sample)}
+    arrays |= {"distances": evidence.distances, "entangled": evidence.entangled}
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
+    files = {
+        WEIGHTS: safetensors.torch.save(weights, {"generator": MARK}),
+        EVIDENCE: safetensors.numpy.save(arrays, {"generator": MARK}),
+    }
+    digests = {name: digest(content) for name, content in files.items()}
+    manifest = Manifest(
+        generator=MARK,
+        format_version=FORMAT_VERSION,
+        config=record.config,
+        versions=record.versions,
+        source=record.source,
+        transitions=record.transitions,
+        observation_shape=record.observation_shape,
+        actions=list(dynamics.labels),
+        action_kind="discrete" if isinstance(dynamics, FiniteDynamics) else "continuous",
+        static_tolerance=dynamics.static_tolerance if isinstance(dynamics, FiniteDynamics) else 0.0,
+        route=evidence.route,
+        checks=evidence.checks,
+        contradictions=evidence.contradictions,
+        entangled_basis=evidence.entangled_basis,
+        codec=codec.config(),
+        digests=digests | {STRUCTURE: structure_digest(structure.to_dict())},
+    )
+    return files | {STRUCTURE: json_bytes(structure.to_dict()), RUN: json_bytes(asdict(manifest))}
+
+
+def deserialise(
+    folder: RunFolder, encoder: nn.Module | None, decoder: nn.Module | None
+) -> tuple[Structure, Codec, Dynamics, Record]:
+    structure, manifest = read_description(folder)
+    weights = safetensors.torch.load(read_checked(folder, WEIGHTS, manifest))
+    arrays = safetensors.numpy.load(read_checked(folder, EVIDENCE, manifest))
+    matrices = weights.pop(_MATRICES).numpy()
+    if len(matrices) != len(manifest.actions):
+        raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {len(matrices)} matrices")
+    codec = _empty_codec(folder, manifest)
+    attach(codec, encoder, decoder)
+    try:
+        codec.load_state_dict({name.removeprefix(_CODEC): tensor for name, tensor in weights.items()})
+    except RuntimeError as error:
+        detail = " ".join(str(error).split())
+        raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
+    dynamics: Dynamics = (
+        FiniteDynamics(manifest.actions, matrices, manifest.static_tolerance)
+        if manifest.action_kind == "discrete"
+        else LieDynamics(manifest.actions, matrices)
+    )
+    distances, entangled = arrays.get("distances"), arrays.get("entangled")
+    evidence = Evidence(
+        manifest.route, manifest.checks, manifest.contradictions, distances, entangled, manifest.entangled_basis
+    )
+    sample = Sample(**{part.name: arrays[f"sample.{part.name}"] for part in fields(Sample)})
+    shape = manifest.observation_shape
+    record = Record(manifest.config, manifest.versions, manifest.transitions, shape, evidence, sample, manifest.source)
+    return structure, codec, dynamics, record
+
+
+def _empty_codec(folder: RunFolder, manifest: Manifest) -> Codec:
+    try:
+        # New layers draw their first weights from the global generator.
+        with torch.random.fork_rng(devices=[]):
+            return build(manifest.codec)
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise damaged(folder, RUN, f"its networks cannot be built ({error!r})") from None
