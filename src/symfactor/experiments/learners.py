@@ -23,12 +23,13 @@ _last_inputs: dict[str, Inputs] = {}
 
 @dataclass(frozen=True)
 class Baseline:
-    """A trained method, with the members that the metrics use. One that does not model actions has the identity."""
+    """A trained method, with the members that the metrics use. Without `models_actions` its matrices are empty."""
 
     encode: Callable[[np.ndarray], np.ndarray]
     decode: Callable[[np.ndarray], np.ndarray]
     dynamics: FiniteDynamics
     models_actions: bool
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def fit_baseline(job: Job, world: World) -> Learner:
     settings = job.settings
     fitted = fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
     matrices = np.empty((len(labels), 0, 0)) if fitted.matrices is None else fitted.matrices
-    model = Baseline(fitted.encode, fitted.decode, FiniteDynamics(labels, matrices), fitted.matrices is not None)
+    dynamics = FiniteDynamics(labels, matrices)
+    model = Baseline(fitted.encode, fitted.decode, dynamics, fitted.matrices is not None, fitted.method.weight)
     facts = ", ".join(_WORDS[name] for name in method.told)
     return Learner(model, method.title or job.method, facts or ("nothing" if model.models_actions else "images only"))
 

@@ -24,13 +24,15 @@ from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.variants import unseen_edges
 
 PLANS = 200
-_BASELINE_TRANSITIONS = 1_000
+_WALKS = 128
+_ROUNDING = 1e-12
+_BASELINE_TRANSITIONS = 500
 
 
 def run(job: Job, world: World) -> Measures:
     learner = (fit_ours if job.method == OURS else fit_baseline)(job, world)
     model, details = learner.model, dict[str, Any]()
-    values = _of_ours(model, job, world, details) if isinstance(model, Model) else {}
+    values = _of_ours(model, job, world, details) if isinstance(model, Model) else {"weight": model.weight}
     if isinstance(world, FiniteWorld) and world.flaw:
         return Measures(values, learner.told, learner.title, details)
     if isinstance(model, Baseline) and model.models_actions:
@@ -81,7 +83,7 @@ def _partition(found: list[list[Label]], world: World) -> Values:
 
 
 def _rollouts(model: WorldModel, job: Job, world: World) -> Values:
-    errors = by_horizon(model, world_graph(model, world), HORIZONS, seed=job.seed)
+    errors = by_horizon(model, world_graph(model, world), HORIZONS, _WALKS, job.seed)
     values: Values = {f"error_after_{steps}": math.inf if error is None else error for steps, error in errors.items()}
     values["error_growth"] = _ratio(values.get(f"error_after_{HORIZONS[-1]}"), values["error_after_1"])
     if not isinstance(world, FiniteWorld):
@@ -96,4 +98,5 @@ def _rollouts(model: WorldModel, job: Job, world: World) -> Values:
 
 
 def _ratio(error: float | None, reference: float | None) -> float | None:
-    return None if error is None or not reference else error / reference
+    """Errors that are only rounding count as equal."""
+    return None if error is None or reference is None else max(error, _ROUNDING) / max(reference, _ROUNDING)

@@ -13,6 +13,7 @@ SUITES = {
     "disentanglement": "comparison:DISENTANGLEMENT",
     "long-horizon": "comparison:LONG_HORIZON",
     "generalisation": "generalisation:SUITE",
+    "weights": "weights:SUITE",
 }
 """Each value is "module:name" within `symfactor.experiments.suites`."""
 

@@ -84,13 +84,12 @@ def logistic_regression(inputs: np.ndarray, classes: np.ndarray, weights: np.nda
 
 def _alone(train: Part, test: Part, dimension: int, factor: int) -> float:
     """The accuracy of a balanced linear SVM that sees one latent."""
-    rows = np.column_stack([train.latents[:, dimension], train.classes[:, factor]])
-    distinct, row_of = np.unique(rows, axis=0, return_inverse=True)
-    classes, weights = distinct[:, 1].astype(np.int64), np.bincount(row_of, train.weights)
+    distinct, row_of = np.unique(train.latents[:, dimension] + 1j * train.classes[:, factor], return_inverse=True)
+    classes, weights = distinct.imag.astype(np.int64), np.bincount(row_of, train.weights)
     totals = np.bincount(classes, weights)
     weights *= totals.sum() / np.count_nonzero(totals) / totals[classes]
-    classifier = LinearSVC(C=0.01, dual=False, random_state=0).fit(distinct[:, :1], classes, weights)
-    return classifier.score(test.latents[:, [dimension]], test.classes[:, factor], test.weights)
+    classifier = LinearSVC(C=0.01, dual=False, random_state=0).fit(distinct.real[:, None], classes, weights)
+    return np.average(classifier.predict(test.latents[:, [dimension]]) == test.classes[:, factor], weights=test.weights)
 
 
 def _learnable(metric: str, train: Part) -> Iterator[int]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from symfactor.metrics.classifiers import logistic_regression
-from symfactor.metrics.samples import TEST, TRAIN, Samples, warn
+from symfactor.metrics.samples import TEST, TRAIN, Samples, distinct, warn
 
 _PAIRS = 64
 _FEWEST_CORNERS = 4
@@ -13,9 +13,9 @@ def independence(samples: Samples) -> float | None:
     if not samples.supports("independence", factors=2, rows=3):
         return None
     rng = np.random.default_rng([samples.seed, 1])
-    states, state_of = np.unique(samples.values, axis=0, return_inverse=True)
+    firsts, state_of, _ = distinct(samples.values)
     latents = group_means(samples.latents, state_of)
-    lines = [Partners(key) for key in other_factor_keys(states).T]
+    lines = [Partners(key) for key in other_factor_keys(samples.values[firsts]).T]
     movable = np.column_stack([line.available for line in lines])
     corners = np.flatnonzero(movable.sum(axis=1) >= 2)
     if len(corners) < _FEWEST_CORNERS:
@@ -52,7 +52,8 @@ def beta_vae(samples: Samples) -> float | None:
             warn("beta_vae is None: no two samples share a value of one of the factors.")
             return None
         firsts = rng.choice(np.flatnonzero(partners.available), (len(batches), _PAIRS))
-        differences[batches] = abs(latents[firsts] - latents[partners.draw(firsts, rng)]).mean(axis=1)
+        gaps = latents.take(firsts, axis=0) - latents.take(partners.draw(firsts, rng), axis=0)
+        differences[batches] = np.full(_PAIRS, 1 / _PAIRS, np.float32) @ abs(gaps)
     differences -= differences[:TRAIN].mean(axis=0)
     classifier = logistic_regression(differences[:TRAIN], fixed[:TRAIN])
     return float(classifier.score(differences[TRAIN:], fixed[TRAIN:]))

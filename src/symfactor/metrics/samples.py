@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.data import frames
 from symfactor.errors import InputError
 
 FEWEST_SAMPLES = 50
@@ -66,9 +67,8 @@ class Samples:
     def _part(self, rows: slice, most: int) -> Part:
         # A small world sampled 10,000 times holds few distinct rows; with weights they train the same classifier.
         latents, classes = self.latents[rows], self.classes[rows]
-        _, first, counts = np.unique(np.hstack([latents, classes]), axis=0, return_index=True, return_counts=True)
-        kept = np.argsort(first)[:most]
-        return Part(latents[first[kept]], classes[first[kept]], counts[kept].astype(np.float64))
+        first, _, counts = distinct(np.hstack([latents, classes]))
+        return Part(latents[first[:most]], classes[first[:most]], counts[:most].astype(np.float64))
 
 
 def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
@@ -84,6 +84,12 @@ def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
     classes = np.column_stack([_classes(column, ranks) for column, ranks in zip(columns, values.T, strict=True)])
     order = np.lexsort([*latents.T, *values.T])[np.random.default_rng(seed).permutation(len(latents))]
     return Samples(_normalised(latents[order]), values[order][:, varies], classes[order][:, varies], seed)
+
+
+def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first positions, the inverse and the counts of the distinct rows (N, k), which are compared as bytes."""
+    packed = np.ascontiguousarray(rows)
+    return frames.distinct(packed.view(np.dtype((np.void, packed[0].nbytes))).ravel())
 
 
 def real_matrix(name: str, values: Any) -> np.ndarray:

@@ -53,8 +53,9 @@ def prediction_error(predicted: Any, observations: Any, scale: float = 1.0) -> f
     predicted, observations = np.asarray(predicted), np.asarray(observations)
     _same_shape(predicted, observations)
     with np.errstate(over="ignore", invalid="ignore"):
-        errors = np.subtract(predicted, observations, dtype=np.float64).ravel() / scale
-        error = errors @ errors / len(errors)
+        errors = np.subtract(predicted, observations, dtype=np.result_type(predicted, observations, np.float32))
+        errors = errors.reshape(len(errors), -1)
+        error = np.vecdot(errors, errors).sum(dtype=np.float64) / errors.size / scale**2
     if not np.isfinite(error):
         warn("prediction_error is None: the predictions are not finite.")
         return None

@@ -7,7 +7,7 @@ from symfactor.worlds.flaws import flawed
 from symfactor.worlds.registry import is_world, make
 from symfactor.worlds.synthetic import random_world, sensor_world
 from symfactor.worlds.truth import TrueFactor, Truth
-from symfactor.worlds.variants import entangled, limited_coverage, noisy, out_of_distribution, random_walk
+from symfactor.worlds.variants import anonymous, entangled, limited_coverage, noisy, out_of_distribution, random_walk
 
 __all__ = [
     "FiniteWorld",
@@ -15,6 +15,7 @@ __all__ = [
     "TrueFactor",
     "Truth",
     "World",
+    "anonymous",
     "components",
     "entangled",
     "flawed",
