@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import symfactor
+from symfactor.cli import main
 
 MOVES = {"left": (-1, 0), "right": (1, 0), "arrière": (0, -1), "up": (0, 1)}
 
@@ -74,8 +75,6 @@ def assert_refused(path, *words, **options):
 
 def run(capsys, *arguments):
     """The exit status, standard output and standard error of a command."""
-    from symfactor.cli import main
-
     with pytest.raises(SystemExit) as caught:
         main([str(argument) for argument in arguments])
     return caught.value.code, *capsys.readouterr()

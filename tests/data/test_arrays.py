@@ -134,7 +134,7 @@ def test_nothing_is_unpickled(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["npz", "hdf5"])
-def test_cut_and_damaged_files_never_crash(tmp_path, kind):
+def test_a_cut_file_is_refused(tmp_path, kind):
     path = WRITERS[kind](tmp_path, triples())
     content = path.read_bytes()
     for length in (0, 3, 100, len(content) // 2, len(content) - 30):
@@ -227,3 +227,25 @@ def test_writing_never_harms_an_earlier_file(tmp_path, monkeypatch):
     assert_same(symfactor.read(path), triples())
     with np.load(write_npz(data, path, overwrite=True)) as arrays:
         assert_same(data, arrays)
+
+
+def test_labels_in_a_log_are_not_taken_for_factors(tmp_path):
+    arrays = triples()
+    assert read_factors(saved(tmp_path, **arrays, labels=["left", "right"])) is None
+    arrays["labels"] = np.unique(arrays.pop("actions"), return_inverse=True)[1]
+    assert_refused(saved(tmp_path, **arrays), "--actions")
+
+
+@pytest.mark.parametrize("kind", ["npz", "hdf5"])
+def test_changed_bytes_give_transitions_or_our_error(tmp_path, kind):
+    path, random = WRITERS[kind](tmp_path, steps() | {"actions": np.arange(52) % 3}), np.random.default_rng(0)
+    content, refused = path.read_bytes(), 0
+    for number in range(60):
+        damaged = bytearray(content)
+        damaged[random.integers(2000)] ^= 0xFF
+        (copy := path.with_stem(str(number))).write_bytes(damaged)
+        try:
+            symfactor.read(copy)
+        except symfactor.InputError:
+            refused += 1
+    assert refused > 5

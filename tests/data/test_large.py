@@ -91,7 +91,7 @@ def test_a_memory_map_and_a_dataset_are_not_loaded(tmp_path):
 def test_nan_in_a_large_file_is_refused_in_the_first_pass(tmp_path):
     frames = FRAMES[:, :4].astype(">f4")
     frames[1234, 1, 2, 0] = np.nan
-    with pytest.raises(symfactor.InputError, match="observations has NaN in row 1234"):
+    with pytest.raises(symfactor.InputError, match=r"log\.h5: observations has NaN in row 1234"):
         frame_graph(symfactor.read(written(tmp_path, {}, frames)))
 
 
@@ -107,4 +107,4 @@ def test_scattered_reads_do_not_decode_the_same_blocks_for_ever(monkeypatch):
     rows = stored.BlockRows(np.arange(0, 1501, 100), FRAMES.shape[1:], FRAMES.dtype, decode)
     for wanted in np.random.default_rng(0).integers(0, 1500, (50, 20)):
         np.testing.assert_array_equal(rows[wanted], FRAMES[wanted])
-    assert len(decoded) <= 4 * 15
+    assert len(decoded) <= 2 * 15

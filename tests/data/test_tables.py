@@ -229,3 +229,22 @@ def test_bad_images(tmp_path):
     assert_refused(table, "line 9", "size is (3, 3)")
     image.unlink()
     assert_refused(table, "line 9", "no such file")
+
+
+def test_a_flag_on_the_last_action_keeps_the_final_observation(tmp_path):
+    table = step_table().drop(columns=["episode", "step"])
+    table.assign(action=table["action"].mask(table["done"]), done=table["done"].shift(-1)).to_csv(tmp_path / "log.csv")
+    assert_same(symfactor.read(tmp_path / "log.csv"), triples())
+
+
+def test_parallel_environments_are_not_joined(tmp_path):
+    step_table().rename(columns={"episode": "robot"}).sort_values(["step", "robot"]).to_csv(tmp_path / "log.csv")
+    assert_refused(tmp_path / "log.csv", "several environments", "--episode")
+    assert_same(symfactor.read(tmp_path / "log.csv", episode="robot"), triples())
+
+
+def test_a_column_named_row_is_a_position_unless_it_counts(tmp_path):
+    step_table().rename(columns={"x": "row"}).to_csv(tmp_path / "log.csv")
+    assert_same(symfactor.read(tmp_path / "log.csv"), triples())
+    step_table().to_csv(tmp_path / "log.csv", index_label="Row")
+    assert_same(symfactor.read(tmp_path / "log.csv"), triples())

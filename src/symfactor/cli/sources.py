@@ -50,7 +50,7 @@ class Source:
         coil_dir = options.pop("coil_dir", None)
         path = Path(name).expanduser()
         if name and path.exists() and not _shadows_world(name):
-            return cls(str(path.resolve()), options=options)
+            return cls(str(path.absolute()), options=options)
         from symfactor import worlds
 
         if not worlds.is_world(name):

@@ -125,7 +125,7 @@ def _label(value: Any) -> Any:
 
 
 def _from_objects(array: np.ndarray) -> np.ndarray:
-    """Python objects as numbers or as strings; still objects where integers and strings are mixed."""
+    """Python objects as numbers or as strings; still objects where these are mixed, or long."""
     if array.ndim == 1 and isinstance(array[0], list | tuple | np.ndarray):
         array = action_array(array.tolist())
     values = [_label(value) for value in array.ravel()]
@@ -136,8 +136,10 @@ def _from_objects(array: np.ndarray) -> np.ndarray:
             "which is no label. Give every row an integer or a string."
         )
     strings = [value for value in values if isinstance(value, str)]
-    _check_length(max(map(len, strings), default=0))
-    if 0 < len(strings) < len(values) and array.ndim == 1:
+    longest = max(map(len, strings), default=0)
+    _check_length(longest)
+    # NumPy's strings would give every row the room of the longest.
+    if array.ndim == 1 and (0 < len(strings) < len(values) or 4 * longest * len(values) > limits.SMALL_BYTES):
         return np.array([value if isinstance(value, int) else str(value) for value in values], object)
     return np.array(values).reshape(array.shape)
 

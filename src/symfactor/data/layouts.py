@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from symfactor.data import limits
 from symfactor.data.actions import action_array, missing_actions
 from symfactor.data.names import Roles, listed
 from symfactor.data.observations import check_finite, joined_fields
-from symfactor.data.options import ReadOptions
+from symfactor.data.options import ActionKind, ReadOptions
 from symfactor.data.rows import Rows, SelectedRows, total_bytes
 from symfactor.data.steps import Marks, step_rows
 from symfactor.data.transitions import Transitions
@@ -36,14 +38,17 @@ class Layout:
     needs_marks = True
 
     def __init__(self, arrays: Arrays, roles: Roles, options: ReadOptions, notes: list[str]) -> None:
-        self.arrays, self.roles, self.options, self.notes = arrays, roles, options, notes
+        self.arrays = {name: cache(opener) for name, opener in arrays.items()}
+        self.roles, self.options, self.notes = roles, options, notes
 
     def transitions(self) -> Transitions:
-        if self.options.grid or (not self.roles.find("actions") and self.roles.find("factors")):
+        if self.options.grid or (not self._is_log() and self.roles.find("factors")):
             return self._factor_grid()
-        before, actions = self.frames("observations"), self.actions()
+        before = self.frames("observations")
+        actions = self._actions(len(before))
         if self.roles.find("next_observations"):
             after = self.frames("next_observations")
+            self._present(actions, np.arange(len(actions)))
         elif len(before) and len(actions):
             rows, action_rows, next_rows = self._pairs(len(before), actions)
             before, after = SelectedRows(before, rows), SelectedRows(before, next_rows)
@@ -52,16 +57,23 @@ class Layout:
             after = before
         kind = self.options.action_kind
         if KIND_KEY in self.roles.free and kind == "auto" and self.needs_marks:
-            kind = self.loaded(self.roles.take(KIND_KEY, [KIND_KEY])[0]).astype(str).item(0)
+            kind = cast(ActionKind, "".join(_words(self._loaded(self.roles.take(KIND_KEY, [KIND_KEY])[0]))))
         return self._finished(Transitions(before, actions, after, action_kind=kind))
 
     def true_factors(self) -> tuple[Rows, np.ndarray] | None:
         """The observations (N, …) with their factors (N, k), where the file has some."""
-        if not self.options.grid and not self.roles.find("factors"):
+        names = self.roles.find("factors")
+        # Beside actions, an array named `labels` could be anything.
+        if not self.options.grid and (
+            not names or (names == ["labels"] and self._is_log() and not self.options.factors)
+        ):
             return None
         frames = self.frames("observations")
         factors = _full_grid(self.options, len(frames)) if self.options.grid else self._factor_columns(len(frames))
         return frames, factors
+
+    def _is_log(self) -> bool:
+        return bool(self.roles.find("actions") or self.roles.find("next_observations"))
 
     def _factor_columns(self, count: int) -> np.ndarray:
         names = self.roles.find("factors")
@@ -83,11 +95,15 @@ class Layout:
         fields = {name: self.arrays[name]() for name in self.roles.find(role)}
         return joined_fields(fields, listed(fields), self.notes if role == "observations" else [])
 
-    def actions(self) -> np.ndarray:
+    def _actions(self, frames: int) -> np.ndarray:
         names = self.roles.require("actions")
+        if (count := len(self.arrays[names[0]]())) > frames:
+            raise InputError(
+                f"There are {count:,} actions for {frames:,} observations. They must have the same number of rows."
+            )
         return action_array(self._columns(names), listed(names))
 
-    def loaded(self, name: str) -> np.ndarray:
+    def _loaded(self, name: str) -> np.ndarray:
         rows = self.arrays[name]()
         limits.check_bytes(name, total_bytes(rows), limits.MAX_LOADED_BYTES, "Use a part of the log.")
         return rows[:]
@@ -96,7 +112,7 @@ class Layout:
         return f"row {row} (counted from 0)"
 
     def _columns(self, names: list[str]) -> np.ndarray:
-        columns = [self.loaded(name) for name in names]
+        columns = [self._loaded(name) for name in names]
         if len(columns) == 1:
             return columns[0]
         if len({len(column) for column in columns}) > 1 or any(column.ndim > 2 for column in columns):
@@ -112,8 +128,8 @@ class Layout:
         name = listed(self.roles.find("actions"))
         if (missing := missing_actions(actions)).any():
             raise InputError(
-                f"{name} is empty or NaN in {self.place(rows[missing][0])}, which is not the end of an episode. "
-                "Fill it in, or end the episode there."
+                f"{name} is empty or NaN in {self.place(rows[missing][0])}, where a next observation follows. "
+                "Fill it in, remove the row, or end the episode there."
             )
         check_finite(actions, name, rows)
         return actions
@@ -146,17 +162,17 @@ class Layout:
 
     def _marks(self, count: int, frames: int) -> Marks:
         def column(name: str) -> np.ndarray:
-            values = self.loaded(name)
-            if values.size != len(values) or len(values) != count:
+            shape = self.arrays[name]().shape
+            if not shape[0] == math.prod(shape) == count:
                 raise InputError(
-                    f"{name} has the shape {values.shape}. It needs one value for each of {count:,} actions."
+                    f"{name} has the shape {shape}. Give it a value for each of {count:,} actions, or --ignore it."
                 )
-            return values.ravel()
+            return self._loaded(name).ravel()
 
         flags = [self._flags(column(name), name) for name in self.roles.find("ends")]
         flags += [np.roll(self._flags(column(name), name), -1) for name in self.roles.find("starts")]
         ids = [self._episode_ids(column(name), name) for name in self.roles.find("episode")]
-        steps = [column(name) for name in self.roles.find("step") if len(self.arrays[name]()) == count == frames]
+        steps = [column(name) for name in self.roles.find("step") if self.arrays[name]().shape[0] == count == frames]
         return Marks(
             episode=np.unique(ids, axis=1, return_inverse=True)[1].ravel() if len(ids) > 1 else next(iter(ids), None),
             ends=np.any(flags, axis=0) if flags else None,
@@ -166,19 +182,25 @@ class Layout:
     def _episode_ids(self, values: np.ndarray, name: str) -> np.ndarray:
         if (missing := missing_actions(values)).any():
             raise InputError(f"{name} is empty in {self.place(int(missing.argmax()))}. Give every row its episode.")
-        return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
+        return np.unique(values.astype("T") if values.dtype == object else values, return_inverse=True)[1]
 
     def _flags(self, values: np.ndarray, name: str) -> np.ndarray:
         if values.dtype.kind in "biuf":
             values = np.nan_to_num(values)
             known, flags = (values == 0) | (values == 1), values == 1
         else:
-            words = np.char.lower(np.char.strip(values.astype(str)))
-            known, flags = np.isin(words, [*_YES, *_NO]), np.isin(words, [*_YES])
+            words = _words(values)
+            flags = np.array([word in _YES for word in words], bool)
+            known = flags | [word in _NO for word in words]
         if not known.all():
             row = int(known.argmin())
             raise InputError(f"{name} has {values[row]!s:.40} in {self.place(row)}. A flag is true or false, 1 or 0.")
         return flags
+
+
+def _words(values: np.ndarray) -> list[str]:
+    words = (value.decode("latin-1") if isinstance(value, bytes) else str(value) for value in values.flat)
+    return [word.strip().lower() for word in words]
 
 
 def _full_grid(options: ReadOptions, count: int) -> np.ndarray:

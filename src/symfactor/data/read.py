@@ -11,7 +11,7 @@ import numpy as np
 
 from symfactor.data.layouts import Layout
 from symfactor.data.options import read_options
-from symfactor.data.rows import Rows
+from symfactor.data.rows import LazyRows, Rows
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -40,7 +40,12 @@ def read(path: str | os.PathLike[str], **options: Any) -> Transitions:
         InputError: with the file, the place and the cure.
     """
     with _opened(path, options) as layout:
-        return layout.transitions()
+        data = layout.transitions()
+    if isinstance(data.observations, LazyRows):
+        data.observations = _LocatedRows(data.observations, Path(path))
+    if isinstance(data.next_observations, LazyRows):
+        data.next_observations = _LocatedRows(data.next_observations, Path(path))
+    return data
 
 
 def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np.ndarray] | None:
@@ -52,16 +57,32 @@ def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np
 @contextmanager
 def _opened(path: str | os.PathLike[str], options: dict[str, Any]) -> Iterator[Layout]:
     settings, location = read_options(options), Path(path).expanduser()
-    try:
+    with _located(location):
         # Each format's library is imported only for its own files.
         module, function = _reader_name(location).split(".")
         yield getattr(import_module(f"symfactor.data.formats.{module}"), function)(location, settings)
+
+
+@contextmanager
+def _located(location: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
-        if str(error).startswith(f"{location}:"):
-            raise
         raise InputError(f"{location}: {error}") from error.__cause__
     except OSError as error:
         raise InputError(f"{location}: It cannot be read ({error.strerror or error}).") from error
+
+
+class _LocatedRows(LazyRows):
+    """Rows that name their file in a fault that shows only when they are read."""
+
+    def __init__(self, base: Rows, location: Path) -> None:
+        super().__init__(base.shape, base.dtype)
+        self._base, self._location = base, location
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        with _located(self._location):
+            return self._base[rows]
 
 
 def holds_transitions(folder: Path) -> bool:
@@ -84,6 +105,8 @@ def _reader_name(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError("This is a workbook. Save its sheet as CSV.")
+    if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar"):
+        raise InputError("This is an archive. Unpack it first.")
     if suffix in (".pt", ".pth", ".pkl", ".pickle"):
         raise InputError("This would have to be unpickled. Load it yourself, and give it to symfactor.Transitions.")
     if start.startswith(b"\x93NUMPY"):

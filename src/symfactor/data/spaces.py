@@ -25,8 +25,9 @@ def leaf_spaces(space: Any, name: str, path: Keys = ()) -> Iterator[tuple[str, K
 
     limits.check_nesting("The observation space", len(path))
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        for key in sorted(space.spaces, key=str) if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from leaf_spaces(space[key], f"{name}/{key}" if name else str(key), (*path, key))
+        parts: dict[Any, Any] = dict(sorted(space.items()) if isinstance(space, spaces.Dict) else enumerate(space))
+        for key, part in parts.items():
+            yield from leaf_spaces(part, f"{name}/{key}" if name else str(key), (*path, key))
     else:
         yield name or "observations", path, space
 

@@ -1,6 +1,6 @@
 """Logs with a row a step: which row follows which, without ever crossing the end of an episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Marks:
     step: np.ndarray | None = None
 
 
-def consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The rows in the order of time (N,), and whether each of those is the last of its episode (N,)."""
     episode = np.zeros(count, np.int64) if marks.episode is None else marks.episode
     order = np.arange(count) if marks.step is None else _time_order(episode, marks.step, notes)
@@ -37,11 +37,13 @@ def consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.nda
 
 def step_rows(actions: np.ndarray, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each transition, the rows of its observation, of its action and of its next observation."""
-    order, last = consecutive_rows(len(actions), marks, notes)
-    empty, first = missing_actions(actions)[order], np.roll(last, 1)
-    if marks.ends is not None:
-        # An episode's final observation, alone after the flag and without an action, starts no transition.
-        last = last | (empty & first & ~empty[first].all())
+    empty = missing_actions(actions)
+    if marks.ends is not None and not empty[0]:
+        # A flag on the last action belongs to the row after it, if that holds only the final observation.
+        early = marks.ends & np.append(empty[1:], False)
+        marks = replace(marks, ends=(marks.ends & ~early) | np.roll(early, 1))
+    order, last = _consecutive_rows(len(actions), marks, notes)
+    empty, first = empty[order], np.roll(last, 1)
     before, after = order[~last], order[np.roll(~last, 1)]
     if not len(before):
         raise InputError("There are no transitions: no episode has two rows in a row. Check what marks the episodes.")
@@ -71,6 +73,11 @@ def _counts_evenly(strides: np.ndarray) -> bool:
 def _breaks(strides: np.ndarray, inside: np.ndarray, notes: list[str]) -> np.ndarray:
     """Where the step counter starts again, or skips although it mostly counts evenly."""
     forward = strides[inside & (strides > 0)]
+    if inside.sum() > 2 and (strides[inside] == 0).mean() >= 0.5:
+        raise InputError(
+            "The step counter mostly stands still, as when several environments are logged in turn. "
+            "Name the columns that tell them apart with --episode, or leave the counter out with --ignore."
+        )
     breaks = strides <= 0
     if (inside & breaks).any():
         notes.append(f"The step counter starts again in {(inside & breaks).sum():,} places. Each begins an episode.")

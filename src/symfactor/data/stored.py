@@ -18,7 +18,8 @@ from symfactor.errors import InputError
 
 # Reading over a gap of this size costs about as much as one more call.
 GAP_BYTES = 2**14
-CACHE_BYTES = 2**28
+# Enough for the tall chunks that h5py chooses by itself for a million small images.
+CACHE_BYTES = 400 * 2**20
 
 
 def temporary_room() -> int:
@@ -51,7 +52,6 @@ class RawFile:
     """Arrays at byte offsets in one open file, which closes with this object. Without a path the file is temporary."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path = path
         self._file: IO[bytes] = path.open("rb") if path else tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
@@ -64,7 +64,7 @@ class RawFile:
             self._file.seek(offset)
             count = self._file.readinto(out.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
         if count != out.nbytes:
-            raise InputError(f"{self._path} ends before its data do. It was cut short; copy or write it again.")
+            raise InputError("The file ends before its data do. It was cut short; copy or write it again.")
 
     def write(self, offset: int, values: np.ndarray) -> None:
         with self._lock:
@@ -100,8 +100,8 @@ def streamed_rows(name: str, read: Callable[[int], bytes], shape: Sequence[int],
 class BlockRows(LazyRows):
     """Rows that can only be decoded a block at a time: block i is rows `starts[i]` to `starts[i + 1]`.
 
-    The latest blocks stay in memory. Scattered reads decode far more than they use; once that waste passes twice the
-    array's size, decoded blocks go to a temporary file, where single rows are cheap.
+    The latest blocks stay in memory. Once more rows have been decoded than there are, blocks are evidently needed
+    again, and go to a temporary file, where single rows are cheap.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class BlockRows(LazyRows):
         super().__init__((int(starts[-1]), *row_shape), dtype)
         self._starts, self._decode = starts, decode
         self._recent: OrderedDict[int, np.ndarray] = OrderedDict()
-        self._recent_bytes = self._wasted_rows = 0
+        self._recent_bytes = self._decoded_rows = 0
         self._spill: RawFile | None = None
         self._spilled: set[int] = set()
         self._lock = threading.Lock()
@@ -129,13 +129,12 @@ class BlockRows(LazyRows):
             return SpanRows(self.shape, self.dtype, lambda first, out: spill.read(first * size, out))[rows]
         block = self._recent[number] if number in self._recent else self._add(number)
         self._recent.move_to_end(number)
-        self._wasted_rows = max(0, self._wasted_rows - len(rows))
         return block[rows - self._starts[number]]
 
     def _add(self, number: int) -> np.ndarray:
         block = np.asarray(self._decode(number), self.dtype)
-        self._wasted_rows += len(block)
-        if not self._spill and self._wasted_rows > 2 * len(self) and total_bytes(self) + GIB < temporary_room():
+        self._decoded_rows += len(block)
+        if not self._spill and self._decoded_rows > len(self) and total_bytes(self) + GIB < temporary_room():
             self._spill = RawFile()
         if self._spill:
             self._spill.write(int(self._starts[number]) * row_bytes(self), block)
@@ -149,7 +148,7 @@ class BlockRows(LazyRows):
 
 def dataset_rows(dataset: Any) -> Rows:
     """An `h5py.Dataset` of numbers, read in whole chunks."""
-    name = f"{dataset.file.filename}: {dataset.name.lstrip('/')}"
+    name = (dataset.name or "The dataset").lstrip("/")
 
     def read_span(first: int, out: np.ndarray) -> None:
         if not dataset:
@@ -160,9 +159,8 @@ def dataset_rows(dataset: Any) -> Rows:
             raise InputError(f"{name} is damaged near row {first:,} ({error}). Copy or write it again.") from error
 
     rows = SpanRows(dataset.shape, dataset.dtype, read_span)
-    height = dataset.chunks[0] if dataset.chunks else 1
-    slab_bytes = min(height, len(rows)) * row_bytes(rows)
-    if height == 1 or slab_bytes <= 16 * GAP_BYTES or slab_bytes > 2 * CACHE_BYTES:
+    height = min(dataset.chunks[0] if dataset.chunks else 1, max(1, CACHE_BYTES // row_bytes(rows)))
+    if height == 1 or height * row_bytes(rows) <= 16 * GAP_BYTES:
         return rows
     starts = np.append(np.arange(0, len(rows), height), len(rows))
 

@@ -1,11 +1,13 @@
 """The text in a table's cells as numbers, vectors or labels. A column of text holds str, and None where empty."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from symfactor.data import limits
 from symfactor.errors import InputError
 
 Place = Callable[[int], str]
@@ -42,8 +44,8 @@ def with_plain_numbers(columns: Mapping[str, np.ndarray], decimal: str | None, p
     plain = {}
     for name, cells in columns.items():
         marks = {decimal} if decimal else possible[name] if len(possible[name]) == 1 else settled
-        if len(marks) != 1 and (doubtful := [cell for cell in fits[name] if "," in cell or "." in cell]):
-            row = int(np.isin(cells.astype(str), doubtful).argmax())
+        if len(marks) != 1 and (doubtful := {cell for cell in fits[name] if "," in cell or "." in cell}):
+            row = next(row for row, cell in enumerate(cells) if cell in doubtful)
             raise InputError(
                 f"{name} has {cells[row]!r} in {place(row)}, and the file leaves open whether the point or the comma "
                 "is its decimal mark. Give --decimal . or --decimal ,"
@@ -58,7 +60,7 @@ def holds_numbers(column: np.ndarray) -> bool:
     """Whether any cell is a number. One is enough, so that a damaged column is refused and not left out."""
     if column.dtype != object:
         return column.dtype.kind != "f" or not np.isnan(column).all()
-    return any(_values(cell) for cell in set(column) if cell)
+    return any(math.isfinite(value) for cell in set(column) if cell for value in _values(cell))
 
 
 def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False) -> np.ndarray:
@@ -68,6 +70,7 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
         parsed = {cell: _values(cell) for cell in set(column) if cell}
         width = next((len(found) for cell in column if (found := parsed.get(cell))), 1)
         usable = {cell: found for cell, found in parsed.items() if len(found) == width}
+        limits.check_bytes(name, 8 * width * len(column), limits.MAX_LOADED_BYTES, "Save it as HDF5 or .npz.")
         values = np.array([usable.get(cell, [np.nan] * width) for cell in column]).reshape(len(column), width)
         values = values[:, 0] if width == 1 else values
     bad = ~np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
@@ -75,9 +78,9 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
         cell = column[row]
         is_text = isinstance(cell, str)
         if not blanks or (is_text and cell.lower() != "nan"):
-            found = "is empty" if cell is None else f"has {repr(cell) if is_text else str(cell):.60}"
+            what = "is empty" if cell is None else f"has {repr(cell) if is_text else str(cell):.60}"
             raise InputError(
-                f"{name} {found} in {place(int(row))}, where a finite number belongs. "
+                f"{name} {what} in {place(int(row))}, where a finite number belongs. "
                 "Repair or remove that row, or leave the column out with --ignore."
             )
     return values

@@ -21,7 +21,7 @@ _ACTION_NAMES = ("name", "label", "id", "index", "idx", "taken", "type")
 _BOOKKEEPING = re.compile(
     r"(next_|prev_|previous_|last_)?("
     r"(.*_)?(rewards?|returns?|time|timestamps?|date|datetime|done|seed)|(rewards?|time|timestamp|infos?|episode)[_./(].*"
-    r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|unnamed:.*|_?index(_level_\d+_)?|level_0|idx|id|row"
+    r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|unnamed:.*|_?index(_level_\d+_)?|level_0|idx|id"
     r"|row_(id|number)|frame(_id|_number)?|rew|discount|log_prob|(is_)?success|elapsed(_.*)?|task_index|env_id|#)"
 )
 
@@ -121,7 +121,7 @@ class TableLayout(Layout):
                 f"No column holds observations, as numbers or as paths of images; found {listed(self.roles.names)}. "
                 "Name them with --observations."
             )
-        counters = [name for name in names if _counts_rows(self._table[name])]
+        counters = [name for name in names if _counts_rows(name, self._table[name])]
         if counters and len(counters) < len(names):
             self.notes.append(f"Left out, because it only counts the rows: {listed(counters)}.")
             return [name for name in names if name not in counters]
@@ -140,5 +140,7 @@ def _suffix(name: str) -> Label:
     return int(suffix) if re.fullmatch(r"0|[1-9][0-9]{0,8}", suffix) else suffix
 
 
-def _counts_rows(column: np.ndarray) -> bool:
-    return column.dtype.kind in "iuf" and column.ndim == 1 and len(column) > 100 and bool((np.diff(column) == 1).all())
+def _counts_rows(name: str, column: np.ndarray) -> bool:
+    """Whether a column goes up by 1 in every row. In a short table that may be chance, unless it is named so."""
+    telling = len(column) > 100 or plain_name(name) == "row"
+    return telling and column.dtype.kind in "iuf" and column.ndim == 1 and bool((np.diff(column) == 1).all())

@@ -33,7 +33,7 @@ def undamaged() -> Iterator[None]:
         raise InputError("Another program has the file open for writing. Close it there first.") from error
     except (InputError, PermissionError):
         raise
-    except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
+    except (OSError, KeyError, RuntimeError, ValueError, TypeError, SystemError) as error:
         raise InputError(f"It is damaged, cut short or not HDF5 ({error!s:.200}). Copy or write it again.") from error
 
 
@@ -87,7 +87,7 @@ def _rows(path: Path, file: h5py.File, name: str) -> Rows:
         if dataset.dtype.kind not in "biuf" or not dataset.shape or total_bytes(dataset) <= limits.SMALL_BYTES:
             limits.check_bytes(name, dataset.nbytes, limits.MAX_LOADED_BYTES, "Use a part of the log.")
             if h5py.check_string_dtype(dataset.dtype):
-                return np.atleast_1d(dataset.asstr("utf-8", "backslashreplace")[()]).astype(str)
+                return np.atleast_1d(dataset.asstr("utf-8", "backslashreplace")[()]).astype("T")
             return np.atleast_1d(dataset[()])
         offset = dataset.id.get_offset()
         if offset is not None and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):

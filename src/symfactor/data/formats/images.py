@@ -25,7 +25,7 @@ class ImageFiles:
 
     def rows(self, name: str, paths: np.ndarray) -> Rows:
         """(N, H, W) or (N, H, W, C), with each distinct file decoded once."""
-        files, rows, index = np.unique(paths.astype(str), return_index=True, return_inverse=True)
+        files, rows, index = np.unique(paths.astype("T"), return_index=True, return_inverse=True)
 
         def decode(number: int) -> np.ndarray:
             return self._pixels(str(files[number]), f"{name} in {self._place(int(rows[number]))}")[None]

@@ -122,7 +122,7 @@ def _member(path: Path, member: zipfile.ZipInfo) -> Rows:
     limits.check_bytes(f"Unpacked, {name}", header.size, limits.MAX_UNPACKED_BYTES, "Save it uncompressed, or as HDF5.")
 
     def read(size: int) -> bytes:
-        with _undamaged(f"{path}: {name}"):
+        with _undamaged(name):
             return file.read(size)
 
     return streamed_rows(name, read, header.shape, header.dtype)

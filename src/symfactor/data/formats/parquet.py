@@ -56,7 +56,7 @@ def _column(column: np.ma.MaskedArray) -> np.ndarray:
     if column.dtype != object:
         if missing.any() and column.dtype.kind in "iu":
             return as_text(np.ma.array(column.data.astype(str), mask=missing))
-        return column.astype(float).filled(np.nan) if missing.any() else column.data
+        return np.ma.filled(column.astype(float), np.nan) if missing.any() else column.data
     if missing.all() or isinstance(column.data[missing.argmin()], str):
         return as_text(column)
     rows = [None if absent else _nested(cell) for cell, absent in zip(column.data, missing, strict=True)]
@@ -65,6 +65,8 @@ def _column(column: np.ma.MaskedArray) -> np.ndarray:
         # As text, such a column is refused only if it is used.
         return np.array([None if row is None else str(row.ravel().tolist()) for row in rows], object)
     blank = np.full(shapes.pop(), np.nan)
+    if missing.any():
+        limits.check_bytes("A column", blank.nbytes * len(rows), limits.MAX_LOADED_BYTES, "Remove its empty rows.")
     return np.stack([blank if row is None else row for row in rows])
 
 

@@ -19,7 +19,7 @@ def connection(cure: str) -> Iterator[duckdb.DuckDBPyConnection]:
         with duckdb.connect(config=_SETTINGS) as database:
             database.execute("set enable_progress_bar = false")
             yield database
-    except duckdb.Error as error:
+    except (duckdb.Error, RuntimeError, UnicodeError) as error:
         raise InputError(f"The table cannot be read ({str(error).splitlines()[0]:.200}). {cure}") from error
 
 
