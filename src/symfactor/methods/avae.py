@@ -20,7 +20,7 @@ class AVAE(Method):
 
     title = "A-VAE (by gradient)"
     weight_name = "λ_act"
-    weight_grid = (0.3, 1.0, 3.0, 10.0)
+    weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20
     capturable = True
 
@@ -62,7 +62,7 @@ class LeastSquaresAVAE(Method):
 
     title = "A-VAE"
     weight_name = "λ_act"
-    weight_grid = (0.3, 1.0, 3.0, 10.0)
+    weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20
 
     moments: Tensor

@@ -9,7 +9,7 @@ from symfactor.training import Batch
 class BetaVAE(VAE):
     title = "β-VAE"
     weight_name = "β"
-    weight_grid = (1.0, 2.0, 4.0, 8.0)
+    weight_grid = (2.0, 4.0, 8.0)
     default_weight = 4.0
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:

@@ -16,7 +16,7 @@ class ForwardVAE(VAE):
     title = "Forward-VAE"
     told = ("groups", "block_sizes")
     weight_name = "λ_act"
-    weight_grid = (0.3, 1.0, 3.0, 10.0)
+    weight_grid = (0.1, 0.3, 1.0)
 
     moved: Tensor
 

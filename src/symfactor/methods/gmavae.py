@@ -31,8 +31,8 @@ class GMAVAE(AVAE):
         weight: float | None = None,
         *,
         noise: float = NOISE,
-        entropy_weight: float = 0.03,
-        anneal: Sequence[float] = (0.5, 0.7),
+        entropy_weight: float = 0.3,
+        anneal: Sequence[float] = (0.2, 0.5),
     ) -> None:
         super().__init__(setup, weight, noise=noise)
         groups = setup.told.groups or []

@@ -19,7 +19,7 @@ class SOBDRL(Method):
     title = "SOBDRL"
     told = ("latent_dim",)
     weight_name = "λ"
-    weight_grid: ClassVar[tuple[float, ...]] = (0.003, 0.01, 0.03, 0.1)
+    weight_grid: ClassVar[tuple[float, ...]] = (0.003, 0.01, 0.03)
     default_weight = 0.01
     walk_length = 5
     capturable = True

@@ -1,0 +1,55 @@
+"""The search over each method's main weight, on a seed that no comparison uses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symfactor import metrics
+from symfactor.errors import InputError
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.learners import told_for
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS, QUICK_STEPS, QUICK_WORLDS, methods_or
+from symfactor.worlds import FiniteWorld, World
+
+SEARCH_SEED = 1000
+_TRANSITIONS = 500
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    from symfactor.methods import METHODS, find_method
+
+    steps = choices.steps or (QUICK_STEPS if choices.quick else None)
+    methods = [name for name in methods_or(choices, list(METHODS)) if name != OURS]
+    for world in choices.worlds_or(QUICK_WORLDS, QUICK_WORLDS[:1]):
+        for seed in choices.seeds or [SEARCH_SEED]:
+            for method in methods:
+                for weight in find_method(method).weight_grid:
+                    settings = {"weight": weight, "steps": steps, "device": choices.device}
+                    yield Job(f"{__name__}:run", world, method, seed, f"weight {weight:g}", settings=settings)
+
+
+def run(job: Job, world: World) -> Measures:
+    """`merit` is independence less `unexplained`: the share of variance that one-step prediction misses.
+
+    A method without matrices is judged on reconstruction instead.
+    """
+    from symfactor.methods import fit_method
+
+    if not isinstance(world, FiniteWorld):
+        raise InputError(f"The search needs a listed world. {world.name} is sampled.")
+    fitted = fit_method(job.method, world.transitions(), told=told_for(world), seed=job.seed, **job.settings)
+    edges = world.edges[np.random.default_rng(job.seed).permutation(len(world.edges))[:_TRANSITIONS]]
+    after = world.frames[edges.targets].astype(np.float32)
+    if fitted.matrices is None:
+        made = fitted.decode(fitted.encode(after))
+    else:
+        made = fitted.predict(world.frames[edges.sources], np.array(world.labels)[edges.actions])
+    unexplained = float(np.square(made - after).mean() / after.var(0).mean())
+    observations, factors = world.sample(seed=job.seed)
+    independence = metrics.independence(fitted.encode(observations), factors, job.seed) or 0.0
+    values = {"merit": independence - unexplained, "independence": independence, "unexplained": unexplained}
+    return Measures(dict(values), ", ".join(fitted.method.told) or "nothing", fitted.method.title)
+
+
+SUITE = Suite(jobs, [Table("Each method at each weight of its grid", ["merit", "independence", "unexplained"])])
