@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from report import toys
 
+import symfactor
 from symfactor.cli import main
 from symfactor.report import render_report
 from symfactor.report.figures import matrices
-from symfactor.structure import Coupling, Factor
+from symfactor.structure import Factor
 
 
 def dial(shape=(12,), **options):
@@ -41,7 +42,6 @@ MODELS = {
     "continuous": (toys.continuous, "period 360"),
     "continuous, failed": (lambda: toys.failed(toys.continuous()), "row 101"),
     "lone surrogate": (lambda: toys.changed(dial(), structure={"notes": ["file \udce9"]}), "file \\udce9"),
-    "coupling": (lambda: toys.changed(dial(), structure={"couplings": [Coupling(["left"], [["right"]])]}), "Without"),
 }
 
 
@@ -79,3 +79,24 @@ def test_the_command_refuses_a_folder_without_a_run(tmp_path, capsys):
         main(["report", str(tmp_path)])
     assert str(tmp_path) in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_real_fit_gets_every_section_and_every_state():
+    page = render_report(symfactor.fit(symfactor.worlds.make("flatland-permutation").transitions()))
+    assert page.count("<svg") == 4 + 2 * 3
+    assert page.count("Cayley graph: one node per element") == 3
+    assert "150 in all" in page
+    assert "Abridged" not in page
+
+
+def test_a_real_wall_is_shown_by_its_rows():
+    model = symfactor.fit(symfactor.worlds.flawed(symfactor.worlds.make("flatland-cyclic"), "wall", 0).transitions())
+    page = render_report(model)
+    assert "bug in symfactor" not in page
+    for row in model.record.evidence.contradictions[0].rows:
+        assert f">row {row}</text>" in page
+
+
+def test_the_action_that_couples_a_factor_is_named():
+    page = render_report(symfactor.fit(symfactor.worlds.make("s4-swaps").transitions()))
+    assert page.count("Without &#39;row-swap23&#39;") == 1

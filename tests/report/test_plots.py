@@ -62,6 +62,14 @@ def test_the_dendrogram_puts_a_factors_actions_side_by_side():
     assert {frozenset(names[:2]), frozenset(names[2:])} == {frozenset("ac"), frozenset("bd")}
 
 
+def test_rounding_error_in_the_brackets_is_not_drawn_as_structure():
+    exact, noisy = (
+        toys.changed(toys.continuous(), evidence={"distances": size * np.eye(5)[::-1]}) for size in (0, 1e-4)
+    )
+    shades = [report.plot_distances(model).axes[0].images[0].get_array() for model in (exact, noisy)]
+    np.testing.assert_array_equal(*shades)
+
+
 def test_the_error_against_the_horizon_is_that_of_predict(model):
     model = toys.blurred(model, 0.05)
     sample = model.record.sample

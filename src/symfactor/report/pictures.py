@@ -11,7 +11,7 @@ MOST_PIXELS = 128 * 128
 WIDEST_ASPECT = 4
 BAR_HEIGHT = 48
 # The gap between bars, then a bar's colour by its height, which lets small pictures be told apart at a glance.
-BAR_COLOURS = np.vstack([[250, 251, 253], colormaps["viridis"](np.linspace(0, 0.92, BAR_HEIGHT), bytes=True)[:, :3]])
+BAR_COLOURS = np.vstack([[250, 251, 253], colormaps["viridis"](np.linspace(0.85, 0.05, BAR_HEIGHT), bytes=True)[:, :3]])
 
 
 class Painter:
@@ -42,7 +42,7 @@ class Painter:
         self.legend = ""
         height, width = self.paint(frames[:1]).shape[1:3]
         self.shape = (height, width)
-        self.aspect = float(np.clip(width / height, 1 / 2, 2 if self.bars else WIDEST_ASPECT))
+        self.aspect = float(np.clip(width / height, 1 / 2, 1.5 if self.bars else WIDEST_ASPECT))
         if self.bars:
             self.legend = "An observation is drawn as one bar a value, each from its lowest to its highest in the log."
         elif self._axes not in ([height, width], [height, width, 3], [3, height, width]) and not self._has_alpha:

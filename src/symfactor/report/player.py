@@ -52,7 +52,7 @@ def player_data(scene: Scene) -> dict[str, Any]:
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):
         latents[:, block.dims] = block.orbit.points[points]
-    sheet = _sheet(scene.decoded_pictures(latents), lossless=scene.painter.bars or height * width <= 32 * 32)
+    sheet = _sheet(scene.decoded_pictures(latents), scene.painter.bars)
     states = states[: sheet["count"]]
     unit = float(np.abs(scene.latents).max(initial=0)) or 1.0
     return {
@@ -140,9 +140,12 @@ def _rows(scene: Scene, offered: list[int], blocks: list[Block], separate: bool)
     return [row for row in rows if row["buttons"] or row["dims"]]
 
 
-def _sheet(pictures: np.ndarray, lossless: bool) -> dict[str, Any]:
+def _sheet(pictures: np.ndarray, bars: bool) -> dict[str, Any]:
     """The first `count` pictures (N, height, width, 3) as one image in rows of `across`, within `SHEET_BYTES`."""
     height, width = pictures.shape[1:3]
+    # Drawings are sharper and smaller as PNG, and photographs much smaller as JPEG.
+    flat = (pictures[0, 1:] == pictures[0, :-1]).sum() > 0.7 * pictures[0].size
+    lossless = bars or flat or height * width <= 32 * 32
     if not lossless and (height % 8 or width % 8):
         # JPEG works on squares of 8 pixels, and one across two pictures would blur them together.
         pictures = np.pad(pictures, ((0, 0), (0, -height % 8), (0, -width % 8), (0, 0)), "edge")

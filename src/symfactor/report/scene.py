@@ -12,7 +12,7 @@ from symfactor.data.frames import chunks
 from symfactor.model import Model
 from symfactor.report.orbits import Orbit, group_orbit
 from symfactor.report.pictures import Painter
-from symfactor.report.text import shown
+from symfactor.report.text import number, shown
 from symfactor.structure import Label
 
 MOST_FACTORS = 8
@@ -61,7 +61,7 @@ class Scene:
         action = self.sample.actions[edge]
         if not self.model.continuous:
             return self.name(action, width)
-        return shown(" ".join(f"{value:.2g}" for value in action), width)
+        return shown(" ".join(number(value, 2) for value in action), width)
 
     def colour(self, factor: int | None) -> str:
         return NO_FACTOR_COLOUR if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
@@ -148,9 +148,9 @@ class Scene:
             return [Move(self.name(position), position, dynamics.matrices[position]) for position in positions]
         axes = np.eye(len(self.labels))
         return [
-            Move(f"{self.name(position)} {step:+.3g}", position, dynamics.matrix(step * axes[position]))
+            Move(f"{self.name(position)} {sign}{number(abs(step))}", position, dynamics.matrix(step * axes[position]))
             for position in positions
-            for step in (-self.stride(position), self.stride(position))
+            for sign, step in (("-", -self.stride(position)), ("+", self.stride(position)))
         ]
 
     def orbit(self, factor: int) -> Orbit:
@@ -161,7 +161,8 @@ class Scene:
             limit = orbit_limit(matrices, ORBIT_BUDGET // len(self.members))
             states = self.structure.factors[factor].states
             if self.model.continuous:
-                limit, states = min(limit, 256), None
+                # A line never closes, and far along it the decoder has seen nothing.
+                limit, states = min(limit, 25 if len(moves) == 2 else 256), None
             self._orbits[factor] = group_orbit(matrices, self.start[dims], limit, states)
         return self._orbits[factor]
 

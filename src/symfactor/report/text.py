@@ -33,6 +33,11 @@ def spans(numbers: Sequence[int]) -> str:
     return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
 
+def number(value: float, digits: int = 3) -> str:
+    """Rounded to `digits` significant digits, with an exponent only where it is very large or small."""
+    return f"{float(f'{value:.{digits}g}'):zg}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

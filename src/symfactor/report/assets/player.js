@@ -33,7 +33,7 @@
     element.style.setProperty("--colour", row.colour);
     const title = add(element, "div");
     add(title, "b", "", row.name);
-    add(title, "small", "", row.where + (row.bars < row.dims.length ? `, the first ${row.bars} shown` : ""));
+    add(title, "small", "", row.where + (row.bars < row.dims.length ? `, ${row.bars} shown` : ""));
     const dial = add(element, "div", "dial");
     row.dots?.forEach((dot) => place(add(dial, "i"), dot));
     const here = row.dots && add(dial, "i", "here");
@@ -80,7 +80,7 @@
     const what = moved.length > 3 ? `${moved.length} blocks` : moved.join(" and ") || "nothing";
     const only = moved.length === 1 && views.filter(({ row }) => row.dims.length).length > 1 ? "only " : "";
     find(".status").textContent =
-      history.length === 1 ? "The start: a logged observation, encoded and decoded." : `Step ${history.length - 1}: ${name} moved ${only}${what}.`;
+      history.length === 1 ? "The start: a logged observation, encoded and decoded." : `Step ${history.length - 1}: “${name}” moved ${only}${what}.`;
     find(".undo").disabled = find(".reset").disabled = history.length === 1;
     showPicture(pictureOf.get(state.join()));
   }

@@ -23,7 +23,7 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction) -> Figure:
     repeated = {frame for frame in frames if np.count_nonzero(ends == frame) > 1}
 
     size = picture_size(scene.painter.aspect, 0.85)
-    panel = complex(2 * size.real + ARROW + 0.45, size.imag + 0.35)
+    panel = complex(2 * size.real + ARROW + 0.7, size.imag + 0.35)
     across = max(1, min(len(edges), int(PAGE_WIDTH / panel.real)))
     canvas = Canvas(panel.real * across, max(0.1, panel.imag * -(-len(edges) // across)))
     for place, (edge, pair) in enumerate(zip(edges, ends, strict=True)):
@@ -32,6 +32,8 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction) -> Figure:
             centre, twice = middle + side * (ARROW + size.real) / 2, frame in repeated
             canvas.picture(centre, size, picture, WRONG if twice else RULE)
             canvas.text(centre + 1j * (size.imag / 2 + 0.13), letters[frame], colour=WRONG if twice else MUTED)
+        if place % across:
+            canvas.lines([middle - panel.real / 2 + size.imag * np.array([-0.55j, 0.7j])], RULE)
         canvas.arrows(np.array([middle - 0.38]), np.array([middle + 0.38]), MUTED)
         canvas.text(middle - 0.16j, scene.logged_action(edge, int(ARROW / CHARACTER)))
         canvas.text(middle + 0.17j, f"row {sample.rows[edge]}", colour=MUTED, size=7.5)

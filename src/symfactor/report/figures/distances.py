@@ -28,7 +28,8 @@ def draw_distances(scene: Scene) -> Figure:
         raise InputError("This run measured no distances between its actions.")
     distances = np.asarray(measured, np.float64)[np.ix_(chosen, chosen)]
     known = np.isfinite(distances)
-    largest = float(distances[known].max(initial=0)) or 1.0
+    # Both measures are relative, so a floor on the scale keeps rounding error from looking like structure.
+    largest = float(distances[known].max(initial=1.0 if scene.model.continuous else 0.1))
     levels = np.where(known, distances / largest, 1).clip(0)
     # Continuous coordinates belong together where their bracket is large.
     apart = 1 - levels if scene.model.continuous else levels

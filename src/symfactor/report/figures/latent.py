@@ -16,7 +16,7 @@ from symfactor.report.figures.cayley import (
 )
 from symfactor.report.orbits import clearest_plane
 from symfactor.report.scene import Scene, spread
-from symfactor.report.text import abridged, counted, spans
+from symfactor.report.text import abridged, counted, number, spans
 from symfactor.structure import group_name
 
 MOST_PICTURES = 16
@@ -38,11 +38,11 @@ def draw_orbits(scene: Scene, factors: Sequence[int]) -> Figure:
         top = complex(panel.real * (place % across + 0.5), panel.imag * (place // across))
         if titled:
             found = scene.structure.factors[factor]
-            title = f"{group_name(found)} moves z[{spans(scene.blocks[factor][:40])}]"
+            title = f"{group_name(found)} in z[{spans(found.dims or scene.blocks[factor])}]"
             canvas.text(top + 0.17j, title, size=11, colour=scene.colour(factor), weight="bold")
         remarks += _draw_orbit(canvas, top + 1j * (1.65 + 0.3 * titled), largest, scene, factor)
     return canvas.finish(
-        "Orbit in the latent: each picture is decoded from its point, with the rest of the latent held still.",
+        "Orbit in the latent: each picture is decoded from its point.",
         *dict.fromkeys(remarks),
         abridged(len(factors), len(scene.members), "factor") if titled else "",
     )
@@ -67,7 +67,7 @@ def draw_flows(scene: Scene, factor: int) -> Figure:
         for place, (picture, displacement) in enumerate(zip(pictures, displacements[chosen], strict=True)):
             centre = first + complex(0.42 + (width + 0.07) * (place % across + 0.5), pitch * (place // across))
             canvas.picture(centre, size, picture)
-            canvas.text(centre + 1j * (size.imag / 2 + 0.12), f"{displacement:z.3g}", colour=MUTED, size=8)
+            canvas.text(centre + 1j * (size.imag / 2 + 0.12), number(displacement), colour=MUTED, size=8)
     return canvas.finish(
         "Flows: the prediction after a displacement along one coordinate, over its period if it has one.",
         abridged(len(members), len(scene.members[factor]), "coordinate"),
@@ -93,7 +93,10 @@ def _draw_orbit(canvas: Canvas, centre: complex, largest: complex, scene: Scene,
         if orbit.rounded:
             remarks.append("The matrices are approximate: an arrow ends at the nearest point.")
 
-    plane = clearest_plane(points) @ np.array([1, -1j])
+    # Matrices that also move other dimensions are still best seen in the factor's own.
+    own = np.isin(dims, scene.structure.factors[factor].dims or dims)
+    plane = np.zeros(len(dims), complex)
+    plane[own] = clearest_plane(points[:, own]) @ np.array([1, -1j])
     flat = np.concatenate([points, *others]) @ plane
     middle = complex(flat.real.min() + flat.real.max(), flat.imag.min() + flat.imag.max()) / 2
     # Keep the origin in the middle where the orbit goes round it.
@@ -101,7 +104,7 @@ def _draw_orbit(canvas: Canvas, centre: complex, largest: complex, scene: Scene,
     scale = RADIUS / (np.abs(flat - middle).max() or 1.0)
     places, *other_places = (centre + scale * (some @ plane - middle) for some in (points, *others))
     if not middle:
-        canvas.lines([[centre - 1.5, centre + 1.5], [centre - 1.5j, centre + 1.5j]][: len(dims)], RULE, 0.6, zorder=0)
+        canvas.lines([[centre - 1.5, centre + 1.5], [centre - 1.5j, centre + 1.5j]][: own.sum()], RULE, 0.6, zorder=0)
     if scene.model.continuous:
         canvas.dots(other_places[0], "#b4bdc9", 2.6, zorder=1)
         for curve, colour in zip(other_places[1:], colours, strict=False):
@@ -120,8 +123,10 @@ def _draw_orbit(canvas: Canvas, centre: complex, largest: complex, scene: Scene,
         places[pictured], scene.decoded_pictures(scene.placed(dims, points[pictured])), strict=True
     ):
         canvas.picture(place, size, picture, colours[0])
-    if len(dims) > 2:
-        remarks.append(f"Its {len(dims)} dimensions are projected onto a plane.")
+    if own.sum() > 2:
+        remarks.append(f"Its {own.sum()} dimensions are projected onto a plane.")
+    if not own.all():
+        remarks.append("Its actions also move dimensions outside this block.")
     if len(pictured) < len(points) and not scene.model.continuous:
         remarks.append(f"There is room for pictures of {len(pictured)} of the {counted(len(points), 'point')}.")
     return remarks

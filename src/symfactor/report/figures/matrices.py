@@ -16,9 +16,9 @@ SHADES = LinearSegmentedColormap.from_list("signed", ["#b3392f", "#eba593", "#ff
 
 def draw_matrices(scene: Scene) -> Figure:
     evidence, structure = scene.model.record.evidence, scene.structure
-    stages = {"after" if structure.factors else "fitted": scene.model.dynamics.matrices}
-    if evidence.entangled is not None and evidence.entangled.size:
-        stages = {"before": evidence.entangled} | stages if structure.factors else stages
+    stages = {"fitted": scene.model.dynamics.matrices}
+    if structure.factors and evidence.entangled is not None and evidence.entangled.size:
+        stages = {"before": evidence.entangled, "after": scene.model.dynamics.matrices}
     if not structure.latent_dim:
         raise InputError("This model's latent has no dimensions.")
     chosen = scene.some_actions(MOST_ACTIONS)
@@ -43,11 +43,12 @@ def draw_matrices(scene: Scene) -> Figure:
         canvas.text(middle - 0.08j, stage, ha="right", weight="bold")
         canvas.text(middle + 0.08j, f"d = {matrices.shape[1]}", ha="right", colour=MUTED, size=7.5)
 
+    basis = evidence.entangled_basis or "the first latent learnt"
     widest = max(matrices.shape[1] for matrices in stages.values())
     return canvas.finish(
         "The generator of each coordinate." if scene.model.continuous else "The matrix of each action.",
-        f"Before: in {evidence.entangled_basis}." if "before" in stages and evidence.entangled_basis else "",
-        "After: in the model's latent, with the factor's block outlined." if structure.factors else "",
+        f"Before disentangling: in {basis}. After: in the model's latent." if "before" in stages else "",
+        "The factor's block is outlined." if structure.factors else "",
         "Blue is positive and red negative, each matrix on its own scale.",
         abridged(len(chosen), len(scene.labels), "action"),
         abridged(MOST_DIMS, widest, "dimension"),

@@ -46,10 +46,10 @@ def draw_predictions(scene: Scene) -> Figure:
     rolled = np.stack(list(_roll(scene, walks)), axis=1)
     for number, (walk, latents) in enumerate(zip(walks, rolled, strict=True)):
         logged = scene.painter.paint(sample.frames[[sample.sources[walk[0]], *sample.targets[walk]]])
-        titles = ["start", *(scene.logged_action(edge, int(pitch / CHARACTER)) for edge in walk)]
+        titles = ["start", *(scene.logged_action(edge, int(1.2 * pitch / CHARACTER)) for edge in walk)]
         for step, pictures in enumerate(zip(logged, scene.decoded_pictures(latents), strict=True)):
             middle = 0.78 + stride * number + pitch * (step + 0.5)
-            canvas.text(middle + 0.15j, titles[step], colour=INK if step else MUTED, size=8)
+            canvas.text(middle + 0.15j, titles[step], colour=INK if step else MUTED, size=7.2)
             for row, picture in zip(rows, pictures, strict=True):
                 canvas.picture(middle + row, size, picture)
     return canvas.finish(
@@ -95,9 +95,9 @@ def draw_horizon(scene: Scene) -> Figure:
         figure,
         "Mean squared error as a share of the observations' variance,",
         f"over {counted(len(walks), 'walk')} through the log that was fitted.",
-        "Where the prediction meets encoding and decoding alone, the matrices add no error.",
+        "The matrices' own error is the gap between the prediction and encoding and decoding.",
         "These walks are one step long." if longest == 1 else abridged(reach, longest, "step"),
-        f"Errors under {SMALLEST_ERROR:g} are drawn at that level." if errors.min() < SMALLEST_ERROR else "",
+        f"The plot stops at {SMALLEST_ERROR:g}." if errors.min() < SMALLEST_ERROR else "",
     )
 
 
