@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,6 +69,16 @@ def test_rounding_error_in_the_brackets_is_not_drawn_as_structure():
     )
     shades = [report.plot_distances(model).axes[0].images[0].get_array() for model in (exact, noisy)]
     np.testing.assert_array_equal(*shades)
+
+
+def test_scattered_dimensions_are_drawn_as_one_block(model):
+    shuffle = np.array([2, 0, 3, 1, 4])
+    factors = [replace(factor, dims=np.argsort(shuffle)[factor.dims].tolist()) for factor in model.structure.factors]
+    matrices = model.dynamics.matrices[:, shuffle][:, :, shuffle]
+    scattered = report.plot_matrices(toys.changed(model, matrices=matrices, structure={"factors": factors}))
+    for one, other in zip(scattered.axes[0].images, report.plot_matrices(model).axes[0].images, strict=True):
+        np.testing.assert_array_equal(one.get_array(), other.get_array())
+    assert "sorted by factor" in scattered.get_label()
 
 
 def test_the_error_against_the_horizon_is_that_of_predict(model):

@@ -75,7 +75,7 @@ def group_orbit(matrices: np.ndarray, start: np.ndarray, limit: int, states: int
         rounded = explore(matrices, start, states or min(limit, 200), share * shortest)
         if rounded.permuted:
             return rounded
-    return explore(matrices, start, limit) if states else exact
+    return explore(matrices, start, min(limit, max(states, 500))) if states else exact
 
 
 def clearest_plane(points: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ class Scene:
         action = self.sample.actions[edge]
         if not self.model.continuous:
             return self.name(action, width)
-        return shown(" ".join(number(value, 2) for value in action), width)
+        return shown(", ".join(number(value, 2) for value in action), width)
 
     def colour(self, factor: int | None) -> str:
         return NO_FACTOR_COLOUR if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
