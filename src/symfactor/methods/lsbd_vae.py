@@ -31,7 +31,7 @@ class SphereVAE(Method):
 
     weight_name = "λ"
     weight_grid = (0.1, 0.3, 1.0)
-    default_weight = 0.3
+    default_weight = 1.0
     walk_length = 5
     capturable = True
 

@@ -11,6 +11,7 @@ from symfactor.training import Schedule
 class LSBDVAEStar(SphereVAE):
     title = "LSBD-VAE*"
     told = ("block_sizes",)
+    default_weight = 0.3
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
