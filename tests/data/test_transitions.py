@@ -30,6 +30,7 @@ def with_actions(actions, **options):
         (pd.Series(["b", "a"], dtype="category"), ["b", "a"]),
         (pd.Series([4, 2], dtype="Int64"), [4, 2]),
         (["wait", 1, "1"], ["wait", 1, "1"]),
+        (pd.Series([[0, 1], [1, 0]]), [1, 0]),
         ([True, False], [1, 0]),
         (np.eye(4)[[3, 0, 3]], [3, 0, 3]),
         (np.eye(3, dtype=bool)[[2, 1]], [2, 1]),

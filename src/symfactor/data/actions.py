@@ -33,6 +33,8 @@ def action_array(actions: Any, name: str = "actions") -> np.ndarray:
     array = as_array(actions, name)
     if array.dtype.kind == "U" and isinstance(actions, list | tuple):
         array = np.array(actions, dtype=object)
+    elif array.dtype == object and array.ndim == 1 and len(array) and isinstance(array[0], list | tuple | np.ndarray):
+        array = as_array(array.tolist(), name)
     if array.ndim == 0 or 0 in array.shape[1:] or sum(size > 1 for size in array.shape[1:]) > 1:
         raise InputError(f"{name} has the shape {array.shape}. Give labels (N,), or displacements (N, n).")
     width = int(np.prod(array.shape[1:]))
@@ -44,7 +46,8 @@ def missing_actions(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind == "f":
         return np.isnan(array).all(axis=tuple(range(1, array.ndim)))
     if array.dtype == object and array.ndim == 1:
-        return np.array([_label(value) is None for value in array], bool)
+        labels, index = _labels(array)
+        return np.array([label is None for label in labels], bool)[index]
     return np.zeros(len(array), bool)
 
 
@@ -55,6 +58,8 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
     array = action_array(actions)
     if array.dtype.kind in "OT":
         array = _from_objects(array)
+    if array.dtype.kind == "O" and array.ndim == 2:
+        raise InputError("The actions hold integers that are too large. Give them as strings.")
     if array.dtype.kind in "OSU":
         if kind == "continuous":
             raise InputError("Continuous actions must be numbers, but the actions hold text.")
@@ -124,24 +129,33 @@ def _label(value: Any) -> Any:
     return int(value) if isinstance(value, int | float) else None
 
 
+def _labels(array: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """`_label` of each distinct object, and each object's position among these."""
+    values = array.ravel().tolist()
+    positions: dict[Any, int] = {}
+    try:
+        index = [positions.setdefault(value, len(positions)) for value in values]
+    except TypeError:  # lists and arrays have no hash
+        return [_label(value) for value in values], np.arange(len(values))
+    return [_label(value) for value in positions], np.array(index, np.int64)
+
+
 def _from_objects(array: np.ndarray) -> np.ndarray:
     """Python objects as numbers or as strings; still objects where these are mixed, or long."""
-    if array.ndim == 1 and isinstance(array[0], list | tuple | np.ndarray):
-        array = action_array(array.tolist())
-    values = [_label(value) for value in array.ravel()]
-    if None in values:
-        place = values.index(None)
+    labels, index = _labels(array)
+    if None in labels:
+        place = int(np.argmax(index == labels.index(None)))
         raise InputError(
             f"actions has {array.flat[place]!r:.60} in row {place * len(array) // array.size} (counted from 0), "
             "which is no label. Give every row an integer or a string."
         )
-    strings = [value for value in values if isinstance(value, str)]
+    strings = [label for label in labels if isinstance(label, str)]
     longest = max(map(len, strings), default=0)
     _check_length(longest)
     # NumPy's strings would give every row the room of the longest.
-    if array.ndim == 1 and (0 < len(strings) < len(values) or 4 * longest * len(values) > limits.SMALL_BYTES):
-        return np.array([value if isinstance(value, int) else str(value) for value in values], object)
-    return np.array(values).reshape(array.shape)
+    if array.ndim == 1 and (0 < len(strings) < len(labels) or 4 * longest * len(index) > limits.SMALL_BYTES):
+        return np.array([label if isinstance(label, int) else str(label) for label in labels], object)[index]
+    return np.array(labels)[index].reshape(array.shape)
 
 
 def _check_count(count: int) -> None:

@@ -23,6 +23,7 @@ from symfactor.errors import InputError
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NO_NAME = re.compile(r'[ "]*([-+.,\d][-+.,\deE]*)?[ "\n]*')
 HEADER_LINES = 100
 MAX_LINE_BYTES = 2**22
 # DuckDB lets an unclosed quote run to the end of the file, so a last row of our own shows that it got there.
@@ -94,7 +95,7 @@ def _header(lines: list[str], options: ReadOptions) -> tuple[int, str]:
 
     def score(choice: tuple[int, str]) -> tuple[bool, int]:
         parts = lines[choice[0]][:MAX_LINE_BYTES].split(choice[1], limits.MAX_ARRAYS)
-        names = [plain_name(part.strip(' "\n')) for part in parts if not re.fullmatch(r'[-+\d.,eE "\n]*', part)]
+        names = [plain_name(part.strip(' "\n')) for part in parts if not _NO_NAME.fullmatch(part)]
         known = any(ACTION_COLUMN.fullmatch(name) or any(fnmatchcase(name, p) for p in patterns) for name in names)
         return known and len(names) > 1, len(names)
 
