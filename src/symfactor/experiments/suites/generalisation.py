@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, Case, limited, methods_or
+from symfactor.experiments.suites.common import OURS, STAND_IN, Case, limited, methods_or
 from symfactor.worlds.variants import Variant
 
 _METHODS = (OURS, "a-vae", "gma-vae", "forward-vae", "sobdrl", "lsbd-vae")
 _COIL = ("coil2", "coil3")
+_HALF_THE_ACTIONS = {"flatland-cyclic": 3, "flatland-permutation": 4, "coil2": 2, "coil3": 5, STAND_IN: 5}
 # These logs alone do not determine the groups, so ours is told them.
 _OUT_OF_DISTRIBUTION = Case("out of distribution", Variant(ood=True), groups=True)
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
     methods, seeds = methods_or(choices, _METHODS), choices.seeds_or()
-    yield from limited(2).jobs(choices, choices.worlds_or(_COIL, ["coil2"]), methods, seeds)
+    for world in choices.worlds_or(_COIL, ["coil2"]):
+        yield from limited(_HALF_THE_ACTIONS.get(world, 2)).jobs(choices, [world], methods, seeds)
     yield from _OUT_OF_DISTRIBUTION.jobs(choices, choices.worlds_among(_COIL, ["coil2"]), methods, seeds)
 
 
