@@ -61,6 +61,7 @@ class LeastSquaresAVAE(Method):
     """
 
     title = "A-VAE"
+    default_weight = 3.0
     weight_name = "λ_act"
     weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20

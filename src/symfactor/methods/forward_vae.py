@@ -17,6 +17,7 @@ class ForwardVAE(VAE):
     told = ("groups", "block_sizes")
     weight_name = "λ_act"
     weight_grid = (0.1, 0.3, 1.0)
+    default_weight = 0.3
 
     moved: Tensor
 

@@ -21,6 +21,7 @@ class GMAVAE(AVAE):
 
     title = "GMA-VAE (soft masks)"
     told = ("groups", "latent_dim")
+    default_weight = 10.0
 
     members: Tensor
     pinned: Tensor

@@ -20,7 +20,7 @@ class SOBDRL(Method):
     told = ("latent_dim",)
     weight_name = "λ"
     weight_grid: ClassVar[tuple[float, ...]] = (0.003, 0.01, 0.03)
-    default_weight = 0.01
+    default_weight = 0.003
     walk_length = 5
     capturable = True
 
