@@ -19,6 +19,7 @@ class AVAE(Method):
     """As published: L = L_rec + λ_act ‖A_g μ(x) − μ(x')‖², with the entries of A_g = tanh(·) learnt by gradient."""
 
     title = "A-VAE (by gradient)"
+    default_weight = 3.0
     weight_name = "λ_act"
     weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20

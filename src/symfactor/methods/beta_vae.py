@@ -10,7 +10,7 @@ class BetaVAE(VAE):
     title = "β-VAE"
     weight_name = "β"
     weight_grid = (2.0, 4.0, 8.0)
-    default_weight = 4.0
+    default_weight = 2.0
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         return self.evidence(batch, self.weight)[1]

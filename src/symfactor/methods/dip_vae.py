@@ -14,7 +14,6 @@ class DipVAEI(VAE):
     title = "DIP-VAE I"
     weight_name = "λ_od"
     weight_grid = (1.0, 10.0, 100.0)
-    default_weight = 10.0
     diagonal_factor: ClassVar[float] = 10.0
 
     def covariance(self, posterior: Posterior) -> Tensor:

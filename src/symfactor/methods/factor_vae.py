@@ -16,7 +16,7 @@ class FactorVAE(VAE):
     title = "FactorVAE"
     weight_name = "γ"
     weight_grid = (3.0, 10.0, 30.0)
-    default_weight = 10.0
+    default_weight = 3.0
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
