@@ -14,6 +14,7 @@ SUITES = {
     "long-horizon": "comparison:LONG_HORIZON",
     "generalisation": "generalisation:SUITE",
     "weights": "weights:SUITE",
+    "continuous": "continuous:SUITE",
 }
 """Each value is "module:name" within `symfactor.experiments.suites`."""
 

@@ -4,51 +4,69 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symfactor.algebra.lie_blocks import Free
+from symfactor.algebra.lie_blocks import Block, Free, Shift, joint_generators
 from symfactor.networks.mlp import Perceptron
 
 WIDTH = 128
 NOISE = 0.05
+LEAST_SHARE = 0.05
 
 
 class FreeLoss(nn.Module):
-    """`size` white numbers and a constant, moved by exp(Σ θ_i L_i). A batch is some transitions' numbers.
+    """`size` new numbers y, such that exp(Σ θ_i L_i) moves (y, the known blocks, 1). A batch is transitions' numbers.
 
-    Beside the latents that are `known` (F, d), they must give back the `inputs` (F, q), which have about unit size.
+    Only the rows of L_i that belong to y are learnt. Beside the known blocks, y must give back the `inputs` (F, q).
     """
 
-    def __init__(self, size: int, inputs: Tensor, known: Tensor, ends: Tensor, steps: Tensor) -> None:
+    def __init__(self, size: int, inputs: np.ndarray, known: list[Block], ends: np.ndarray, steps: np.ndarray) -> None:
         super().__init__()
-        self.inputs, self.known, self.ends, self.steps = (
-            nn.Buffer(tensor, persistent=False) for tensor in (inputs, known, ends, steps)
+        columns = steps.shape[1]
+        self.known = [*known, Shift(np.zeros((columns, 0)), np.ones((len(inputs), 1)))]
+        given = np.concatenate([block.latents for block in self.known], 1)
+        fixed = np.pad(joint_generators(self.known, columns), ((0, 0), (0, 0), (size, 0)))
+        self.inputs, self.given, self.fixed, self.steps = (
+            nn.Buffer(torch.tensor(array, dtype=torch.float32), persistent=False)
+            for array in (inputs / inputs.std(), given, fixed, steps)
         )
+        self.ends = nn.Buffer(torch.tensor(ends), persistent=False)
         self.encoder = Perceptron(inputs.shape[1], size, WIDTH, 2)
-        self.decoder = Perceptron(known.shape[1] + size, inputs.shape[1], WIDTH, 2)
-        self.entries = nn.Parameter(torch.zeros(steps.shape[1], size, size + 1))
-
-    def generators(self) -> Tensor:
-        """(n, size + 1, size + 1). Their last row is 0, which keeps the constant."""
-        return nn.functional.pad(self.entries, (0, 0, 0, 1))
+        self.decoder = Perceptron(fixed.shape[2], inputs.shape[1], WIDTH, 2)
+        self.entries = nn.Parameter(torch.zeros(columns, size, fixed.shape[2]))
 
     def losses(self, rows: Tensor, progress: Tensor) -> dict[str, Tensor]:
         frames = self.ends[:, rows].flatten()
-        inputs = self.inputs[frames]
-        free = self.encoder(inputs)
-        before, after = nn.functional.pad(free, (0, 1), value=1.0)[..., None].chunk(2)
-        moved = torch.linalg.matrix_exp(torch.tensordot(self.steps[rows], self.generators(), 1)) @ before
+        inputs, given = self.inputs[frames], self.given[frames]
+        new = self.encoder(inputs)
+        before, after = torch.cat([new, given], 1)[..., None].chunk(2)
+        generators = torch.cat([self.entries, self.fixed], 1)
+        moved = torch.linalg.matrix_exp(torch.tensordot(self.steps[rows], generators, 1)) @ before
         missed = (moved - after).square().mean((0, 2)) / ((before - after).square().mean((0, 2)) + 1e-9)
-        decoded = self.decoder(torch.cat([self.known[frames], free + NOISE * torch.randn_like(free)], 1))
-        moment = free.T @ free / len(free) - torch.eye(free.shape[1], device=free.device)
+        decoded = self.decoder(torch.cat([new + NOISE * torch.randn_like(new), given], 1))
+        moments = new.T @ torch.cat([new, given], 1) / len(new)
         return {
-            "reconstruction": (decoded - inputs).square().mean().sqrt(),
-            "action": (missed[:-1].mean() + 1e-4).sqrt(),
-            "whiteness": 0.3 * (moment.square().sum() + free.mean(0).square().sum()),
+            # A harmonic of a known circle is equivariant at no cost, so reconstruction goes first, and stays steep.
+            "reconstruction": 0.3 * ((decoded - inputs).square().mean() + 0.003).log(),
+            "action": (4 * progress).clamp(0.05, 2) * (missed[: new.shape[1]].mean() + 1e-4).sqrt(),
+            "whiteness": 0.5 * (moments - torch.eye(*moments.shape, device=new.device)).square().sum(),
         }
 
     @torch.no_grad()
-    def block(self) -> Free:
-        """What was learnt, less the columns that hardly move it."""
-        latents = np.pad(self.encoder(self.inputs).double().cpu().numpy(), ((0, 0), (0, 1)), constant_values=1)
-        rates = self.generators().flatten(1).double().cpu().numpy()
-        strengths = np.linalg.norm(rates, axis=1, keepdims=True)
-        return Free(rates * (strengths > 0.05 * strengths.max()), latents)
+    def unexplained(self, frames: np.ndarray) -> float:
+        """The share of the inputs' variance that the decoder misses on these frames."""
+        inputs = self.inputs[frames]
+        return float((self.decoder(torch.cat([self.encoder(inputs), self.given[frames]], 1)) - inputs).square().mean())
+
+    @torch.no_grad()
+    def blocks(self) -> list[Block]:
+        """A free block of y and the known blocks that drive it, then the other known blocks."""
+        new, entries = self.encoder(self.inputs).double().numpy(), self.entries.double().numpy()
+        strengths = np.linalg.norm(entries, axis=(1, 2), keepdims=True)
+        entries = entries * (strengths > LEAST_SHARE * strengths.max())
+        own, *drives = np.split(entries, np.cumsum([new.shape[1], *(block.size for block in self.known[:-1])]), 2)
+        used = [i for i, drive in enumerate(drives[:-1]) if np.linalg.norm(drive) > LEAST_SHARE * strengths.max()]
+        inside = [self.known[i] for i in (*used, -1)]
+        top = np.concatenate([own, *(drives[i] for i in (*used, -1))], 2)
+        bottom = np.pad(joint_generators(inside, len(entries)), ((0, 0), (0, 0), (new.shape[1], 0)))
+        latents = np.concatenate([new, *(block.latents for block in inside)], 1)
+        free = Free(np.concatenate([top, bottom], 1).reshape(len(entries), -1), latents)
+        return [free, *(block for i, block in enumerate(self.known[:-1]) if i not in used)]

@@ -71,14 +71,14 @@ class LieCodec(Codec, kind="lie"):
         for width in (1.5, 3.0):
             sharpness = 1 / (width * max(float(spacing[:, -1].median()), 1e-2)) ** 2
             self.sharpness.fill_(sharpness)
-            gram, cross = 0, 0
+            gram, cross = torch.zeros(()), torch.zeros(())
             for part in chunks(len(latents), (len(self.reading),)):
                 details = self._details(latents[part])
                 gram, cross = gram + (details.T @ details).double(), cross + (details.T @ left[part]).double()
             held_details = self._details(held_latents)
             for ridge in (1e-2, 1.0):
                 root, failed = torch.linalg.cholesky_ex(gram + ridge * torch.eye(len(self.reading)))
-                reading = torch.cholesky_solve(torch.as_tensor(cross), root).float()
+                reading = torch.cholesky_solve(cross, root).float()
                 error = float((held_left - held_details @ reading).square().sum())
                 if not failed and error < best[0]:
                     best = (error, sharpness, reading)

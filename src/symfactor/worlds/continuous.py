@@ -85,7 +85,8 @@ class ContinuousWorld(World):
 
     def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         grid = (LANDMARKS,) * len(self.joints)
-        chosen = np.random.default_rng(seed).choice(np.prod(grid), min(count, np.prod(grid)), replace=False)
+        total = LANDMARKS ** len(grid)
+        chosen = np.random.default_rng(seed).choice(total, min(count, total), replace=False)
         factors = np.stack(np.unravel_index(chosen, grid), 1)
         states = [joint.landmarks(LANDMARKS)[values] for joint, values in zip(self.joints, factors.T, strict=True)]
         return self.see(states), factors

@@ -19,7 +19,7 @@ def refit(block: AnyBlock, moves: Moves, *, prune: bool = True) -> AnyBlock:
 
     With `prune`, a column's rates become exactly 0 if they cannot be told from noise or from the latents' own error.
     """
-    used = moves.steps.any(0)
+    used = np.count_nonzero(moves.steps, 0) > 0
     block, missed = _solved(block, moves, used)
     if not prune:
         return block

@@ -1,15 +1,15 @@
 """Step 1 for continuous actions: search a space of functions for lines, circles and spins, with no training."""
 
 from dataclasses import dataclass
-from itertools import chain, combinations, islice
+from itertools import chain, combinations, islice, product
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import eigh, qr
-from scipy.spatial import KDTree
 
 from symfactor.algebra.lie_blocks import Block, Circle, Shift, Still
 from symfactor.discovery.lie.rates import refit
-from symfactor.discovery.lie.space import FunctionSpace, Moves, half_whitened
+from symfactor.discovery.lie.space import FunctionSpace, Moves, half_whitened, is_function_of
 from symfactor.discovery.lie.spins import FoundSpin, find_spin
 from symfactor.discovery.lie.waves import (
     GENTLE_RATE,
@@ -22,7 +22,8 @@ from symfactor.discovery.lie.waves import (
 )
 
 CLEAN_GAIN = 0.99
-WIDEST_GAP = 0.02
+GOOD_GAIN = 0.85
+WIDEST_GAP = 0.01
 MOST_SPIN_TRIALS = 24
 MOST_STATIC = 6
 
@@ -36,13 +37,20 @@ class Line:
     gain: float
 
 
+Found = TypeVar("Found", Line, Wave)
+
+
 def search(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
-    """The blocks that the space holds. `features` (F, q) are the frames' principal components, `moves` the whole log."""
+    """The blocks that the space holds. `features` (F, q) are the frames' components, `moves` the whole log."""
     points = half_whitened(features[:, :64])
     distances = np.square(points[space.fitted.targets] - points[space.fitted.sources]).sum(1)
     likeness = np.exp(-distances / (distances.mean() or 1.0))
-    lines = _lines(space)
-    waves, rough = _waves(space, lines, likeness, moves)
+    if not len(space.slowness):
+        return []
+    lines = _lines(space, moves)
+    found, rough = _waves(space, lines, likeness, moves)
+    lines = _independent([*lines, *(line for line in found if isinstance(line, Line))], [])
+    waves = separated(_independent([wave for wave in found if isinstance(wave, Wave)], []), space.held)
     spins = _spins(space, [*lines, *waves], rough, likeness)
     for spin in spins:
         lines = [line for line in lines if not _outdone(line, spin)]
@@ -50,21 +58,50 @@ def search(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Blo
     lines, waves = _lines_or_circles(space, lines, waves)
     blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins)]
     blocks = [refit(block, space.fitted[:4000]) for block in blocks]
-    blocks = [block for block in blocks if block.columns]
+    gains = [space.held.gain(b.latents, b.predicted(space.held.sources, space.held.steps)) for b in blocks]
+    blocks = [block for block, gain in zip(blocks, gains, strict=True) if gain > LEAST_GAIN]
     return [*blocks, *_static_blocks(space, features, blocks)]
 
 
 def closes(block: Circle, moves: Moves) -> bool:
     """Whether the moves sweep the whole circle. If they leave a gap, a line would explain them as well."""
+    return _widest_gap(block, moves)[0] < WIDEST_GAP
+
+
+def _widest_gap(block: Circle, moves: Moves) -> tuple[float, float]:
+    """The width and the middle, in turns, of the widest arc that no move passes over."""
     turns = (moves.steps @ block.rates)[:, 0] / (2 * np.pi)
     starts = (block.angles[moves.sources] / (2 * np.pi) + turns.clip(None, 0)) % 1
     order = np.argsort(starts)
     starts, ends = starts[order], (starts + np.abs(turns))[order]
-    reached = np.maximum.accumulate(np.concatenate([[ends.max() - 1], ends[:-1]]))
-    return bool((starts - reached).max() < WIDEST_GAP)
+    gaps = starts - np.maximum.accumulate(np.concatenate([[ends.max() - 1], ends[:-1]]))
+    return float(gaps.max()), float(starts[gaps.argmax()] - gaps.max() / 2)
 
 
-def _lines(space: FunctionSpace) -> list[Line]:
+def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
+    """The wave if it closes, and else the line that it bends."""
+    width, middle = _widest_gap(Circle.at(wave.rates, wave.angles), moves)
+    if width < WIDEST_GAP:
+        return wave
+    return _line(wave.rates, (wave.angles - 2 * np.pi * middle) % (2 * np.pi), moves, held)
+
+
+def _line(rates: np.ndarray, positions: np.ndarray, moves: Moves, held: Moves) -> Line:
+    # The few moves that close a circle may all be among the fitted ones.
+    gains = (some.gain(positions, positions[some.sources] + some.steps @ rates) for some in (moves, held))
+    return Line(rates, positions, min(gains))
+
+
+def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]:
+    """The best candidates whose rates lie outside the span of the known ones and of one another."""
+    kept: list[Found] = []
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.gain):
+        if candidate.gain > LEAST_GAIN and _is_new(candidate, [*known, *(other.rates for other in kept)]):
+            kept.append(candidate)
+    return kept
+
+
+def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
     """Canonical correlation of the functions' changes with the steps. On a closed circle there is none."""
     steps, held = space.fitted.steps, space.held
     spreads, axes = eigh(steps.T @ steps / len(steps))
@@ -74,33 +111,31 @@ def _lines(space: FunctionSpace) -> list[Line]:
     for weight, rates in zip(weights.T, mixes @ white.T, strict=True):
         positions = space.values @ weight
         motions = steps @ rates
-        positions *= motions @ motions / (motions @ (positions[space.fitted.targets] - positions[space.fitted.sources]))
-        lines.append(Line(rates, positions, held.gain(positions, positions[held.sources] + held.steps @ rates)))
-    return [line for line in lines if line.gain > LEAST_GAIN]
+        slope = motions @ (positions[space.fitted.targets] - positions[space.fitted.sources]) / (motions @ motions)
+        if slope > 0:
+            lines.append(_line(rates, positions / slope, moves, held))
+    return lines
 
 
 def _waves(
     space: FunctionSpace, lines: list[Line], likeness: np.ndarray, moves: Moves
-) -> tuple[list[Wave], np.ndarray]:
-    """Independent waves that close, and each column's rough rate (n,), which is 0 where it has none."""
+) -> tuple[list[Line | Wave], np.ndarray]:
+    """The waves, cut open where they do not close, and each column's rough rate (n,), which is 0 where it has none."""
     count = space.fitted.steps.shape[1]
     known = [line.rates for line in lines if line.gain > CLEAN_GAIN]
-    waves: list[Wave] = []
+    found: list[Line | Wave] = []
     rough = np.zeros(count)
-    for gently in (True, False):
-        for column, unit in enumerate(np.eye(count)):
-            if not space.fitted.steps[:, column].any():
-                continue
-            for rates in [GENTLE_RATE * unit] if gently else probes(column, space.fitted, likeness):
-                if _outside(unit, known) < 0.05:
-                    break
-                wave = follow(space, rates) if _outside(rates, known) > 0.05 else None
-                if wave and not rough[column]:
-                    rough[column] = abs(wave.rates[column])
-                if wave and _outside(wave.rates, known) > 0.1 and closes(Circle.at(wave.rates, wave.angles), moves):
-                    waves.append(wave)
+    for gently, column in product((True, False), np.flatnonzero(space.fitted.steps.any(0)).tolist()):
+        unit = np.eye(count)[column]
+        for rates in [GENTLE_RATE * unit] if gently else probes(column, space.fitted, likeness):
+            if _outside(unit, known) < 0.05:
+                break
+            if _outside(rates, known) > 0.05 and (wave := follow(space, rates)):
+                rough[column] = rough[column] or abs(wave.rates[column])
+                found.append(_cut_open(wave, moves, space.held))
+                if found[-1].gain > GOOD_GAIN and _is_new(wave, known):
                     known.append(wave.rates)
-    return waves, rough
+    return found, rough
 
 
 def _spins(space: FunctionSpace, rivals: list[Line | Wave], rough: np.ndarray, likeness: np.ndarray) -> list[FoundSpin]:
@@ -132,7 +167,7 @@ def _outdone(rival: Line | Wave, spin: FoundSpin) -> bool:
 
 
 def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> tuple[list[Line], list[Wave]]:
-    """Settle the directions that have both: a line carries waves at every rate, and a circle cut open is a rough line."""
+    """Settle the directions that have both: a line carries waves at any rate, and a cut circle is a rough line."""
     for line in sorted(lines, key=lambda line: line.gain):
         others = [other.rates for other in lines if other is not line]
         along = [
@@ -140,12 +175,7 @@ def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]
         ]
         if any(1 - wave.gain < 0.3 * (1 - line.gain) for wave in along):
             lines = [other for other in lines if other is not line]
-    known, kept = [line.rates for line in lines], []
-    for wave in sorted(waves, key=lambda wave: -wave.gain):
-        if _outside(wave.rates, known) > 0.1:
-            known.append(wave.rates)
-            kept.append(wave)
-    return lines, kept
+    return lines, _independent(waves, [line.rates for line in lines])
 
 
 def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> list[Block]:
@@ -161,7 +191,7 @@ def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[Wave]) 
             blocks.append(
                 Shift.at(rate[:, None] / position.std(), (position - position.mean())[:, None] / position.std())
             )
-    return [*blocks, *(Circle.at(wave.rates, wave.angles) for wave in separated(waves))]
+    return [*blocks, *(Circle.at(wave.rates, wave.angles) for wave in separated(waves, space.held))]
 
 
 def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Block]) -> list[Block]:
@@ -181,18 +211,14 @@ def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Bloc
     mixes, shown, _ = np.linalg.svd(slow.T @ features / len(slow), full_matrices=False)
     kept: list[np.ndarray] = []
     for values in (slow @ mixes[:, shown**2 > 1e-3]).T:
-        if len(kept) < MOST_STATIC and not (kept and _follows(values, np.stack(kept, 1))):
+        if len(kept) < MOST_STATIC and not (kept and is_function_of(values, np.stack(kept, 1))):
             kept.append(values)
     return [Still(np.zeros((held.steps.shape[1], 0)), np.stack(kept, 1))] if kept else []
 
 
-def _follows(values: np.ndarray, known: np.ndarray) -> bool:
-    """Whether the values (F,) are a function of the known ones (F, k), even when those are a little blurred."""
-    rng = np.random.default_rng(0)
-    chosen = rng.permutation(len(values))[:2000]
-    blurred = known[chosen] + 0.03 * rng.standard_normal(known[chosen].shape)
-    nearest = KDTree(blurred).query(blurred, 2)[1][:, 1]
-    return bool(np.square(values[chosen] - values[chosen[nearest]]).mean() < 0.1)
+def _is_new(candidate: Line | Wave, known: list[np.ndarray]) -> bool:
+    """Whether its rates leave the span of the known ones by more than its own error."""
+    return _outside(candidate.rates, known) > max(0.1, np.sqrt(max(0.0, 1 - candidate.gain)))
 
 
 def _outside(vector: np.ndarray, span: list[np.ndarray]) -> float:

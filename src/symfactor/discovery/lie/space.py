@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.spatial import KDTree
 
 from symfactor.data.frames import chunks
 
@@ -42,7 +43,9 @@ class Moves:
 
         Whole stretches of the log are held out: a step in the middle of a fitted walk would be no test.
         """
-        held = (np.arange(len(self)) * STRETCHES // len(self) + rng.integers(HELD_ONE_IN)) % HELD_ONE_IN == 0
+        held = (
+            np.arange(len(self)) * min(STRETCHES, len(self)) // len(self) + rng.integers(HELD_ONE_IN)
+        ) % HELD_ONE_IN == 0
         return self[rng.permutation(np.flatnonzero(~held))], self[rng.permutation(np.flatnonzero(held))]
 
     def gain(self, values: np.ndarray, predicted: np.ndarray) -> float:
@@ -92,7 +95,7 @@ class FunctionSpace:
 
 
 def kernel_features(features: np.ndarray, rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    """(F, p): the leading features (F, q), beside Gaussian bumps round random frames. `rows` transitions must fit them."""
+    """(F, p): the leading features (F, q), beside Gaussian bumps round random frames; few enough for the `rows`."""
     budget = int(np.clip(rows // ROWS_A_FUNCTION, 8, most))
     linear = features[:, : min(MOST_LINEAR, budget // 2)]
     points = half_whitened(features[:, :64])
@@ -105,3 +108,12 @@ def kernel_features(features: np.ndarray, rows: int, most: int, rng: np.random.G
 def half_whitened(features: np.ndarray) -> np.ndarray:
     """Each of the features (F, q) over the root of its spread."""
     return features / np.sqrt(features.std(0) + 1e-9)
+
+
+def is_function_of(values: np.ndarray, known: np.ndarray) -> bool:
+    """Whether the values (F, …) are a function of the known ones (F, k), even when those are a little blurred."""
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(values))[:2000]
+    blurred = known[chosen] + 0.03 * rng.standard_normal(known[chosen].shape)
+    nearest = KDTree(blurred).query(blurred, 2)[1][:, 1]
+    return bool(np.square(values[chosen] - values[chosen[nearest]]).mean() < 0.1)

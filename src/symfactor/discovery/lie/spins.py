@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from symfactor.algebra.lie_blocks import Spin
 from symfactor.discovery.lie.rates import refit
-from symfactor.discovery.lie.space import FunctionSpace, Moves
+from symfactor.discovery.lie.space import FunctionSpace, Moves, is_function_of
 from symfactor.discovery.lie.waves import LEAST_GAIN
 
 LEAST_SPREAD = 0.03
@@ -58,7 +58,9 @@ def _solve(space: FunctionSpace, rates: np.ndarray) -> FoundSpin:
     for other in others:
         across = other - first * (first * other).sum(1, keepdims=True)
         second = _scored(Spin(rates, _unit(across)), space.held)
-        if np.median(np.linalg.norm(across, axis=1)) > 0.3 and second.gain > 0.7 * direction.gain > 0:
+        is_apart = np.median(np.linalg.norm(across, axis=1)) > 0.3
+        # A field of tangents to the sphere turns almost as a second axis would, but tells nothing new.
+        if is_apart and second.gain > 0.8 * direction.gain > 0 and not is_function_of(second.block.latents, first):
             return FoundSpin(Spin(rates, np.concatenate([first, second.block.latents], 1)), direction.gain)
     return direction
 

@@ -1,4 +1,4 @@
-"""Waves: complex functions with u(x') = exp(i ω·θ) u(x). Their rates ω form a lattice, whose basis gives the circles."""
+"""Waves: complex functions with u(x') = exp(i ω·θ) u(x). A basis of their rates' lattice gives the circles."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,19 +22,23 @@ class Wave:
     angles: np.ndarray
     gain: float
 
+    def rivals(self, other: "Wave") -> bool:
+        """Whether it fits about as well as the other, or better. A poor wave must never be mixed into a good one."""
+        return 1 - self.gain < 3 * (1 - other.gain) + 0.1
 
-def follow(space: FunctionSpace, rates: np.ndarray) -> Wave | None:
-    """The wave that is reached from the rates (n,) by solving in turn for the function and for its rates."""
-    fitted, held = space.fitted, space.held
+
+def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> Wave | None:
+    """The wave `within` a distance of the rates (n,), reached by solving in turn for the function and for its rates."""
+    fitted, held, start = space.fitted, space.held, rates
     for attempt in range(6):
-        # At a gentle rate the best function is the one that turns slowest: the fundamental, not a harmonic. The constant
-        # would pass for a still slower one.
+        # At a gentle rate the best function is the one that turns slowest: the fundamental, not a harmonic. The
+        # constant would pass for a still slower one.
         values = _function(space, rates, constant=attempt > 0 or np.abs(rates).max() > GENTLE_RATE)
         previous, rates = rates, _rates(values[fitted.targets] * values[fitted.sources].conj(), fitted.steps, rates)
-        gain = held.gain(values, values[held.sources] * np.exp(1j * held.steps @ rates))
-        if gain < LEAST_GAIN / 3:
+        gain = _gain(held, values, rates)
+        if gain < LEAST_GAIN / 3 or np.linalg.norm(rates - start) > within:
             return None
-        if np.linalg.norm(rates - previous) < 0.02 * min(1.0, np.linalg.norm(rates)):
+        if np.linalg.norm(rates - previous) < 0.02 * min(1.0, float(np.linalg.norm(rates))):
             break
     return Wave(rates, np.angle(values), gain) if gain > LEAST_GAIN else None
 
@@ -100,14 +104,16 @@ def probes(column: int, moves: Moves, likeness: np.ndarray) -> Iterator[np.ndarr
 
 
 def with_fundamentals(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
-    """Replace each wave that is a harmonic by its fundamental, so that the waves generate the whole lattice."""
+    """Replace each wave that is a harmonic by its fundamental, so that the waves, best first, span the lattice."""
     waves = list(waves)
     for _ in range(4 * len(waves)):
         fractions = [(i, waves[i].rates / parts) for parts in (2, 3, 5) for i in range(len(waves))]
-        fractions += [(i, (waves[i].rates + waves[j].rates) / 2) for i, j in combinations(range(len(waves)), 2)]
+        pairs = [(i, j) for i, j in combinations(range(len(waves)), 2) if waves[j].rivals(waves[i])]
+        fractions += [(j, (waves[i].rates + waves[j].rates) / 2) for i, j in pairs]
         for place, rates in fractions:
-            found = follow(space, rates)
-            if found and np.linalg.norm(found.rates - rates) < 0.04 * np.linalg.norm(waves[place].rates):
+            gap = float(np.linalg.norm(rates - waves[place].rates))
+            found = follow(space, rates, within=0.3 * gap)
+            if found and found.gain > 0.5 and np.linalg.norm(found.rates - rates) < 0.06 * gap:
                 waves[place] = found
                 break
         else:
@@ -115,7 +121,7 @@ def with_fundamentals(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
     return waves
 
 
-def separated(waves: list[Wave]) -> list[Wave]:
+def separated(waves: list[Wave], held: Moves) -> list[Wave]:
     """A basis of the same lattice that is as short as pairwise reduction makes it.
 
     If the lattice splits between sets of columns, each vector of this basis lies in one set.
@@ -126,8 +132,13 @@ def separated(waves: list[Wave]) -> list[Wave]:
         for i, j in np.ndindex(len(waves), len(waves)):
             one, other = waves[i], waves[j]
             overlap = one.rates @ other.rates / (other.rates @ other.rates)
-            if i != j and abs(overlap) > 0.51:
+            if i != j and abs(overlap) > 0.51 and other.rivals(one):
                 times, changed = round(overlap), True
-                gain = min(one.gain, other.gain)
-                waves[i] = Wave(one.rates - times * other.rates, one.angles - times * other.angles, gain)
+                rates, values = one.rates - times * other.rates, np.exp(1j * (one.angles - times * other.angles))
+                # The other's motion may have flattered it, so what remains is scored anew.
+                waves[i] = Wave(rates, np.angle(values), _gain(held, values, rates))
     return waves
+
+
+def _gain(moves: Moves, values: np.ndarray, rates: np.ndarray) -> float:
+    return moves.gain(values, values[moves.sources] * np.exp(1j * moves.steps @ rates))

@@ -1,21 +1,24 @@
 """Find the blocks, train networks for them, check the result, and try harder when a check fails."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from symfactor.algebra.lie_blocks import Block, Free, Still, joint_generators
 from symfactor.algebra.lie_partition import Part, merged_shifts, parts, relative_brackets
 from symfactor.data.frames import FrameGraph
-from symfactor.discovery.lie.checks import Findings, examine, moves_by_itself
+from symfactor.discovery.lie.checks import Findings, examine
+from symfactor.discovery.lie.patterns import moves_by_itself
 from symfactor.discovery.lie.search import search
 from symfactor.discovery.lie.space import FunctionSpace, kernel_features
 from symfactor.dynamics import LieDynamics
 from symfactor.errors import InputError
 from symfactor.networks.codec import Chain, Codec, apply
 from symfactor.networks.lie import LieCodec
-from symfactor.recipes.continuous.stages import Problem, learn_free_block, prepare, train_blocks
+from symfactor.recipes.continuous.stages import Problem, prepare, train_blocks, with_free_block
 from symfactor.recipes.outcome import Outcome
 from symfactor.record import Evidence
 from symfactor.structure import Factor, Structure, Verdict, quoted
@@ -26,7 +29,7 @@ LEAST_TRANSITIONS = 16
 LEAST_ROWS_A_COLUMN = 100
 MOST_LOST = 0.2
 STEPS = 1_500
-FREE_SIZES = (1, 2, 4, 6)
+FREE_SIZES = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -61,17 +64,19 @@ def fit_continuous(
 
 def _attempts(problem: Problem) -> Iterator[Attempt]:
     """Ever costlier attempts, for as long as the last leaves hope."""
-    first = _searched(problem, "search", 400, None, STEPS)
+    # A short log has little to teach, and more steps would only learn it by heart.
+    steps = int(np.clip(len(problem.moves) // 2, STEPS // 5, STEPS))
+    first = _searched(problem, "search", 400, None, steps)
     if first.findings.doubts and (drift := moves_by_itself(problem.features, problem.moves)):
         first.findings.contradictions.insert(0, drift)
         first.findings.is_refuted = True
     yield first
-    if first.findings.is_refuted:
+    if first.findings.is_refuted or len(problem.moves) < LEAST_ROWS_A_COLUMN * len(problem.units):
         return
     known = [block for block, sound in zip(first.blocks, first.findings.sound, strict=True) if sound and block.columns]
     if first.findings.doubts and not first.findings.contradictions:
-        yield from _with_free_block(problem, known)
-    yield _searched(problem, "second search", 700, first, 2 * STEPS)
+        yield from islice(_freed(problem, known), 2)
+    yield _searched(problem, "second search", 700, first, 2 * steps)
 
 
 def _searched(problem: Problem, stage: str, functions: int, earlier: Attempt | None, steps: int) -> Attempt:
@@ -86,22 +91,12 @@ def _searched(problem: Problem, stage: str, functions: int, earlier: Attempt | N
     return _trained(problem, found, steps, stage, "eigenfunctions of the transitions, in a space of kernel features")
 
 
-def _with_free_block(problem: Problem, known: list[Block]) -> Iterator[Attempt]:
-    """Attempts with the smallest free blocks that the actions move linearly, and that hold something new."""
-    held = problem.held
+def _freed(problem: Problem, known: list[Block]) -> Iterator[Attempt]:
+    """Attempts with the smallest free blocks that look promising."""
     for size in FREE_SIZES:
-        try:
-            free = learn_free_block(problem, known, size, STEPS)
-        except DivergedError:
-            continue
-        if held.gain(free.latents, free.predicted(held.sources, held.steps)) > 0.95:
-            blocks = [free, *(block for block in known if not _is_within(block, free))]
-            yield _trained(problem, blocks, STEPS, f"free block of {size}", "generators learnt by gradient")
-
-
-def _is_within(block: Block, free: Free) -> bool:
-    left = block.latents - free.latents @ np.linalg.lstsq(free.latents, block.latents)[0]
-    return bool(left.var(0).sum() < 0.03 * block.latents.var(0).sum())
+        with suppress(DivergedError):
+            if blocks := with_free_block(problem, known, size, STEPS * 2 // 3):
+                yield _trained(problem, blocks, STEPS, f"free block of {size}", "generators learnt by gradient")
 
 
 def _trained(problem: Problem, found: list[Block], steps: int, stage: str, route: str) -> Attempt:

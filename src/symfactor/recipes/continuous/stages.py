@@ -15,12 +15,13 @@ from symfactor.methods.lie_blocks import DecoderLoss, EncoderLoss, row_numbers
 from symfactor.methods.lie_free import FreeLoss
 from symfactor.networks.codec import Chain, Codec, apply, as_tensor
 from symfactor.networks.lie import LieCodec
-from symfactor.networks.projection import Projection, compress, encode_frames
+from symfactor.networks.projection import MOST_COMPONENTS, Projection, compress, encode_frames
 from symfactor.training import FitContext, Schedule, train
 
 BATCH = 192
-MOST_CENTRES = 1_500
-MOST_DECODED_FRAMES = 24_000
+WORTH_MORE_COMPONENTS = 0.003
+LEAST_CENTRES, MOST_CENTRES = 1_000, 2_500
+MOST_DECODED_FRAMES = 16_000
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,11 @@ class Problem:
 
 def prepare(graph: FrameGraph, context: FitContext, networks: Codec | None) -> Problem:
     """Compress the frames, by the user's networks if there are any, and hold some transitions out."""
+    front: Codec
     if networks is None:
         compressed = compress(graph, context.seed_for("compress"))
+        if compressed.lost > WORTH_MORE_COMPONENTS:
+            compressed = compress(graph, context.seed_for("compress"), 2 * MOST_COMPONENTS)
         front, features, lost = compressed.projection, compressed.features, compressed.lost
     else:
         front, features, lost = _autoencoded(graph, networks, context)
@@ -65,8 +69,10 @@ def train_blocks(problem: Problem, blocks: list[Block], steps: int, stage: str) 
     context, fitted, features = problem.context, problem.fitted, torch.from_numpy(problem.features)
     frames = np.random.default_rng(0).permutation(np.union1d(fitted.sources, fitted.targets))[:MOST_DECODED_FRAMES]
     kinds, sizes = [block.kind for block in blocks], [block.size for block in blocks]
+    # The more components the frames need, the finer their detail.
+    centres = min(1 + len(frames) // 2, int(np.clip(5 * features.shape[1], LEAST_CENTRES, MOST_CENTRES)))
     with context.seeded(f"{stage}: networks"):
-        codec = LieCodec(features.shape[1], kinds, sizes, min(MOST_CENTRES, 1 + len(frames) // 3))
+        codec = LieCodec(features.shape[1], kinds, sizes, centres)
     codec.half_whiten(features)
 
     loss = EncoderLoss(codec, features[:, : codec.inputs], blocks, fitted.sources, fitted.targets, fitted.steps)
@@ -89,17 +95,16 @@ def train_blocks(problem: Problem, blocks: list[Block], steps: int, stage: str) 
     )
 
 
-def learn_free_block(problem: Problem, known: list[Block], size: int, steps: int) -> Free:
-    """A block of `size` numbers and a constant, for what the known blocks leave of the observations."""
-    context, fitted, stage = problem.context, problem.fitted, f"a free block of {size}"
-    inputs = half_whitened(problem.features[:, :64])
-    latents = np.concatenate([np.zeros((len(inputs), 0)), *(block.latents for block in known)], 1)
-    tensors = [torch.tensor(part, dtype=torch.float32) for part in (inputs / inputs.std(), latents, fitted.steps)]
+def with_free_block(problem: Problem, known: list[Block], size: int, steps: int) -> list[Block] | None:
+    """The known blocks with `size` new numbers, if those complete the state and the actions move them linearly."""
+    context, fitted, held, stage = problem.context, problem.fitted, problem.held, f"generators for {size} more"
     with context.seeded(f"{stage}: networks"):
-        ends = torch.tensor(np.stack([fitted.sources, fitted.targets]))
-        loss = FreeLoss(size, tensors[0], tensors[1], ends, tensors[2])
+        ends = np.stack([fitted.sources, fitted.targets])
+        loss = FreeLoss(size, half_whitened(problem.features[:, :64]), known, ends, fitted.steps)
     _train(loss, len(fitted), Schedule(steps, 5e-3, rates={"entries": 2e-2}), context, stage)
-    return loss.block()
+    free, *others = loss.blocks()
+    gain = held.gain(free.latents[:, :size], free.predicted(held.sources, held.steps)[:, :size])
+    return [free, *others] if gain > 0.9 and loss.unexplained(held.targets) < 0.1 else None
 
 
 def _train(loss: nn.Module, rows: int, schedule: Schedule, context: FitContext, stage: str) -> None:

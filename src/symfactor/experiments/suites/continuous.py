@@ -1,0 +1,136 @@
+"""The paper's comparison on SO(2) × SO(2), with and without action noise, and discovery of other Lie groups."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symfactor.errors import InputError
+from symfactor.experiments import plots
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.worlds import World
+from symfactor.worlds.continuous import ContinuousWorld
+
+if TYPE_CHECKING:
+    from symfactor.structure import Structure
+
+BASELINES = ("gma-vae", "sobdrl", "hae")
+COMPARED = ("arm-stand-in", "arm-stand-in-noisy")
+DISCOVERED = ("coil-turntables", "body-and-dial", "slider-and-dials")
+STEPS = 2_000
+NEW_TRANSITIONS = 1_000
+SCORED_STATES = 4_000
+
+Encode = Callable[[np.ndarray], np.ndarray]
+Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    methods = [name.casefold() for name in choices.methods]
+    if unknown := sorted(set(methods) - {OURS, *BASELINES}):
+        raise InputError(f"The suite continuous has no method {unknown[0]!r}. It has {', '.join([OURS, *BASELINES])}.")
+    for world in choices.worlds_or([*COMPARED, *DISCOVERED], COMPARED):
+        for seed in choices.seeds_or():
+            for method in methods or ([OURS] if world in DISCOVERED else [OURS, *BASELINES]):
+                steps = {} if method == OURS else {"steps": choices.steps or (QUICK_STEPS if choices.quick else STEPS)}
+                yield Job(f"{__name__}:run", world, method, seed, settings={"device": choices.device, **steps})
+
+
+def run(job: Job, world: World) -> Measures:
+    if not isinstance(world, ContinuousWorld):
+        raise InputError(f"The suite continuous needs a world with continuous actions, and {world.name} has labels.")
+    if job.method != OURS:
+        encode, predict, title, told = _fit_baseline(job, world)
+        return Measures(_measures(encode, predict, world), told, title)
+    from symfactor.pipeline import fit
+
+    model = fit(world.transitions(), seed=job.seed, device=job.settings["device"])
+    differences = world.truth.differences(model.structure)
+    values = _measures(model.encode, model.predict, world) | {
+        "right_structure": not differences,
+        "verified": model.structure.verdict == "verified",
+        "period_error": _period_error(model.structure, world),
+    }
+    return Measures(
+        values, title="ours (fast)", details={"differences": differences, "reasons": model.structure.reasons}
+    )
+
+
+def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> dict[str, float | None]:
+    """Prediction on new transitions, whose actions are applied exactly, and disentanglement."""
+    from symfactor.metrics.disentanglement import independence
+
+    new = replace(world, seed=world.seed + 10_000, count=NEW_TRANSITIONS, driver=replace(world.driver, noise=0.0))
+    data = new.transitions()
+    after = np.asarray(data.next_observations, np.float32)
+    missed = np.square(predict(np.asarray(data.observations), data.actions) - after).mean(0).sum()
+    observations, factors = world.sample(SCORED_STATES, world.seed)
+    return {"unexplained": missed / after.var(0).sum(), "independence": independence(encode(observations), factors)}
+
+
+def _period_error(structure: "Structure", world: ContinuousWorld) -> float | None:
+    """The largest relative error among the periods that were reported."""
+    pairs = (pair for factor in structure.factors for pair in zip(factor.actions, factor.periods, strict=True))
+    return max((abs(period / world.turns[int(column)] - 1) for column, period in pairs if period), default=None)
+
+
+def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, str, str]:
+    """A baseline on the components and the perceptrons' sizes that ours has, told the displacements in radians."""
+    import torch
+
+    from symfactor.data.frames import frame_graph
+    from symfactor.methods.base import Setup, Told
+    from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
+    from symfactor.methods.run import TRANSITIONS_A_BATCH
+    from symfactor.networks.codec import apply
+    from symfactor.networks.lie import WIDTH
+    from symfactor.networks.mlp import Mlp
+    from symfactor.networks.projection import compress
+    from symfactor.training import Batches, FitContext, resolve_device, train, whole_graph
+
+    kind, context = CONTINUOUS_METHODS[job.method], FitContext(job.seed, resolve_device(job.settings["device"]))
+    sizes = [factor.dimension or 0 for factor in world.truth.factors]
+    if not all(sizes):
+        raise InputError(f"{kind.title} is told the smallest blocks, which {world.name} does not know.")
+    groups = [[int(column) for column in group] for group in world.truth.groups]
+    graph, radians = frame_graph(world.transitions()), 2 * np.pi / torch.tensor(world.turns)
+    compressed = compress(graph, job.seed)
+    features, front = torch.from_numpy(compressed.features), compressed.projection
+    told = Told(sum(sizes), groups, sizes).only(kind.told)
+    with context.seeded("weights"):
+        method = kind(
+            Setup(lambda d: Mlp(features.shape[1], d, WIDTH).half_whiten(features), 0, len(radians), told=told)
+        )
+    whole = whole_graph(graph, compressed.features, context.device)
+    whole = replace(whole, actions=whole.actions * radians.to(whole.actions))
+    batches = Batches(whole, TRANSITIONS_A_BATCH // kind.walk_length, kind.walk_length)
+    train(method, batches, method.schedule(job.settings["steps"]), context, kind.title)
+    method.settle(whole)
+    method.cpu()
+
+    def encode(observations: np.ndarray) -> np.ndarray:
+        return apply(lambda part: method.encode(front.encode(part)), observations)
+
+    def predict(observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        matrices = apply(lambda part: method.matrices_for((part * radians).float()), actions)
+        moved = np.einsum("nij,nj->ni", matrices, encode(observations))
+        return apply(lambda part: front.decode(method.decode(part)), moved, front.shape)
+
+    words = {"groups": "groups", "latent_dim": "d", "block_sizes": "block sizes"}
+    return encode, predict, kind.title, ", ".join([*(words[name] for name in kind.told), "units"])
+
+
+SUITE = Suite(
+    jobs,
+    tables=[
+        Table(
+            "Continuous actions",
+            ["right_structure", "verified", "period_error", "independence", "unexplained"],
+            counts=["right_structure", "verified"],
+        )
+    ],
+    plots=[plots.bars("unexplained", ["unexplained"], log=True), plots.bars("independence", ["independence"])],
+)

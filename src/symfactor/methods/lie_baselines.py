@@ -1,0 +1,133 @@
+"""The paper's methods for continuous actions: GMA-VAE with its groups given, SOBDRL and HAE."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.methods.avae import NOISE
+from symfactor.methods.base import Method, Setup
+from symfactor.methods.gmavae import GMAVAE
+from symfactor.methods.rotations import Rotations
+from symfactor.networks.mlp import Perceptron
+from symfactor.training import Batch, Schedule
+
+
+class ContinuousMethod(Method):
+    """A method whose matrix is a function of the displacements, which it takes in radians."""
+
+    @abstractmethod
+    def matrices_for(self, actions: Tensor) -> Tensor:
+        """(E, d, d) for the displacements (E, n)."""
+
+    def rolled(self, encoded: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The latents along the batch's walks, from each walk's first frame alone, and the frames they stand for."""
+        matrices = self.matrices_for(batch.actions)
+        starts = batch.sources[:: batch.length]
+        latents, shown = [encoded[starts]], [starts]
+        for step, (sources, _, targets, follows) in enumerate(batch.steps()):
+            before = torch.where(follows[:, None], latents[-1], encoded[sources])
+            latents.append((matrices[step :: batch.length] * before[:, None]).sum(2))
+            shown.append(targets)
+        return torch.cat(latents), torch.cat(shown)
+
+
+class ContinuousGMAVAE(GMAVAE, ContinuousMethod):
+    """A(θ) = exp(Σ θ_i P_i ⊙ L_i), with a skew-symmetric generator L_i and the soft mask P_i of its column's group."""
+
+    title = "GMA-VAE"
+    capturable = False
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        nn.init.normal_(self.entries, std=0.1)
+
+    def matrices_for(self, actions: Tensor) -> Tensor:
+        masks = self.members @ self.masks()
+        generators = (self.entries - self.entries.mT) * masks[:, :, None] * masks[:, None]
+        return torch.linalg.matrix_exp(torch.tensordot(actions, generators, 1))
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, rates={"entries": 2e-2, "logits": 1e-1})
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        latents = self.encode(batch.frames)
+        moved = (self.matrices_for(batch.actions) * latents[batch.sources][:, None]).sum(2)
+        entropy = torch.distributions.Categorical(logits=self.logits.T).entropy()
+        return {
+            "reconstruction": self.reconstruction(latents + NOISE * torch.randn_like(latents), batch.frames),
+            "action": self.weight * (moved - latents[batch.targets]).square().mean(),
+            "entropy": self.entropy_weight * (entropy - self.target_entropy(progress)).abs().sum() / self.latent_dim,
+        }
+
+
+class ContinuousSOBDRL(ContinuousMethod):
+    """SOBDRL (arXiv:2002.06991), with a perceptron from the displacements to the angle of each plane."""
+
+    title = "SOBDRL"
+    told = ("latent_dim",)
+    default_weight = 0.01
+    walk_length = 5
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        self.codec = setup.networks(setup.width)
+        self.rotations = Rotations(1, [setup.width]).requires_grad_(False)
+        self.angles = Perceptron(setup.action_count, self.rotations.angles.shape[1], 32, 1)
+
+    def encode(self, frames: Tensor) -> Tensor:
+        return nn.functional.normalize(self.codec.encode(frames))
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self.codec.decode(latents * latents.shape[1] ** 0.5)
+
+    def matrices_for(self, actions: Tensor) -> Tensor:
+        return torch.func.functional_call(self.rotations, {"angles": self.angles(actions)})
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        latents, shown = self.rolled(self.encode(batch.frames), batch)
+        squares = self.angles(batch.actions).square()
+        return {
+            "rollout": self.reconstruction(latents, batch.frames[shown]),
+            "entanglement": self.weight * progress * (squares.sum(1) - squares.amax(1)).mean(),
+        }
+
+
+class HAE(ContinuousMethod):
+    """The homomorphism autoencoder (Keurti et al., arXiv:2207.12067): each block is exp(MLP(θ))."""
+
+    title = "HAE"
+    told = ("block_sizes",)
+    default_weight = 0.01
+    walk_length = 5
+
+    within: Tensor
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        self.codec = setup.networks(setup.width)
+        blocks = (torch.ones(size, size) for size in setup.told.block_sizes or ())
+        self.register_buffer("within", torch.block_diag(*blocks))
+        self.algebra = Perceptron(setup.action_count, setup.width**2, 32, 1)
+
+    def matrices_for(self, actions: Tensor) -> Tensor:
+        # Small at first, or five exponentials in a row would blow the latent up.
+        return torch.linalg.matrix_exp(0.3 * self.algebra(actions).view(-1, *self.within.shape) * self.within)
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, rates={"algebra": 1e-2})
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        encoded = self.encode(batch.frames)
+        latents, shown = self.rolled(encoded, batch)
+        return {
+            "rollout": self.reconstruction(latents, batch.frames[shown]),
+            "prediction": self.weight * (latents - encoded[shown]).square().mean(),
+        }
+
+
+CONTINUOUS_METHODS: dict[str, type[ContinuousMethod]] = {
+    "gma-vae": ContinuousGMAVAE,
+    "sobdrl": ContinuousSOBDRL,
+    "hae": HAE,
+}

@@ -1,0 +1,172 @@
+"""Whole fits on continuous actions: the model, its verdict and its plans."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from continuous.mechanisms import DriftingDial, HalfSeenDial, LimitedDial, with_sensor_noise, world_of
+from torch import nn
+
+import symfactor
+from symfactor.recipes.continuous import fit as recipe
+from symfactor.worlds import make
+from symfactor.worlds.continuous import Driver
+from symfactor.worlds.joints import TURN, Dial, RigidBody, Rover, Slider
+
+
+def unexplained(model, world):
+    new = replace(world, seed=99, count=300).transitions()
+    after = np.asarray(new.next_observations, float)
+    return np.square(model.predict(new.observations, new.actions) - after).mean(0).sum() / after.var(0).sum()
+
+
+@pytest.fixture(scope="module")
+def body():
+    world = world_of([RigidBody(), Dial()], count=2500)
+    return world, symfactor.fit(world.transitions())
+
+
+@pytest.fixture
+def no_free_blocks(monkeypatch):
+    """Spares a fit that must fail its slowest retries."""
+    monkeypatch.setattr(recipe, "FREE_SIZES", ())
+
+
+def test_a_body_and_a_dial_are_verified_in_the_units_of_the_log(body):
+    world, model = body
+    assert model.structure.verdict == "verified"
+    assert world.truth.differences(model.structure) == []
+    for factor in model.structure.factors:
+        assert factor.periods == pytest.approx([world.turns[column] for column in factor.actions], rel=0.01)
+    assert unexplained(model, world) < 0.01
+
+
+def test_each_column_moves_only_its_block_by_an_exact_rotation(body):
+    world, model = body
+    for factor in model.structure.factors:
+        others = [dim for dim in range(model.structure.latent_dim) if dim not in factor.dims]
+        matrix = model.matrix(np.isin(range(4), factor.actions) * np.array(world.turns) / 7)
+        np.testing.assert_array_equal(matrix[others], np.eye(8)[others])
+        np.testing.assert_allclose(matrix @ matrix.T, np.eye(8), atol=1e-12)
+
+
+def test_a_plan_reaches_its_goal_in_the_world_itself(body):
+    world, model = body
+    rng = np.random.default_rng(5)
+    start, goal = ([joint.draw(1, rng) for joint in world.joints] for _ in range(2))
+    (step,) = model.plan(world.see(start)[0], world.see(goal)[0])
+    turns = (step * TURN / world.turns)[np.argsort(world.wiring)]
+    for joint, state, motion, wanted in zip(world.joints, start, (turns[:3], turns[3:]), goal, strict=True):
+        np.testing.assert_allclose(joint.features(joint.move(state, motion[None])), joint.features(wanted), atol=0.1)
+    assert model.plan(world.see(start)[0], world.see(start)[0]) == []
+
+
+def test_a_saved_model_predicts_the_same(body, tmp_path):
+    world, model = body
+    model.save(tmp_path / "run")
+    loaded, data = symfactor.load(tmp_path / "run"), world.transitions()
+    assert loaded.structure == model.structure
+    some = data.observations[:20], data.actions[:20]
+    np.testing.assert_array_equal(loaded.predict(*some), model.predict(*some))
+
+
+def test_pictures_of_the_arm():
+    world = make("arm-stand-in", count=3000)
+    model = symfactor.fit(world.transitions())
+    assert model.structure.verdict == "verified"
+    assert world.truth.differences(model.structure) == []
+    assert unexplained(model, world) < 0.02
+
+
+def test_noise_in_the_actions_and_the_sensor_is_no_contradiction():
+    world = with_sensor_noise(world_of([Slider(), Dial()], Driver(noise=0.1), wiring=[1, None, 0]), 0.03)
+    structure = symfactor.fit(world.transitions()).structure
+    assert structure.verdict == "verified"
+    assert world.truth.differences(structure) == []
+    assert any("action noise" in note for note in structure.notes)
+
+
+def test_a_joint_that_no_column_drives_is_static_and_out_of_reach():
+    world = world_of([Dial(), Slider()], wiring=[0])
+    model = symfactor.fit(world.transitions())
+    assert (model.structure.verdict, model.structure.static_dims) == ("verified", [2])
+    here, there = world.see([np.zeros((2, 1)), np.array([[-2.0], [2.0]])])
+    with pytest.raises(symfactor.UnreachableGoalError):
+        model.plan(here, there)
+
+
+def test_a_pose_in_the_plane_has_a_dimension_and_no_name(monkeypatch):
+    monkeypatch.setattr(recipe, "FREE_SIZES", (2,))
+    structure = symfactor.fit(world_of([Rover()], count=1500, wiring=[0, 2]).transitions()).structure
+    assert structure.verdict == "verified"
+    assert [(f.actions, f.group, f.group_dimension) for f in structure.factors] == [([0, 1], None, 3)]
+
+
+def test_a_limit_is_shown_by_rows_that_end_at_it():
+    data = world_of([LimitedDial()], Driver(0.5), wiring=[0], count=800).transitions()
+    model = symfactor.fit(data)
+    assert model.structure.verdict == "not-a-group"
+    assert "limit" in model.structure.reasons[0]
+    stopped = np.asarray(data.next_observations)[model.record.evidence.contradictions[0].rows]
+    assert len(np.unique(stopped.round(4), axis=0)) <= 2
+
+
+def test_one_wrong_row_is_named():
+    data = world_of([Dial()], wiring=[0], count=600).transitions()
+    actions = data.actions.copy()
+    actions[123] -= np.sign(actions[123])
+    model = symfactor.fit(symfactor.Transitions(data.observations, actions, data.next_observations))
+    assert model.structure.verdict == "not-a-group"
+    assert model.record.evidence.contradictions[0].rows == [123]
+
+
+@pytest.mark.parametrize(
+    "joints", [[DriftingDial(drift=0.03)], [DriftingDial(gravity=0.05)], [Dial(), DriftingDial(drift=0.03)]]
+)
+def test_a_world_that_moves_by_itself_is_not_a_group(joints):
+    structure = symfactor.fit(world_of(joints, wiring=[0], count=800).transitions()).structure
+    assert structure.verdict == "not-a-group"
+    assert "by itself" in structure.reasons[0]
+
+
+def test_the_pendulum_is_not_a_group():
+    pytest.importorskip("gymnasium")
+    structure = symfactor.fit(symfactor.collect("Pendulum-v1", 1000)).structure
+    assert structure.verdict == "not-a-group"
+    assert structure.identity_actions == []
+
+
+def test_hidden_state_is_not_verified(no_free_blocks):
+    assert symfactor.fit(world_of([HalfSeenDial()], count=600).transitions()).structure.verdict != "verified"
+
+
+def test_columns_that_always_move_together_are_inconclusive():
+    data = world_of([Dial()], count=600).transitions()
+    doubled = symfactor.Transitions(data.observations, np.tile(data.actions, 2), data.next_observations)
+    structure = symfactor.fit(doubled).structure
+    assert structure.verdict == "inconclusive"
+    assert "never vary on their own" in structure.reasons[0]
+
+
+def test_given_groups_that_split_a_factor_are_not_verified():
+    data = world_of([Dial()], count=600, wiring=[0, 0]).transitions()
+    assert symfactor.fit(data, groups=[[0], [1]]).structure.verdict == "inconclusive"
+
+
+def test_a_short_log_is_inconclusive_and_a_shorter_one_refused():
+    assert symfactor.fit(world_of([Dial()], count=30).transitions()).structure.verdict == "inconclusive"
+    with pytest.raises(symfactor.InputError, match="at least 16"):
+        symfactor.fit(world_of([Dial()], count=5).transitions())
+
+
+def test_actions_that_change_nothing_are_identities():
+    frames, actions = np.ones((300, 3)), np.random.default_rng(0).normal(size=(300, 2))
+    structure = symfactor.fit(symfactor.Transitions(frames, actions, frames)).structure
+    assert (structure.verdict, structure.factors, structure.identity_actions) == ("verified", [], [0, 1])
+
+
+def test_own_networks_take_the_place_of_the_principal_components():
+    world = world_of([Dial()], count=600)
+    model = symfactor.fit(world.transitions(), encoder=nn.Linear(32, 8), decoder=nn.Linear(8, 32))
+    assert model.structure.verdict == "verified"
+    assert unexplained(model, world) < 0.02
