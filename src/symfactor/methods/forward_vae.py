@@ -16,8 +16,8 @@ class ForwardVAE(VAE):
     title = "Forward-VAE"
     told = ("groups", "block_sizes")
     weight_name = "λ_act"
-    weight_grid = (0.1, 0.3, 1.0)
-    default_weight = 0.3
+    weight_grid = (0.3, 1.0, 3.0)
+    default_weight = 3.0
 
     moved: Tensor
 
@@ -30,8 +30,10 @@ class ForwardVAE(VAE):
         return masked(self.entries, self.moved)
 
     def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, rates={"entries": 3e-2})
+        return Schedule(steps, rates={"entries": 1e-1})
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         posterior, terms = self.evidence(batch, LAST_BETA**progress)
-        return terms | {"action": NATS * self.weight * action_errors(self.matrices(), posterior.means, batch).mean()}
+        # At full weight from the start, matrices that are still wrong would shrink dimensions away for good.
+        errors = action_errors(self.matrices(), posterior.means, batch)
+        return terms | {"action": NATS * self.weight * progress * errors.mean()}
