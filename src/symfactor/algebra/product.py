@@ -55,13 +55,13 @@ class Product:
             expected *= np.bincount(kinds)[kinds[points]]
         return bool((expected == counts).all())
 
-    def moved(self, labels: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Rows of `labels` (E, K + 1) after the actions (E,)."""
-        moved = labels.copy()
+    def agrees(self, labels: np.ndarray, sources: np.ndarray, actions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """(E,) whether the tables give each transition, for states with these `labels` (n, K + 1)."""
+        moved = labels[sources]
         for column, factor in enumerate(self.factors):
             rows = np.flatnonzero(np.isin(actions, factor.actions))
-            moved[rows, column] = factor.table[np.searchsorted(factor.actions, actions[rows]), labels[rows, column]]
-        return moved
+            moved[rows, column] = factor.table[np.searchsorted(factor.actions, actions[rows]), moved[rows, column]]
+        return (moved == labels[targets]).all(1)
 
 
 def factorise(table: np.ndarray, parts: Partition) -> Product:

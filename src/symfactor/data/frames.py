@@ -99,5 +99,5 @@ def _digests(rows: Rows, dtype: np.dtype) -> np.ndarray:
         if dtype.kind == "f":
             block = block + dtype.type(0)  # -0.0 becomes 0.0
         flat = np.ascontiguousarray(block).reshape(len(block), -1).view(np.uint8)
-        digests[chunk] = [xxhash.xxh3_64_intdigest(row) for row in flat]
+        digests[chunk] = [xxhash.xxh3_64_intdigest(row.data) for row in flat]
     return digests

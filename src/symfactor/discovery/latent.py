@@ -5,6 +5,7 @@ directions that the other actions' matrices fix.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -14,6 +15,7 @@ from symfactor.algebra.permutations import components
 from symfactor.data.frames import FrameGraph
 
 RIDGE = 1e-6
+GOOD, HOPELESS = 0.01, 0.5
 MOST_ROWS_AN_ACTION = 20_000
 
 
@@ -65,11 +67,22 @@ def closed_latent(latents: np.ndarray, graph: FrameGraph, most_error: float) -> 
         basis = basis @ directions[:, sizes <= max(most_error, 0.7 * sizes[-1])]
 
 
+def best_directions(latents: np.ndarray, graph: FrameGraph) -> ClosedLatent:
+    """The closed latent below the widest gap in the errors: all of it where every direction is good."""
+    errors = np.linalg.eigvalsh(closed_latent(latents, graph, np.inf).errors).clip(GOOD)
+    steps = np.append(errors, max(errors.max(initial=0), 10 * GOOD))
+    gaps = np.where(errors < HOPELESS, steps[1:] / errors, 0)
+    if not gaps.any():
+        return closed_latent(latents, graph, 0)
+    return closed_latent(latents, graph, float(errors[gaps.argmax()] * gaps.max() ** 0.7))
+
+
 class Blocking:
     """Splits a closed latent into blocks. A direction counts as moved when it changes by more than `tolerance`."""
 
     def __init__(self, closed: ClosedLatent, tolerance: float) -> None:
         self.closed, self.tolerance, self.moves = closed, tolerance, closed.moves()
+        self._part_moves = cache(lambda part: _typical(self.moves[list(part)]))
 
     def partition(self) -> Partition:
         """Actions belong together when they do not commute, or when one moves no direction without the other."""
@@ -82,7 +95,7 @@ class Blocking:
 
     def directions(self, parts: Partition, chosen: list[int]) -> np.ndarray:
         """(k, b) the directions that only the `chosen` parts move. With none chosen, those that no part moves."""
-        moves = [_typical(self.moves[part]) for part in parts]
+        moves = [self._part_moves(tuple(part)) for part in parts]
         others = (move for number, move in enumerate(moves) if number not in chosen)
         fixed = _fixed(sum(others, np.zeros_like(self.closed.errors)), self.tolerance)
         if not chosen:

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from symfactor.algebra.decomposition import Partition
+from symfactor.algebra.orbits import close_orbit
 from symfactor.algebra.product import FactorTable, Product, group_means, share_points, split_finest
 from symfactor.data.frames import FrameGraph
 from symfactor.discovery.latent import Blocking, ClosedLatent, closed_latent
@@ -14,7 +15,9 @@ from symfactor.discovery.states import cuts_at_gaps, nearest, square_distances
 PRECISIONS = ((0.25, 0.3), (0.08, 0.2), (0.02, 0.1), (0.002, 0.03))
 """Pairs of the share of a direction's variance that the matrices may miss, and the least movement that counts."""
 SAMPLES = (600, 3000)
-LEAST_AGREEMENT = 0.9
+CLEAN, BLURRED, LEAST_AGREEMENT = 0.95, 0.8, 0.6
+"""Shares of transitions that must agree with a factor's clusters, with its orbit instead, and with all factors."""
+MOST_ORBIT = 400
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,12 @@ def read_product(
         reading = _read(blocking, blocking.partition() if groups is None else groups, graph, rng, groups is None)
         if reading and (best is None or reading.merit > best.merit):
             best = reading
-        if best and best.agreeing.all() and best.product.parts and best.statics.size == 0:
+        if (
+            best
+            and best.product.parts
+            and not best.statics.size
+            and sum(map(len, best.product.parts)) == len(graph.data.labels)
+        ):
             break
     return best
 
@@ -68,8 +76,7 @@ def _read(
     coordinates = np.array([points for _, points in found], np.int64).reshape(len(found), graph.frame_count).T
     product = Product([table for table, _ in found], coordinates, orbits)
     product = share_points(split_finest(product) if may_regroup else product, blocking.closed.latents)
-    labels = product.labels
-    agreeing = (product.moved(labels[graph.sources], graph.actions) == labels[graph.targets]).all(1)
+    agreeing = product.agrees(product.labels, graph.sources, graph.actions, graph.targets)
     if agreeing.mean() < LEAST_AGREEMENT:
         return None
     return Reading(product, statics / statics.std(0), blocking.closed, agreeing)
@@ -85,20 +92,50 @@ def _factor(
         crowding = np.partition(square_distances(sample, sample), min(3, len(sample) - 1), axis=1)[:, :4].max(1)
         sample = sample[crowding <= np.quantile(crowding, 0.85)]
         for groups, *_ in cuts_at_gaps(sample):
-            centres = group_means(sample, groups)
-            points = np.unique(nearest(block, centres)[0], return_inverse=True)[1]
-            points = np.unique(nearest(block, group_means(block, points))[0], return_inverse=True)[1]
-            if (table := _majority_table(points, actions, graph)) is not None:
+            points = _settle(block, group_means(sample, groups), 2)
+            if (table := _majority_table(points, actions, graph, CLEAN)) is not None:
+                return FactorTable(actions, table), points
+        if size == SAMPLES[0] and actions and (centres := _orbit_centres(block, sample, actions, graph)) is not None:
+            points = _settle(block, centres, 2)
+            if (table := _majority_table(points, actions, graph, BLURRED)) is not None:
                 return FactorTable(actions, table), points
     return None
 
 
-def _majority_table(points: np.ndarray, actions: list[int], graph: FrameGraph) -> np.ndarray | None:
-    """(len(actions), n) if nearly all transitions agree on a permutation for each action."""
+def _orbit_centres(block: np.ndarray, starts: np.ndarray, actions: list[int], graph: FrameGraph) -> np.ndarray | None:
+    """Where clusters run into each other: the orbit under the block's matrices that lies closest to the frames."""
+    sample, logged = block[:: len(block) // 4000 + 1], graph.actions
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(sample.T)) + 1e-9 * np.eye(block.shape[1]))
+    white = block @ np.linalg.inv(root).T
+    # The nearest rotation to each action's cross-covariance, which errors shrink but do not turn.
+    crosses = [white[graph.targets[logged == a]].T @ white[graph.sources[logged == a]] for a in actions]
+    left, _, right = np.linalg.svd(np.stack(crosses))
+    matrices, orbits = left @ right, []
+    for start in starts[:12] @ np.linalg.inv(root).T:
+        steps = np.linalg.norm(matrices @ start - start, axis=1)
+        if (orbit := close_orbit(matrices, start, MOST_ORBIT, 0.4 * steps.min())) is None:
+            return None
+        points = _settle(sample, orbit[0] @ root.T, 4)
+        centres = group_means(sample, points)
+        orbits.append((len(orbit[0]), np.square(sample - centres[points]).mean(), centres))
+    return min(orbits, key=lambda orbit: orbit[:2])[2]
+
+
+def _settle(block: np.ndarray, centres: np.ndarray, rounds: int) -> np.ndarray:
+    """(F,) clusters after a few rounds of k-means, numbered without gaps."""
+    for _ in range(rounds):
+        closest = nearest(block, centres)[0]
+        points = (np.cumsum(np.bincount(closest) > 0) - 1)[closest]
+        centres = group_means(block, points)
+    return points
+
+
+def _majority_table(points: np.ndarray, actions: list[int], graph: FrameGraph, share: float) -> np.ndarray | None:
+    """(len(actions), n) if this share of the transitions agree on a permutation for each action."""
     n, logged = int(points.max()) + 1, graph.actions
     before, after = points[graph.sources], points[graph.targets]
     own = np.isin(logged, actions)
-    if (before != after)[~own].sum() > (1 - LEAST_AGREEMENT) * (~own).sum():
+    if (before != after)[~own].sum() > (1 - share) * (~own).sum():
         return None
     places = np.searchsorted(actions, logged[own]) * n + before[own]
     steps, votes = np.unique(places * n + after[own], return_counts=True)
@@ -112,7 +149,7 @@ def _majority_table(points: np.ndarray, actions: list[int], graph: FrameGraph) -
         if (row == -1).sum() == 1 and len(unused := np.setdiff1d(np.arange(n), row)) == 1:
             row[row == -1] = unused
     permutes = (np.sort(table, axis=1) == np.arange(n)).all()
-    return table if permutes and agreeing >= LEAST_AGREEMENT * own.sum() else None
+    return table if permutes and agreeing >= share * own.sum() else None
 
 
 def _hidden_tie(

@@ -45,7 +45,10 @@ def discover(log: StateLog, looks: np.ndarray, groups: Partition | None, rng: np
     product = factorise(table, [part for part in parts if part])
     if gaps := [a for factor in product.factors for a in np.array(factor.actions)[(factor.table == UNKNOWN).any(1)]]:
         return Discovery(doubts=[ask_for_more(log.labels, gaps, "does not settle where they lead from every state")])
-    if not product.separates_states() or not _explains(product, log):
+    if (
+        not product.separates_states()
+        or not product.agrees(product.labels, log.sources, log.actions, log.targets).all()
+    ):
         return Discovery(doubts=["The transitions do not fit together as a product of the parts."])
     if doubts := too_large(product, log.labels):
         return Discovery(doubts=doubts)
@@ -60,11 +63,6 @@ def discover(log: StateLog, looks: np.ndarray, groups: Partition | None, rng: np
         rarest = np.argsort(np.bincount(log.actions), kind="stable")[:3].tolist()
         doubts = [ask_for_more(log.labels, rarest, "is so sparse that held-out transitions were not predicted")]
     return Discovery(product, table, doubts, [check])
-
-
-def _explains(product: Product, log: StateLog) -> bool:
-    labels = product.labels
-    return bool((product.moved(labels[log.sources], log.actions) == labels[log.targets]).all())
 
 
 def _unseen_commutation(table: np.ndarray, product: Product, log: StateLog) -> list[str]:

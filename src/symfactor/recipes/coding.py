@@ -9,47 +9,63 @@ import torch
 from scipy.sparse import csr_array, hstack
 from torch import Tensor, nn
 
-from symfactor.algebra.product import group_means
+from symfactor.algebra.product import Product, group_means
 from symfactor.data.frames import FrameGraph
 from symfactor.networks.codec import Chain, Codec, as_tensor
+from symfactor.networks.lookup import SecondOpinion
 from symfactor.networks.mlp import Mlp
 from symfactor.recipes.trunks import Trunk
 from symfactor.training import FitContext, Schedule, train
 
-STEPS = 1500
+ROUNDS = (1000, 2000, 4000, 8000)
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
-EXACT = 1e-5
+EXACT, GOOD = 1e-5, 0.005
+"""Shares of variance that the decoder misses, at which training is needless, and at which it may stop."""
 
 
 def train_coder(
-    trunk: Trunk,
-    labels: np.ndarray,
-    sizes: list[int],
-    context: FitContext,
-    stage: str,
-    trusted: np.ndarray | None = None,
-    statics: np.ndarray | None = None,
-    steps: int = STEPS,
-) -> Codec:
-    """A codec from the trunk's inputs to scores (N, Σ sizes + s), and from one-hot rows back. It changes the trunk.
+    trunk: Trunk, product: Product, labels: np.ndarray, statics: np.ndarray, context: FitContext, stage: str
+) -> tuple[Codec, np.ndarray]:
+    """A codec from the trunk's inputs to scores (N, Σ sizes + s) and from one-hot rows back, and the labels it gives.
 
-    `labels` (F, len(sizes)) and `statics` (F, s) are each frame's, and it learns from the frames `trusted`.
+    `labels` (F, K + 1) and `statics` (F, s) are first guesses for the frames. Each round learns from the frames whose
+    transitions agree with the tables, then labels all of them anew. No label is ever changed to make a row agree.
     """
-    trusted = np.arange(len(labels)) if trusted is None else trusted
-    statics = np.zeros((len(labels), 0), np.float32) if statics is None else statics
+    graph, sizes = trunk.inputs.graph, product.sizes
     latents = trunk.latents(context.device)
-    is_plain = not any(True for _ in trunk.codec.parameters())
     with context.seeded(f"{stage} weights"):
-        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *((256, 2) if is_plain else (128, 1)))
+        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *((256, 2) if trunk.is_plain else (128, 1)))
     head.half_whiten(torch.from_numpy(latents))
+    trusted = _trusted(product, labels, graph)
     chosen = trusted[:: len(trusted) // 50_000 + 1]
-    solved = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
+    is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
     coder = _Coder(Chain([trunk.codec, head]), sizes, trunk.inputs.variance)
-    if not (solved and is_plain):
+    codec = SecondOpinion(coder.codec, sizes)
+    doubtful, missed = np.inf, np.inf
+    for number, steps in enumerate([] if is_exact and trunk.is_plain else ROUNDS, 1):
         batches = _Labelled(trunk, _places(labels, sizes), statics, trusted, context.device)
-        train(coder, batches, Schedule(steps, 3e-3 if is_plain else 1e-3), context, stage)
-    return coder.codec.cpu().eval()
+        schedule = Schedule(steps if trunk.is_plain else steps // 2, 8e-3 if trunk.is_plain else 1.5e-3)
+        now_missed = train(coder, batches, schedule, context, f"{stage}, round {number}").losses["reconstruction"]
+        labels = trunk.map(lambda frames: _labels(codec.encode(frames), sizes), context.device)
+        trusted = _trusted(product, labels, graph)
+        now_doubtful = len(labels) - len(trusted)
+        more_agree = 0 < now_doubtful < 0.7 * doubtful
+        draws_better = GOOD < now_missed < 0.8 * missed
+        if not (more_agree or draws_better) or not len(trusted):
+            break
+        doubtful, missed = now_doubtful, now_missed
+    return codec.cpu().eval(), labels
+
+
+def _labels(scores: Tensor, sizes: list[int]) -> Tensor:
+    return torch.stack([part.argmax(1) for part in scores[:, : sum(sizes)].split(sizes, 1)], 1)
+
+
+def _trusted(product: Product, labels: np.ndarray, graph: FrameGraph) -> np.ndarray:
+    """The frames all of whose transitions agree with the tables."""
+    wrong = ~product.agrees(labels, graph.sources, graph.actions, graph.targets)
+    return np.setdiff1d(np.arange(len(labels)), np.concatenate([graph.sources[wrong], graph.targets[wrong]]))
 
 
 class _Coder(nn.Module):

@@ -9,20 +9,24 @@ import numpy as np
 from symfactor.discovery.checks import WORST_ROW, measure
 from symfactor.discovery.coverage import ask_for_more, not_finest, thin_actions, too_large
 from symfactor.discovery.distance import action_distances
+from symfactor.discovery.latent import best_directions
 from symfactor.discovery.reading import Reading, read_product
 from symfactor.discovery.residuals import Residuals, merges_states
 from symfactor.discovery.table import StateLog
 from symfactor.networks.codec import Chain
 from symfactor.recipes.best_effort import least_squares_outcome
 from symfactor.recipes.blocks import exact_blocks
-from symfactor.recipes.coding import STEPS, train_coder
+from symfactor.recipes.coding import train_coder
 from symfactor.recipes.outcome import Outcome
+from symfactor.recipes.sharpening import sharpen
 from symfactor.recipes.task import Task
 from symfactor.recipes.trunks import Trunk, plain_trunk, trained_trunks
 from symfactor.recipes.verdict import judged, judged_on_rows
 from symfactor.record import Check, Evidence
 from symfactor.training import DivergedError
 
+SHARPENING = (1500, 2000, 4000)
+SHARP_ENOUGH = 0.85
 HELD_OUT_SHARE = 0.1
 LEAST_HELD_OUT = 30
 MOST_STRUCTURE = 0.01
@@ -37,17 +41,35 @@ def fit_learnt(task: Task, may_train: bool) -> Iterator[Outcome]:
     held_rows, task = task.graph.rows[held_out], task.only(np.flatnonzero(~held_out))
     plain = [] if task.networks else [plain_trunk(task)]
     for number, trunk in enumerate(chain(plain, trained_trunks(task) if may_train else []), 1):
-        latents = trunk.latents(task.context.device)
-        task.context.announce("Step 2, reading the groups from the latent")
-        reading = read_product(latents, task.graph, task.groups, task.rng(f"reading {number}"))
-        if reading and reading.product.parts and not too_large(reading.product, task.graph.data.labels):
-            try:
+        try:
+            latents = trunk.latents(task.context.device)
+            if reading := _step_two(task, trunk, latents, may_train, number):
                 yield _step_three(task, trunk, reading, held_rows, number)
-            except DivergedError:
-                continue
-        elif trunk not in plain:
-            codec = Chain([trunk.inputs.front, trunk.codec.cpu()])
-            yield judged(least_squares_outcome(task.graph, codec, latents, latents.shape[1]), [_NO_PRODUCT])
+            elif not trunk.is_plain:
+                codec = Chain([trunk.inputs.front, trunk.codec.cpu()])
+                yield judged(least_squares_outcome(task.graph, codec, latents, latents.shape[1]), [_NO_PRODUCT])
+        except DivergedError:
+            continue
+
+
+def _step_two(task: Task, trunk: Trunk, latents: np.ndarray, may_train: bool, attempt: int) -> Reading | None:
+    """Read the product from the latents (F, d), sharpening them for as long as that is needed and helps."""
+    inputs = task.compressed.features if trunk.reads_features else latents
+    best, error = None, np.inf
+    for number, steps in enumerate([*(SHARPENING if may_train else ()), 0], 1):
+        task.context.announce("Step 2, reading the groups from the latent")
+        reading = read_product(latents, task.graph, task.groups, task.rng(f"reading {attempt}.{number}"))
+        if reading and reading.product.parts and (best is None or reading.merit > best.merit):
+            best = reading
+        if not steps or (best and best.agreeing.mean() > SHARP_ENOUGH):
+            break
+        closed = best_directions(latents, task.graph)
+        error, last_error = np.trace(closed.errors) / max(1, closed.dim), error
+        if not 1e-5 < error < 0.75 * last_error:
+            break
+        stage = f"Step 1, sharpening {closed.dim} directions, attempt {attempt}, round {number}"
+        latents = sharpen(closed, inputs, task.graph, steps, task.context, stage)
+    return None if best is None or too_large(best.product, task.graph.data.labels) else best
 
 
 _NO_PRODUCT = (
@@ -60,17 +82,17 @@ def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarra
     graph, product, closed = task.graph, reading.product, reading.closed
     labels = graph.data.labels
     blocks = exact_blocks(product, labels, task.compressed.features, reading.statics.shape[1])
-    suspects = np.concatenate([graph.sources[~reading.agreeing], graph.targets[~reading.agreeing]])
-    trusted = np.setdiff1d(np.arange(graph.frame_count), suspects)
-    stage = f"Step 3, networks for exact blocks, attempt {attempt}"
-    coder = train_coder(
-        trunk, product.labels, product.sizes, task.context, stage, trusted, reading.statics, STEPS * (attempt + 1) // 2
+    route = trunk.route
+    # Once the points are known, a decoder straight from them learns faster than one through step 1's latent.
+    trunk = plain_trunk(task) if trunk.reads_features else trunk
+    coder, states = train_coder(
+        trunk, product, product.labels, reading.statics, task.context, f"Step 3, attempt {attempt}"
     )
     codec = Chain([trunk.inputs.front, coder, blocks.codebook()])
     dynamics = replace(blocks.dynamics, static_tolerance=blocks.gap / 2 if reading.statics.size else 0.0)
     sample = np.column_stack([closed.latents[:512], np.ones(min(512, len(closed.latents)))]) / np.sqrt(closed.dim)
     entangled = closed.matrices[:, :-1, :-1].astype(np.float32)
-    evidence = Evidence(trunk.route, [], [], action_distances(closed.matrices, sample), entangled, "step 1's latent")
+    evidence = Evidence(route, [], [], action_distances(closed.matrices, sample), entangled, "step 1's latent")
     outcome = Outcome(blocks.structure, codec, dynamics, evidence)
 
     measured = measure(codec, dynamics, blocks.structure.factors, task.whole, task.units, task.context)
@@ -83,9 +105,7 @@ def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarra
     doubts = residuals.doubts_about([labels.index(label) for label in blocks.structure.identity_actions])
     log = StateLog.of(graph, np.arange(graph.frame_count))
     doubts += thin_actions(product, log) + (not_finest(product, labels) if task.groups else [])
-    trusted_graph = graph.subgraph(np.flatnonzero(reading.agreeing))
-    kept = np.searchsorted(graph.places, trusted_graph.places)
-    if not reading.statics.size and merges_states(task.compressed.features[kept], product.labels[kept], trusted_graph):
+    if not reading.statics.size and merges_states(task.compressed.features, states, graph):
         doubts.append("Frames that differ by more than noise were given the same state, so something is still missed.")
     if untested := sorted(set(range(len(labels))) - set(graph.data.action_index[held_rows].tolist())):
         doubts.append(ask_for_more(labels, untested, "has too few to hold any out"))

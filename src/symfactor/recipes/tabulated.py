@@ -35,7 +35,8 @@ def fit_tabulated(task: Task, found: Survey) -> Outcome:
         codec: Codec = lookup_codec(graph, task.compressed, found, blocks.latents(product.labels))
     else:
         trunk = given_trunk(task) if task.networks else plain_trunk(task)
-        coder = train_coder(trunk, product.labels[found.states], product.sizes, task.context, "Step 3, networks")
+        no_statics = np.zeros((graph.frame_count, 0), np.float32)
+        coder, _ = train_coder(trunk, product, product.labels[found.states], no_statics, task.context, "Step 3")
         networks = Chain([coder, blocks.codebook()])
         codec = Chain([trunk.inputs.front, networks])
         if looks_up:

@@ -1,11 +1,12 @@
 """Step 1 where frames rarely repeat: the latents to try, from the cheapest to the most powerful."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from symfactor.methods.avae import LeastSquaresAVAE
 from symfactor.methods.base import Setup
@@ -13,7 +14,7 @@ from symfactor.methods.inputs import Inputs, prepare
 from symfactor.networks.codec import Chain, Codec, apply
 from symfactor.networks.conv import is_image
 from symfactor.networks.mlp import Mlp
-from symfactor.networks.projection import encode_frames
+from symfactor.networks.projection import Projection
 from symfactor.recipes.task import Task
 from symfactor.training import DivergedError, Schedule, train
 
@@ -30,17 +31,28 @@ class Trunk:
     codec: Codec
     route: str
 
+    @property
+    def reads_features(self) -> bool:
+        return isinstance(self.inputs.front, Projection)
+
+    @property
+    def is_plain(self) -> bool:
+        return not any(True for _ in self.codec.parameters())
+
     def latents(self, device: str) -> np.ndarray:
         """(F, d) for the frames of the inputs' graph."""
-        codec = self.codec.to(device).eval()
-        if self.inputs.frames is None:
-            return encode_frames(codec, self.inputs.graph, device)
-        return apply(codec.encode, self.inputs.frames, device=device)
+        return self.map(self.codec.to(device).eval().encode, device)
+
+    def map(self, function: Callable[[Tensor], Tensor], device: str) -> np.ndarray:
+        """The function of every frame, as the networks receive it."""
+        frames = self.inputs.frames
+        parts = self.inputs.graph.frame_chunks() if frames is None else [frames]
+        return np.concatenate([apply(function, part, device=device) for part in parts])
 
 
 def plain_trunk(task: Task) -> Trunk:
     """The principal components themselves: on many logs the actions are already linear in them."""
-    return Trunk(_feature_inputs(task), Chain([]), "least squares on the principal components")
+    return Trunk(_feature_inputs(task), Chain([]), "the principal components' nearly linear directions")
 
 
 def given_trunk(task: Task) -> Trunk:
@@ -64,7 +76,7 @@ def trained_trunks(task: Task) -> Iterator[Trunk]:
         attempts = [(24, steps, 1.0), (40, 3 * steps, 1.0)]
     else:
         inputs, route, batch = _feature_inputs(task), "perceptrons on the principal components", 256
-        attempts = [(width, 1500, 3.0), (width * 3 // 2, 4000, 3.0), (2 * width, 8000, 1.0)]
+        attempts = [(width, 1500, 10.0), (2 * width, 4000, 10.0)]
     for number, (dim, steps, weight) in enumerate(attempts, 1):
         stage = f"Step 1, A-VAE of {dim} dimensions, attempt {number}"
         # A small log is learnt by heart long before a large one is learnt at all.
@@ -73,7 +85,7 @@ def trained_trunks(task: Task) -> Iterator[Trunk]:
             avae = LeastSquaresAVAE(Setup(inputs.networks, dim, actions, inputs.variance), weight)
         batches = inputs.batches(max(batch, min(4 * actions, 4 * batch)), 1, task.context.device)
         try:
-            train(avae, batches, Schedule(steps, 3e-3 if batch > 64 else 1.5e-3), task.context, stage)
+            train(avae, batches, Schedule(steps, 6e-3 if batch > 64 else 1.5e-3), task.context, stage)
         except DivergedError:
             continue
         yield Trunk(inputs, avae.codec, f"an A-VAE with {route}")
