@@ -7,7 +7,7 @@ from continuous.mechanisms import PartlyTurnedDial, world_of
 from symfactor.algebra.lie_partition import merged_shifts, parts
 from symfactor.data.frames import frame_graph
 from symfactor.discovery.lie.search import search
-from symfactor.discovery.lie.space import FunctionSpace, kernel_features
+from symfactor.discovery.lie.space import kernel_features
 from symfactor.recipes.continuous.stages import prepare
 from symfactor.training import FitContext
 from symfactor.worlds.continuous import Driver
@@ -17,9 +17,7 @@ from symfactor.worlds.joints import TURN, Dial, Pointer, RigidBody, Slider
 def searched(world):
     problem = prepare(frame_graph(world.transitions()), FitContext(), None)
     features = kernel_features(problem.features, len(problem.fitted), 400, np.random.default_rng(0))
-    blocks = merged_shifts(
-        search(FunctionSpace(features, problem.fitted, problem.held), problem.features, problem.moves)
-    )
+    blocks = merged_shifts(search(features, problem.features, problem.moves, problem.fitted, problem.held))
     return [part.factor(list(range(sum(block.size for block in part.blocks))), problem.units) for part in parts(blocks)]
 
 

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from symfactor.algebra.lie_blocks import Block, Still
 from symfactor.networks.lie import LieCodec
 
-WARM_SHARE = 0.15
+WARM_SHARE = 0.35
+"""So long the encoder only copies the search: with small steps, equivariance cannot mend a wrong winding."""
+
 ANCHOR = 0.02
 SMOOTHING = 0.03
 """An error above this share of a typical step costs its size and not its square, so that a bad row bends nothing."""
@@ -44,13 +46,13 @@ class EncoderLoss(nn.Module):
         frames = self.ends[:, rows].flatten()
         raw = self.codec.raw(self.inputs[frames])
         latents, sizes = self.codec.on_orbits(raw), self.codec.sizes
-        warm = (1 - progress / WARM_SHARE).clamp_min(0)
+        warm = (2 - progress / WARM_SHARE).clamp(0, 1)
         pieces = zip(self.blocks, raw.split(sizes, 1), latents.split(sizes, 1), strict=True)
         starts, errors = zip(*(block(part, latent, frames, rows) for block, part, latent in pieces), strict=True)
         return {
-            "start": (ANCHOR + 3 * warm) * torch.stack(starts).sum(),
+            "start": (ANCHOR + 3 * warm**2) * torch.stack(starts).sum(),
             "orbit": 0.3 * (raw - latents.detach()).square().sum(1).mean(),
-            "action": (1 - warm) * torch.stack(errors).sum(),
+            "action": (1 - warm) ** 2 * torch.stack(errors).sum(),
         }
 
     def rates(self) -> list[np.ndarray]:

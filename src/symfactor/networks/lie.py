@@ -41,6 +41,8 @@ class LieCodec(Codec, kind="lie"):
     def half_whiten(self, features: Tensor) -> "LieCodec":
         """Scale the features (F, features) so that weak ones are heard, and the leading ones are of about unit size."""
         root = features.std(0, correction=0).clamp_min(1e-6).sqrt()
+        # Raising the long tail of a picture's components would let the encoder learn single frames by heart.
+        root = root.clamp_min(root[:24].min())
         self.gain.copy_(1 / root / root[:32].square().mean().sqrt())
         return self
 

@@ -8,25 +8,25 @@ from scipy.optimize import least_squares
 from symfactor.algebra.lie_blocks import Block
 from symfactor.discovery.lie.space import Moves
 
-LEAST_SHARE = 0.01
 LEAST_STANDARD_ERRORS = 5.0
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)
 
 
-def refit(block: AnyBlock, moves: Moves, *, prune: bool = True) -> AnyBlock:
+def refit(block: AnyBlock, moves: Moves, least_share: float | None) -> AnyBlock:
     """The block at the rates that fit the moves best, by robust least squares.
 
-    With `prune`, a column's rates become exactly 0 if they cannot be told from noise or from the latents' own error.
+    Given a `least_share` of the strongest column's effect, a column below it, or one that cannot be told from noise or
+    from the latents' own error, gets rates of exactly 0.
     """
     used = np.count_nonzero(moves.steps, 0) > 0
     block, missed = _solved(block, moves, used)
-    if not prune:
+    if least_share is None:
         return block
     change = np.square(block.latents[moves.targets] - block.latents[moves.sources]).sum(1).mean()
     strengths = np.linalg.norm(block.rates, axis=1)
     errors = np.sqrt(missed * np.diag(np.linalg.pinv(moves.steps.T @ moves.steps)).clip(0))
-    least = strengths.max() * np.clip(0.5 * np.sqrt(missed / (change or 1.0)), LEAST_SHARE, 0.2)
+    least = strengths.max() * np.clip(0.5 * np.sqrt(missed / (change or 1.0)), least_share, 0.2)
     kept = (strengths > least) & (strengths > LEAST_STANDARD_ERRORS * errors)
     return _solved(block, moves, kept & used)[0]
 

@@ -9,7 +9,7 @@ from scipy.linalg import eigh, qr
 
 from symfactor.algebra.lie_blocks import Block, Circle, Shift, Still
 from symfactor.discovery.lie.rates import refit
-from symfactor.discovery.lie.space import FunctionSpace, Moves, half_whitened, is_function_of
+from symfactor.discovery.lie.space import FunctionSpace, Moves, half_whitened, is_function_of, unturned
 from symfactor.discovery.lie.spins import FoundSpin, find_spin
 from symfactor.discovery.lie.waves import (
     GENTLE_RATE,
@@ -26,6 +26,8 @@ GOOD_GAIN = 0.85
 WIDEST_GAP = 0.01
 MOST_SPIN_TRIALS = 24
 MOST_STATIC = 6
+LEAST_SHARE = 0.08
+"""A weaker effect of a column is left for the trained encoder to find."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,35 @@ class Line:
 Found = TypeVar("Found", Line, Wave)
 
 
-def search(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
-    """The blocks that the space holds. `features` (F, q) are the frames' components, `moves` the whole log."""
+def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Moves, held: Moves) -> list[Block]:
+    """The blocks in the span of the `functions` (F, p), or of their products with the circles that those give.
+
+    `features` (F, q) are the frames' principal components. `fitted` and `held` divide the log's `moves`.
+    """
+
+    def gains(blocks: list[Block]) -> np.ndarray:
+        """(n,) how well each column is explained."""
+        moved = np.array([block.rates.any(1) * _gain(block, held) for block in blocks])
+        return moved.reshape(-1, moves.steps.shape[1]).max(0, initial=0)
+
+    blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves)
+    for _ in range(2):
+        angles = [block.angles for block in blocks if isinstance(block, Circle) and _gain(block, held) > 0.95]
+        if not angles or gains(blocks).min() > 0.97:
+            break
+        more = np.concatenate([functions, unturned(features, angles, functions.shape[1] // 2)], 1)
+        others = _blocks(FunctionSpace(more, fitted, held), features, moves)
+        if gains(others).sum() < gains(blocks).sum() + 0.01:
+            break
+        blocks = others
+    return blocks
+
+
+def _gain(block: Block, held: Moves) -> float:
+    return held.gain(block.latents, block.predicted(held.sources, held.steps))
+
+
+def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
     points = half_whitened(features[:, :64])
     distances = np.square(points[space.fitted.targets] - points[space.fitted.sources]).sum(1)
     likeness = np.exp(-distances / (distances.mean() or 1.0))
@@ -57,9 +86,8 @@ def search(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Blo
         waves = [wave for wave in waves if not _outdone(wave, spin)]
     lines, waves = _lines_or_circles(space, lines, waves)
     blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins)]
-    blocks = [refit(block, space.fitted[:4000]) for block in blocks]
-    gains = [space.held.gain(b.latents, b.predicted(space.held.sources, space.held.steps)) for b in blocks]
-    blocks = [block for block, gain in zip(blocks, gains, strict=True) if gain > LEAST_GAIN]
+    blocks = [refit(block, space.fitted[:4000], LEAST_SHARE) for block in blocks]
+    blocks = [block for block in blocks if _gain(block, space.held) > LEAST_GAIN]
     return [*blocks, *_static_blocks(space, features, blocks)]
 
 
@@ -95,7 +123,8 @@ def _line(rates: np.ndarray, positions: np.ndarray, moves: Moves, held: Moves) -
 def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]:
     """The best candidates whose rates lie outside the span of the known ones and of one another."""
     kept: list[Found] = []
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.gain):
+    # A high harmonic moves so far that even a large error is a small share, so the error itself counts too.
+    for candidate in sorted(candidates, key=lambda one: (1 - one.gain) * min(1.0, float(np.linalg.norm(one.rates)))):
         if candidate.gain > LEAST_GAIN and _is_new(candidate, [*known, *(other.rates for other in kept)]):
             kept.append(candidate)
     return kept

@@ -98,11 +98,30 @@ def kernel_features(features: np.ndarray, rows: int, most: int, rng: np.random.G
     """(F, p): the leading features (F, q), beside Gaussian bumps round random frames; few enough for the `rows`."""
     budget = int(np.clip(rows // ROWS_A_FUNCTION, 8, most))
     linear = features[:, : min(MOST_LINEAR, budget // 2)]
-    points = half_whitened(features[:, :64])
-    centres = points[rng.choice(len(points), min(budget - linear.shape[1], len(points)), replace=False)]
+    count = budget - linear.shape[1]
+    # Bumps over the leading components are smooth; those over many, half whitened, notice what is faint.
+    smooth, keen = (
+        _bumps(features[:, :14], count - count // 3, rng),
+        _bumps(half_whitened(features[:, :64]), count // 3, rng),
+    )
+    return np.concatenate([linear, smooth, keen], 1)
+
+
+def _bumps(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    centres = points[rng.choice(len(points), min(count, len(points)), replace=False)]
     bumps = np.square(points).sum(1)[:, None] + np.square(centres).sum(1) - 2 * points @ centres.T
     bumps /= -(np.median(bumps[:: max(1, len(bumps) // 1000)]) or 1.0) / 2
-    return np.concatenate([linear, np.exp(bumps, out=bumps)], 1)
+    return np.exp(bumps, out=bumps)
+
+
+def unturned(features: np.ndarray, angles: list[np.ndarray], count: int) -> np.ndarray:
+    """(F, at most `count`): the leading features (F, q) times low harmonics of the known angles, each (F,).
+
+    A forearm's pixels turn with the shoulder too. These products take that turn out, and leave the elbow's own.
+    """
+    waves = np.stack([part(order * angle) for angle in angles for order in (1, 2, 3) for part in (np.cos, np.sin)], 1)
+    leading = features[:, : count // waves.shape[1], None]
+    return (leading * waves[:, None].astype(np.float32)).reshape(len(features), -1)
 
 
 def half_whitened(features: np.ndarray) -> np.ndarray:

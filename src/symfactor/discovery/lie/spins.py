@@ -34,7 +34,7 @@ def find_spin(
     for _ in range(5):
         if found.gain < LEAST_GAIN / 3:
             return None
-        previous, found = found, _solve(space, refit(found.block, space.fitted[:2000], prune=False).rates)
+        previous, found = found, _solve(space, refit(found.block, space.fitted[:2000], None).rates)
         if 1 - found.gain > 0.8 * (1 - previous.gain):
             break
     vectors = found.block.latents.reshape(len(found.block.latents), -1, 3)

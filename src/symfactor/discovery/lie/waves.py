@@ -113,7 +113,11 @@ def with_fundamentals(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
         for place, rates in fractions:
             gap = float(np.linalg.norm(rates - waves[place].rates))
             found = follow(space, rates, within=0.3 * gap)
-            if found and found.gain > 0.5 and np.linalg.norm(found.rates - rates) < 0.06 * gap:
+            if (
+                found
+                and found.gain > 0.5 * waves[place].gain
+                and np.linalg.norm(found.rates - rates) < max(0.06, (1 - found.gain) / 3) * gap
+            ):
                 waves[place] = found
                 break
         else:

@@ -13,7 +13,7 @@ from symfactor.data.frames import FrameGraph
 from symfactor.discovery.lie.checks import Findings, examine
 from symfactor.discovery.lie.patterns import moves_by_itself
 from symfactor.discovery.lie.search import search
-from symfactor.discovery.lie.space import FunctionSpace, kernel_features
+from symfactor.discovery.lie.space import kernel_features
 from symfactor.dynamics import LieDynamics
 from symfactor.errors import InputError
 from symfactor.networks.codec import Chain, Codec, apply
@@ -86,8 +86,7 @@ def _searched(problem: Problem, stage: str, functions: int, earlier: Attempt | N
     features = kernel_features(problem.features, len(problem.fitted), functions, rng)
     if earlier:
         features = np.concatenate([features, apply(earlier.codec.encode, problem.features)], 1)
-    space = FunctionSpace(features, problem.fitted, problem.held)
-    found = search(space, problem.features, problem.moves)
+    found = search(features, problem.features, problem.moves, problem.fitted, problem.held)
     return _trained(problem, found, steps, stage, "eigenfunctions of the transitions, in a space of kernel features")
 
 

@@ -19,6 +19,9 @@ from symfactor.networks.projection import MOST_COMPONENTS, Projection, compress,
 from symfactor.training import FitContext, Schedule, train
 
 BATCH = 192
+LEAST_SHARE = 0.02
+"""A column moves a block if its typical step does this share of what the strongest column's does."""
+
 WORTH_MORE_COMPONENTS = 0.003
 LEAST_CENTRES, MOST_CENTRES = 1_000, 2_500
 MOST_DECODED_FRAMES = 16_000
@@ -82,7 +85,9 @@ def train_blocks(problem: Problem, blocks: list[Block], steps: int, stage: str) 
     blocks = [
         b.with_rates(rates).with_latents(part) for b, rates, part in zip(blocks, loss.rates(), parts, strict=True)
     ]
-    blocks = [block if isinstance(block, Free | Still) else refit(block, fitted[:8000]) for block in blocks]
+    blocks = [
+        block if isinstance(block, Free | Still) else refit(block, fitted[:8000], LEAST_SHARE) for block in blocks
+    ]
 
     coded = torch.from_numpy(latents)
     decoding = DecoderLoss(codec, coded[frames], features[frames])
