@@ -51,7 +51,9 @@ def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rn
     noise_free = is_noise_free(graph)
     if exact.clashes and not noise_free and not _clash_is_large(exact, features):
         best = Survey(exact.states, exact.looks, exact.log, True, discovery=Discovery(doubts=[_TOO_NOISY]))
-    for clustering in clusterings(features, rng, ROUNDING if noise_free else np.inf):
+    # Noise that reaches as far as most actions do would put the two ends of a transition in one state.
+    steps = np.linalg.norm(features[graph.targets[:5000]] - features[graph.sources[:5000]], axis=1)
+    for clustering in clusterings(features, rng, ROUNDING if noise_free else float(np.quantile(steps, 0.8))):
         noisy = clustering.noise > ROUNDING
         if noisy and hides_structure(features, clustering.states, graph):
             continue
