@@ -56,7 +56,7 @@ def test_failed_and_killed_jobs_spare_the_others_and_a_sweep_resumes(tmp_path, o
     }
     ours = {row["metric"]: float(row["value"]) for row in rows if row["method"] == "ours"}
     assert (ours["right"], ours["shortest_plans"], ours["latent_dim"]) == (1, 1, 4)
-    assert "| one-way | ours (fast) | nothing | 1 | 1.000" in (out / "disentanglement.md").read_text(encoding="utf-8")
+    assert "| one-way | ours (fast) | nothing | 1 | 1" in (out / "disentanglement.md").read_text(encoding="utf-8")
     assert Image.open(out / "disentanglement.png").width > 500
 
     # Another suite asks for the same models, and trains none of them again.

@@ -13,7 +13,7 @@ from symfactor.experiments.summaries import grouped, title_of, values_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CEILING = 1e3
+_FLOOR, _CEILING = 1e-9, 1e3
 
 
 def bars(name: str, metrics: Sequence[str], *, log: bool = False, cases: Sequence[str] = ()) -> Plot:
@@ -25,7 +25,7 @@ def bars(name: str, metrics: Sequence[str], *, log: bool = False, cases: Sequenc
         for axes, runs in panels:
             methods = grouped(runs, title_of)
             for place, (method, seeds) in enumerate(methods.items()):
-                low, middle, high = _spread(seeds, metrics)
+                low, middle, high = _spread(seeds, metrics, _FLOOR if log else -np.inf)
                 at = np.arange(len(metrics)) + 0.8 * ((place + 0.5) / len(methods) - 0.5)
                 spread = [middle - low, high - middle]
                 axes.bar(at, middle, 0.8 / len(methods), yerr=spread, color=colours[method], error_kw={"lw": 0.7})
@@ -46,7 +46,7 @@ def curves(name: str, prefix: str, x_label: str, y_label: str, *, cases: Sequenc
         figure, panels, colours = _panels(_having(results, metrics, cases), columns=3, size=(3.8, 3))
         for axes, runs in panels:
             for method, seeds in grouped(runs, title_of).items():
-                low, middle, high = _spread(seeds, metrics)
+                low, middle, high = _spread(seeds, metrics, _FLOOR).clip(max=_CEILING)
                 axes.loglog(xs, middle, ".-", color=colours[method])
                 axes.fill_between(xs, low, high, color=colours[method], alpha=0.15, lw=0)
             axes.set(xlabel=x_label, ylabel=y_label)
@@ -80,10 +80,10 @@ def _having(results: list[Result], metrics: Sequence[str], cases: Sequence[str])
     return [result for result in chosen if any(values_of([result], metric) for metric in metrics)]
 
 
-def _spread(results: list[Result], metrics: Sequence[str]) -> np.ndarray:
-    """The least, the median and the greatest (3, metrics). A diverged rollout is drawn at the top of the panel."""
+def _spread(results: list[Result], metrics: Sequence[str], floor: float) -> np.ndarray:
+    """The least, the median and the greatest (3, metrics). Neither 0 nor infinity fits on a logarithmic axis."""
     columns = (np.array(values_of(results, metric) or [np.nan]) for metric in metrics)
-    limited = [np.where(np.isinf(values), _CEILING, values) for values in columns]
+    limited = [np.where(np.isinf(values), _CEILING, values.clip(floor)) for values in columns]
     return np.array([np.quantile(values, [0, 0.5, 1]) for values in limited]).T
 
 
@@ -111,6 +111,7 @@ def _grid(count: int, columns: int, size: tuple[float, float]) -> tuple["Figure 
 
     if not count:
         return None, []
-    columns, rows = min(columns, count), math.ceil(count / columns)
+    rows = math.ceil(count / columns)
+    columns = math.ceil(count / rows)
     figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
