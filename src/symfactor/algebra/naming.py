@@ -6,19 +6,31 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symfactor.algebra.giants import is_affordable, is_even, is_giant
 from symfactor.algebra.permutations import commutation, inverse_table, orbit_labels, permutation_order
 
 if TYPE_CHECKING:
     from sympy.combinatorics import PermutationGroup
 
 SAMPLED_ELEMENTS = 80
+MOST_DIGITS = 4000
+"""Python neither writes nor reads a JSON integer of more than 4,300 digits."""
 
 
-def identify(table: np.ndarray) -> tuple[str | None, int]:
-    """The first name that fits of C<n>, C<a>xC<b>…, S<n>, A<n>, D<n> and Q8, or None; and the order."""
-    abelian = _central(table).all()
-    if abelian and not orbit_labels(table).any() and _exponent(table) == table.shape[1]:
-        return f"C{table.shape[1]}", table.shape[1]
+def identify(table: np.ndarray) -> tuple[str | None, int | None]:
+    """The first name that fits of C<n>, C<a>xC<b>…, S<n>, A<n>, D<n> and Q8, or None; and the order.
+
+    The order is None for a group too large to count in seconds, and for one of more than MOST_DIGITS digits.
+    """
+    points, abelian = table.shape[1], _central(table).all()
+    if abelian and (len(table) == 1 or (not orbit_labels(table).any() and _exponent(table) == points)):
+        return f"C{_exponent(table)}", _exponent(table)
+    if not abelian and is_giant(table):
+        letter, index = ("A", 2) if all(map(is_even, table)) else ("S", 1)
+        order = math.factorial(points) // index
+        return f"{letter}{points}", order if order < 10**MOST_DIGITS else None
+    if not is_affordable(table):
+        return None, None
     group = _sympy_group(table)
     order = int(group.order())
     if abelian:

@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 UNKNOWN = -1
+LONGEST_WORD = 10_000
 
 
 def components(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -43,8 +44,17 @@ def commutation(table: np.ndarray, action: int, others: np.ndarray) -> tuple[np.
     return (known & agree).sum(1), (known & ~agree).sum(1)
 
 
+def cycle_lengths(permutation: np.ndarray) -> np.ndarray:
+    # Each point learns the least of its cycle, looking twice as far each round.
+    least = np.arange(len(permutation))
+    for _ in range(len(permutation).bit_length()):
+        least, permutation = np.minimum(least, least[permutation]), permutation[permutation]
+    sizes = np.bincount(least)
+    return sizes[sizes > 0]
+
+
 def permutation_order(permutation: np.ndarray) -> int:
-    return math.lcm(*np.unique(np.bincount(orbit_labels(permutation[None]))).tolist())
+    return math.lcm(*np.unique(cycle_lengths(permutation)).tolist())
 
 
 def spanning_tree(table: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,7 +101,10 @@ def is_regular(table: np.ndarray) -> bool:
 
 
 def inverse_words(table: np.ndarray) -> list[list[int]]:
-    """For each action of a complete table, actions that undo it: the fewest, where the action is regular."""
+    """For each action of a complete table, actions that undo it: the fewest, where the action is regular.
+
+    A shuffle's order can run to billions, so a word beyond LONGEST_WORD is left empty.
+    """
     rows = {row.tobytes(): action for action, row in reversed(list(enumerate(table)))}
     inverses = inverse_table(table)
     partners = [rows.get(row.tobytes()) for row in inverses]
@@ -103,5 +116,6 @@ def inverse_words(table: np.ndarray) -> list[list[int]]:
         elif tree:
             words.append(path_to(inverses[action, 0], *tree))
         else:
-            words.append([action] * (permutation_order(table[action]) - 1))
+            repeats = permutation_order(table[action]) - 1
+            words.append([action] * repeats if repeats <= LONGEST_WORD else [])
     return words

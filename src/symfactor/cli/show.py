@@ -1,6 +1,7 @@
 """`symfactor show`, and the way a structure is printed."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +63,9 @@ def print_structure(structure: Structure) -> None:
 def _size(factor: Factor) -> str:
     if factor.periods:
         return ", ".join("none" if period is None else f"{period:.5g}" for period in factor.periods)
-    return "" if factor.order is None else str(factor.order)
+    if factor.order is None:
+        return ""
+    return str(factor.order) if factor.order < 10**12 else f"{Decimal(factor.order):.3e}"
 
 
 def _listed(items: Sequence[object]) -> str:
