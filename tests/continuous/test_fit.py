@@ -129,6 +129,15 @@ def test_a_world_that_moves_by_itself_is_not_a_group(joints):
     assert "by itself" in structure.reasons[0]
 
 
+def test_a_dial_that_lags_behind_its_actions_is_not_a_group():
+    actions = np.random.default_rng(0).uniform(-1, 1, (800, 1))
+    angles = np.cumsum([0, *(0.85 * actions[:, 0] + 0.15 * np.roll(actions[:, 0], 1))])
+    frames = Dial().features(angles[:, None])
+    structure = symfactor.fit(symfactor.Transitions(frames[:-1], actions, frames[1:])).structure
+    assert structure.verdict == "not-a-group"
+    assert "the action before" in structure.reasons[0]
+
+
 def test_the_pendulum_is_not_a_group():
     pytest.importorskip("gymnasium")
     structure = symfactor.fit(symfactor.collect("Pendulum-v1", 1000)).structure

@@ -97,4 +97,4 @@ class DecoderLoss(nn.Module):
 
     def losses(self, frames: Tensor, progress: Tensor) -> dict[str, Tensor]:
         missed = self.codec.broad(self.latents[frames]) - self.features[frames]
-        return {"reconstruction": missed.square().sum(1).mean().sqrt()}
+        return {"reconstruction": (missed.square().sum(1).mean() + 1e-12).sqrt()}

@@ -94,6 +94,8 @@ def examine(model: Fitted, moves: Moves, held: Moves) -> Findings:
         earlier = len(findings.checks)
         _check_block(findings, block, expected, float(jitter.sum()), moves, held, seen_to_miss)
         findings.sound.append(all(check.passed for check in findings.checks[earlier:]))
+    if not any(block.columns for block in model.blocks) and (moves.sources != moves.targets).any():
+        findings.doubts.append("The observations change, but not in a way that any column was seen to cause.")
     if not findings.passed:
         findings.notes.clear()
     return findings
