@@ -9,7 +9,7 @@ import xxhash
 
 from symfactor.data.transitions import Rows, Transitions
 
-CHUNK_VALUES = 2**23
+CHUNK_VALUES = 2**22
 
 
 def chunks(rows: int, shape: tuple[int, ...]) -> Iterator[slice]:

@@ -64,7 +64,7 @@ def measure(
     """Read the log once, a part at a time. `units` says how frames are scaled to unit variance."""
     outside = np.ones(dynamics.matrices.shape[:2], bool)
     for factor in factors:
-        outside[np.ix_(dynamics.positions(factor.actions), factor.dims)] = False
+        outside[dynamics.positions(factor.actions)[:, None], factor.dims] = False
     results, first_latents = [], None
     total = len(graph.rows)
     size = total if graph.frame_count <= 2 * EDGES_AT_ONCE else EDGES_AT_ONCE
@@ -93,7 +93,9 @@ def _round_trip(codec: Codec, graph: FrameGraph, units: Projection, device: str)
     for frames in graph.frame_chunks():
         observed = as_tensor(frames).to(device)
         encoded = codec.encode(observed)
-        missed = (codec.decode(encoded).double() - observed).flatten(1).div_(scale)
+        decoded = codec.decode(encoded)
+        missed = ((decoded if decoded.is_floating_point() else decoded.float()) - observed).flatten(1)
+        missed /= scale.to(missed.dtype)
         latents.append(encoded.double().cpu().numpy())
         errors.append(torch.linalg.vector_norm(missed, dim=1).square().cpu().numpy())
     codec.cpu()

@@ -37,10 +37,10 @@ class ClosedLatent:
     def dim(self) -> int:
         return self.latents.shape[1]
 
-    def moves(self) -> np.ndarray:
-        """(m, k, k): fᵀ M f is the mean square by which each action changes the direction f."""
-        change = (self.matrices - np.eye(self.dim + 1))[:, :-1]
-        return change @ change.swapaxes(1, 2)
+    def changes(self, tolerance: float) -> np.ndarray:
+        """(m, k + 1, k + 1) A − I, without what is smaller than the tolerance: over many actions it would add up."""
+        left, sizes, right = np.linalg.svd(self.matrices - np.eye(self.dim + 1))
+        return (left * np.where(sizes > tolerance, sizes, 0)[:, None]) @ right
 
 
 def fit_matrices(latents: np.ndarray, graph: FrameGraph) -> np.ndarray:
@@ -81,13 +81,15 @@ class Blocking:
     """Splits a closed latent into blocks. A direction counts as moved when it changes by more than `tolerance`."""
 
     def __init__(self, closed: ClosedLatent, tolerance: float) -> None:
-        self.closed, self.tolerance, self.moves = closed, tolerance, closed.moves()
+        self.closed, self.tolerance, self.changes = closed, tolerance, closed.changes(tolerance)
+        # fᵀ M f is the mean square by which an action changes the direction f.
+        self.moves = self.changes[:, :-1] @ self.changes[:, :-1].swapaxes(1, 2)
         self._part_moves = cache(lambda part: _typical(self.moves[list(part)]))
 
     def partition(self) -> Partition:
         """Actions belong together when they do not commute, or when one moves no direction without the other."""
-        acting = np.flatnonzero(np.linalg.eigvalsh(self.moves)[:, -1] > self.tolerance**2)
-        clashing = _clashing_pairs(self.closed.matrices[acting], self.tolerance)
+        acting = np.flatnonzero(self.changes.any((1, 2)))
+        clashing = _clashing_pairs(self.changes[acting], self.tolerance)
         clusters = _join([[action] for action in acting.tolist()], clashing)
         moves = [_typical(self.moves[cluster]) for cluster in clusters]
         ties = [(own, other) for own in range(len(moves)) for other in _companions(moves, own, self.tolerance)]

@@ -1,7 +1,7 @@
 """From a learnt latent to exact tables: each factor's block falls into clusters, and its actions permute them."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from symfactor.algebra.decomposition import Partition
 from symfactor.algebra.orbits import close_orbit
 from symfactor.algebra.product import FactorTable, Product, group_means, share_points, split_finest
 from symfactor.data.frames import FrameGraph
-from symfactor.discovery.latent import Blocking, ClosedLatent, closed_latent
+from symfactor.discovery.latent import Blocking, ClosedLatent, best_directions, closed_latent
 from symfactor.discovery.states import cuts_at_gaps, nearest, square_distances
 
-PRECISIONS = ((0.25, 0.3), (0.08, 0.2), (0.02, 0.1), (0.002, 0.03))
-"""Pairs of the share of a direction's variance that the matrices may miss, and the least movement that counts."""
+TOLERANCES = (0.3, 0.1, 0.03)
+"""The least movements that count. The first is safest against errors; the last sees a dial of 200 positions."""
+MOST_ERRORS = (0.25, 0.02)
+"""Shares of a direction's variance that the matrices may miss, tried after the widest gap in the errors."""
 SAMPLES = (600, 3000)
-CLEAN, BLURRED, LEAST_AGREEMENT = 0.95, 0.8, 0.6
+CLEAN, BLURRED, LEAST_AGREEMENT = 0.95, 0.8, 0.1
 """Shares of transitions that must agree with a factor's clusters, with its orbit instead, and with all factors."""
 MOST_ORBIT = 400
 
@@ -30,31 +32,33 @@ class Reading:
     agreeing: np.ndarray
 
     @property
+    def agreement(self) -> float:
+        """The share of transitions that agree with a typical factor."""
+        return float(self.agreeing.mean() ** (1 / max(1, len(self.product.factors))))
+
+    @property
     def merit(self) -> tuple[float, float]:
         """A reading that tells more states apart is better, and then one that more transitions agree with."""
-        return round(float(np.log(self.product.sizes).sum()), 6), float(self.agreeing.mean())
+        return round(float(np.log(self.product.sizes).sum()), 6), self.agreement
 
 
 def read_product(
     latents: np.ndarray, graph: FrameGraph, groups: Partition | None, rng: np.random.Generator
 ) -> Reading | None:
     """The best product that the frames' latents (F, d) show at any precision, if there is one."""
-    best = None
-    for most_error, tolerance in PRECISIONS:
-        closed = closed_latent(latents, graph, most_error)
-        if not closed.dim:
-            break
-        blocking = Blocking(closed, tolerance)
-        reading = _read(blocking, blocking.partition() if groups is None else groups, graph, rng, groups is None)
-        if reading and (best is None or reading.merit > best.merit):
-            best = reading
-        if (
-            best
-            and best.product.parts
-            and not best.statics.size
-            and sum(map(len, best.product.parts)) == len(graph.data.labels)
-        ):
-            break
+    best, tried = None, {0}
+    at_gap = best_directions(latents, graph)
+    for closed in chain([at_gap], (closed_latent(latents, graph, most) for most in MOST_ERRORS)):
+        for tolerance in () if closed.dim in tried else TOLERANCES:
+            if tolerance**2 < np.trace(closed.errors) / closed.dim / 4 and tolerance != TOLERANCES[0]:
+                break
+            blocking = Blocking(closed, tolerance)
+            reading = _read(blocking, blocking.partition() if groups is None else groups, graph, rng, groups is None)
+            if reading and (best is None or reading.merit > best.merit):
+                best = reading
+            if best and sum(map(len, best.product.parts)) == len(graph.data.labels):
+                return best
+        tried.add(closed.dim)
     return best
 
 
@@ -92,6 +96,8 @@ def _factor(
         crowding = np.partition(square_distances(sample, sample), min(3, len(sample) - 1), axis=1)[:, :4].max(1)
         sample = sample[crowding <= np.quantile(crowding, 0.85)]
         for groups, *_ in cuts_at_gaps(sample):
+            if groups.max() > len(sample) / 4 or (block.shape[1] == 1 and actions and groups.max() > 8):
+                continue
             points = _settle(block, group_means(sample, groups), 2)
             if (table := _majority_table(points, actions, graph, CLEAN)) is not None:
                 return FactorTable(actions, table), points
@@ -111,7 +117,7 @@ def _orbit_centres(block: np.ndarray, starts: np.ndarray, actions: list[int], gr
     crosses = [white[graph.targets[logged == a]].T @ white[graph.sources[logged == a]] for a in actions]
     left, _, right = np.linalg.svd(np.stack(crosses))
     matrices, orbits = left @ right, []
-    for start in starts[:12] @ np.linalg.inv(root).T:
+    for start in starts[: min(12, 3 * block.shape[1] ** 2)] @ np.linalg.inv(root).T:
         steps = np.linalg.norm(matrices @ start - start, axis=1)
         if (orbit := close_orbit(matrices, start, MOST_ORBIT, 0.4 * steps.min())) is None:
             return None
@@ -140,10 +146,9 @@ def _majority_table(points: np.ndarray, actions: list[int], graph: FrameGraph, s
     places = np.searchsorted(actions, logged[own]) * n + before[own]
     steps, votes = np.unique(places * n + after[own], return_counts=True)
     order = np.argsort(votes, kind="stable")
-    table = np.full(len(actions) * n, -1)
-    table[steps[order] // n] = steps[order] % n
-    agreeing = (table[places] == after[own]).sum()
-    table = table.reshape(len(actions), n)
+    table = np.full((len(actions), n), -1)
+    table.flat[steps[order] // n] = steps[order] % n
+    agreeing = (table.flat[places] == after[own]).sum()
     for row in table:
         # One entry that the log does not show is forced.
         if (row == -1).sum() == 1 and len(unused := np.setdiff1d(np.arange(n), row)) == 1:

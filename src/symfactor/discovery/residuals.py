@@ -22,7 +22,7 @@ class Residuals:
     def __init__(self, codec: Codec, graph: FrameGraph, units: Projection) -> None:
         self.labels, actions = graph.data.labels, graph.actions
         rows = int(np.clip(SAMPLE_VALUES // (len(self.labels) * len(units.mean)), 20, ROWS_AN_ACTION))
-        self.before, self.after, self.steps = [], [], []
+        self.before, self.after, self.steps = list[np.ndarray](), list[np.ndarray](), list[float]()
         for action in range(len(self.labels)):
             edges = np.flatnonzero(actions == action)
             edges = edges[np.linspace(0, len(edges) - 1, min(rows, len(edges))).astype(int)]
@@ -62,5 +62,8 @@ def merges_states(features: np.ndarray, labels: np.ndarray, graph: FrameGraph) -
     """Whether frames (F, p) that were given the same labels (F, K) differ by more than noise."""
     first, states, _ = distinct(labels)
     if is_noise_free(graph):
-        return bool(np.linalg.norm(features - features[first[states]], axis=1).max() > ROUNDING)
+        # A misread frame may land on another's state now and then. A missed factor does that nearly every time.
+        merged = (np.linalg.norm(features - features[first[states]], axis=1) > ROUNDING).sum()
+        returns = (np.bincount(graph.targets) - 1).clip(0).sum()
+        return bool(merged > 0.02 * returns)
     return hides_structure(features, states, graph)

@@ -46,8 +46,9 @@ class Lookup(Codec, kind="lookup"):
         states, distances = nearest(outputs, self.latents)
         frames = self.pictures[states] if len(self.pictures) else self.projection.decode(self.keys[states])
         if self.fallback is not None and (far := distances > self.reach[1]).any():
-            frames = frames.double()
-            frames[far] = self.projection.decode(self.fallback.decode(outputs[far]))
+            drawn = self.projection.decode(self.fallback.decode(outputs[far]))
+            frames = frames.to(torch.promote_types(frames.dtype, drawn.dtype))
+            frames[far] = drawn.to(frames.dtype)
         return frames
 
 
@@ -78,44 +79,6 @@ class Codebook(Codec, kind="codebook"):
         pairs = zip(blocks, self.blocks(), strict=True)
         chosen = [nn.functional.one_hot(nearest(block, points)[0], len(points)).float() for block, points in pairs]
         return torch.cat([*chosen, free.float()], 1)
-
-
-class SecondOpinion(Codec, kind="second-opinion"):
-    """Wraps a codec from inputs to a `Codebook`'s scores, and lets its decoder settle the closest calls.
-
-    A frame is easier to draw than to read. Where two points score almost alike, the one that draws it better wins.
-    """
-
-    CALLS, CLOSE, NATS = 3, 15.0, 25.0
-
-    def __init__(self, inner: Codec, sizes: Sequence[int]) -> None:
-        super().__init__(inner=inner, sizes=list(sizes))
-        self.inner, self.sizes = inner, list(sizes)
-
-    def encode(self, inputs: Tensor) -> Tensor:
-        outputs = self.inner.encode(inputs)
-        scores, free = outputs[:, : sum(self.sizes)], outputs[:, sum(self.sizes) :]
-        starts = torch.tensor([0, *self.sizes[:-1]], device=scores.device).cumsum(0)
-        tops = [nn.functional.pad(part, (0, 1), value=-torch.inf).topk(2) for part in scores.split(self.sizes, 1)]
-        places = torch.stack([top.indices for top in tops], 1) + starts[:, None]
-        margins, factors = torch.stack([top.values[:, 0] - top.values[:, 1] for top in tops], 1).sort(dim=1)
-        chosen = places[:, :, 0].clone()
-
-        def codes(rows: Tensor | slice, choice: Tensor) -> Tensor:
-            return torch.cat([torch.zeros_like(scores[rows]).scatter_(1, choice, 1.0), free[rows]], 1)
-
-        def misfit(rows: Tensor, choice: Tensor) -> Tensor:
-            return (self.inner.decode(codes(rows, choice)) - inputs[rows]).flatten(1).square().sum(1).log()
-
-        for margin, factor in zip(margins.T[: self.CALLS], factors.T, strict=False):
-            if len(rows := (margin < self.CLOSE).nonzero()[:, 0]):
-                other = chosen[rows].scatter(1, factor[rows, None], places[rows, factor[rows], 1:])
-                wins = self.NATS * (misfit(rows, chosen[rows]) - misfit(rows, other)) > margin[rows]
-                chosen[rows[wins]] = other[wins]
-        return codes(slice(None), chosen)
-
-    def decode(self, outputs: Tensor) -> Tensor:
-        return self.inner.decode(outputs)
 
 
 def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:

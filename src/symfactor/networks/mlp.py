@@ -22,7 +22,7 @@ class Mlp(Codec, kind="mlp"):
         self.register_buffer("output_gain", torch.ones(inputs))
 
     def half_whiten(self, features: Tensor) -> "Mlp":
-        """Scale each of the features (F, inputs) by the root of its spread: weak ones are heard, noise is not raised."""
+        """Divide features (F, inputs) by the root of their spread, so that weak ones are heard but noise is not."""
         root = features.std(0, correction=0).clamp_min(1e-6).sqrt()
         self.input_gain.copy_(1 / root / root.square().mean().sqrt())
         self.output_gain.copy_(1 / self.input_gain)
@@ -47,10 +47,17 @@ class Perceptron(nn.Module):
         return self.layers(inputs) + self.short_cut(inputs)
 
     @torch.no_grad()
-    def start_linear(self, weight: Tensor, bias: Tensor) -> None:
-        """Become the affine map with this weight (outputs, inputs) and bias, which training then bends."""
-        last = self.layers[-1]
-        assert isinstance(last, nn.Linear)
+    def start_linear(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
+        """Become the affine map with this weight (outputs, inputs) and bias, which training then bends.
+
+        The hidden layers are scaled to unit spread on a sample of inputs. With smaller weights they would be linear
+        too, and training would sit on a plateau for hundreds of steps.
+        """
+        *hidden, last = (layer for layer in self.layers if isinstance(layer, nn.Linear))
+        for layer in hidden:
+            layer.weight /= (sample @ layer.weight.T).std(0, correction=0).mean().clamp_min(1e-6)
+            layer.bias.copy_(0.5 * torch.randn_like(layer.bias) - layer.weight @ sample.mean(0))
+            sample = nn.functional.silu(layer(sample))
         last.weight.zero_()
         last.bias.copy_(bias)
         self.short_cut.weight.copy_(weight)

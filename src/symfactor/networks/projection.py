@@ -38,7 +38,7 @@ class Projection(Codec, kind="projection"):
         # Only float64 can hide a small signal under a large offset; the rest is spared the wider arithmetic.
         dtype = torch.float64 if observations.dtype == torch.float64 else torch.float32
         flat = observations.flatten(1) if observations.ndim > 1 else observations[:, None]
-        return (flat.to(dtype) - self.mean.to(dtype)).div_(self.scale.to(dtype)).float()
+        return (flat - self.mean.to(dtype)).div_(self.scale.to(dtype)).float()
 
     def encode(self, inputs: Tensor) -> Tensor:
         flat = self.standardise(inputs)
@@ -46,7 +46,10 @@ class Projection(Codec, kind="projection"):
 
     def decode(self, outputs: Tensor) -> Tensor:
         flat = outputs.float() @ self.axes.T if self.turns else outputs
-        return torch.addcmul(self.mean, flat.double(), self.scale).reshape(len(outputs), *self.shape)
+        spread = self.scale.min() / len(self.scale) ** 0.5
+        fits_float32 = bool(self.mean.abs().max() < 100 * spread and spread > 1e-20 and self.scale.max() < 1e20)
+        dtype = torch.float32 if fits_float32 else torch.float64
+        return torch.addcmul(self.mean.to(dtype), flat.to(dtype), self.scale.to(dtype)).reshape(-1, *self.shape)
 
 
 @dataclass(frozen=True)

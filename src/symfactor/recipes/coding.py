@@ -4,6 +4,8 @@ This is GMA-VAE with hard masks and exact matrices. Its action loss is zero just
 in every block, so that loss becomes a classification.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from scipy.sparse import csr_array, hstack
@@ -11,55 +13,66 @@ from torch import Tensor, nn
 
 from symfactor.algebra.product import Product, group_means
 from symfactor.data.frames import FrameGraph
-from symfactor.networks.codec import Chain, Codec, as_tensor
-from symfactor.networks.lookup import SecondOpinion
+from symfactor.networks.codec import Chain, as_tensor
 from symfactor.networks.mlp import Mlp
+from symfactor.networks.second_opinion import SecondOpinion
 from symfactor.recipes.trunks import Trunk
 from symfactor.training import FitContext, Schedule, train
 
-ROUNDS = (1000, 2000, 4000, 8000)
+ROUNDS = (1000, 2000, 3000, 4000, 6000)
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
-EXACT, GOOD = 1e-5, 0.005
+EXACT, GOOD = 1e-5, 0.01
 """Shares of variance that the decoder misses, at which training is needless, and at which it may stop."""
+FEW_DOUBTFUL = 0.003
+HARD_SHARE = 0.15
+"""This share of the frames, those with the narrowest margins, fills half of each batch."""
 
 
 def train_coder(
     trunk: Trunk, product: Product, labels: np.ndarray, statics: np.ndarray, context: FitContext, stage: str
-) -> tuple[Codec, np.ndarray]:
-    """A codec from the trunk's inputs to scores (N, Σ sizes + s) and from one-hot rows back, and the labels it gives.
+) -> tuple[SecondOpinion, np.ndarray]:
+    """The first of `coders`."""
+    return next(coders(trunk, product, labels, statics, context, stage))
+
+
+def coders(
+    trunk: Trunk, product: Product, labels: np.ndarray, statics: np.ndarray, context: FitContext, stage: str
+) -> Iterator[tuple[SecondOpinion, np.ndarray]]:
+    """One codec, trained on and on, and the labels that it gives: whenever it is worth checking, and at the end.
 
     `labels` (F, K + 1) and `statics` (F, s) are first guesses for the frames. Each round learns from the frames whose
-    transitions agree with the tables, then labels all of them anew. No label is ever changed to make a row agree.
+    transitions agree with the tables, then labels all of them anew.
     """
     graph, sizes = trunk.inputs.graph, product.sizes
     latents = trunk.latents(context.device)
+    pool = trusted = _trusted(product, labels, graph)
+    chosen = trusted[:: len(trusted) // 50_000 + 1]
     with context.seeded(f"{stage} weights"):
         head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *((256, 2) if trunk.is_plain else (128, 1)))
-    head.half_whiten(torch.from_numpy(latents))
-    trusted = _trusted(product, labels, graph)
-    chosen = trusted[:: len(trusted) // 50_000 + 1]
-    is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
-    coder = _Coder(Chain([trunk.codec, head]), sizes, trunk.inputs.variance)
-    codec = SecondOpinion(coder.codec, sizes)
-    doubtful, missed = np.inf, np.inf
-    for number, steps in enumerate([] if is_exact and trunk.is_plain else ROUNDS, 1):
-        batches = _Labelled(trunk, _places(labels, sizes), statics, trusted, context.device)
-        schedule = Schedule(steps if trunk.is_plain else steps // 2, 8e-3 if trunk.is_plain else 1.5e-3)
-        now_missed = train(coder, batches, schedule, context, f"{stage}, round {number}").losses["reconstruction"]
-        labels = trunk.map(lambda frames: _labels(codec.encode(frames), sizes), context.device)
+        head.half_whiten(torch.from_numpy(latents))
+        is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
+    codec = SecondOpinion(Chain([trunk.codec, head]), sizes)
+    if is_exact and trunk.is_plain:
+        yield codec.eval(), labels
+    last_doubtful = last_missed = np.inf
+    for number, steps in enumerate(ROUNDS, 1):
+        batches = _Labelled(trunk, labels, statics, trusted, pool, context.device)
+        schedule = Schedule(steps, 5e-3) if trunk.is_plain else Schedule(steps // 2, 1.5e-3)
+        trained = train(_Coder(codec, trunk.inputs.variance), batches, schedule, context, f"{stage}, round {number}")
+        read = trunk.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context.device)
+        labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
         trusted = _trusted(product, labels, graph)
-        now_doubtful = len(labels) - len(trusted)
-        more_agree = 0 < now_doubtful < 0.7 * doubtful
-        draws_better = GOOD < now_missed < 0.8 * missed
-        if not (more_agree or draws_better) or not len(trusted):
-            break
-        doubtful, missed = now_doubtful, now_missed
-    return codec.cpu().eval(), labels
-
-
-def _labels(scores: Tensor, sizes: list[int]) -> Tensor:
-    return torch.stack([part.argmax(1) for part in scores[:, : sum(sizes)].split(sizes, 1)], 1)
+        pool = trusted[np.argsort(margins[trusted], kind="stable")[: int(HARD_SHARE * len(trusted)) + 1]]
+        doubtful, missed = 1 - len(trusted) / len(labels), trained.losses["reconstruction"]
+        improves = 0 < doubtful < 0.8 * last_doubtful or missed < 0.85 * last_missed
+        is_last = not improves or steps == ROUNDS[-1] or not len(trusted)
+        # With noise, the error that the decoder cannot remove is unknown, so only the checks can tell.
+        if is_last or (doubtful <= FEW_DOUBTFUL and (missed < GOOD or missed > 0.7 * last_missed)):
+            yield codec.cpu().eval(), labels
+        if is_last:
+            return
+        last_doubtful, last_missed = doubtful, missed
 
 
 def _trusted(product: Product, labels: np.ndarray, graph: FrameGraph) -> np.ndarray:
@@ -71,43 +84,42 @@ def _trusted(product: Product, labels: np.ndarray, graph: FrameGraph) -> np.ndar
 class _Coder(nn.Module):
     capturable = True
 
-    def __init__(self, codec: Codec, sizes: list[int], variance: float) -> None:
+    def __init__(self, codec: SecondOpinion, variance: float) -> None:
         super().__init__()
-        self.codec, self.sizes, self.variance = codec, sizes, variance
+        self.codec, self.variance = codec, variance
 
     def losses(self, batch: tuple[Tensor, Tensor, Tensor], progress: Tensor) -> dict[str, Tensor]:
-        frames, places, statics = batch
-        *scores, free = self.codec.encode(frames).split([*self.sizes, statics.shape[1]], 1)
-        chances = torch.cat([score.log_softmax(1) for score in scores], 1)
-        chosen = torch.zeros_like(chances).scatter_(1, places, 1.0)
-        decoded = self.codec.decode(torch.cat([chosen, statics], 1))
-        missed = nn.functional.mse_loss(decoded, frames.to(decoded.dtype), reduction="sum").float()
+        frames, labels, statics = batch
+        scores, free = self.codec.scores(frames)
         return {
-            "points": -0.1 * (chances * chosen).sum() / len(frames),
+            "points": -0.1 * scores.log_softmax(2).gather(2, labels[:, :, None]).sum() / len(frames),
             "statics": (free - statics).square().sum() / len(frames),
-            "reconstruction": missed / (len(frames) * self.variance),
+            "reconstruction": self.codec.misfit(frames, labels, statics).mean() / self.variance,
         }
 
 
 class _Labelled:
-    """Random frames, with the places of their points among the scores, and their statics."""
+    """Random frames with their labels and statics: half from the `trusted`, and half from the `pool` among them."""
 
-    def __init__(self, trunk: Trunk, places: np.ndarray, statics: np.ndarray, trusted: np.ndarray, device: str) -> None:
-        frames = trunk.inputs.frames
-        self.graph: FrameGraph = trunk.inputs.graph
+    def __init__(
+        self, trunk: Trunk, labels: np.ndarray, statics: np.ndarray, trusted: np.ndarray, pool: np.ndarray, device: str
+    ) -> None:
+        frames, self.graph = trunk.inputs.frames, trunk.inputs.graph
         self.frames = None if frames is None else as_tensor(frames).to(device)
         self.capturable = frames is not None
-        self.size = 256 if frames is not None and frames.ndim == 2 else 64
-        self.trusted, self.statics = torch.tensor(trusted, device=device), torch.tensor(statics, device=device).float()
-        self.places = torch.tensor(places, device=device)
+        self.half = 128 if trunk.reads_features else 32
+        self.choices = [torch.tensor(rows, device=device) for rows in (trusted, pool)]
+        self.labels, self.statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()
 
     def __call__(self) -> tuple[Tensor, Tensor, Tensor]:
-        rows = self.trusted[torch.randint(len(self.trusted), (self.size,), device=self.trusted.device)]
+        rows = torch.cat(
+            [among[torch.randint(len(among), (self.half,), device=among.device)] for among in self.choices]
+        )
         if self.frames is None:
             frames = as_tensor(self.graph.frames(rows.cpu().numpy())).to(rows.device)
         else:
             frames = self.frames.index_select(0, rows)
-        return frames, self.places[rows], self.statics[rows]
+        return frames, self.labels[rows], self.statics[rows]
 
 
 @torch.no_grad()
@@ -135,22 +147,24 @@ def _solve_short_cuts(
         right = right and bool(((inputs @ slopes - heights).argmax(1) == column).all())
     weights.append(np.linalg.solve(total + ridge, inputs.T @ statics / len(inputs)))
     offsets.append(statics.mean(0))
-    slopes = np.hstack(weights)
-    head.encoder.start_linear(torch.tensor(slopes.T), torch.tensor(np.concatenate(offsets) - mean @ slopes))
+    slopes, spread = np.hstack(weights), slice(None, None, len(inputs) // 1000 + 1)
+    sample = torch.tensor(inputs[spread] + mean).float()
+    head.encoder.start_linear(torch.tensor(slopes.T), torch.tensor(np.concatenate(offsets) - mean @ slopes), sample)
 
     codes = _one_hot(labels, sizes, statics)
     gram = (codes.T @ codes).toarray()
     back = np.linalg.solve(gram + 1e-3 * np.eye(len(gram)), codes.T @ inputs)
-    head.decoder.start_linear(torch.tensor(back.T), torch.tensor(mean))
+    # Points that look alike start alike, which one-hot rows alone would not say.
+    first = head.decoder.layers[0].get_parameter("weight")
+    first.copy_(torch.randn(len(first), back.shape[1]) @ torch.tensor(back.T).float())
+    head.decoder.start_linear(torch.tensor(back.T), torch.tensor(mean), torch.tensor(codes[spread].toarray()).float())
     missed = np.square((codes @ back - inputs) * head.output_gain.numpy()).sum(1).mean()
     return right and missed < EXACT * latents.var(0).sum()
 
 
 def _one_hot(labels: np.ndarray, sizes: list[int], statics: np.ndarray) -> csr_array:
     rows = np.repeat(np.arange(len(labels)), len(sizes))
-    ones = csr_array((np.ones(labels.size), (rows, _places(labels, sizes).ravel())), (len(labels), sum(sizes)))
+    ones = csr_array(
+        (np.ones(labels.size), (rows, (labels + np.cumsum([0, *sizes[:-1]])).ravel())), (len(labels), sum(sizes))
+    )
     return hstack([ones, csr_array(statics)], format="csr")
-
-
-def _places(labels: np.ndarray, sizes: list[int]) -> np.ndarray:
-    return labels + np.cumsum([0, *sizes[:-1]])

@@ -1,5 +1,6 @@
 """The `fast` recipe for a log that rarely comes back to a state: the three steps on a learnt latent."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -9,14 +10,15 @@ import numpy as np
 from symfactor.discovery.checks import WORST_ROW, measure
 from symfactor.discovery.coverage import ask_for_more, not_finest, thin_actions, too_large
 from symfactor.discovery.distance import action_distances
-from symfactor.discovery.latent import best_directions
+from symfactor.discovery.latent import ClosedLatent, best_directions
 from symfactor.discovery.reading import Reading, read_product
 from symfactor.discovery.residuals import Residuals, merges_states
 from symfactor.discovery.table import StateLog
-from symfactor.networks.codec import Chain
+from symfactor.networks.codec import Chain, Codec
 from symfactor.recipes.best_effort import least_squares_outcome
 from symfactor.recipes.blocks import exact_blocks
-from symfactor.recipes.coding import train_coder
+from symfactor.recipes.coding import coders
+from symfactor.recipes.corrections import corrected
 from symfactor.recipes.outcome import Outcome
 from symfactor.recipes.sharpening import sharpen
 from symfactor.recipes.task import Task
@@ -26,9 +28,10 @@ from symfactor.record import Check, Evidence
 from symfactor.training import DivergedError
 
 SHARPENING = (1500, 2000, 4000)
-SHARP_ENOUGH = 0.85
+SHARP_ENOUGH = 0.975
 HELD_OUT_SHARE = 0.1
 LEAST_HELD_OUT = 30
+MOST_MISREAD = 0.005
 MOST_STRUCTURE = 0.01
 """The share of variance that a model may miss and that is not noise."""
 
@@ -44,7 +47,11 @@ def fit_learnt(task: Task, may_train: bool) -> Iterator[Outcome]:
         try:
             latents = trunk.latents(task.context.device)
             if reading := _step_two(task, trunk, latents, may_train, number):
-                yield _step_three(task, trunk, reading, held_rows, number)
+                for outcome in _step_three(task, trunk, reading, held_rows, number):
+                    yield outcome
+                # Another latent can only help where this one missed something.
+                if all(check.passed for check in outcome.evidence.checks if check.name == _MISSED):
+                    return
             elif not trunk.is_plain:
                 codec = Chain([trunk.inputs.front, trunk.codec.cpu()])
                 yield judged(least_squares_outcome(task.graph, codec, latents, latents.shape[1]), [_NO_PRODUCT])
@@ -61,7 +68,7 @@ def _step_two(task: Task, trunk: Trunk, latents: np.ndarray, may_train: bool, at
         reading = read_product(latents, task.graph, task.groups, task.rng(f"reading {attempt}.{number}"))
         if reading and reading.product.parts and (best is None or reading.merit > best.merit):
             best = reading
-        if not steps or (best and best.agreeing.mean() > SHARP_ENOUGH):
+        if not steps or (best and best.agreement > SHARP_ENOUGH):
             break
         closed = best_directions(latents, task.graph)
         error, last_error = np.trace(closed.errors) / max(1, closed.dim), error
@@ -72,44 +79,56 @@ def _step_two(task: Task, trunk: Trunk, latents: np.ndarray, may_train: bool, at
     return None if best is None or too_large(best.product, task.graph.data.labels) else best
 
 
+_MISSED = "unexplained variance that is not noise"
 _NO_PRODUCT = (
     "No learnt latent fell into states that the actions permute. The world may be no group, or the log too short or "
     "too noisy: more transitions of every action would help."
 )
 
 
-def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarray, attempt: int) -> Outcome:
-    graph, product, closed = task.graph, reading.product, reading.closed
-    labels = graph.data.labels
-    blocks = exact_blocks(product, labels, task.compressed.features, reading.statics.shape[1])
-    route = trunk.route
+def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarray, attempt: int) -> Iterator[Outcome]:
+    """Exact blocks, and networks that land on them: a checked outcome after each promising round of training."""
+    graph, product, statics = task.graph, reading.product, reading.statics
+    blocks = exact_blocks(product, graph.data.labels, task.compressed.features, statics.shape[1])
+    dynamics = replace(blocks.dynamics, static_tolerance=blocks.gap / 2 if statics.size else 0.0)
+    evidence, factors = _evidence(trunk, reading.closed), blocks.structure.factors
     # Once the points are known, a decoder straight from them learns faster than one through step 1's latent.
     trunk = plain_trunk(task) if trunk.reads_features else trunk
-    coder, states = train_coder(
-        trunk, product, product.labels, reading.statics, task.context, f"Step 3, attempt {attempt}"
-    )
-    codec = Chain([trunk.inputs.front, coder, blocks.codebook()])
-    dynamics = replace(blocks.dynamics, static_tolerance=blocks.gap / 2 if reading.statics.size else 0.0)
-    sample = np.column_stack([closed.latents[:512], np.ones(min(512, len(closed.latents)))]) / np.sqrt(closed.dim)
-    entangled = closed.matrices[:, :-1, :-1].astype(np.float32)
-    evidence = Evidence(route, [], [], action_distances(closed.matrices, sample), entangled, "step 1's latent")
-    outcome = Outcome(blocks.structure, codec, dynamics, evidence)
+    for coder, labels in coders(trunk, product, product.labels, statics, task.context, f"Step 3, attempt {attempt}"):
+        codec: Codec = Chain([trunk.inputs.front, copy.deepcopy(coder), blocks.codebook()])
+        measured = measure(codec, dynamics, factors, task.whole, task.units, task.context)
+        broken = measured.equivariance > WORST_ROW * blocks.gap**2
+        unseen = Check(
+            "held-out transitions not predicted", broken[np.isin(task.whole.rows, held_rows)].mean(), MOST_MISREAD
+        )
+        residuals = Residuals(codec, task.whole, task.units)
+        missed = Check(_MISSED, residuals.structured_share(), MOST_STRUCTURE)
+        if broken.any() and unseen.passed and missed.passed and trunk.reads_features:
+            rows = task.whole.subgraph(np.flatnonzero(broken))
+            if better := corrected(task, copy.deepcopy(coder), product, blocks, rows, missed.value):
+                codec, measured = better, measure(better, dynamics, factors, task.whole, task.units, task.context)
+        doubts = _doubts(task, reading, labels, residuals, held_rows)
+        outcome = judged(Outcome(blocks.structure, codec, dynamics, evidence), doubts, [unseen, missed])
+        yield judged_on_rows(outcome, measured, blocks.gap)
 
-    measured = measure(codec, dynamics, blocks.structure.factors, task.whole, task.units, task.context)
-    residuals = Residuals(codec, task.whole, task.units)
-    unseen = measured.equivariance[np.isin(task.whole.rows, held_rows)]
-    checks = [
-        Check("held-out transitions not predicted", float((unseen > WORST_ROW * blocks.gap**2).mean()), 0),
-        Check("unexplained variance that is not noise", residuals.structured_share(), MOST_STRUCTURE),
-    ]
-    doubts = residuals.doubts_about([labels.index(label) for label in blocks.structure.identity_actions])
-    log = StateLog.of(graph, np.arange(graph.frame_count))
-    doubts += thin_actions(product, log) + (not_finest(product, labels) if task.groups else [])
-    if not reading.statics.size and merges_states(task.compressed.features, states, graph):
-        doubts.append("Frames that differ by more than noise were given the same state, so something is still missed.")
+
+def _doubts(task: Task, reading: Reading, states: np.ndarray, residuals: Residuals, held_rows: np.ndarray) -> list[str]:
+    """What keeps the product from being certain, where `states` (F, K + 1) are the frames' final labels."""
+    graph, product, labels = task.graph, reading.product, task.graph.data.labels
+    doubts = residuals.doubts_about(sorted(set(range(len(labels))).difference(*product.parts)))
+    doubts += thin_actions(product, StateLog.of(graph, np.arange(graph.frame_count)))
+    doubts += not_finest(product, labels) if task.groups else []
     if untested := sorted(set(range(len(labels))) - set(graph.data.action_index[held_rows].tolist())):
         doubts.append(ask_for_more(labels, untested, "has too few to hold any out"))
-    return judged_on_rows(judged(outcome, doubts, checks), measured, blocks.gap)
+    if not reading.statics.size and merges_states(task.compressed.features, states, graph):
+        doubts.append("Frames that differ by more than noise were given the same state, so something is still missed.")
+    return doubts
+
+
+def _evidence(trunk: Trunk, closed: ClosedLatent) -> Evidence:
+    sample = np.pad(closed.latents[:512], ((0, 0), (0, 1)), constant_values=1) / np.sqrt(closed.dim)
+    entangled = closed.matrices[:, :-1, :-1].astype(np.float32)
+    return Evidence(trunk.route, [], [], action_distances(closed.matrices, sample), entangled, "step 1's latent")
 
 
 def _held_out(task: Task) -> np.ndarray:

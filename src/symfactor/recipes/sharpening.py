@@ -27,7 +27,7 @@ def sharpen(
     scaled = (inputs - inputs.mean(0)) / root / np.sqrt(np.square(root).mean())
     frames = np.hstack([closed.latents, scaled]).astype(np.float32)
     with context.seeded(f"{stage} weights"):
-        module = _Correction(closed, frames.shape[1])
+        module = _Correction(closed, torch.from_numpy(frames[:: len(frames) // 1000 + 1]))
     batches = Batches(whole_graph(graph, frames, context.device), BATCH, share_frames=False)
     train(module, batches, Schedule(steps, 2.5 / module.width), context, stage)
     return apply(module.forward, frames, device=context.device)
@@ -37,11 +37,12 @@ class _Correction(nn.Module):
     capturable = True
     matrices: Tensor
 
-    def __init__(self, closed: ClosedLatent, inputs: int) -> None:
+    def __init__(self, closed: ClosedLatent, sample: Tensor) -> None:
         super().__init__()
+        inputs = sample.shape[1]
         self.dim, self.width = closed.dim, max(WIDTH, min(4 * closed.dim, 2 * WIDTH))
         self.network = Perceptron(inputs, closed.dim, self.width, 2)
-        self.network.start_linear(torch.eye(closed.dim, inputs), torch.zeros(closed.dim))
+        self.network.start_linear(torch.eye(closed.dim, inputs), torch.zeros(closed.dim), sample)
         self.register_buffer("matrices", torch.tensor(closed.matrices, dtype=torch.float32))
 
     def forward(self, frames: Tensor) -> Tensor:

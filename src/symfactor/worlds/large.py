@@ -72,9 +72,17 @@ def six_dials(options: WorldOptions) -> SampledWorld:
 
 
 def switches(options: WorldOptions) -> SampledWorld:
-    """C2⁶⁴."""
+    """C2⁶⁴, with each switch's position as a column."""
     positions = np.array([[-1.0], [1.0]])
-    return _sensed(options, [permutations({f"switch{k:02}": [1, 0]}, positions) for k in range(64)])
+    parts = [permutations({f"switch{k:02}": [1, 0]}, positions) for k in range(64)]
+    return SampledWorld(
+        options.name, parts, lambda bits: bits.astype(np.float32), options.count or 50_000, options.seed
+    )
+
+
+def sensed_switches(options: WorldOptions) -> SampledWorld:
+    """The same switches through a nonlinear sensor."""
+    return _sensed(options, list(switches(options).components))
 
 
 def s5_dial(options: WorldOptions) -> SampledWorld:

@@ -60,6 +60,7 @@ WORLDS = [
     Entry("random", "synthetic:random", "by the seed", "two to four small groups, random generators"),
     Entry("six-dials", "large:six_dials", "C8 × C9 × … × C13", "1,235,520 states, sampled"),
     Entry("switches", "large:switches", "C2 × … × C2", "64 switches, sampled"),
+    Entry("switches-sensor", "large:sensed_switches", "C2 × … × C2", "the same through a nonlinear sensor"),
     Entry("s5-dial", "large:s5_dial", "S5 × C7", "all 119 permutations of five items, sampled"),
     Entry("coil-large", "large:coil_large", "C12 × C12 × C12 × S3", "noisy and sampled", needs="COIL-100"),
     Entry("arm-stand-in", "two_axes:arm", "SO(2) × SO(2)", "a rendered two-joint arm, a stand-in for MPI3D", ("arm",)),
