@@ -1,7 +1,7 @@
 """Measuring a finished model on every transition of the log. All errors are shares of a variance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,12 +9,13 @@ import torch
 from symfactor.data.frames import FrameGraph, chunks
 from symfactor.dynamics import FiniteDynamics
 from symfactor.networks.codec import Codec, as_tensor
-from symfactor.networks.projection import Projection
+from symfactor.networks.projection import Projection, encode_frames
 from symfactor.record import Check
 from symfactor.structure import Factor
 from symfactor.training.context import FitContext
 
 EDGES_AT_ONCE = 100_000
+DRAWN_FRAMES, DRAWN_VALUES = 2000, 10**6
 EQUIVARIANCE = 1e-3
 WORST_ROW = 0.25
 """Half the distance between the closest two states, squared, in units of that distance."""
@@ -22,12 +23,12 @@ WORST_ROW = 0.25
 
 @dataclass(frozen=True)
 class Measured:
-    """For each of the graph's E transitions: squared errors in the latent, and in frames of unit total variance.
+    """Squared errors in the latent for each of the graph's E transitions, and in frames of unit total variance.
 
     Attributes:
         equivariance: ‖A_g h(x) − h(x')‖².
         leak: how far the action moved the dimensions outside its own block.
-        reconstruction: the larger of the two frames' errors.
+        reconstruction: the decoder's error, for every frame of a small log and a spread of those of a large one.
         latents: (n, d) those of the graph's first frames.
     """
 
@@ -71,7 +72,7 @@ def measure(
     for start in range(0, total, size):
         context.progress("Checking every transition", start, total)
         part = graph.subgraph(np.arange(start, min(start + size, total)))
-        latents, errors = _round_trip(codec, part, units, context.device)
+        latents = encode_frames(codec.to(context.device).eval(), part, context.device).astype(np.float64)
         first_latents = latents if first_latents is None else first_latents
         all_actions = part.actions
         for edges in chunks(len(part.rows), latents.shape[1:]):
@@ -79,24 +80,21 @@ def measure(
             before, after = latents[sources], latents[targets]
             missed = np.square(dynamics.step(before, actions) - after).sum(1)
             leaked = (np.square(after - before) * outside[actions]).sum(1)
-            results.append(np.stack([missed, leaked, np.maximum(errors[sources], errors[targets])]))
+            results.append(np.stack([missed, leaked]))
     assert first_latents is not None
-    equivariance, leak, reconstruction = np.hstack(results)
+    equivariance, leak = np.hstack(results)
+    reconstruction = _reconstruction(codec, graph, units, context.device)
+    codec.cpu()
     return Measured(graph, equivariance, leak, reconstruction, first_latents)
 
 
 @torch.no_grad()
-def _round_trip(codec: Codec, graph: FrameGraph, units: Projection, device: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's latent (F, d) and squared reconstruction error (F,)."""
-    codec, latents, errors = codec.to(device).eval(), [], []
-    scale = units.scale.to(device)
-    for frames in graph.frame_chunks():
+def _reconstruction(codec: Codec, graph: FrameGraph, units: Projection, device: str) -> np.ndarray:
+    stride = graph.frame_count // max(DRAWN_FRAMES, DRAWN_VALUES // len(units.scale)) + 1
+    errors, scale = [], units.scale.to(device)
+    for frames in replace(graph, places=graph.places[::stride]).frame_chunks():
         observed = as_tensor(frames).to(device)
-        encoded = codec.encode(observed)
-        decoded = codec.decode(encoded)
+        decoded = codec.decode(codec.encode(observed))
         missed = ((decoded if decoded.is_floating_point() else decoded.float()) - observed).flatten(1)
-        missed /= scale.to(missed.dtype)
-        latents.append(encoded.double().cpu().numpy())
-        errors.append(torch.linalg.vector_norm(missed, dim=1).square().cpu().numpy())
-    codec.cpu()
-    return np.concatenate(latents), np.concatenate(errors)
+        errors.append(torch.linalg.vector_norm(missed.div_(scale.to(missed.dtype)), dim=1).square().cpu().numpy())
+    return np.concatenate(errors)

@@ -60,7 +60,7 @@ class Residuals:
 
 def merges_states(features: np.ndarray, labels: np.ndarray, graph: FrameGraph) -> bool:
     """Whether frames (F, p) that were given the same labels (F, K) differ by more than noise."""
-    first, states, _ = distinct(labels)
+    first, states, _ = distinct(labels @ np.random.default_rng(0).integers(2**63, size=labels.shape[1]))
     if is_noise_free(graph):
         # A misread frame may land on another's state now and then. A missed factor does that nearly every time.
         merged = (np.linalg.norm(features - features[first[states]], axis=1) > ROUNDING).sum()

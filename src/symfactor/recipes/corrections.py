@@ -1,8 +1,8 @@
 """The few frames that a trained encoder misreads, put right where the frames themselves bear that out.
 
-A transition that breaks the tables is read again as the pair of states that obeys them and draws its frames best. That
-pair is taken only if it draws both frames as well as the first reading, to within the decoder's own errors. A wall, or a
-slip larger than those, is drawn best as it was read and stays a broken transition.
+A transition that breaks the tables is read again, as the pair of states that obeys them and draws its frames best.
+That pair is taken only if it draws both frames as well as the first reading, to within the decoder's own errors. A
+wall, or a slip larger than those errors, is drawn best as it was read and stays a broken transition.
 """
 
 from collections.abc import Callable
