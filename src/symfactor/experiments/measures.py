@@ -32,7 +32,7 @@ _BASELINE_TRANSITIONS = 500
 def run(job: Job, world: World) -> Measures:
     learner = (fit_ours if job.method == OURS else fit_baseline)(job, world)
     model, details = learner.model, dict[str, Any]()
-    values = _of_ours(model, job, world, details) if isinstance(model, Model) else {"weight": model.weight}
+    values: Values = _of_ours(model, job, world, details) if isinstance(model, Model) else {"weight": model.weight}
     if isinstance(world, FiniteWorld) and world.flaw:
         return Measures(values, learner.told, learner.title, details)
     if isinstance(model, Baseline) and model.models_actions:

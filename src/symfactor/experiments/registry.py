@@ -15,6 +15,7 @@ SUITES = {
     "generalisation": "generalisation:SUITE",
     "weights": "weights:SUITE",
     "continuous": "continuous:SUITE",
+    "speed": "speed:SUITE",
 }
 """Each value is "module:name" within `symfactor.experiments.suites`."""
 

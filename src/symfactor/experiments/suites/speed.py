@@ -1,0 +1,101 @@
+"""How long does the whole `fit` command take to give a verified and right model, and in how much memory?"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from symfactor.data.write import write_npz
+from symfactor.errors import RunError
+from symfactor.experiments import plots
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.stopwatch import Timing, time_module
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, QUICK_STEPS, methods_or
+from symfactor.storage.folder import RunFolder
+from symfactor.storage.manifest import read_description
+from symfactor.worlds import World
+
+LARGE_WORLDS = ("six-dials", "switches", "s5-dial", "coil-large")
+FLC = "flatland-cyclic"
+_TASK = "symfactor.experiments.suites.speed:run"
+_FIT_HAS_RUN = (0, 3)
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    seeds = choices.seeds_or()
+    for method in methods_or(choices, [OURS]):
+        if method == OURS:
+            worlds = choices.worlds_or((*PAPER_WORLDS, *LARGE_WORLDS), [FLC])
+            logs = [(world, "standard", None) for world in worlds]
+            long_logs = [(world, "500k", 500_000) for world in choices.worlds_among(["six-dials"], [])]
+            settings: dict[str, object] = {"device": choices.device, "recipe": choices.recipe}
+        else:
+            logs, long_logs = [(world, "standard", None) for world in choices.worlds_or(PAPER_WORLDS, [FLC])], []
+            settings = {"device": choices.device, "steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
+        for world, case, count in [*logs, *long_logs]:
+            yield from (Job(_TASK, world, method, seed, case, count=count, settings=settings) for seed in seeds)
+
+
+def run(job: Job, world: World) -> Measures:
+    """The log is written to a file first, as a user's would be, and the clock covers reading it."""
+    with TemporaryDirectory(prefix="symfactor-speed-") as folder:
+        log = write_npz(world.transitions(), Path(folder) / "log.npz")
+        return (_time_ours if job.method == OURS else _time_baseline)(job, world, log)
+
+
+def _time_ours(job: Job, world: World, log: Path) -> Measures:
+    from symfactor.experiments import yardstick
+
+    out, recipe = log.with_name("run"), job.settings["recipe"]
+    options = ["--out", out, "--seed", job.seed, "--recipe", recipe, "--device", job.settings["device"]]
+    timing = time_module("symfactor", ["fit", log, *options])
+    values = _costs(timing, _FIT_HAS_RUN)
+    structure, manifest = read_description(RunFolder(out))
+    verified, mistakes = structure.verdict == "verified", world.truth.differences(structure)
+    right = verified and not mistakes
+    values |= {"verified": verified, "right": right}
+    has_recipe = job.world in yardstick.RECIPES
+    paper = yardstick.recipe_seconds(job.world if has_recipe else FLC)
+    # A wrong answer is no faster than anything.
+    speedup = paper / timing.seconds if right else None
+    values |= {"paper_seconds_extrapolated": paper, "speedup": speedup} if has_recipe else {"speedup_over_flc": speedup}
+    details = {"route": manifest.route, "reasons": structure.reasons, "mistakes": mistakes}
+    return Measures(values, title=f"ours ({recipe})", details=details)
+
+
+def _time_baseline(job: Job, world: World, log: Path) -> Measures:
+    from symfactor.experiments.learners import told_for
+    from symfactor.methods import Told, find_method
+
+    method, request = find_method(job.method), log.with_name("request.json")
+    told = told_for(world) if method.told else Told()
+    arguments = {"method": job.method, "told": asdict(told), "seed": job.seed} | job.settings
+    request.write_text(json.dumps(arguments, default=np.ndarray.tolist))
+    timing = time_module("symfactor.experiments.train_baseline", [log, request])
+    facts = ", ".join(method.told).replace("_", " ")
+    return Measures(_costs(timing, (0,)), facts or "nothing", method.title or job.method)
+
+
+def _costs(timing: Timing, good_statuses: tuple[int, ...]) -> dict[str, float | None]:
+    if timing.status not in good_statuses:
+        last_words = timing.errors.strip().rpartition("\n")[2]
+        raise RunError(f"The timed command ended with status {timing.status}. {last_words}")
+    return {"seconds": timing.seconds, "peak_mib": timing.peak_mib}
+
+
+SUITE = Suite(
+    jobs,
+    [
+        Table(
+            "Wall time and peak memory of the whole command",
+            ["seconds", "peak_mib", "paper_seconds_extrapolated", "speedup", "speedup_over_flc"],
+            counts=["verified", "right"],
+        )
+    ],
+    [plots.bars("speed", ["seconds", "peak_mib"], log=True)],
+    alone=True,
+)

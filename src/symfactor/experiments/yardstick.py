@@ -1,0 +1,56 @@
+"""What the paper's recipe would cost on this machine: an extrapolation from a few bare autoencoder steps.
+
+A real step also moves the latents and learns matrices. So ratios against this are understated, and do not depend on
+how fast our own `paper` recipe is.
+"""
+
+import statistics
+import time
+from functools import cache
+
+import torch
+from torch import nn
+
+from symfactor.recipes.paper_settings import preset
+
+RECIPES = {
+    "flatland-cyclic": ("flc", 64),
+    "flatland-permutation": ("flp", 64),
+    "coil2": ("coil2", 128),
+    "coil3": ("coil3", 192),
+}
+"""Each world's preset, and the width of its pictures."""
+HEIGHT, LATENT_DIM, TIMED_STEPS = 64, 13, 25
+
+
+@cache
+def recipe_seconds(world: str) -> float:
+    """The published number of steps times the median step. Measured once in a process."""
+    name, width = RECIPES[world]
+    settings = preset(name)
+    batch = settings.walks * (settings.walk_length + 1)
+    return (settings.avae_steps + settings.gma_steps) * step_seconds(batch, width)
+
+
+def step_seconds(batch: int, width: int) -> float:
+    with torch.random.fork_rng(devices=[]):
+        network, images = autoencoder(width), torch.rand(batch, 3, HEIGHT, width)
+    optimiser, durations = torch.optim.Adam(network.parameters()), []
+    for _ in range(TIMED_STEPS):
+        start = time.perf_counter()
+        optimiser.zero_grad()
+        (network(images) - images).square().mean().backward()
+        optimiser.step()
+        durations.append(time.perf_counter() - start)
+    return statistics.median(durations)
+
+
+def autoencoder(width: int) -> nn.Sequential:
+    """The paper's networks end to end, for pictures (N, 3, HEIGHT, width)."""
+    grid = torch.Size([64, HEIGHT // 16, width // 16])
+    window = (8, 4, 2)
+    encoder = [nn.Conv2d(3, 32, *window), nn.ReLU(), nn.Conv2d(32, 64, *window), nn.ReLU(), nn.Flatten()]
+    encoder += [nn.Linear(grid.numel(), 256), nn.ReLU(), nn.Linear(256, LATENT_DIM)]
+    decoder = [nn.Linear(LATENT_DIM, 256), nn.ReLU(), nn.Linear(256, grid.numel()), nn.ReLU(), nn.Unflatten(1, grid)]
+    decoder += [nn.ConvTranspose2d(64, 32, *window), nn.ReLU(), nn.ConvTranspose2d(32, 3, *window), nn.Sigmoid()]
+    return nn.Sequential(*encoder, *decoder)
