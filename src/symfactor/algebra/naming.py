@@ -57,7 +57,7 @@ def _sympy_group(table: np.ndarray) -> "PermutationGroup":
 
 def _central(table: np.ndarray) -> np.ndarray:
     everyone = np.arange(len(table))
-    return np.array([not commutation(table, action, everyone)[1].any() for action in everyone])
+    return np.array([not commutation(table, action, everyone)[1].any() for action in range(len(table))])
 
 
 def _exponent(commuting: np.ndarray) -> int:

@@ -58,7 +58,7 @@ def permutation_order(permutation: np.ndarray) -> int:
 
 
 def spanning_tree(table: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Breadth-first search: the states reached, in order, and for every state (n,) its parent and the action from it."""
+    """Breadth-first search: the states reached, in order, and each state's (n,) parent and the action from it."""
     parents, actions = np.full((2, table.shape[1]), UNKNOWN)
     parents[root] = root
     layers = [np.array([root])]

@@ -32,14 +32,15 @@ class Representation:
 class _Irreducible:
     basis: np.ndarray
     confused: int  # bit s is set when point s lies on the first point of its orbit
-    energy: float
+    stride: float  # the mean square step of the actions
+    likeness: float
 
 
 def smallest_representation(table: np.ndarray, looks: np.ndarray | None = None) -> Representation:
     """For a complete table (m, n), with points of unit mean square norm.
 
-    Among equally small choices it takes the one that best follows `looks` (n, p), the points' mean features, or
-    without them the one that the actions move least.
+    Among equally small choices it takes the one in which the actions take the shortest steps, and then the one that
+    best follows `looks` (n, p), the points' mean features.
     """
     n = table.shape[1]
     pairs, orbits = _pair_orbits(table), orbit_labels(table)
@@ -84,9 +85,10 @@ def _irreducible_bases(pairs: np.ndarray, rng: np.random.Generator) -> list[np.n
 def _describe(basis: np.ndarray, table: np.ndarray, firsts: np.ndarray, looks: np.ndarray | None) -> _Irreducible:
     # By equivariance, two points of an orbit coincide only if some point coincides with its first.
     confused = np.abs(basis - basis[firsts]).max(1) < COINCIDENT
-    stillness = np.einsum("gnk,nk->", basis[table[:8]], basis) / basis.shape[1]
+    moved = basis[table[:: len(table) // 16 + 1]]
+    stride = np.square(moved - basis).sum() / (len(moved) * basis.shape[1])
     likeness = 0.0 if looks is None else np.square(basis.T @ looks).sum() / max(np.square(looks).sum(), 1e-300)
-    return _Irreducible(basis, _bits(confused), float(likeness + 1e-3 * stillness))
+    return _Irreducible(basis, _bits(confused), round(float(stride), 6), float(likeness))
 
 
 def _bits(mask: np.ndarray) -> int:
@@ -99,7 +101,7 @@ def _smallest_cover(parts: list[_Irreducible], confused: int) -> list[_Irreducib
     The search stops after SEARCH_NODES with the best found; only a large group with very many quotients gets that far.
     """
     best_of_kind: dict[int, _Irreducible] = {}
-    for part in sorted(parts, key=lambda part: (part.basis.shape[1], -part.energy)):
+    for part in sorted(parts, key=lambda part: (part.basis.shape[1], part.stride, -part.likeness)):
         best_of_kind.setdefault(part.confused & confused, part)
     options = list(best_of_kind.items())
     best, best_dim, visited = parts, sum(part.basis.shape[1] for part in parts) + 1, dict[int, int]()

@@ -9,6 +9,7 @@ SIGNIFICANT = 5.0
 """Standard errors by which a statistic must exceed what noise would give."""
 LEAST_CORRELATION = 0.03
 PAIRS_SAMPLE = 600
+EDGES_SAMPLE, SWAPS = 4000, 24
 
 
 def is_noise_free(graph: FrameGraph) -> bool:
@@ -38,6 +39,31 @@ def hides_structure(features: np.ndarray, states: np.ndarray, graph: FrameGraph)
         apart = np.triu(starts[rows, None] != starts[rows])
         alike_before, alike_after = ((ends[rows] @ ends[rows].T)[apart] for ends in (before, after))
         if _stands_out(alike_before * alike_after, np.linalg.norm(alike_before) * np.linalg.norm(alike_after), 2):
+            return True
+    return False
+
+
+def follows_its_source(features: np.ndarray, states: np.ndarray, graph: FrameGraph, rng: np.random.Generator) -> bool:
+    """Whether a frame (F, p) departs from its state (F,) more as its source did than other frames of that state do.
+
+    Swapping frames within a state measures chance itself. So this sees in a few dozen rows, and in the actions that
+    seem to do nothing, what `hides_structure` needs hundreds for.
+    """
+    residuals = features - group_means(features, states)[states]
+    residuals /= np.linalg.norm(residuals, axis=1, keepdims=True).clip(1e-12)
+    edges = rng.permutation(np.flatnonzero(graph.sources != graph.targets))[:EDGES_SAMPLE]
+    sources, targets, actions = graph.sources[edges], graph.targets[edges], graph.actions[edges]
+    members, sizes = np.argsort(states, kind="stable"), np.bincount(states)
+    starts, counts = (np.cumsum(sizes) - sizes)[states[targets]], sizes[states[targets]]
+    swapped = members[starts + rng.integers(counts, size=(SWAPS, len(edges)))]
+    swapped = np.where(swapped == sources, targets, swapped)
+    before = residuals[sources]
+    seen, *by_chance = (np.einsum("ij,ij->i", before, residuals[ends]) for ends in (targets, *swapped))
+    excess, variances = seen - np.mean(by_chance, 0), np.var(by_chance, 0) * (1 + 2 / SWAPS)
+    moving = states[sources] != states[targets]
+    for rows in (moving, *(actions == action for action in np.unique(actions))):
+        limit = max(SIGNIFICANT * np.sqrt(variances[rows].sum()), 2 * LEAST_CORRELATION * rows.sum())
+        if rows.sum() >= 6 and abs(excess[rows].sum()) > limit:
             return True
     return False
 

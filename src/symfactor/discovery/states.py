@@ -13,6 +13,7 @@ SAMPLE = 2500
 CUTS = 3
 LEAST_GAP = 1.08
 MOST_STATES = 30_000
+LEAST_BLURRED_STATES = 8
 ROUNDING = 1e-3
 """Frames closer than this share of their spread differ by arithmetic, not by state."""
 
@@ -25,14 +26,22 @@ class Clustering:
     noise: float
     gap: float
 
+    @property
+    def effective_size(self) -> float:
+        """The number of states, in which a few stray frames hardly count."""
+        return float(1 / np.square(np.bincount(self.states) / len(self.states)).sum())
+
 
 def clusterings(features: np.ndarray, rng: np.random.Generator, most_noise: float = np.inf) -> Iterator[Clustering]:
-    """The few ways in which the frames (F, p) fall into tight groups, finest first."""
+    """The few ways in which the frames (F, p) fall into tight groups, finest first, and then into groups that touch."""
     sample = features[rng.permutation(len(features))[:SAMPLE]].astype(np.float64)
+    may_blur = most_noise > ROUNDING and len(features) <= 8 * SAMPLE
     for groups, within, between in cuts_at_gaps(sample, most_noise):
         states = _grow(features, group_means(sample, groups), min((within + between) / 2, 30 * within))
         if states is not None:
             yield Clustering(states, within, between / within)
+    if may_blur and (blurred := _blurred(features, sample)):
+        yield blurred
 
 
 def cuts_at_gaps(points: np.ndarray, most_noise: float = np.inf) -> Iterator[tuple[np.ndarray, float, float]]:
@@ -40,12 +49,11 @@ def cuts_at_gaps(points: np.ndarray, most_noise: float = np.inf) -> Iterator[tup
 
     Each cut gives the groups (n,), the longest link inside a group and the shortest between two.
     """
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
+    from scipy.cluster.hierarchy import fcluster
 
     if len(points) < 3:
         return
-    tree = linkage(np.sqrt(squareform(square_distances(points, points), checks=False).clip(0)), "single")
+    tree = _linkage(points, "single")
     lengths = tree[:, 2].clip(1e-6)
     gaps = lengths[1:] / lengths[:-1]
     # The very shortest links are far apart in ratio by chance.
@@ -67,6 +75,33 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
         scores -= halves
         closest[start : start + size] = scores.argmax(1)
     return closest, np.linalg.norm(points - centres[closest], axis=1)
+
+
+def _blurred(features: np.ndarray, sample: np.ndarray) -> Clustering | None:
+    """Ward's linkage compares means, so it parts states whose frames touch. Only a table can confirm that."""
+    from scipy.cluster.hierarchy import fcluster
+
+    if len(sample) < 4 * LEAST_BLURRED_STATES:
+        return None
+    tree = _linkage(sample, "ward")
+    heights = tree[:, 2].clip(1e-6)
+    cuts = np.arange(len(sample) // 2, len(sample) - LEAST_BLURRED_STATES)
+    gaps = heights[cuts + 1] / heights[cuts]
+    if not (wide := gaps >= max(LEAST_GAP, np.sqrt(gaps.max()))).any():
+        return None
+    centres = group_means(sample, fcluster(tree, heights[cuts[wide.argmax()]], "distance") - 1)
+    for _ in range(3):
+        closest, distances = nearest(features, centres)
+        states = distinct(closest)[1]
+        centres = group_means(features, states)
+    return Clustering(states, float(distances.max()), 1.0)
+
+
+def _linkage(points: np.ndarray, method: str) -> np.ndarray:
+    from scipy.cluster.hierarchy import linkage
+    from scipy.spatial.distance import squareform
+
+    return linkage(np.sqrt(squareform(square_distances(points, points), checks=False).clip(0)), method)
 
 
 def _grow(features: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray | None:

@@ -11,7 +11,7 @@ import numpy as np
 from symfactor.algebra.decomposition import Partition
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import FrameGraph
-from symfactor.discovery.noise import hides_structure, is_noise_free
+from symfactor.discovery.noise import follows_its_source, hides_structure, is_noise_free
 from symfactor.discovery.states import ROUNDING, clusterings
 from symfactor.discovery.table import Clash, StateLog
 from symfactor.discovery.tabular import Discovery, discover
@@ -53,15 +53,21 @@ def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rn
         best = Survey(exact.states, exact.looks, exact.log, True, discovery=Discovery(doubts=[_TOO_NOISY]))
     # Noise that reaches as far as most actions do would put the two ends of a transition in one state.
     steps = np.linalg.norm(features[graph.targets[:5000]] - features[graph.sources[:5000]], axis=1)
+    clear_states = 0.0
     for clustering in clusterings(features, rng, ROUNDING if noise_free else float(np.quantile(steps, 0.8))):
-        noisy = clustering.noise > ROUNDING
-        if noisy and hides_structure(features, clustering.states, graph):
+        states, noisy = clustering.states, clustering.noise > ROUNDING
+        # States that stood clearly apart are not noise, however well the table closes once they are merged.
+        if clustering.effective_size < 0.7 * clear_states:
             continue
-        found = examine(clustering.states, noisy)
+        is_clear = clustering.gap >= CLEAR_GAP and (states.max() < graph.frame_count / 2 or not noisy)
+        if is_clear and noisy:
+            clear_states = max(clear_states, clustering.effective_size)
+        if noisy and (hides_structure(features, states, graph) or follows_its_source(features, states, graph, rng)):
+            continue
+        found = examine(states, noisy)
         if found.settled:
             return found
-        has_repeats = found.log.size <= graph.frame_count / 2
-        if found.discovery.product or ((has_repeats or not noisy) and clustering.gap >= CLEAR_GAP):
+        if found.discovery.product or is_clear:
             best = found if found.discovery.product or not best.discovery.product else best
     return best
 

@@ -7,9 +7,11 @@ import torch
 
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.frames import FrameGraph
+from symfactor.discovery.distance import table_distances
 from symfactor.discovery.latent import fit_matrices
 from symfactor.discovery.survey import Survey
-from symfactor.discovery.tabular import discover
+from symfactor.discovery.table import StateLog
+from symfactor.discovery.tabular import NEARLY_COMPLETE, discover
 from symfactor.dynamics import FiniteDynamics
 from symfactor.networks.codec import Chain, Codec
 from symfactor.networks.linear import Linear
@@ -43,17 +45,26 @@ def best_effort(graph: FrameGraph, compressed: Compressed, found: Survey, rng: n
             moving = blocks.structure.latent_dim - len(blocks.structure.static_dims)
             latents = np.hstack([blocks.latents(rest.product.labels)[:, :moving], latents])
             structure = replace(blocks.structure, latent_dim=latents.shape[1], static_dims=[])
-        table = log.table()
-        outcomes = np.where(table == UNKNOWN, np.arange(log.size), table)
         matrices = np.zeros((len(labels), latents.shape[1], latents.shape[1]))
-        matrices[:, :, -log.size :] = latents[outcomes].swapaxes(1, 2)
+        matrices[:, :, -log.size :] = latents[_outcomes(log)].swapaxes(1, 2)
         if blocks:
             matrices[sound, : -log.size] = 0
             matrices[sound, : -log.size, : -log.size] = blocks.dynamics.matrices[:, :moving, :moving]
         codec = lookup_codec(graph, compressed, found, latents)
         outcome = Outcome(structure, codec, FiniteDynamics(labels, matrices), Evidence("a table of states"))
+    # Entries that the log lacks stand still, which would distort the distances if there were many.
+    if len(log.rows) >= NEARLY_COMPLETE * len(labels) * log.size:
+        outcome = replace(outcome, evidence=replace(outcome.evidence, distances=table_distances(_outcomes(log))))
     outcome = replace(outcome, states=found.states)
-    return contradicted(outcome, log, found.clashes, blocks and blocks.structure) if found.clashes else outcome
+    if not found.clashes:
+        return outcome
+    return contradicted(outcome, log, found.clashes, blocks.structure if blocks else None)
+
+
+def _outcomes(log: StateLog) -> np.ndarray:
+    """(m, n) the log's table, in which an action that was never seen in a state leaves it alone."""
+    table = log.table()
+    return np.where(table == UNKNOWN, np.arange(log.size), table)
 
 
 def least_squares_outcome(graph: FrameGraph, codec: Codec, latents: np.ndarray, dims: int) -> Outcome:

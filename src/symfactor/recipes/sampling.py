@@ -11,7 +11,7 @@ from symfactor.record import Sample
 MOST_FRAMES = 200_000
 MOST_VALUES = 2 * 10**9
 SAMPLE_BYTES = 6 * 2**20
-WALKS, WALK_STEPS = 8, 32
+WALKS, WALK_STEPS, OPTIONS = 8, 32, 8
 
 
 def learning_subgraph(graph: FrameGraph, rng: np.random.Generator) -> FrameGraph:
@@ -53,7 +53,7 @@ def take_sample(graph: FrameGraph, states: np.ndarray | None, rows: Sequence[int
 def _walks(
     graph: FrameGraph, states: np.ndarray | None, count: int, steps: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(count, steps) edges, -1 after a dead end: the longest of many tries."""
+    """(count, steps) edges, -1 after a dead end: the longest of many tries. A step takes a new edge where it can."""
     sources, targets = (ends if states is None else states[ends] for ends in (graph.sources, graph.targets))
     order = np.argsort(sources, kind="stable")
     ordered = sources[order]
@@ -63,5 +63,10 @@ def _walks(
         here = targets[walks[:, step - 1]]
         first, last = np.searchsorted(ordered, here), np.searchsorted(ordered, here, side="right")
         going = (walks[:, step - 1] >= 0) & (last > first)
-        walks[going, step] = order[rng.integers(first[going], last[going])]
+        options = order[rng.integers(first[going, None], last[going, None], (going.sum(), OPTIONS))]
+        used = (options[:, :, None] == walks[going, None, :step]).any(2)
+        costs = used * (1 + (sources[options] == targets[options]))
+        choices = options[np.arange(len(options)), costs.argmin(1)]
+        # A self-loop that is the only way on is a dead end.
+        walks[going, step] = np.where(costs.min(1) == 2, -1, choices)
     return walks[np.argsort((walks < 0).sum(1), kind="stable")[:count]]
