@@ -35,9 +35,10 @@ class Part:
         )
 
     def splits(self) -> bool:
-        """Whether its columns fall into commuting sets. Only a free block can hide such a split."""
+        """Whether a free block may hide a finer structure: its columns all commute, or fall into commuting sets."""
         joined = relative_brackets(self.blocks)[np.ix_(self.columns, self.columns)] > LEARNT
-        return any(isinstance(block, Free) for block in self.blocks) and connected_components(joined)[0] > 1
+        is_free = any(isinstance(block, Free) for block in self.blocks)
+        return is_free and (not joined.any() or connected_components(joined)[0] > 1)
 
 
 def parts(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Part]:
@@ -77,7 +78,7 @@ def relative_brackets(blocks: list[Block]) -> np.ndarray:
     brackets = np.linalg.norm(products - products.swapaxes(0, 1), axis=(2, 3))
     # Where both terms nearly vanish, what is left of the bracket is error.
     reach = np.linalg.norm(generators @ root, axis=(1, 2))
-    floor = 0.1 * np.outer(reach, reach) / np.linalg.norm(root) + 1e-300
+    floor = 0.1 * np.outer(reach, reach) / (np.linalg.norm(root) or 1.0) + 1e-300
     return brackets / np.maximum((sizes + sizes.T) / 2, floor)
 
 

@@ -231,7 +231,7 @@ def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Bloc
         return np.square(values[held.targets] - values[held.sources]).mean(0) / (values.var(0) + 1e-30)
 
     limit = 0.05 * min([1.0, *(np.nanmax(slowness(block.latents)) for block in blocks)])
-    slow = space.values[:, np.flatnonzero(space.slowness < limit)].astype(float)
+    slow = space.values[:, :-1][:, :48].astype(float)
     slow = slow[:, slowness(slow) < limit]
     if not slow.size:
         return []

@@ -159,6 +159,8 @@ def _check_log(problem: Problem, findings: Findings) -> None:
         findings.notes.append(f"The columns {quoted(unused)} are 0 in every row, so the log cannot show what they do.")
     if rare := np.flatnonzero((tries > 0) & (tries < LEAST_ROWS_A_COLUMN)).tolist():
         findings.doubts.append(f"The columns {quoted(rare)} move in fewer than {LEAST_ROWS_A_COLUMN} transitions.")
+        # So few rows may be fitted wrongly, and then convict the rest.
+        findings.contradictions.clear()
     # With the constant among them, a column that never varies counts as tied: it cannot be told from a drift.
     used = np.flatnonzero(tries)
     varied = (steps[:, used] - steps[:, used].mean(0)) / np.sqrt(tries[used])
