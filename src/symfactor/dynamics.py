@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.data.observations import as_array
 from symfactor.errors import InputError
 from symfactor.structure import Label, quoted
 
@@ -23,11 +24,14 @@ class FiniteDynamics:
 
     def positions(self, actions: Any) -> np.ndarray:
         """Each label's position in `labels`, in the shape of `actions`."""
-        array = actions if isinstance(actions, np.ndarray) else np.array(actions, dtype=object)
+        # A list may mix numbers with text, which NumPy would all turn into text.
+        array = as_array(actions, "actions") if hasattr(actions, "shape") else np.array(actions, dtype=object)
         known = {label: position for position, label in enumerate(self.labels)}
         try:
             return np.array([known[label] for label in array.ravel().tolist()], np.int64).reshape(array.shape)
-        except (KeyError, TypeError) as error:
+        except TypeError:
+            raise InputError("actions must be labels, in rows that do not differ in length.") from None
+        except KeyError as error:
             raise InputError(f"Unknown action {error}. This model's actions are {quoted(self.labels, 20)}.") from None
 
     def matrix(self, action: Any) -> np.ndarray:

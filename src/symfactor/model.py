@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from symfactor.data.observations import as_array
 from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError
 from symfactor.networks.codec import Codec, apply
@@ -84,7 +85,7 @@ class Model:
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
 
     def _one(self, name: str, observation: Any) -> np.ndarray:
-        array, shape = np.asarray(observation), self.record.observation_shape
+        array, shape = np.atleast_1d(as_array(observation, name)), self.record.observation_shape
         if array.shape not in (shape, (1, *shape)):
             raise InputError(f"{name} must be one observation of shape {shape}, not {array.shape}.")
         return array.reshape(1, *shape)
@@ -117,7 +118,7 @@ def load(
 
 
 def _rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
-    array = np.asarray(values)
+    array = as_array(values, name)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be real numbers, not {array.dtype}.")
     if array.ndim == 1 and shape == (1,):

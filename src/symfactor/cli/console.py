@@ -1,5 +1,6 @@
 """Writing to the terminal. Users' text stays text: no markup is read, and control characters are spelt out."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ def plain(text: object) -> str:
 
 def console(*, stderr: bool = False) -> Console:
     stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
     width = None if stream.isatty() else 120
     return Console(file=stream, markup=False, emoji=False, highlight=False, width=width)
 

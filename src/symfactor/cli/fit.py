@@ -16,6 +16,7 @@ from symfactor.storage.folder import REPORT, RunFolder
 
 if TYPE_CHECKING:
     from symfactor.model import Model
+    from symfactor.pipeline import Fitting
     from symfactor.recipes.paper_settings import PaperSettings
 
 NOT_VERIFIED = 3
@@ -55,9 +56,9 @@ def fit(
 ) -> None:
     """Find the groups in a log, learn the model and check it. Exits with 3 if the verdict is not `verified`."""
     folder = RunFolder(out)
-    folder.check_writable(overwrite=overwrite or resume)
     if checkpoints.is_unfinished(out) and not (resume or overwrite):
         raise RunError(f"{out} holds an unfinished fit. Go on with --resume, or start again with --overwrite.")
+    folder.check_writable(overwrite=overwrite or resume)
     settings = _paper_settings(recipe, preset, changes or [], source)
     data = source.open()
     for note in data.notes:
@@ -76,26 +77,36 @@ def fit(
             structure, manifest = read_description(folder)
             checkpoints.require_same(out, manifest.config, fitting.config)
         else:
-            try:
-                model = fitting.run(checkpoints.begin(out, fitting.config, resume=resume))
-            except InputError:
-                checkpoints.discard(out)
-                raise
+            model = _run(fitting, out, resume=resume)
             model.record = replace(model.record, source=source.to_json())
             progress("Writing the run and its report", 0, 0)
-            _write(model, folder)
+            _write(model, folder, overwrite=overwrite or resume)
             structure = model.structure
     print_structure(structure)
     print_line(f"Run saved in {out}. Open {out / REPORT} to explore it.")
     raise typer.Exit(0 if structure.verdict == "verified" else NOT_VERIFIED)
 
 
-def _write(model: "Model", folder: RunFolder) -> None:
+def _run(fitting: "Fitting", out: Path, *, resume: bool) -> "Model":
+    checkpoint_folder = checkpoints.begin(out, fitting.config, resume=resume)
+    try:
+        return fitting.run(checkpoint_folder)
+    except KeyboardInterrupt:
+        print_line("Interrupted. To go on, repeat the command with --resume.", stderr=True)
+        raise
+    except InputError:
+        # What was trained is kept: the fault may be a passing one, such as a disk that went away.
+        if not checkpoints.is_unfinished(out):
+            checkpoints.discard(out)
+        raise
+
+
+def _write(model: "Model", folder: RunFolder, *, overwrite: bool) -> None:
     from symfactor.report import render_report
     from symfactor.storage.format import serialise
 
     files = serialise(model.structure, model.codec, model.dynamics, model.record)
-    folder.write(files | {REPORT: render_report(model).encode(errors="backslashreplace")}, overwrite=True)
+    folder.write(files | {REPORT: render_report(model).encode(errors="backslashreplace")}, overwrite=overwrite)
     checkpoints.discard(folder.path)
 
 

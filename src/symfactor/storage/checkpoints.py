@@ -14,7 +14,7 @@ FIT = "fit.json"
 
 def is_unfinished(directory: Path) -> bool:
     """Whether a fit stopped there after it had trained something."""
-    return any((directory / FOLDER).glob("*.safetensors"))
+    return any((directory / FOLDER).rglob("*.safetensors"))
 
 
 def begin(directory: Path, config: dict[str, Any], *, resume: bool) -> Path:
@@ -40,6 +40,9 @@ def belongs_to_a_fit(directory: Path) -> bool:
 
 def require_same(directory: Path, earlier: dict[str, Any], config: dict[str, Any]) -> None:
     now = json.loads(json_bytes(config))
+    if isinstance(now.get("settings"), dict) and isinstance(earlier.get("settings"), dict):
+        # One by one, so that the message names the setting that changed.
+        earlier, now = earlier | earlier["settings"], {"data": now["data"]} | now["settings"] | now
     for name in now:
         if earlier.get(name) != now[name]:
             change = "other data" if name == "data" else f"other settings ({name} was {earlier.get(name)!r})"

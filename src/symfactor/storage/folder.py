@@ -21,6 +21,8 @@ RUN, STRUCTURE, WEIGHTS, EVIDENCE, REPORT = RUN_FILES = (
     "report.html",
 )
 STAGING, COMMITTED = ".symfactor-staging", ".symfactor-committed"
+NO_REPORT = "no-report"
+"""A staged file that stands for removing the earlier run's report."""
 MARK = "symfactor"
 """What each of our files says of its origin, near its start."""
 
@@ -50,32 +52,35 @@ class RunFolder:
 
     def write(self, files: Mapping[str, bytes], *, overwrite: bool) -> None:
         self.check_writable(overwrite=overwrite)
-        self._commit(files, drops_report=REPORT not in files)
+        self._commit(files if REPORT in files else {**files, NO_REPORT: b""})
 
     def write_report(self, html: str) -> Path:
         self._refuse_foreign(REPORT)
-        self._commit({REPORT: html.encode(errors="backslashreplace")}, drops_report=False)
+        self._commit({REPORT: html.encode(errors="backslashreplace")})
         return self.path / REPORT
 
-    def _commit(self, files: Mapping[str, bytes], *, drops_report: bool) -> None:
-        staging = self.path / STAGING
+    def _commit(self, files: Mapping[str, bytes]) -> None:
+        staging, state = self.path / STAGING, "An earlier run there is intact."
         try:
             self._finish_moving()
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(parents=True)
             for name, content in files.items():
                 write_durably(staging / name, content)
-            if drops_report:
-                (self.path / REPORT).unlink(missing_ok=True)
             staging.rename(self.path / COMMITTED)
+            state = f"The new files are whole and can be loaded, but some are still in {COMMITTED}."
             self._finish_moving()
         except OSError as error:
-            raise RunError(f"Cannot write to {self.path}: {error.strerror}. An earlier run there is intact.") from None
+            raise RunError(f"Cannot write to {self.path}: {error.strerror}. {state}") from None
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
     def _finish_moving(self) -> None:
         if (committed := self.path / COMMITTED).is_dir():
+            if (committed / NO_REPORT).exists():
+                if self._is_marked(REPORT):
+                    (self.path / REPORT).unlink()
+                (committed / NO_REPORT).unlink()
             for file in sorted(committed.iterdir()):
                 file.replace(self.path / file.name)
             committed.rmdir()

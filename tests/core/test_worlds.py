@@ -1,0 +1,170 @@
+"""Whole fits with the default settings, judged by the oracle."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from core.small import TORUS, WORLD, assert_right, error, fitted, needs_coil, saved, with_action
+
+import symfactor
+from symfactor import Transitions, worlds
+from symfactor.worlds.components import cyclic, permutations
+from symfactor.worlds.flaws import FLAWS
+from symfactor.worlds.named import COMPONENTS
+
+PAPER_WORLDS = [
+    ("flatland-cyclic", 6),
+    ("flatland-permutation", 6),
+    pytest.param("coil2", 5, marks=needs_coil),
+    pytest.param("coil3", 8, marks=needs_coil),
+]
+
+
+def fit_right(world):
+    model = symfactor.fit(world.transitions())
+    assert_right(model, world)
+    return model
+
+
+@pytest.mark.parametrize(("name", "latent_dim"), PAPER_WORLDS)
+def test_the_papers_worlds(name, latent_dim):
+    assert fit_right(worlds.make(name)).structure.latent_dim == latent_dim
+
+
+@pytest.mark.parametrize(("name", "latent_dim"), PAPER_WORLDS[:3])
+def test_the_papers_worlds_as_anonymous_files(name, latent_dim, tmp_path):
+    world = worlds.anonymous(worlds.make(name), seed=1)
+    model = symfactor.fit(symfactor.read(saved(world, tmp_path / "log.npz")), seed=1)
+    assert_right(model, world)
+    assert model.structure.latent_dim == latent_dim
+
+
+@pytest.mark.parametrize("name", [*COMPONENTS, pytest.param("coil-irregular-a", marks=needs_coil)])
+def test_awkward_action_sets(name):
+    fit_right(worlds.make(name, seed=7))
+
+
+@pytest.mark.parametrize("seed", range(200, 205))
+def test_random_worlds(seed):
+    fit_right(worlds.random_world(seed, most_states=200))
+
+
+@pytest.mark.parametrize(("seed", "flaw"), list(enumerate(FLAWS, 210)))
+def test_a_flaw_is_not_a_group_and_the_rows_show_it(seed, flaw):
+    data = worlds.flawed(worlds.random_world(seed, most_states=200), flaw, seed).transitions()
+    model = symfactor.fit(data)
+    assert model.structure.verdict == "not-a-group"
+    assert model.record.evidence.contradictions
+    for contradiction in model.record.evidence.contradictions:
+        first, second = contradiction.rows[:2]
+        assert data.actions[first] == data.actions[second]
+        starts_alike, ends_alike = ((x[first] == x[second]).all() for x in (data.observations, data.next_observations))
+        assert starts_alike != ends_alike
+    first = model.record.evidence.contradictions[0].rows[0]
+    assert repr(str(data.actions[first])) in " ".join(model.structure.reasons)
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_a_flaw_under_sensor_noise_is_never_verified(flaw):
+    world = worlds.noisy(worlds.flawed(worlds.make("six-cycle"), flaw), 0.02)
+    assert symfactor.fit(world.transitions()).structure.verdict != "verified"
+
+
+def test_beside_a_wall_the_other_actions_keep_their_group():
+    table = TORUS.table.copy()
+    table[0, TORUS.labels.index("x+1")] = 0
+    model = symfactor.fit(replace(TORUS, table=table).transitions())
+    assert model.structure.verdict == "not-a-group"
+    assert [(f.actions, f.group) for f in model.structure.factors] == [(["x-1"], "C3"), (["y+1", "y-1"], "C4")]
+    assert error(model.predict(TORUS.frames, ["x+1"] * 12), TORUS.frames[table[:, 0]]) < 1e-6
+
+
+@pytest.mark.parametrize(("name", "per_state"), [("flatland-cyclic", 3), pytest.param("coil2", 2, marks=needs_coil)])
+def test_few_actions_in_each_state(name, per_state):
+    fit_right(worlds.limited_coverage(worlds.make(name), per_state, seed=3))
+
+
+def test_pixel_noise():
+    fit_right(worlds.noisy(worlds.make("flatland-cyclic"), 0.1, seed=3))
+
+
+def test_backgrounds_are_kept_in_static_dimensions():
+    assert fit_right(worlds.make("flatland-backgrounds")).structure.static_dims
+
+
+@pytest.mark.parametrize("weights", [None, [10, 10, 10, 1]])
+def test_one_random_walk(weights):
+    fit_right(worlds.random_walk(WORLD, 1200, weights=weights))
+
+
+@pytest.mark.parametrize("label", ["dial-1", "row-swap12"])
+def test_an_action_seen_once_is_inconclusive_and_named(label):
+    edges = WORLD.edges
+    kept = (edges.actions != WORLD.labels.index(label)) | (edges.sources == 0)
+    structure = symfactor.fit(replace(WORLD, logged=edges[kept]).transitions()).structure
+    assert structure.verdict == "inconclusive"
+    assert repr(label) in " ".join(structure.reasons)
+
+
+def test_a_no_op():
+    model = fit_right(with_action(WORLD, "wait", np.arange(30)))
+    assert model.structure.identity_actions == ["wait"]
+    assert (model.matrix("wait") == np.eye(4)).all()
+
+
+@pytest.mark.parametrize("dial", [cyclic("a", 2), cyclic("a", 7, [1]), cyclic("a", 9)], ids=["swap", "one way", "dial"])
+def test_one_factor(dial):
+    fit_right(worlds.sensor_world([dial]))
+
+
+@pytest.mark.parametrize("states", [1, 4])
+def test_a_world_where_nothing_moves(states):
+    frames = np.arange(3.0 * states).reshape(states, 3) ** 2
+    model = symfactor.fit(Transitions(np.tile(frames, (2, 1)), np.repeat([4, 9], states), np.tile(frames, (2, 1))))
+    structure = model.structure
+    assert (structure.verdict, structure.factors, structure.identity_actions) == ("verified", [], [4, 9])
+    assert model.predict(frames, [9] * states) == pytest.approx(frames)
+    assert model.plan(frames[0], frames[0]) == []
+
+
+def test_one_transition_is_inconclusive():
+    assert symfactor.fit(Transitions([[0.0]], ["go"], [[1.0]])).structure.verdict == "inconclusive"
+
+
+def test_an_action_that_ties_two_factors_merges_them_and_is_named():
+    structure = fit_right(with_action(TORUS, "z", TORUS.table[TORUS.table[:, 0], 2])).structure
+    assert [factor.group for factor in structure.factors] == ["C12"]
+    assert [(tie.without, tie.parts) for tie in structure.couplings] == [(["z"], [["x+1", "x-1"], ["y+1", "y-1"]])]
+
+
+def test_rounding_jitter_splits_no_state():
+    fit_right(worlds.noisy(WORLD, 1e-6))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1e-150, 0), (1e150, 0), (1, 1e9)])
+def test_any_scale(scale, offset):
+    fit_right(replace(WORLD, frames=WORLD.frames.astype(np.float64) * scale + offset))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "float16", ">f4"])
+def test_any_dtype(dtype, tmp_path):
+    world = replace(WORLD, frames=np.eye(30).astype(dtype))
+    fit_right(world).save(tmp_path)
+    assert_right(symfactor.load(tmp_path), world)
+
+
+def test_a_shuffle_of_hundreds_of_states_gives_a_run_that_can_be_read(tmp_path, command):
+    moves = {"shuffle": np.random.default_rng(1).permutation(200), "turn": np.roll(np.arange(200), 1)}
+    log = saved(worlds.sensor_world([permutations(moves)]), tmp_path / "log.npz")
+    status, out, _ = command("fit", log, "--out", tmp_path / "run")
+    (factor,) = json.loads((tmp_path / "run" / "structure.json").read_bytes())["factors"]
+    assert (status, factor["group"], factor["order"]) == (0, "S200", math.factorial(200))
+    assert "7.887e+374" in out
+
+
+def test_each_action_has_its_order_and_inverse():
+    dial, row = fitted(WORLD).structure.factors
+    assert (dial.action_orders, dial.inverses) == ([5, 5], [["dial-1"], ["dial+1"]])
+    assert (row.action_orders, row.inverses) == ([2, 2], [["row-swap12"], ["row-swap23"]])
