@@ -62,6 +62,10 @@ class FrameGraph:
         """Every frame in order, a chunk at a time."""
         return (self.frames(chunk) for chunk in chunks(self.frame_count, self.data.observation_shape))
 
+    def touching(self, frames: np.ndarray) -> np.ndarray:
+        """The transitions that start or end at one of the frames."""
+        return np.flatnonzero(np.isin(self.sources, frames) | np.isin(self.targets, frames))
+
     def subgraph(self, edges: np.ndarray) -> "FrameGraph":
         """Only the given transitions, and the frames that they touch."""
         used, ends = np.unique(np.stack([self.sources[edges], self.targets[edges]]), return_inverse=True)

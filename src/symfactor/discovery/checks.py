@@ -47,6 +47,12 @@ class Measured:
             Check("movement of other blocks", float(self.leak.mean()) / variance, EQUIVARIANCE),
         ]
 
+    def revised(self, edges: np.ndarray, again: "Measured") -> "Measured":
+        """With the errors of these transitions taken from a later measurement of them alone."""
+        equivariance, leak = self.equivariance.copy(), self.leak.copy()
+        equivariance[edges], leak[edges] = again.equivariance, again.leak
+        return replace(self, equivariance=equivariance, leak=leak)
+
     def worst_rows(self, errors: np.ndarray, limit: float) -> tuple[list[int], list[int]]:
         """The rows of the few largest errors (E,) above the limit, and the actions of all above it."""
         above = np.flatnonzero(errors > limit)

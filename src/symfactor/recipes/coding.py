@@ -22,6 +22,7 @@ from symfactor.training import FitContext, Schedule, train
 ROUNDS = (1000, 2000, 3000, 4000, 6000)
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
+HOPELESS = 20.0
 EXACT, GOOD = 1e-5, 0.01
 """Shares of variance that the decoder misses, at which training is needless, and at which it may stop."""
 FEW_DOUBTFUL = 0.003
@@ -92,10 +93,16 @@ class _Coder(nn.Module):
         frames, labels, statics = batch
         scores, free = self.codec.scores(frames)
         return {
-            "points": -0.1 * scores.log_softmax(2).gather(2, labels[:, :, None]).sum() / len(frames),
+            "points": 0.1 * _cross_entropy(scores, labels) / len(frames),
             "statics": (free - statics).square().sum() / len(frames),
             "reconstruction": self.codec.misfit(frames, labels, statics).mean() / self.variance,
         }
+
+
+def _cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """Summed over scores (N, K, points). Hopeless points get no gradient: a denormal one is slow on some CPUs."""
+    scores = scores - scores.detach().amax(2, keepdim=True)
+    return scores.clamp_min(-HOPELESS).exp().sum(2).log().sum() - scores.gather(2, labels[:, :, None]).sum()
 
 
 class _Labelled:

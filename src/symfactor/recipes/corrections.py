@@ -6,6 +6,7 @@ wall, or a slip larger than those errors, is drawn best as it was read and stays
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,34 +22,39 @@ from symfactor.recipes.blocks import Blocks
 from symfactor.recipes.task import Task
 
 MOST_TRANSITIONS = 5000
+PASSES = 4
+"""Putting a frame right can show that its neighbour was misread alike, so the correction spreads."""
 SAME_FRAME = 1e-4
 
 
 @torch.no_grad()
 def corrected(
-    task: Task, coder: SecondOpinion, product: Product, blocks: Blocks, broken: FrameGraph, slack: float
-) -> Codec | None:
-    """A codec that knows the misread frames of the `broken` transitions by sight; None if none was misread.
+    task: Task, coder: SecondOpinion, product: Product, blocks: Blocks, broken: np.ndarray, slack: float
+) -> tuple[Codec, np.ndarray] | None:
+    """A codec that knows the misread frames by sight, and the transitions that hold one; None if none was misread.
 
-    `slack` is the share of variance that the decoder misses, noise aside.
+    `broken` (E,) marks them in the whole log. `slack` is the share of variance that the decoder misses, noise aside.
     """
-    if len(broken.rows) > MOST_TRANSITIONS:
+    if broken.sum() > MOST_TRANSITIONS:
         return None
-    features = torch.from_numpy(encode_frames(task.units, broken))
+    graph = _surroundings(task.whole, np.flatnonzero(broken))
+    features = torch.from_numpy(encode_frames(task.units, graph))
     read, free, _ = coder.read(features)
-    ends = torch.from_numpy(np.stack([broken.sources, broken.targets]))
-
-    def misfits(pairs: Tensor) -> Tensor:
-        return coder.misfit(features[ends.ravel()], pairs.flatten(0, 1), free[ends.ravel()]).view(2, -1)
-
-    pairs = _best_lawful_pairs(product, broken, read[ends], misfits)
     usual = apply(lambda frames: coder.misfit(frames, *coder.read(frames)[:2]), task.compressed.features[:50_000])
-    allowed = (misfits(read[ends]) + 2 * slack).clamp_min(float(np.quantile(usual, 0.9999)))
-    borne_out = (misfits(pairs) <= allowed).all(0)
+    allowed = (coder.misfit(features, read, free) + 2 * slack).clamp_min(float(np.quantile(usual, 0.9999)))
+
+    def misfits(frames: Tensor, labels: Tensor) -> Tensor:
+        return coder.misfit(features[frames.ravel()], labels.flatten(0, 1), free[frames.ravel()]).view(2, -1)
+
     labels = read.clone()
-    for frames, better in zip(ends[:, borne_out], pairs[:, borne_out], strict=True):
-        differs = (better != read[frames]).any(1)
-        labels[frames[differs]] = better[differs]
+    for _ in range(PASSES):
+        wrong = ~product.agrees(labels.numpy(), graph.sources, graph.actions, graph.targets)
+        if not wrong.any():
+            break
+        ends = torch.from_numpy(np.stack([graph.sources[wrong], graph.targets[wrong]]))
+        pairs = _best_lawful_pairs(product, graph.actions[wrong], labels[ends], partial(misfits, ends))
+        takes = (misfits(ends, pairs) <= allowed[ends]).all(0) & (pairs != labels[ends]).any(2)
+        labels[ends[takes]] = pairs[takes]
     if not (changed := (labels != read).any(1)).any():
         return None
     networks = Chain([coder, blocks.codebook()])
@@ -56,22 +62,49 @@ def corrected(
     codec.keys = features[changed]
     codec.latents = blocks.codebook().encode(coder.codes(labels[changed], free[changed]))
     codec.reach = torch.tensor([SAME_FRAME, -1.0], dtype=torch.float64)
-    return codec
+    return codec, task.whole.touching(np.searchsorted(task.whole.places, graph.places[changed.numpy()]))
+
+
+def _surroundings(graph: FrameGraph, edges: np.ndarray) -> FrameGraph:
+    """The transitions, and those that a correction could spread to."""
+    for _ in range(PASSES - 1):
+        wider = graph.touching(np.concatenate([graph.sources[edges], graph.targets[edges]]))
+        edges = wider if len(wider) <= 4 * MOST_TRANSITIONS else edges
+    return graph.subgraph(edges)
 
 
 def _best_lawful_pairs(
-    product: Product, graph: FrameGraph, pairs: Tensor, misfits: Callable[[Tensor], Tensor]
+    product: Product, actions: np.ndarray, pairs: Tensor, misfits: Callable[[Tensor], Tensor]
 ) -> Tensor:
-    """Labels (2, E, K + 1) for both ends that obey the tables and draw the frames best, found a factor at a time."""
-    actions, pairs = torch.from_numpy(graph.actions), pairs.clone()
-    for column in [*range(len(product.sizes))] * 2:
-        table = torch.arange(product.sizes[column]).repeat(len(graph.data.labels), 1)
-        if column < len(product.factors):
-            table[product.factors[column].actions] = torch.from_numpy(product.factors[column].table)
-        trial, least = pairs.clone(), torch.full((len(actions),), torch.inf)
-        for point in range(product.sizes[column]):
-            trial[0, :, column], trial[1, :, column] = point, table[actions, point]
-            errors = misfits(trial).sum(0)
-            better = errors < least
-            pairs[:, better], least[better] = trial[:, better], errors[better]
-    return pairs
+    """Labels (2, E, K + 1) for both ends that obey the tables and draw the frames best.
+
+    It starts by trusting the end that draws both better, and then tries every point of one factor at a time.
+    """
+    moves = [_moves(product, column, actions) for column in range(len(product.sizes))]
+    forward = torch.cat([move.gather(1, pairs[0, :, [column]]) for column, move in enumerate(moves)], 1)
+    back = torch.cat([move.argsort(1).gather(1, pairs[1, :, [column]]) for column, move in enumerate(moves)], 1)
+    best, least = pairs.clone(), torch.full((len(actions),), torch.inf)
+
+    def consider(trial: Tensor) -> None:
+        errors = misfits(trial).sum(0)
+        better = errors < least
+        best[:, better], least[better] = trial[:, better], errors[better]
+
+    consider(torch.stack([pairs[0], forward]))
+    consider(torch.stack([back, pairs[1]]))
+    for column, move in enumerate(moves):
+        trial = best.clone()
+        for point, moved in enumerate(move.T):
+            trial[0, :, column], trial[1, :, column] = point, moved
+            consider(trial)
+    return best
+
+
+def _moves(product: Product, column: int, actions: np.ndarray) -> Tensor:
+    """(E, points) where each of the actions (E,) takes each value of one column of the labels."""
+    moves = np.tile(np.arange(product.sizes[column]), (len(actions), 1))
+    if column < len(product.factors):
+        factor = product.factors[column]
+        own = np.isin(actions, factor.actions)
+        moves[own] = factor.table[np.searchsorted(factor.actions, actions[own])]
+    return torch.from_numpy(moves)

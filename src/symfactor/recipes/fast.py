@@ -39,7 +39,7 @@ def _best_attempt(task: Task) -> Outcome:
     attempts = []
     if found.settled or (found.discovery.product and has_few_states):
         attempts.append(fit_tabulated(task, found))
-        if found.settled and task.graph is task.whole:
+        if found.settled and task.graph is task.whole and not found.noisy:
             return attempts[0]
     if not attempts or attempts[0].structure.verdict != "verified":
         for outcome in fit_learnt(task, may_train=not has_few_states):

@@ -103,10 +103,11 @@ def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarra
         )
         residuals = Residuals(codec, task.whole, task.units)
         missed = Check(_MISSED, residuals.structured_share(), MOST_STRUCTURE)
-        if broken.any() and unseen.passed and missed.passed and trunk.reads_features:
-            rows = task.whole.subgraph(np.flatnonzero(broken))
-            if better := corrected(task, copy.deepcopy(coder), product, blocks, rows, missed.value):
-                codec, measured = better, measure(better, dynamics, factors, task.whole, task.units, task.context)
+        is_close = broken.any() and unseen.passed and missed.passed and trunk.reads_features
+        if is_close and (better := corrected(task, copy.deepcopy(coder), product, blocks, broken, missed.value)):
+            codec, edges = better
+            again = measure(codec, dynamics, factors, task.whole.subgraph(edges), task.units, task.context)
+            measured = measured.revised(edges, again)
         doubts = _doubts(task, reading, labels, residuals, held_rows)
         outcome = judged(Outcome(blocks.structure, codec, dynamics, evidence), doubts, [unseen, missed])
         yield judged_on_rows(outcome, measured, blocks.gap)

@@ -14,10 +14,10 @@ from symfactor.recipes.blocks import describe
 from symfactor.recipes.outcome import Outcome
 from symfactor.recipes.paper import train_paper
 from symfactor.recipes.paper_settings import PaperSettings
-from symfactor.recipes.tabulated import MOST_UNEXPLAINED, noise_share
+from symfactor.recipes.tabulated import unexplained_variance
 from symfactor.recipes.task import Task
 from symfactor.recipes.verdict import contradicted, judged
-from symfactor.record import Check, Evidence
+from symfactor.record import Evidence
 from symfactor.structure import Factor, Structure, quoted
 from symfactor.training import DivergedError
 
@@ -54,6 +54,5 @@ def fit_paper(task: Task, settings: PaperSettings) -> Outcome:
     measured = measure(learnt.codec, dynamics, factors, task.whole, task.units, task.context)
     firsts = np.unique(found.states, return_index=True)[1][:5000]
     latents = encode_frames(learnt.codec, replace(task.graph, places=task.graph.places[firsts]))
-    unexplained = max(0, float(measured.reconstruction.mean()) - 1.5 * noise_share(task, found))
-    checks = [Check("unexplained variance", unexplained, MOST_UNEXPLAINED)]
+    checks = [unexplained_variance(task, found, learnt.codec, measured)]
     return judged(outcome, doubts, measured.checks(smallest_gap(latents) if len(latents) > 1 else 1.0) + checks)

@@ -6,10 +6,11 @@ import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.frames import FrameGraph
-from symfactor.discovery.checks import measure
+from symfactor.discovery.checks import Measured, measure
 from symfactor.discovery.coverage import not_finest
 from symfactor.discovery.distance import table_distances
 from symfactor.discovery.latent import fit_matrices
+from symfactor.discovery.residuals import Residuals
 from symfactor.discovery.survey import Survey
 from symfactor.networks.codec import Chain, Codec
 from symfactor.recipes.blocks import exact_blocks
@@ -45,20 +46,28 @@ def fit_tabulated(task: Task, found: Survey) -> Outcome:
 
     measured = measure(codec, blocks.dynamics, blocks.structure.factors, task.whole, task.units, task.context)
     latents = len(np.unique(measured.latents.round(6), axis=0))
-    noise = noise_share(task, found)
     checks = [
         *found.discovery.checks,
         Check("states that share a latent", max(0, 1 - latents / found.log.size) if task.whole is graph else 0, 0),
-        Check("unexplained variance", max(0, float(measured.reconstruction.mean()) - 1.5 * noise), MOST_UNEXPLAINED),
+        unexplained_variance(task, found, codec, measured),
     ]
     doubts = found.discovery.doubts + (not_finest(product, graph.data.labels) if task.groups else [])
     return judged_on_rows(judged(outcome, doubts, checks), measured, blocks.gap)
 
 
-def noise_share(task: Task, found: Survey) -> float:
-    """The share of variance that tells frames of one state apart."""
-    if not found.noisy:
-        return 0.0
+def unexplained_variance(task: Task, found: Survey, codec: Codec, measured: Measured) -> Check:
+    """The share of variance that the decoder misses, noise aside."""
+    share = float(measured.reconstruction.mean())
+    if found.noisy:
+        share = max(0, share - 1.5 * _noise_share(task, found))
+        if share > MOST_UNEXPLAINED and task.compressed.lost:
+            # Noise that is not white, such as a flickering texture, is known only by not carrying over a transition.
+            share = min(share, Residuals(codec, task.whole, task.units).structured_share())
+    return Check("unexplained variance", share, MOST_UNEXPLAINED)
+
+
+def _noise_share(task: Task, found: Survey) -> float:
+    """The share of variance that tells frames of one state apart in the features, and the white noise beyond them."""
     spare = max(1, len(found.states) - found.log.size)
     within = float(np.square(task.compressed.features - found.looks[found.states]).sum()) / spare
     return within + task.compressed.dropped - task.compressed.lost

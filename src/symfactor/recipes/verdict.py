@@ -12,6 +12,7 @@ from symfactor.record import Check, Contradiction
 from symfactor.structure import Label, Structure, group_name, quoted
 
 MOST_REASONS = 6
+NOTABLE_NOISE = 0.05
 
 
 def judged(outcome: Outcome, doubts: Sequence[str], checks: Sequence[Check] = ()) -> Outcome:
@@ -32,7 +33,7 @@ def judged_on_rows(outcome: Outcome, measured: Measured, gap: float) -> Outcome:
     """`judged` by the checks in the latent, with the rows that the model gets wrong as examples."""
     rows, actions = measured.worst_rows(measured.equivariance, WORST_ROW * gap**2)
     if not rows:
-        return judged(outcome, [], measured.checks(gap))
+        return _with_noise_noted(judged(outcome, [], measured.checks(gap)), float(measured.reconstruction.mean()))
     count = int((measured.equivariance > WORST_ROW * gap**2).sum())
     doubt = (
         f"{count:,} of {len(measured.equivariance):,} different transitions, of "
@@ -41,6 +42,13 @@ def judged_on_rows(outcome: Outcome, measured: Measured, gap: float) -> Outcome:
     )
     evidence = replace(outcome.evidence, contradictions=[*outcome.evidence.contradictions, Contradiction(doubt, rows)])
     return judged(replace(outcome, evidence=evidence), [doubt], measured.checks(gap))
+
+
+def _with_noise_noted(outcome: Outcome, share: float) -> Outcome:
+    if outcome.structure.verdict != "verified" or share < NOTABLE_NOISE:
+        return outcome
+    note = f"{share:.0%} of the observations' variance is new in every frame. It counts as noise, and is not predicted."
+    return replace(outcome, structure=replace(outcome.structure, notes=[*outcome.structure.notes, note]))
 
 
 def contradicted(outcome: Outcome, log: StateLog, clashes: Sequence[Clash], rest: Structure | None) -> Outcome:
