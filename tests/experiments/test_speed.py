@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
+from symfactor import read
+from symfactor.data.frames import frame_graph
 from symfactor.errors import RunError
 from symfactor.experiments import yardstick
 from symfactor.experiments.stopwatch import time_module
@@ -39,6 +43,14 @@ def test_a_fit_is_judged_and_set_against_the_yardstick(monkeypatch):
     values = speed.run(job, make(job.world)).values
     assert values["verified"] and values["right"]
     assert values["speedup_over_flc"] == pytest.approx(1e4 / values["seconds"])
+
+
+def test_the_log_on_disk_runs_only_when_asked_for_and_repeats_no_frame(tmp_path):
+    *_, job = speed.jobs(Choices(cases=["million"], seeds=[0]))
+    assert (job.world, job.count) == ("flatland-cyclic", 1_000_000)
+    world = make(job.world)
+    log = read(speed._write_noisy_hdf5(world.transitions(), replace(job, count=200), tmp_path / "log.h5"))
+    assert (frame_graph(log).frame_count, log.labels) == (400, world.transitions().labels)
 
 
 def test_a_command_that_fails_has_no_time():

@@ -86,10 +86,10 @@ class Blocking:
         self.moves = self.changes[:, :-1] @ self.changes[:, :-1].swapaxes(1, 2)
         self._part_moves = cache(lambda part: _typical(self.moves[list(part)]))
 
-    def partition(self) -> Partition:
+    def partition(self, *, commutation: bool = True) -> Partition:
         """Actions belong together when they do not commute, or when one moves no direction without the other."""
         acting = np.flatnonzero(self.changes.any((1, 2)))
-        clashing = _clashing_pairs(self.changes[acting], self.tolerance)
+        clashing = _clashing_pairs(self.changes[acting], self.tolerance) if commutation else []
         clusters = _join([[action] for action in acting.tolist()], clashing)
         moves = [_typical(self.moves[cluster]) for cluster in clusters]
         ties = [(own, other) for own in range(len(moves)) for other in _companions(moves, own, self.tolerance)]

@@ -20,6 +20,7 @@ SAMPLES = (600, 3000)
 CLEAN, BLURRED, LEAST_AGREEMENT = 0.95, 0.8, 0.1
 """Shares of transitions that must agree with a factor's clusters, with its orbit instead, and with all factors."""
 MOST_ORBIT = 400
+FEW_DIRECTIONS = 48
 
 
 @dataclass(frozen=True)
@@ -46,18 +47,21 @@ def read_product(
     latents: np.ndarray, graph: FrameGraph, groups: Partition | None, rng: np.random.Generator
 ) -> Reading | None:
     """The best product that the frames' latents (F, d) show at any precision, if there is one."""
-    best, tried = None, {0}
+    best, tried, is_complete = None, {0}, False
     at_gap = best_directions(latents, graph)
     for closed in chain([at_gap], (closed_latent(latents, graph, most) for most in MOST_ERRORS)):
-        for tolerance in () if closed.dim in tried else TOLERANCES:
+        # The best directions may be a dial's second harmonic, which shows only half of its points.
+        if closed.dim in tried or (best and is_complete and not best.closed.dim < closed.dim <= FEW_DIRECTIONS):
+            continue
+        for tolerance in TOLERANCES:
             if tolerance**2 < np.trace(closed.errors) / closed.dim / 4 and tolerance != TOLERANCES[0]:
                 break
             blocking = Blocking(closed, tolerance)
             reading = _read(blocking, blocking.partition() if groups is None else groups, graph, rng, groups is None)
             if reading and (best is None or reading.merit > best.merit):
                 best = reading
-            if best and sum(map(len, best.product.parts)) == len(graph.data.labels):
-                return best
+            if is_complete := bool(best and sum(map(len, best.product.parts)) == len(graph.data.labels)):
+                break
         tried.add(closed.dim)
     return best
 

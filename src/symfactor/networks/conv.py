@@ -61,6 +61,30 @@ class Conv(Codec, kind="conv"):
             nn.ConvTranspose2d(64, 32, 8, 4, 2), nn.ReLU(), nn.ConvTranspose2d(32, channels, 8, 4, 2)
         )
 
+    @torch.no_grad()
+    def standardised(self, images: Tensor) -> "Conv":
+        """Start every layer at zero mean and unit spread on a sample of images, and the decoder at their mean.
+
+        With torch's own first weights, small objects on a plain ground are not drawn for thousands of steps.
+        """
+
+        def rescale(layer: nn.Module, _: object, outputs: Tensor) -> Tensor:
+            weight, bias, is_last = layer.get_parameter("weight"), layer.get_parameter("bias"), layer is self.up[-1]
+            means = outputs.movedim(1, 0).flatten(1).mean(1)
+            gain = (0.1 if is_last else 1) / outputs.var(0, correction=0).mean().sqrt().clamp_min(1e-4)
+            weight *= gain
+            bias.copy_(gain * (bias - means))
+            return gain * (outputs - means.view(-1, *[1] * (outputs.ndim - 2)))
+
+        layers = [layer for layer in self.modules() if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d)]
+        hooks = [layer.register_forward_hook(rescale) for layer in layers]
+        self.decode(self.encode(images))
+        for hook in hooks:
+            hook.remove()
+        means = (images.reshape(-1, *self.layout).double().mean((0, 2, 3)).flatten() - self.low) / self.span
+        self.up[-1].get_parameter("bias").add_(means.logit(0.02))
+        return self
+
     def encode(self, inputs: Tensor) -> Tensor:
         before, height, width, after = self.layout
         pixels = inputs.reshape(-1, *self.layout).movedim(1, 3).reshape(-1, height, width, before * after)

@@ -144,9 +144,9 @@ def _principal_axes(sample: Tensor, most: int, seed: int) -> tuple[Tensor, float
         keep, only_noise_left = _signal_rank(variances, total, count, size)
         if only_noise_left or rank == most:
             break
-    keep = min(keep, most)
+    signal, keep = keep, min(keep, most)
     dropped = max(0.0, 1 - float(variances[:keep].sum()) / total)
-    lost = 0.0 if only_noise_left else dropped
+    lost = float(variances[keep:signal].sum()) / total if only_noise_left else dropped
     return axes[:, :keep].contiguous(), dropped, lost
 
 

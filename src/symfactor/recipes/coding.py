@@ -50,7 +50,9 @@ def coders(
     pool = trusted = _trusted(product, labels, graph)
     chosen = trusted[:: len(trusted) // 50_000 + 1]
     with context.seeded(f"{stage} weights"):
-        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *((256, 2) if trunk.is_plain else (128, 1)))
+        # A decoder draws no more components than its last layer is wide.
+        hidden = (max(256, latents.shape[1]), 2) if trunk.is_plain else (128, 1)
+        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden)
         head.half_whiten(torch.from_numpy(latents))
         is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
     codec = SecondOpinion(Chain([trunk.codec, head]), sizes)
@@ -59,14 +61,14 @@ def coders(
     last_doubtful = last_missed = np.inf
     for number, steps in enumerate(ROUNDS, 1):
         batches = _Labelled(trunk, labels, statics, trusted, pool, context.device)
-        schedule = Schedule(steps, 5e-3) if trunk.is_plain else Schedule(steps // 2, 1.5e-3)
+        schedule = Schedule(steps, 5e-3) if trunk.is_plain else Schedule(steps, 3e-3)
         trained = train(_Coder(codec, trunk.inputs.variance), batches, schedule, context, f"{stage}, round {number}")
         read = trunk.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context.device)
         labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
         trusted = _trusted(product, labels, graph)
         pool = trusted[np.argsort(margins[trusted], kind="stable")[: int(HARD_SHARE * len(trusted)) + 1]]
         doubtful, missed = 1 - len(trusted) / len(labels), trained.losses["reconstruction"]
-        improves = 0 < doubtful < 0.8 * last_doubtful or missed < 0.85 * last_missed
+        improves = 0 < doubtful < 0.8 * last_doubtful or EXACT < missed < 0.85 * last_missed
         is_last = not improves or steps == ROUNDS[-1] or not len(trusted)
         # With noise, the error that the decoder cannot remove is unknown, so only the checks can tell.
         if is_last or (doubtful <= FEW_DOUBTFUL and (missed < GOOD or missed > 0.7 * last_missed)):

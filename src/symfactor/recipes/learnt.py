@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from symfactor.discovery.checks import WORST_ROW, measure
 from symfactor.discovery.coverage import ask_for_more, not_finest, thin_actions, too_large
 from symfactor.discovery.distance import action_distances
+from symfactor.discovery.exclusive import exclusive_directions
 from symfactor.discovery.latent import ClosedLatent, best_directions
-from symfactor.discovery.reading import Reading, read_product
+from symfactor.discovery.reading import FEW_DIRECTIONS, Reading, read_product
 from symfactor.discovery.residuals import Residuals, merges_states
 from symfactor.discovery.table import StateLog
 from symfactor.networks.codec import Chain, Codec
@@ -22,7 +24,7 @@ from symfactor.recipes.corrections import corrected
 from symfactor.recipes.outcome import Outcome
 from symfactor.recipes.sharpening import sharpen
 from symfactor.recipes.task import Task
-from symfactor.recipes.trunks import Trunk, plain_trunk, trained_trunks
+from symfactor.recipes.trunks import Trunk, coding_trunk, plain_trunk, trained_trunks
 from symfactor.recipes.verdict import judged, judged_on_rows
 from symfactor.record import Check, Evidence
 from symfactor.training import DivergedError
@@ -43,11 +45,12 @@ def fit_learnt(task: Task, may_train: bool) -> Iterator[Outcome]:
         return
     held_rows, task = task.graph.rows[held_out], task.only(np.flatnonzero(~held_out))
     plain = [] if task.networks else [plain_trunk(task)]
+    detailed = cache(task.in_detail)
     for number, trunk in enumerate(chain(plain, trained_trunks(task) if may_train else []), 1):
         try:
             latents = trunk.latents(task.context.device)
             if reading := _step_two(task, trunk, latents, may_train, number):
-                for outcome in _step_three(task, trunk, reading, held_rows, number):
+                for outcome in _step_three(detailed(), trunk, reading, held_rows, number):
                     yield outcome
                 # Another latent can only help where this one missed something.
                 if all(check.passed for check in outcome.evidence.checks if check.name == _MISSED):
@@ -71,6 +74,9 @@ def _step_two(task: Task, trunk: Trunk, latents: np.ndarray, may_train: bool, at
         if not steps or (best and best.agreement > SHARP_ENOUGH):
             break
         closed = best_directions(latents, task.graph)
+        if trunk.is_plain and number == 1 and not 0 < closed.dim <= FEW_DIRECTIONS:
+            exclusive = exclusive_directions(latents, task.graph)
+            closed = exclusive if exclusive.dim and not 0 < closed.dim < 2 * exclusive.dim else closed
         error, last_error = np.trace(closed.errors) / max(1, closed.dim), error
         if not 1e-5 < error < 0.75 * last_error:
             break
@@ -92,8 +98,9 @@ def _step_three(task: Task, trunk: Trunk, reading: Reading, held_rows: np.ndarra
     blocks = exact_blocks(product, graph.data.labels, task.compressed.features, statics.shape[1])
     dynamics = replace(blocks.dynamics, static_tolerance=blocks.gap / 2 if statics.size else 0.0)
     evidence, factors = _evidence(trunk, reading.closed), blocks.structure.factors
-    # Once the points are known, a decoder straight from them learns faster than one through step 1's latent.
-    trunk = plain_trunk(task) if trunk.reads_features else trunk
+    trunk = coding_trunk(task, trunk)
+    if not trunk.reads_features and trunk.route not in evidence.route:
+        evidence = replace(evidence, route=f"{evidence.route}, then {trunk.route}")
     for coder, labels in coders(trunk, product, product.labels, statics, task.context, f"Step 3, attempt {attempt}"):
         codec: Codec = Chain([trunk.inputs.front, copy.deepcopy(coder), blocks.codebook()])
         measured = measure(codec, dynamics, factors, task.whole, task.units, task.context)

@@ -11,10 +11,9 @@ from symfactor.discovery.survey import Survey
 from symfactor.networks.codec import Codec, as_tensor
 from symfactor.networks.lookup import Lookup
 from symfactor.networks.projection import Compressed
+from symfactor.recipes.task import MOST_LOST
 
 MOST_PICTURE_BYTES = 2**28
-MOST_LOST = 0.005
-"""The share of variance, noise aside, that the features may lose and still draw the states."""
 MOST_STATES = 20_000
 """Every look-up compares with every state, so beyond this a network is cheaper."""
 

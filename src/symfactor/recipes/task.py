@@ -12,6 +12,8 @@ from symfactor.recipes.sampling import learning_subgraph
 from symfactor.training.context import FitContext
 
 COMPONENTS = 160
+MOST_LOST = 0.005
+"""The share of variance, noise aside, that principal components may lose and still draw the frames."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ class Task:
         graph = self.graph.subgraph(edges)
         features = self.compressed.features[np.searchsorted(self.graph.places, graph.places)]
         return replace(self, graph=graph, compressed=replace(self.compressed, features=features))
+
+    def in_detail(self) -> "Task":
+        """The task with more components, if the first ones are too few to draw the frames."""
+        if self.compressed.lost <= MOST_LOST:
+            return self
+        self.context.announce("Compressing the frames, in more detail")
+        return replace(self, compressed=compress(self.graph, self.context.seed_for("projection")))
 
     @property
     def units(self) -> Projection:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,15 +12,13 @@ from torch import Tensor
 from symfactor.methods.avae import LeastSquaresAVAE
 from symfactor.methods.base import Setup
 from symfactor.methods.inputs import Inputs, prepare
-from symfactor.networks.codec import Chain, Codec, apply
-from symfactor.networks.conv import is_image
+from symfactor.networks.codec import Chain, Codec, apply, as_tensor
+from symfactor.networks.conv import Conv, is_image
 from symfactor.networks.mlp import Mlp
 from symfactor.networks.projection import Projection
-from symfactor.recipes.task import Task
+from symfactor.recipes.task import MOST_LOST, Task
 from symfactor.training import DivergedError, Schedule, train
 
-MOST_LOST = 0.03
-"""The share of variance, noise aside, that principal components may lose before convolutions are preferred."""
 CONVOLUTION_PIXELS = 64 * 64 * 3
 
 
@@ -62,6 +61,17 @@ def given_trunk(task: Task) -> Trunk:
     return Trunk(inputs, inputs.networks(0), "your own networks")
 
 
+def coding_trunk(task: Task, read_from: Trunk) -> Trunk:
+    """The networks for step 3. A decoder straight from the points learns faster than one through step 1's latent."""
+    if not read_from.reads_features:
+        return read_from
+    if not _needs_convolutions(task):
+        return plain_trunk(task)
+    inputs = _convolution_inputs(task)
+    with task.context.seeded("convolutions for step 3"):
+        return Trunk(inputs, inputs.networks(128), "convolutional networks")
+
+
 def trained_trunks(task: Task) -> Iterator[Trunk]:
     """A-VAEs, each wider and trained for longer than the last. One that diverges is passed over."""
     shape, actions = task.graph.data.observation_shape, len(task.graph.data.labels)
@@ -70,8 +80,8 @@ def trained_trunks(task: Task) -> Iterator[Trunk]:
         inputs, route, batch = prepare(task.graph, task.networks), "your own networks", 64
         width = apply(task.networks.eval().encode, task.graph.frames(slice(2))).shape[1]
         attempts = [(width, 1500, 3.0), (width, 4000, 10.0)]
-    elif is_image(shape) and task.compressed.lost > MOST_LOST:
-        inputs, route, batch = prepare(task.graph, "conv"), "convolutional networks", 48
+    elif _needs_convolutions(task):
+        inputs, route, batch = _convolution_inputs(task), "convolutional networks", 48
         steps = int(np.clip(1200 * CONVOLUTION_PIXELS / math.prod(shape), 600, 2000))
         attempts = [(24, steps, 1.0), (40, 3 * steps, 1.0)]
     else:
@@ -89,6 +99,16 @@ def trained_trunks(task: Task) -> Iterator[Trunk]:
         except DivergedError:
             continue
         yield Trunk(inputs, avae.codec, f"an A-VAE with {route}")
+
+
+def _needs_convolutions(task: Task) -> bool:
+    return is_image(task.graph.data.observation_shape) and task.compressed.lost > MOST_LOST
+
+
+def _convolution_inputs(task: Task) -> Inputs:
+    inputs = prepare(task.graph, "conv")
+    images = as_tensor(task.graph.frames(slice(None, None, task.graph.frame_count // 128 + 1)))
+    return replace(inputs, networks=lambda width: cast(Conv, inputs.networks(width)).standardised(images))
 
 
 def _feature_inputs(task: Task) -> Inputs:

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from symfactor.data.frames import chunks
+from symfactor.data.transitions import Transitions
 from symfactor.data.write import write_npz
 from symfactor.errors import RunError
 from symfactor.experiments import plots
@@ -18,9 +20,12 @@ from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, QUICK_STEPS,
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World
+from symfactor.worlds.recording import Noise, record
 
 LARGE_WORLDS = ("six-dials", "switches", "s5-dial", "coil-large")
 FLC = "flatland-cyclic"
+ON_DISK = "million"
+"""This case takes 24 GB of temporary space, so it runs only when it is asked for."""
 _TASK = "symfactor.experiments.suites.speed:run"
 _FIT_HAS_RUN = (0, 3)
 
@@ -36,6 +41,8 @@ def jobs(choices: Choices) -> Iterator[Job]:
         else:
             logs, long_logs = [(world, "standard", None) for world in choices.worlds_or(PAPER_WORLDS, [FLC])], []
             settings = {"device": choices.device, "steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
+        if method == OURS and ON_DISK in choices.cases:
+            long_logs += [(world, ON_DISK, 1_000_000) for world in choices.worlds_or([FLC])]
         for world, case, count in [*logs, *long_logs]:
             yield from (Job(_TASK, world, method, seed, case, count=count, settings=settings) for seed in seeds)
 
@@ -43,8 +50,27 @@ def jobs(choices: Choices) -> Iterator[Job]:
 def run(job: Job, world: World) -> Measures:
     """The log is written to a file first, as a user's would be, and the clock covers reading it."""
     with TemporaryDirectory(prefix="symfactor-speed-") as folder:
-        log = write_npz(world.transitions(), Path(folder) / "log.npz")
+        if job.case == ON_DISK:
+            log = _write_noisy_hdf5(world.transitions(), job, Path(folder) / "log.h5")
+        else:
+            log = write_npz(world.transitions(), Path(folder) / "log.npz")
         return (_time_ours if job.method == OURS else _time_baseline)(job, world, log)
+
+
+def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
+    """The job's count of random rows of the log, through a noisy camera, so that no frame repeats."""
+    import h5py
+
+    rows = np.random.default_rng(job.seed).integers(len(data), size=job.count or len(data))
+    frames = np.concatenate([data.observations[:], data.next_observations[:]])
+    ends = record(frames.__getitem__, rows, rows + len(data), Noise(0.03, job.seed, rounded=frames.dtype == np.uint8))
+    with h5py.File(path, "w") as file:
+        file["actions"] = np.char.encode(data.actions[rows].astype(str))
+        for name, source in zip(("observations", "next_observations"), ends, strict=True):
+            dataset = file.create_dataset(name, source.shape, source.dtype)
+            for part in chunks(len(rows), source.shape[1:]):
+                dataset[part] = source[part]
+    return path
 
 
 def _time_ours(job: Job, world: World, log: Path) -> Measures:
