@@ -28,7 +28,7 @@ def body():
 
 @pytest.fixture
 def no_free_blocks(monkeypatch):
-    """Spares a fit that must fail its slowest retries."""
+    """Spares a fit the slowest retries, where they cannot help."""
     monkeypatch.setattr(recipe, "FREE_SIZES", ())
 
 
@@ -86,7 +86,7 @@ def test_noise_in_the_actions_and_the_sensor_is_no_contradiction():
     assert any("action noise" in note for note in structure.notes)
 
 
-def test_a_joint_that_no_column_drives_is_static_and_out_of_reach():
+def test_a_joint_that_no_column_drives_is_static_and_out_of_reach(no_free_blocks):
     world = world_of([Dial(), Slider()], wiring=[0])
     model = symfactor.fit(world.transitions())
     assert (model.structure.verdict, model.structure.static_dims) == ("verified", [2])

@@ -60,9 +60,10 @@ def unexplained_variance(task: Task, found: Survey, codec: Codec, measured: Meas
     share = float(measured.reconstruction.mean())
     if found.noisy:
         share = max(0, share - 1.5 * _noise_share(task, found))
-        if share > MOST_UNEXPLAINED and task.compressed.lost:
-            # Noise that is not white, such as a flickering texture, is known only by not carrying over a transition.
-            share = min(share, Residuals(codec, task.whole, task.units).structured_share())
+        if task.compressed.dropped > MOST_UNEXPLAINED:
+            # A fixed texture can look like white noise, and a flickering one unlike it. Only the first carries over.
+            carried = Residuals(codec, task.whole, task.units).structured_share()
+            share = carried if task.compressed.lost else max(share, carried)
     return Check("unexplained variance", share, MOST_UNEXPLAINED)
 
 

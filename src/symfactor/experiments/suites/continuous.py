@@ -128,7 +128,7 @@ SUITE = Suite(
     tables=[
         Table(
             "Continuous actions",
-            ["right_structure", "verified", "period_error", "independence", "unexplained"],
+            ["period_error", "independence", "unexplained"],
             counts=["right_structure", "verified"],
         )
     ],
