@@ -28,7 +28,11 @@ class FiniteDynamics:
         array = as_array(actions, "actions") if hasattr(actions, "shape") else np.array(actions, dtype=object)
         known = {label: position for position, label in enumerate(self.labels)}
         try:
-            return np.array([known[label] for label in array.ravel().tolist()], np.int64).reshape(array.shape)
+            labels = array.ravel().tolist()
+            if any(isinstance(label, float) for label in set(labels) - known.keys()):
+                # A fraction's label is its spelling, in the precision that it came in.
+                labels = [str(label) for label in array.flat]
+            return np.array([known[label] for label in labels], np.int64).reshape(array.shape)
         except TypeError:
             raise InputError("actions must be labels, in rows that do not differ in length.") from None
         except KeyError as error:

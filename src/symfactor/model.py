@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from symfactor.data.actions import is_one_hot
 from symfactor.data.observations import as_array
 from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError
@@ -52,11 +53,11 @@ class Model:
 
     def matrix(self, action: Any) -> np.ndarray:
         """The matrix (d, d) of a label, or of displacements (n,): encode(x') ≈ matrix(g) @ encode(x)."""
-        return self.dynamics.matrix(action)
+        return self.dynamics.matrix(self._labels(action, 1))
 
     def predict(self, observations: Any, actions: Any) -> np.ndarray:
         """The observations (N, …) after the last of the actions (N,) or (N, T); continuous: (N, n) or (N, T, n)."""
-        latents = self.dynamics.roll(self.encode(observations), actions)
+        latents = self.dynamics.roll(self.encode(observations), self._labels(actions, 2))
         if not np.isfinite(latents).all():
             raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
         return self.decode(latents)
@@ -83,6 +84,24 @@ class Model:
 
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
+
+    def _labels(self, actions: Any, least_axes: int) -> Any:
+        """Labels for an array of one-hot rows, if the log had such. A list always holds labels."""
+        if not (self.record.config.get("one_hot_actions") and len(getattr(actions, "shape", ())) >= least_axes):
+            return actions
+        array = as_array(actions, "actions")
+        if (
+            array.dtype.kind not in "biuf"
+            or array.shape[-1] <= max(1, *map(int, self.actions))
+            or not is_one_hot(array)
+        ):
+            return actions
+        if array.dtype.kind in "iu" and array.ndim == least_axes == 2:
+            raise InputError(
+                "These actions could be one-hot rows, or sequences of the labels 0 and 1. Pass actions.argmax(-1) for "
+                "the first, or actions.tolist() for the second."
+            )
+        return array.argmax(-1)
 
     def _one(self, name: str, observation: Any) -> np.ndarray:
         array, shape = np.atleast_1d(as_array(observation, name)), self.record.observation_shape

@@ -16,7 +16,7 @@ from symfactor.data.groups import check_groups
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.networks.codec import Codec
+from symfactor.networks.codec import Codec, single_precision
 from symfactor.networks.custom import wrap
 from symfactor.recipes.fast import fit_fast
 from symfactor.recipes.outcome import Outcome
@@ -104,13 +104,13 @@ class Fitting:
     def run(self, checkpoint_folder: Path | None) -> Model:
         context, data = FitContext(self.seed, self.device, self.progress, checkpoint_folder), self.graph.data
         # Every layer that is built draws from torch's generator, which is the caller's.
-        with context.seeded("fit"):
+        with context.seeded("fit"), single_precision():
             outcome = self._follow_recipe(context)
         rows = [row for contradiction in outcome.evidence.contradictions for row in contradiction.rows]
         states = outcome.states if outcome.states is None or len(outcome.states) == self.graph.frame_count else None
         sample = take_sample(self.graph, states, rows, np.random.default_rng(context.seed_for("sample")))
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
-        config = self.config | {"device": self.device}
+        config = self.config | {"device": self.device, "one_hot_actions": data.one_hot}
         record = Record(config, versions, len(data), data.observation_shape, outcome.evidence, sample)
         return Model(outcome.structure, outcome.codec, outcome.dynamics, record)
 

@@ -124,3 +124,38 @@ def test_help_and_show_load_neither_torch_nor_scipy(arguments, tmp_path):
     call = [sys.executable, "-X", "importtime", "-m", "symfactor", *arguments]
     imports = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert {line.split()[-1] for line in imports.splitlines()} & {"typer", "torch", "scipy"} == {"typer"}
+
+
+def test_a_default_of_float64_changes_nothing(tmp_path):
+    torch.set_default_dtype(torch.float64)
+    try:
+        symfactor.fit(WORLD.transitions()).save(tmp_path / "run")
+        found = numbers(symfactor.load(tmp_path / "run"))
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert found == numbers(fitted(WORLD))
+
+
+def test_naming_a_group_leaves_sympys_generator_alone():
+    from sympy.core.random import rng
+
+    state = rng.getstate()
+    assert_right(symfactor.fit(worlds.make("dihedral").transitions()), worlds.make("dihedral"))
+    assert rng.getstate() == state
+
+
+def test_own_networks_are_accepted_by_just_the_runs_that_were_given_some(tmp_path):
+    networks = {"encoder": torch.nn.Linear(1, 2), "decoder": torch.nn.Linear(2, 1)}
+    wall = symfactor.Transitions([0, 1, 2], ["right"] * 3, [1, 2, 2])
+    symfactor.fit(wall, **networks).save(tmp_path / "own")
+    assert symfactor.load(tmp_path / "own", **networks).structure.verdict == "not-a-group"
+    symfactor.fit(wall).save(tmp_path / "plain")
+    with pytest.raises(RunError, match="built-in networks"):
+        symfactor.load(tmp_path / "plain", **networks)
+
+
+def test_checkpoints_need_a_folder(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(RunError, match="Cannot write checkpoints"):
+        symfactor.fit(WORLD.transitions(), checkpoint_dir=tmp_path / "file")

@@ -103,3 +103,21 @@ def test_single_numbers_are_observations():
     model = symfactor.fit(world.transitions())
     assert model.plan(0.0, 1.0) == ["y+1"]
     assert model.predict([0, 3], ["y+1", "y+1"]).ravel() == pytest.approx([1, 0])
+
+
+def test_one_hot_rows_are_read_as_they_were_in_the_log():
+    before, rows, after = np.array([0, 1, 2] * 2), np.eye(2)[[0, 0, 0, 1, 1, 1]], [1, 2, 0, 2, 0, 1]
+    model = symfactor.fit(symfactor.Transitions(before, rows, after))
+    for actions in (rows, rows.astype(bool), rows.astype(int)[:, None], rows.argmax(1)):
+        assert model.predict(before, actions).ravel().tolist() == after
+    np.testing.assert_array_equal(model.matrix(rows[-1]), model.matrix(1))
+    assert model.predict([2], [[0, 1]]).item() == 2
+    with pytest.raises(InputError, match="argmax"):
+        model.predict(before, rows.astype(int))
+
+
+def test_fractions_that_are_labels_are_taken_as_numbers():
+    actions = np.float32([0.1, 0.1, 0.1])
+    model = symfactor.fit(symfactor.Transitions([0, 1, 2], actions, [1, 2, 0], action_kind="discrete"))
+    assert model.predict([0, 1, 2], actions).ravel().tolist() == [1, 2, 0]
+    assert model.predict([0], [0.1]).item() == 1

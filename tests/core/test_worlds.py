@@ -168,3 +168,27 @@ def test_each_action_has_its_order_and_inverse():
     dial, row = fitted(WORLD).structure.factors
     assert (dial.action_orders, dial.inverses) == ([5, 5], [["dial-1"], ["dial+1"]])
     assert (row.action_orders, row.inverses) == ([2, 2], [["row-swap12"], ["row-swap23"]])
+
+
+@pytest.mark.parametrize("rows", [8, 15, 30])
+def test_a_short_walk_in_a_group_is_inconclusive_and_says_why(rows):
+    moves = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+    for seed in range(14):
+        actions = np.random.default_rng(seed).integers(4, size=rows)
+        places = np.cumsum([(0, 0), *moves[actions]], axis=0) % 10
+        structure = symfactor.fit(symfactor.Transitions(places[:-1], actions, places[1:])).structure
+        assert structure.verdict == "inconclusive" and structure.reasons, seed
+
+
+def test_two_open_paths_are_inconclusive_and_say_why():
+    data = symfactor.Transitions([0, 1, 2, 3, 4, 10, 11], ["r"] * 7, [1, 2, 3, 4, 5, 11, 12])
+    structure = symfactor.fit(data).structure
+    assert structure.verdict == "inconclusive" and structure.reasons
+
+
+def test_a_noisy_log_that_mostly_waits():
+    rng = np.random.default_rng(0)
+    actions = rng.choice(["wait", "turn"], 600, p=[0.9, 0.1])
+    frames = np.eye(4)[np.cumsum([0, *(actions == "turn")]) % 4] + rng.normal(0, 0.01, (601, 4))
+    structure = symfactor.fit(symfactor.Transitions(frames[:-1], actions, frames[1:])).structure
+    assert (structure.verdict, structure.factors[0].group, structure.identity_actions) == ("verified", "C4", ["wait"])

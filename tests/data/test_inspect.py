@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from data.logs import assert_same, run, saved, triples
 
-from symfactor import InputError, Transitions
+from symfactor import InputError, Transitions, read
 from symfactor.cli.sources import Source
 from symfactor.data.groups import check_groups, read_groups
 from symfactor.data.summary import summarise
@@ -67,8 +67,8 @@ def test_a_source_opens_again_from_its_description(tmp_path, monkeypatch):
     (tmp_path / "FLC").mkdir()  # an earlier run does not hide the world of its name
     file, world = (json.dumps(s.to_json()) for s in (Source.named("log.npz", actions="u"), Source.named("FLC")))
     monkeypatch.chdir(tmp_path / "FLC")
-    assert_same(Source.from_json(json.loads(file)).open(), log)
-    assert Source.from_json(json.loads(world)).world().name == "flatland-cyclic"
+    assert_same(read(json.loads(file)["path"], **json.loads(file)["options"]), log)
+    assert json.loads(world)["world"] == "FLC"
 
 
 def test_groups_become_positions():

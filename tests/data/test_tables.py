@@ -248,3 +248,10 @@ def test_a_column_named_row_is_a_position_unless_it_counts(tmp_path):
     assert_same(symfactor.read(tmp_path / "log.csv"), triples())
     step_table().to_csv(tmp_path / "log.csv", index_label="Row")
     assert_same(symfactor.read(tmp_path / "log.csv"), triples())
+
+
+def test_a_column_t_that_wanders_is_part_of_the_state(tmp_path):
+    actions = np.random.default_rng(0).choice([-1, 1], 200)
+    pd.DataFrame({"s": 1, "t": actions.cumsum() % 7, "action": actions}).to_csv(tmp_path / "log.csv", index=False)
+    data = symfactor.read(tmp_path / "log.csv")
+    assert (len(data), data.fields["observations"]) == (199, ["s", "t"])

@@ -17,7 +17,7 @@ TILES_RANK = 17
 
 
 def steps(sizes, count, seed=0):
-    """Random states (N, K), each with a step of one coordinate: action 2k adds 1 to coordinate k, and 2k + 1 takes 1."""
+    """Random states (N, K), and a step each: action 2k adds 1 to coordinate k, and 2k + 1 takes 1."""
     rng = np.random.default_rng(seed)
     before, actions = rng.integers(sizes, size=(count, len(sizes))), rng.integers(2 * len(sizes), size=count)
     after = before.copy()

@@ -12,7 +12,6 @@ from symfactor.methods import fit_method, inputs, prepare
 from symfactor.networks.codec import Chain, apply, build
 from symfactor.networks.conv import Conv, is_image, value_range
 from symfactor.networks.custom import attach, wrap
-from symfactor.networks.mlp import Mlp
 
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 20, 33, 3), dtype=np.uint8)
 
@@ -76,8 +75,6 @@ def test_own_networks_come_back_only_with_their_code():
         attach(again, None, None)
     with pytest.raises(RunError, match="gave 2 latent dimensions"):
         attach(again, *own_networks(3))
-    with pytest.raises(RunError, match="built-in networks"):
-        attach(Mlp(2, 2), *own_networks())
     attach(again, *own_networks())
     again.load_state_dict(codec.state_dict())
     np.testing.assert_array_equal(apply(again.encode, IMAGES), apply(codec.encode, IMAGES))

@@ -31,6 +31,17 @@ def identify(table: np.ndarray) -> tuple[str | None, int | None]:
         return f"{letter}{points}", order if order < 10**MOST_DIGITS else None
     if not is_affordable(table):
         return None, None
+    from sympy.core.random import rng
+
+    # SymPy's searches draw from its global generator, which is the caller's.
+    state = rng.getstate()
+    try:
+        return _by_sympy(table, bool(abelian))
+    finally:
+        rng.setstate(state)
+
+
+def _by_sympy(table: np.ndarray, abelian: bool) -> tuple[str | None, int]:
     group = _sympy_group(table)
     order = int(group.order())
     if abelian:

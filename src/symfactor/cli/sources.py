@@ -61,13 +61,6 @@ class Source:
             raise InputError(f"{flag(next(iter(options)))} is for files, and {name} is a built-in world.")
         return cls(name, True, {"coil_dir": str(Path(coil_dir).expanduser().resolve())} if coil_dir else {})
 
-    @classmethod
-    def from_json(cls, description: dict[str, Any]) -> Self:
-        location, options = description.get("world", description.get("path")), description.get("options", {})
-        if not isinstance(location, str) or not isinstance(options, dict):
-            raise InputError("The run does not say which path or world it was fitted on.")
-        return cls(location, "world" in description, options)
-
     def to_json(self) -> dict[str, Any]:
         return {"world" if self.is_world else "path": self.location, "options": self.options}
 

@@ -1,6 +1,6 @@
 """Whatever a user calls actions, as labels or as displacements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -22,6 +22,7 @@ class Actions:
     labels: list[Label]
     index: np.ndarray
     note: str | None = None
+    one_hot: bool = False
 
     @property
     def continuous(self) -> bool:
@@ -72,8 +73,9 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
     whole = array.dtype.kind != "f" or bool(((array == np.round(array)) & (np.abs(array) <= np.float64(2**53))).all())
     if whole and array.dtype.kind in "bf":
         array = array.astype(np.int64)
-    if whole and array.ndim == 2 and ((array == 0) | (array == 1)).all() and (array.sum(axis=1) == 1).all():
-        return _discrete(array.argmax(axis=1), "The actions are one-hot rows; a label is the number of its column.")
+    if array.ndim == 2 and is_one_hot(array):
+        note = "The actions are one-hot rows; a label is the number of its column."
+        return replace(_discrete(array.argmax(axis=1), note), one_hot=True)
     if kind == "discrete" or (whole and array.ndim == 1):
         return _discrete(array)
     if whole:
@@ -81,6 +83,11 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
     if len(array) > 100 and len(np.unique(array[:10_000], axis=0)) <= 20:
         return _continuous(array, f"The actions take few values, and are read as displacements. {_AS_DISCRETE}")
     return _continuous(array)
+
+
+def is_one_hot(array: np.ndarray) -> bool:
+    """Whether every row along the last axis of an array of numbers is one 1 among 0s."""
+    return bool(((array == 0) | (array == 1)).all() and (array.sum(axis=-1) == 1).all())
 
 
 def _continuous(array: np.ndarray, note: str | None = None) -> Actions:

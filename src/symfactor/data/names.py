@@ -57,6 +57,10 @@ class Roles:
             self.role_of |= dict.fromkeys(names, role)
         return list(names)
 
+    def release(self, role: str) -> None:
+        for name in self.taken.pop(role):
+            del self.role_of[name]
+
     def find(self, role: str) -> list[str]:
         """The names that the user chose for a role, or else those of its first usual name; all of them for flags."""
         if role in self.taken:

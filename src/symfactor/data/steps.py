@@ -76,7 +76,8 @@ def _breaks(strides: np.ndarray, inside: np.ndarray, notes: list[str]) -> np.nda
     if inside.sum() > 2 and (strides[inside] == 0).mean() >= 0.5:
         raise InputError(
             "The step counter mostly stands still, as when several environments are logged in turn. "
-            "Name the columns that tell them apart with --episode, or leave the counter out with --ignore."
+            "Name the columns that tell them apart with --episode, or leave the counter out with --ignore. "
+            "If it is part of the state, name it among the --observations."
         )
     breaks = strides <= 0
     if (inside & breaks).any():

@@ -28,6 +28,7 @@ class Transitions:
         actions: (N,) labels, or (N, n) float64 displacements when `continuous`.
         labels: the distinct labels, sorted; the column numbers when `continuous`.
         action_index: (N,) each row's position in `labels`; zeros when `continuous`.
+        one_hot: whether the actions came as one-hot rows.
         notes: what a reader chose or left out, in sentences.
         fields: the arrays or columns of a file, by the role that they were given.
 
@@ -66,6 +67,7 @@ class Transitions:
         self.labels: list[Label] = parsed.labels
         self.action_index: np.ndarray = parsed.index
         self.continuous: bool = parsed.continuous
+        self.one_hot: bool = parsed.one_hot
         if parsed.note:
             self.notes.append(parsed.note)
 

@@ -4,7 +4,7 @@ Once frames are sorted into states, A-VAE's losses have an exact minimum: an axi
 the permutation that the log shows. Nothing has to be trained, and the table is exact evidence for step 2.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from symfactor.discovery.tabular import Discovery, discover
 
 CLEAR_GAP = 1.5
 """Below this gap between noise and states, a clash may be a frame that was put with the wrong state."""
+LEAST_NOISY_FRAMES = 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Survey:
     noisy: bool
     clashes: list[Clash] = field(default_factory=list)
     discovery: Discovery = field(default_factory=Discovery)
+
+    def examples(self, graph: FrameGraph) -> FrameGraph:
+        """The graph's frames, cut down to the first of each state."""
+        return replace(graph, places=graph.places[np.unique(self.states, return_index=True)[1]])
 
     @property
     def settled(self) -> bool:
@@ -53,8 +58,10 @@ def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rn
         best = Survey(exact.states, exact.looks, exact.log, True, discovery=Discovery(doubts=[_TOO_NOISY]))
     # Noise that reaches as far as most actions do would put the two ends of a transition in one state.
     steps = np.linalg.norm(features[graph.targets[:5000]] - features[graph.sources[:5000]], axis=1)
-    clear_states = 0.0
-    for clustering in clusterings(features, rng, ROUNDING if noise_free else float(np.quantile(steps, 0.8))):
+    actions = graph.actions[:5000]
+    longest = max(np.median(steps[actions == action]) for action in np.unique(actions))
+    most_noise, clear_states = ROUNDING if noise_free else float(max(np.quantile(steps, 0.8), 0.7 * longest)), 0.0
+    for clustering in clusterings(features, rng, most_noise):
         states, noisy = clustering.states, clustering.noise > ROUNDING
         # States that stood clearly apart are not noise, however well the table closes once they are merged.
         if clustering.effective_size < 0.7 * clear_states:
@@ -65,6 +72,8 @@ def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rn
         if noisy and (hides_structure(features, states, graph) or follows_its_source(features, states, graph, rng)):
             continue
         found = examine(states, noisy)
+        if noisy and _may_merge_neighbours(found, clustering.noise > 0.9 * longest):
+            continue
         if found.settled:
             return found
         if found.discovery.product or is_clear:
@@ -73,6 +82,15 @@ def survey(graph: FrameGraph, features: np.ndarray, groups: Partition | None, rn
 
 
 _TOO_NOISY = "The frames do not fall into clear states: the noise is as large as the differences between some of them."
+
+
+def _may_merge_neighbours(found: Survey, noise_spans_a_step: bool) -> bool:
+    """In a short log, neighbouring states pass for noisy frames of one. Then a table clashes, or an action idles."""
+    is_short, product = len(found.states) < LEAST_NOISY_FRAMES, found.discovery.product
+    if found.clashes:
+        return is_short or noise_spans_a_step
+    moving = sum(map(len, product.parts)) if product else None
+    return moving == 0 or (is_short and moving not in (None, len(found.log.labels)))
 
 
 def _clash_is_large(exact: Survey, features: np.ndarray) -> bool:

@@ -1,7 +1,8 @@
 """A codec is an encoder with its decoder. Codecs chain, and are rebuilt from JSON and tensors without pickle."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,6 +71,17 @@ def build(config: Any) -> Any:
     return config
 
 
+@contextmanager
+def single_precision() -> Iterator[None]:
+    """Build layers and buffers in float32, whatever the caller has made torch's default."""
+    default = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(default)
+
+
 def as_tensor(array: np.ndarray) -> Tensor:
     """A tensor of any real array: uint8 and float32 stay as they are, and the rest becomes float64."""
     dtype = array.dtype if array.dtype in (np.uint8, np.float32) else np.dtype(np.float64)
@@ -85,7 +97,7 @@ def apply(
     """Map the rows of `array` in chunks, without gradients. `widest` is the largest shape that a row takes."""
     parts = list(chunks(len(array), widest or array.shape[1:])) or [slice(0, 0)]
     result = None
-    with torch.no_grad():
+    with torch.no_grad(), single_precision():
         for part in parts:
             mapped = function(as_tensor(array[part]).to(device)).cpu().numpy()
             if result is None:

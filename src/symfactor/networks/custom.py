@@ -46,16 +46,13 @@ def wrap(encoder: nn.Module | None, decoder: nn.Module | None, observations: np.
 def attach(codec: Codec, encoder: nn.Module | None, decoder: nn.Module | None) -> None:
     """Give a codec that was rebuilt from its config copies of the user's modules, before its weights are loaded."""
     customs = [module for module in codec.modules() if isinstance(module, Custom)]
-    given = encoder is not None or decoder is not None
-    if given and not customs:
-        raise RunError("This run was fitted with the built-in networks. Load it without `encoder` and `decoder`.")
-    if customs and not given:
+    if customs and encoder is None and decoder is None:
         raise RunError(
             "This run was fitted with your own networks, and holds their weights but not their code. "
             "Open it in Python with symfactor.load(directory, encoder=..., decoder=...)."
         )
     for custom in customs:
-        custom.encoder, custom.decoder, outputs = _tried_copies(encoder, decoder, torch.zeros(3, *custom.shape))
+        custom.encoder, custom.decoder, outputs = _tried_copies(encoder, decoder, torch.zeros(3, *custom.shape).float())
         if outputs != custom.outputs:
             raise RunError(f"This run's encoder gave {custom.outputs} latent dimensions, but this one gives {outputs}.")
 

@@ -84,13 +84,6 @@ def compress(graph: FrameGraph, seed: int, most: int = MOST_COMPONENTS) -> Compr
     return Compressed(projection, encode_frames(projection, graph), dropped, lost)
 
 
-def uncompressed(graph: FrameGraph, like: Projection) -> Compressed:
-    """Every value of every frame, in the units of `like`."""
-    projection = Projection(like.shape, None)
-    projection.mean, projection.scale = like.mean.clone(), like.scale.clone()
-    return Compressed(projection, encode_frames(projection, graph), 0.0, 0.0)
-
-
 def encode_frames(codec: Codec, graph: FrameGraph, device: torch.device | str = "cpu") -> np.ndarray:
     """(F, …): every frame of the graph, encoded."""
     return np.concatenate([apply(codec.encode, frames, device=device) for frames in graph.frame_chunks()])

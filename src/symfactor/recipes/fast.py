@@ -36,8 +36,8 @@ def _best_attempt(task: Task) -> Outcome:
     if found.clashes:
         return best_effort(task.graph, task.compressed, found, task.rng("best effort"))
     has_few_states = found.log.size <= min(FEW_STATES, len(found.log.rows))
-    attempts = []
-    if found.settled or (found.discovery.product and has_few_states):
+    attempts, tries_table = [], found.settled or (found.discovery.product and has_few_states)
+    if tries_table:
         attempts.append(fit_tabulated(task, found))
         if found.settled and task.graph is task.whole and not found.noisy:
             return attempts[0]
@@ -46,11 +46,13 @@ def _best_attempt(task: Task) -> Outcome:
             attempts.append(outcome)
             if outcome.structure.verdict == "verified":
                 break
-    if found.discovery.product and not any(attempt.structure.factors for attempt in attempts):
+    if found.discovery.product and not tries_table and not any(attempt.structure.factors for attempt in attempts):
         attempts.append(fit_tabulated(task, found))
-    if not attempts or (has_few_states and not any(attempt.structure.factors for attempt in attempts)):
-        return judged(best_effort(task.graph, task.compressed, found, task.rng("best effort")), found.discovery.doubts)
-    return min(reversed(attempts), key=_shortfall)
+    best = min(reversed(attempts), key=_shortfall, default=None)
+    if best and (best.structure.factors or best.structure.verdict == "verified" or not has_few_states):
+        return best
+    reasons = found.discovery.doubts or (best.structure.reasons if best else [])
+    return judged(best_effort(task.graph, task.compressed, found, task.rng("best effort")), reasons)
 
 
 def _shortfall(outcome: Outcome) -> tuple[bool, bool, int]:

@@ -39,7 +39,7 @@ def _pictures(graph: FrameGraph, compressed: Compressed, found: Survey) -> Tenso
     if found.log.size * math.prod(shape) * dtype.itemsize > MOST_PICTURE_BYTES:
         return None
     if not found.noisy:
-        return as_tensor(graph.frames(np.unique(found.states, return_index=True)[1]))
+        return as_tensor(found.examples(graph).frames(slice(None)))
     if compressed.lost < MOST_LOST:
         return None
     means = torch.zeros(found.log.size, *shape, dtype=torch.promote_types(dtype, torch.float32))

@@ -1,7 +1,5 @@
 """The `paper` recipe as a checked run. The published method has no verdict, so the log's table gives it one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from symfactor.algebra.representation import smallest_gap
@@ -52,7 +50,6 @@ def fit_paper(task: Task, settings: PaperSettings) -> Outcome:
         parts = " and ".join(f"[{quoted(labels[action] for action in part)}]" for part in product.parts)
         doubts = [f"This partition is not the one that the log's table of states gives, which is {parts}."]
     measured = measure(learnt.codec, dynamics, factors, task.whole, task.units, task.context)
-    firsts = np.unique(found.states, return_index=True)[1][:5000]
-    latents = encode_frames(learnt.codec, replace(task.graph, places=task.graph.places[firsts]))
+    latents = encode_frames(learnt.codec, found.examples(task.graph))[:5000]
     checks = [unexplained_variance(task, found, learnt.codec, measured)]
     return judged(outcome, doubts, measured.checks(smallest_gap(latents) if len(latents) > 1 else 1.0) + checks)

@@ -13,6 +13,7 @@ from symfactor.discovery.latent import fit_matrices
 from symfactor.discovery.residuals import Residuals
 from symfactor.discovery.survey import Survey
 from symfactor.networks.codec import Chain, Codec
+from symfactor.networks.projection import encode_frames
 from symfactor.recipes.blocks import exact_blocks
 from symfactor.recipes.coding import train_coder
 from symfactor.recipes.lookup import MOST_STATES, lookup_codec
@@ -45,12 +46,9 @@ def fit_tabulated(task: Task, found: Survey) -> Outcome:
     outcome = Outcome(blocks.structure, codec, blocks.dynamics, _evidence(task, found), found.states)
 
     measured = measure(codec, blocks.dynamics, blocks.structure.factors, task.whole, task.units, task.context)
-    latents = len(np.unique(measured.latents.round(6), axis=0))
-    checks = [
-        *found.discovery.checks,
-        Check("states that share a latent", max(0, 1 - latents / found.log.size) if task.whole is graph else 0, 0),
-        unexplained_variance(task, found, codec, measured),
-    ]
+    checks = [*found.discovery.checks, unexplained_variance(task, found, codec, measured)]
+    distinct = len(np.unique(encode_frames(codec, found.examples(graph)).round(6), axis=0))
+    checks.append(Check("states that share a latent", max(0, 1 - distinct / found.log.size), 0))
     doubts = found.discovery.doubts + (not_finest(product, graph.data.labels) if task.groups else [])
     return judged_on_rows(judged(outcome, doubts, checks), measured, blocks.gap)
 

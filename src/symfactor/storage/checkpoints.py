@@ -24,13 +24,16 @@ def begin(directory: Path, config: dict[str, Any], *, resume: bool) -> Path:
         try:
             earlier = dict(json.loads((folder / FIT).read_bytes()))
         except (ValueError, TypeError):
-            raise RunError(f"{folder / FIT} is damaged. Start again with --overwrite instead of --resume.") from None
+            raise RunError(f"{folder / FIT} is damaged. To start again, delete {folder}.") from None
         require_same(directory, earlier, config)
         return folder
     discard(directory)
-    folder.mkdir(parents=True)
-    write_durably(folder / "partial", json_bytes(config))
-    (folder / "partial").replace(folder / FIT)
+    try:
+        folder.mkdir(parents=True)
+        write_durably(folder / "partial", json_bytes(config))
+        (folder / "partial").replace(folder / FIT)
+    except OSError as error:
+        raise RunError(f"Cannot write checkpoints to {directory}: {error.strerror}. Choose another folder.") from None
     return folder
 
 
@@ -47,8 +50,8 @@ def require_same(directory: Path, earlier: dict[str, Any], config: dict[str, Any
         if earlier.get(name) != now[name]:
             change = "other data" if name == "data" else f"other settings ({name} was {earlier.get(name)!r})"
             raise RunError(
-                f"Cannot resume in {directory}: that fit had {change}. Repeat its command, choose another folder, "
-                "or start again with --overwrite instead of --resume."
+                f"Cannot resume in {directory}: that fit had {change}. Repeat it as it was, or choose another folder. "
+                "On the command line, --overwrite instead of --resume starts again."
             )
 
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics
 from symfactor.errors import RunError
-from symfactor.networks.codec import Codec, build
+from symfactor.networks.codec import Codec, build, single_precision
 from symfactor.networks.custom import attach
 from symfactor.record import Evidence, Record, Sample
 from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
@@ -67,6 +67,8 @@ def deserialise(
     if len(matrices) != len(manifest.actions):
         raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {len(matrices)} matrices")
     codec = _empty_codec(folder, manifest)
+    if (encoder is not None or decoder is not None) and not manifest.config.get("own_networks"):
+        raise RunError("This run was fitted with the built-in networks. Load it without `encoder` and `decoder`.")
     attach(codec, encoder, decoder)
     try:
         codec.load_state_dict({name.removeprefix(_CODEC): tensor for name, tensor in weights.items()})
@@ -91,7 +93,7 @@ def deserialise(
 def _empty_codec(folder: RunFolder, manifest: Manifest) -> Codec:
     try:
         # New layers draw their first weights from the global generator.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), single_precision():
             return build(manifest.codec)
     except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise damaged(folder, RUN, f"its networks cannot be built ({error!r})") from None

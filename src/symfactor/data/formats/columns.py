@@ -43,6 +43,8 @@ class TableLayout(Layout):
             self.roles.require("actions")
         for role in ("episode", "ends", "starts", "step"):
             self.roles.find(role)
+        if self._is_t_a_coordinate():
+            self.roles.release("step")
         self._find_observations()
 
     def place(self, row: int) -> str:
@@ -79,6 +81,17 @@ class TableLayout(Layout):
     def _is_images(self, name: str) -> bool:
         column = self._table[name]
         return column.dtype == object and next((cell for cell in column if cell), "").lower().endswith(SUFFIXES)
+
+    def _is_t_a_coordinate(self) -> bool:
+        """A counter falls only to its start, unless the rows are shuffled, and then no step of an episode repeats."""
+        names = self.roles.find("step")
+        if [plain_name(name) for name in names] != ["t"] or (values := self._table[names[0]]).dtype.kind not in "iuf":
+            return False
+        falls = (values[1:] < values[:-1]) & (values[1:] > values.min())
+        steps = set(
+            zip(values.tolist(), *(self._table[name].tolist() for name in self.roles.find("episode")), strict=True)
+        )
+        return bool(falls.sum() > 0.03 * len(values) and len(steps) < 0.8 * len(values))
 
     def _find_actions(self) -> list[str]:
         """The column `action`, or one such as `action_name`, or else all of `action_0`, `action_1`, …"""
