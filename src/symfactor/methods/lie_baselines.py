@@ -1,6 +1,9 @@
 """The paper's methods for continuous actions: GMA-VAE with its groups given, SOBDRL and HAE."""
 
+import itertools
+import math
 from abc import abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +13,10 @@ from symfactor.methods.base import Method, Setup
 from symfactor.methods.gmavae import GMAVAE
 from symfactor.methods.rotations import Rotations
 from symfactor.networks.mlp import Perceptron
-from symfactor.training import Batch, Schedule
+from symfactor.training import Batch, Batches, Schedule
+
+CURRICULUM = (0.25, 0.25, 0.5, 1.0, 1.0)
+"""The share of the transitions, the smallest first, that each fifth of training draws from."""
 
 
 class ContinuousMethod(Method):
@@ -124,6 +130,18 @@ class HAE(ContinuousMethod):
             "rollout": self.reconstruction(latents, batch.frames[shown]),
             "prediction": self.weight * (latents - encoded[shown]).square().mean(),
         }
+
+
+def small_steps_first(graph: Batch, walks: int, length: int, steps: int) -> Callable[[], Batch]:
+    """Batches for so many steps, from ever larger displacements. Among large ones, a rate near 0 is a local minimum."""
+    order = graph.actions.norm(dim=1).argsort(stable=True)
+    sources = []
+    for share in CURRICULUM:
+        edges = order[: math.ceil(share * len(order))]
+        part = Batch(graph.frames, graph.sources[edges], graph.targets[edges], graph.actions[edges])
+        sources.append(Batches(part, walks, length))
+    calls = itertools.count()
+    return lambda: sources[min(next(calls) * len(sources) // steps, len(sources) - 1)]()
 
 
 CONTINUOUS_METHODS: dict[str, type[ContinuousMethod]] = {

@@ -15,6 +15,7 @@ from symfactor.algebra.product import Product, group_means
 from symfactor.data.frames import FrameGraph
 from symfactor.networks.codec import Chain, as_tensor
 from symfactor.networks.mlp import Mlp
+from symfactor.networks.projection import Projection
 from symfactor.networks.second_opinion import SecondOpinion
 from symfactor.recipes.trunks import Trunk
 from symfactor.training import FitContext, Schedule, train
@@ -54,7 +55,8 @@ def coders(
         hidden = (max(256, latents.shape[1]), 2) if trunk.is_plain else (128, 1)
         head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden)
         head.half_whiten(torch.from_numpy(latents))
-        is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes)
+        looks = _first_looks(trunk, head)
+        is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes, looks)
     codec = SecondOpinion(Chain([trunk.codec, head]), sizes)
     if is_exact and trunk.is_plain:
         yield codec.eval(), labels
@@ -131,9 +133,22 @@ class _Labelled:
         return frames, self.labels[rows], self.statics[rows]
 
 
+def _first_looks(trunk: Trunk, head: Mlp) -> Tensor:
+    """(width, p) the direction of the head's inputs that each unit of the decoder's first layer starts on.
+
+    They are random, except for the channels of a short vector: a sensor often bends each of those by itself.
+    """
+    looks, front = torch.randn(head.arguments["width"], len(head.input_gain)), trunk.inputs.front
+    if trunk.is_plain and isinstance(front, Projection) and len(front.axes) <= len(looks):
+        channels = front.axes * head.output_gain
+        channels = torch.cat([channels, -channels])[: len(looks)]
+        looks[: len(channels)] = nn.functional.normalize(channels) * looks.shape[1] ** 0.5
+    return looks
+
+
 @torch.no_grad()
 def _solve_short_cuts(
-    head: Mlp, latents: np.ndarray, labels: np.ndarray, statics: np.ndarray, sizes: list[int]
+    head: Mlp, latents: np.ndarray, labels: np.ndarray, statics: np.ndarray, sizes: list[int], looks: Tensor
 ) -> bool:
     """Start the head as the best linear one: discriminant analysis one way, least squares the other.
 
@@ -165,7 +180,7 @@ def _solve_short_cuts(
     back = np.linalg.solve(gram + 1e-3 * np.eye(len(gram)), codes.T @ inputs)
     # Points that look alike start alike, which one-hot rows alone would not say.
     first = head.decoder.layers[0].get_parameter("weight")
-    first.copy_(torch.randn(len(first), back.shape[1]) @ torch.tensor(back.T).float())
+    first.copy_(looks @ torch.tensor(back.T).float())
     head.decoder.start_linear(torch.tensor(back.T), torch.tensor(mean), torch.tensor(codes[spread].toarray()).float())
     missed = np.square((codes @ back - inputs) * head.output_gain.numpy()).sum(1).mean()
     return right and missed < EXACT * latents.var(0).sum()

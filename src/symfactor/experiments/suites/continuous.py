@@ -83,13 +83,13 @@ def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, st
 
     from symfactor.data.frames import frame_graph
     from symfactor.methods.base import Setup, Told
-    from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
+    from symfactor.methods.lie_baselines import CONTINUOUS_METHODS, small_steps_first
     from symfactor.methods.run import TRANSITIONS_A_BATCH
     from symfactor.networks.codec import apply
     from symfactor.networks.lie import WIDTH
     from symfactor.networks.mlp import Mlp
     from symfactor.networks.projection import compress
-    from symfactor.training import Batches, FitContext, resolve_device, train, whole_graph
+    from symfactor.training import FitContext, resolve_device, train, whole_graph
 
     kind, context = CONTINUOUS_METHODS[job.method], FitContext(job.seed, resolve_device(job.settings["device"]))
     sizes = [factor.dimension or 0 for factor in world.truth.factors]
@@ -106,7 +106,7 @@ def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, st
         )
     whole = whole_graph(graph, compressed.features, context.device)
     whole = replace(whole, actions=whole.actions * radians.to(whole.actions))
-    batches = Batches(whole, TRANSITIONS_A_BATCH // kind.walk_length, kind.walk_length)
+    batches = small_steps_first(whole, TRANSITIONS_A_BATCH // kind.walk_length, kind.walk_length, job.settings["steps"])
     train(method, batches, method.schedule(job.settings["steps"]), context, kind.title)
     method.settle(whole)
     method.cpu()
