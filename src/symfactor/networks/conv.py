@@ -72,7 +72,7 @@ class Conv(Codec, kind="conv"):
             weight, bias, is_last = layer.get_parameter("weight"), layer.get_parameter("bias"), layer is self.up[-1]
             means = outputs.movedim(1, 0).flatten(1).mean(1)
             gain = (0.1 if is_last else 1) / outputs.var(0, correction=0).mean().sqrt().clamp_min(1e-4)
-            weight *= gain
+            weight.mul_(gain)
             bias.copy_(gain * (bias - means))
             return gain * (outputs - means.view(-1, *[1] * (outputs.ndim - 2)))
 
