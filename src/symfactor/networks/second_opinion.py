@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from symfactor.networks.codec import Codec
 
 CALLS = 4
-CLOSE = 12.0
+CLOSE = 6.0
 """The most factors of a frame that are reconsidered, and the margin in nats under which one is."""
 NATS = 25.0
 """What a factor e in the decoder's squared error weighs against the scores."""
