@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any, Literal
 
 FORMAT_VERSION = 1
@@ -59,7 +60,8 @@ class Structure:
     def summary(self) -> str:
         """The verdict and the structure in one sentence."""
         actions = sum(len(factor.actions) for factor in self.factors)
-        product = " × ".join(group_name(factor) for factor in self.factors)
+        runs = [(name, len(list(run))) for name, run in groupby(map(group_name, self.factors))]
+        product = " × ".join(f"{name}^{count}" if count > 4 else " × ".join([name] * count) for name, count in runs)
         factors = "one factor" if len(self.factors) == 1 else f"{len(self.factors)} independent factors"
         found = f"{'1 action forms' if actions == 1 else f'{actions} actions form'} {factors}, {product}"
         if self.verdict == "verified":

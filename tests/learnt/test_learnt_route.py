@@ -42,6 +42,7 @@ def test_64_switches_are_found_without_listing_their_states():
     model = symfactor.fit(symfactor.Transitions(*bits(64, 12_000)))
     assert model.structure.verdict == "verified"
     assert [(f.actions, f.group, len(f.dims)) for f in model.structure.factors] == [([k], "C2", 1) for k in range(64)]
+    assert model.structure.summary() == "Verified: 64 actions form 64 independent factors, C2^64."
     before, actions, after = bits(64, 200, seed=1)
     np.testing.assert_allclose(model.predict(before, actions), after, atol=1e-2)
     assert sorted(model.plan(before[0], before[1])) == np.flatnonzero(before[0] != before[1]).tolist()
