@@ -70,6 +70,7 @@ def test_a_saved_model_predicts_the_same(body, tmp_path):
     np.testing.assert_array_equal(loaded.predict(*some), model.predict(*some))
 
 
+@pytest.mark.slow
 def test_pictures_of_the_arm():
     world = make("arm-stand-in", count=3000)
     model = symfactor.fit(world.transitions())
@@ -86,6 +87,7 @@ def test_noise_in_the_actions_and_the_sensor_is_no_contradiction():
     assert any("action noise" in note for note in structure.notes)
 
 
+@pytest.mark.slow
 def test_a_joint_that_no_column_drives_is_static_and_out_of_reach(no_free_blocks):
     world = world_of([Dial(), Slider()], wiring=[0])
     model = symfactor.fit(world.transitions())
@@ -95,6 +97,7 @@ def test_a_joint_that_no_column_drives_is_static_and_out_of_reach(no_free_blocks
         model.plan(here, there)
 
 
+@pytest.mark.slow
 def test_a_pose_in_the_plane_has_a_dimension_and_no_name(monkeypatch):
     monkeypatch.setattr(recipe, "FREE_SIZES", (2,))
     structure = symfactor.fit(world_of([Rover()], count=1500, wiring=[0, 2]).transitions()).structure

@@ -1,5 +1,7 @@
 """Step 1 alone, which trains nothing: the partition, the names and the periods under every way of driving a world."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from continuous.mechanisms import PartlyTurnedDial, world_of
@@ -32,10 +34,12 @@ WORLDS = {
     "a direction turned about two axes": ([Pointer(), Dial()], [0, 3, 1]),
     "two columns for one dial, and a dead one": ([Dial(), Dial()], [0, None, 1, 0]),
 }
+SLOW = {("body and dial", "small steps"): [pytest.mark.slow]}
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.parametrize(
+    ("name", "driver"), [pytest.param(*case, marks=SLOW.get(case, [])) for case in product(WORLDS, DRIVERS)]
+)
 def test_the_true_factors_are_found(name, driver):
     joints, wiring = WORLDS[name]
     world = world_of(joints, DRIVERS[driver], count=2500, seed=1, wiring=wiring)

@@ -56,9 +56,9 @@ def blob():
     [
         ("forward-vae", "flc"),
         ("sobdrl", "flc"),
-        ("lsbd-vae", "flc"),
+        pytest.param("lsbd-vae", "flc", marks=pytest.mark.slow),
         ("lsbd-vae", "flp"),
-        ("lsbd-vae-star", "flc"),
+        pytest.param("lsbd-vae-star", "flc", marks=pytest.mark.slow),
         ("gma-vae-hard", "flc"),
     ],
 )
