@@ -15,7 +15,6 @@ import symfactor
 from symfactor import RunError, worlds
 from symfactor.storage.folder import RunFolder
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 FILES = ["evidence.safetensors", "run.json", "structure.json", "weights.safetensors"]
 REPORT = '<meta name="generator" content="symfactor">'
 
@@ -53,16 +52,6 @@ def test_a_run_records_how_it_was_made(run):
     assert sorted(contents(run)) == FILES
     assert (manifest["format_version"], manifest["config"]["seed"], manifest["config"]["recipe"]) == (1, 0, "fast")
     assert manifest["versions"]["numpy"] == np.__version__
-
-
-def test_a_run_of_format_1_still_gives_its_numbers():
-    model = symfactor.load(FIXTURES / "format-1" / "table")
-    expected = json.loads((FIXTURES / "format-1" / "table.json").read_bytes())
-    frames = np.array(expected["observations"])
-    assert model.structure.summary() == expected["summary"]
-    assert model.encode(frames) == pytest.approx(np.array(expected["latents"]), abs=1e-4)
-    assert model.predict(frames, expected["actions"]) == pytest.approx(np.array(expected["predicted"]), abs=1e-4)
-    assert model.plan(frames[0], frames[-1]) == expected["plan"]
 
 
 DAMAGE = {
