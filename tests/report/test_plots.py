@@ -9,7 +9,7 @@ from report import toys
 
 from symfactor import InputError, report
 from symfactor.report.figures.predictions import horizon_errors
-from symfactor.report.orbits import explore
+from symfactor.report.orbits import exact_orbit
 from symfactor.report.scene import Scene
 
 S3 = {"swap": (1, 0, 2), "cycle": (1, 2, 0)}
@@ -51,10 +51,10 @@ def test_approximate_matrices_still_close_an_orbit_and_say_so():
 
 def test_an_orbits_table_agrees_with_its_matrices():
     matrices = np.stack([toys.turn(1 / 3000), toys.turn(10 / 3000)])
-    orbit = explore(matrices, np.array([1.0, 0]), 4000)
+    orbit = exact_orbit(matrices, np.array([1.0, 0]), 4000)
     assert len(orbit.points) == 3000
     np.testing.assert_allclose(orbit.points[orbit.table], orbit.points @ matrices.swapaxes(1, 2), atol=1e-9)
-    assert not explore(matrices, np.array([1.0, 0]), 100).closed
+    assert not exact_orbit(matrices, np.array([1.0, 0]), 100).closed
 
 
 def test_the_dendrogram_puts_a_factors_actions_side_by_side():

@@ -22,13 +22,13 @@ def plan_actions(
     """A shortest list of labels whose matrices (m, d, d) take the latent `start` (d,) to `goal` (d,)."""
     if np.linalg.norm((start - goal)[structure.static_dims]) > static_tolerance + 1e-9:
         raise UnreachableGoalError("The goal cannot be reached: it differs in something that no action changes.")
-    blocks = [(factor.actions, factor.dims) for factor in structure.factors]
-    if sum(len(dims) for _, dims in blocks) + len(structure.static_dims) < structure.latent_dim:
-        blocks = [(list(labels), list(range(structure.latent_dim)))]
+    blocks = [(factor.actions, factor.dims, factor.states) for factor in structure.factors]
+    if sum(len(dims) for _, dims, _ in blocks) + len(structure.static_dims) < structure.latent_dim:
+        blocks = [(list(labels), list(range(structure.latent_dim)), None)]
     plan = []
-    for actions, dims in blocks:
+    for actions, dims, states in blocks:
         block = matrices[np.ix_([labels.index(action) for action in actions], dims, dims)]
-        path = _shortest_path(block, start[dims], goal[dims])
+        path = _shortest_path(block, start[dims], goal[dims], max(states or 0, MOST_POINTS))
         if path is None:
             doubt = "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
             raise UnreachableGoalError(
@@ -38,11 +38,11 @@ def plan_actions(
     return plan
 
 
-def _shortest_path(matrices: np.ndarray, start: np.ndarray, goal: np.ndarray) -> list[int] | None:
+def _shortest_path(matrices: np.ndarray, start: np.ndarray, goal: np.ndarray, limit: int) -> list[int] | None:
     tolerance = orbit_tolerance(matrices, start)
     if np.linalg.norm(start - goal) <= tolerance:
         return []
-    orbit = close_orbit(matrices, start, MOST_POINTS, tolerance)
+    orbit = close_orbit(matrices, start, limit)
     if orbit is None:
         return None
     points, table = orbit

@@ -1,81 +1,31 @@
-"""Where a model's matrices take a latent, whether or not they are exact or form a group."""
+"""A factor's orbit as the report shows it, whether or not its matrices are exact."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
+from symfactor.algebra.orbits import Orbit, explore
+
 EXACT = 1e-4
-DIVERGED = 1e3
 
 
-@dataclass(frozen=True)
-class Orbit:
-    """The n points reached from the first, nearest first.
-
-    Attributes:
-        points: (n, k).
-        table: (m, n) where each matrix takes each point; -1 for a point that was not kept.
-        rounded: whether approximate matrices came back near a point, not onto it.
-    """
-
-    points: np.ndarray
-    table: np.ndarray
-    rounded: bool = False
-
-    @property
-    def closed(self) -> bool:
-        return bool((self.table >= 0).all())
-
-    @property
-    def permuted(self) -> bool:
-        return bool((np.sort(self.table, axis=1) == np.arange(len(self.points))).all())
-
-    def first(self, count: int) -> "Orbit":
-        table = self.table[:, :count]
-        return Orbit(self.points[:count], np.where(table < count, table, -1), self.rounded)
-
-
-def explore(matrices: np.ndarray, start: np.ndarray, limit: int, tolerance: float = EXACT) -> Orbit:
-    """Search breadth first from `start` (k,) under `matrices` (m, k, k), and keep at most `limit` points.
-
-    Points within `tolerance` of each other, as a share of the start's length, are one.
-    """
-    scale = float(start @ start) or 1.0
-    near, far = tolerance**2 * scale, DIVERGED**2 * scale
-    points, squares = np.empty((limit, len(start))), np.empty(limit)
-    table = np.full((len(matrices), limit), -1)
-    points[0], squares[0] = start, start @ start
-    done, count = 0, 1
-    while done < count:
-        images = matrices @ points[done]
-        lengths = np.einsum("ij,ij->i", images, images)
-        gaps = squares[:count] - 2 * images @ points[:count].T
-        known = gaps.min(1) + lengths <= near
-        table[known, done] = gaps.argmin(1)[known]
-        fresh = np.flatnonzero(~known & (lengths < far))
-        while len(fresh) and count < limit:
-            points[count], squares[count] = images[fresh[0]], lengths[fresh[0]]
-            same = np.square(images[fresh] - points[count]).sum(1) <= near
-            table[fresh[same], done] = count
-            fresh, count = fresh[~same], count + 1
-        done += 1
-    return Orbit(points[:count], table[:, :count], tolerance > EXACT)
+def exact_orbit(matrices: np.ndarray, start: np.ndarray, limit: int, states: int | None = None) -> Orbit:
+    """At most `limit` points from `start` (k,), told apart as finely as a dial of `states` positions needs."""
+    return explore(matrices, start, limit, min(EXACT, 1 / (states or 1)) * float(np.linalg.norm(start) or 1.0))
 
 
 def group_orbit(matrices: np.ndarray, start: np.ndarray, limit: int, states: int | None) -> Orbit:
     """The orbit under matrices that should permute at most `states` points, rounded if only that closes it."""
-    if states and states > limit:
-        return explore(matrices, start, limit)
-    exact = explore(matrices, start, states or limit)
-    if exact.closed:
+    exact = exact_orbit(matrices, start, min(limit, states or limit), states)
+    if exact.closed or (states and states > limit):
         return exact
-    steps = np.linalg.norm(matrices @ start - start, axis=1) / (np.linalg.norm(start) or 1.0)
+    steps = np.linalg.norm(matrices @ start - start, axis=1)
     shortest = min(steps[steps > 0.05 * steps.max()], default=0.0)
     for share in (0.1, 0.25, 0.45):
         rounded = explore(matrices, start, states or min(limit, 200), share * shortest)
         if rounded.permuted:
-            return rounded
-    return explore(matrices, start, min(limit, max(states, 500))) if states else exact
+            return replace(rounded, rounded=bool(share * shortest > EXACT * np.linalg.norm(start)))
+    return exact_orbit(matrices, start, min(limit, max(states, 500))) if states else exact
 
 
 def clearest_plane(points: np.ndarray) -> np.ndarray:

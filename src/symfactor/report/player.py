@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from symfactor.report.orbits import Orbit, clearest_plane, explore
+from symfactor.algebra.orbits import Orbit
+from symfactor.report.orbits import clearest_plane, exact_orbit
 from symfactor.report.pictures import mosaic
 from symfactor.report.scene import ORBIT_BUDGET, Move, Scene, orbit_limit
 from symfactor.report.text import abridged, counted, spans
@@ -74,7 +75,7 @@ def _blocks(scene: Scene, offered: list[int]) -> tuple[list[Block], bool]:
         return [Block(scene.blocks[index], some, scene.orbit(index)) for index, some in enumerate(moves)], True
     every = scene.moves(offered)
     matrices = np.stack([move.matrix for move in every])
-    orbit = explore(matrices, scene.start, orbit_limit(matrices, ORBIT_BUDGET))
+    orbit = exact_orbit(matrices, scene.start, orbit_limit(matrices, ORBIT_BUDGET))
     return [Block(list(range(len(scene.start))), every, orbit)], False
 
 

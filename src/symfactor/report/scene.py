@@ -8,9 +8,10 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
+from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
 from symfactor.model import Model
-from symfactor.report.orbits import Orbit, group_orbit
+from symfactor.report.orbits import group_orbit
 from symfactor.report.pictures import Painter
 from symfactor.report.text import number, shown
 from symfactor.structure import Label

@@ -2,10 +2,13 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.sparse.csgraph import shortest_path
 
+from symfactor.algebra.orbits import Orbit
+from symfactor.algebra.permutations import spanning_tree
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import INK, Canvas
-from symfactor.report.orbits import Orbit, explore
+from symfactor.report.orbits import exact_orbit
 from symfactor.report.scene import Scene
 from symfactor.report.text import abridged, counted
 
@@ -86,7 +89,7 @@ def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
         # Only the identity fixes a generic mixture of the orbit's points, so the mixture's own orbit is the group.
         mixture = np.random.default_rng(0).normal(size=len(orbit.points)) @ orbit.points
         matrices = scene.model.dynamics.matrices[np.ix_(scene.members[factor], dims, dims)]
-        elements = explore(matrices, mixture, min(order, MOST_ELEMENTS))
+        elements = exact_orbit(matrices, mixture, min(order, MOST_ELEMENTS), found.states)
     cayley = "Cayley graph: one node per element, with the identity filled."
     if elements.permuted and len(elements.points) == order <= MOST_ELEMENTS:
         return elements, cayley
@@ -118,10 +121,7 @@ def _cycle(row: np.ndarray, first: int) -> list[int]:
 
 def _reach(table: np.ndarray) -> int:
     """How many points the rows lead to from the first."""
-    seen, frontier = {-1, 0}, {0}
-    while frontier := set(table[:, list(frontier)].ravel().tolist()) - seen:
-        seen |= frontier
-    return len(seen) - 1
+    return len(spanning_tree(table, 0)[0])
 
 
 def _layout(table: np.ndarray) -> np.ndarray:
@@ -155,13 +155,10 @@ def _rings(table: np.ndarray, rings: int) -> np.ndarray:
 def _by_stress(table: np.ndarray) -> np.ndarray:
     """Places whose distances are near those in the graph (stress majorisation), the best of a few starts."""
     count = table.shape[1]
-    hops = np.full((count + 1, count + 1), float(count))
-    hops[np.arange(count), table] = 1
-    hops = np.minimum(hops, hops.T)[:count, :count]
-    np.fill_diagonal(hops, 0)
-    for middle in range(count):
-        hops = np.minimum(hops, hops[:, middle, None] + hops[middle])
-    hops = np.minimum(hops, hops[hops < count].max() + 1)
+    joined = np.zeros((count + 1, count + 1))  # the last stands for -1
+    joined[np.arange(count), table] = 1
+    hops = shortest_path(joined[:count, :count], directed=False)
+    hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
     weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
     solve = np.linalg.pinv(np.diag(weights.sum(1)) - weights)
     places = np.random.default_rng(0).normal(size=(4 if count <= 30 else 1, count, 2)) @ np.array([1, 1j])
