@@ -8,7 +8,7 @@ from symfactor.algebra.completion import complete
 from symfactor.algebra.decomposition import couplings, finest_partition
 from symfactor.algebra.naming import identify
 from symfactor.algebra.orbits import close_orbit
-from symfactor.algebra.permutations import UNKNOWN, isomorphisms
+from symfactor.algebra.permutations import UNKNOWN, embeddings
 from symfactor.algebra.product import factorise
 from symfactor.algebra.representation import smallest_representation
 from symfactor.worlds.oracle import decompose
@@ -73,7 +73,7 @@ def test_matrices_in_a_random_basis_give_the_table_back(seed, orthogonal, noise)
     matrices, latents = in_random_basis(table, rng, orthogonal=orthogonal)
     matrices += noise * rng.standard_normal(matrices.shape) / np.sqrt(len(latents))
     _, found = close_orbit(matrices, latents[0], limit=200)
-    assert len(isomorphisms(found, table))
+    assert found.shape == table.shape and embeddings(found, table, 0, np.arange(len(latents)))[1].any()
     assert finest_partition(found) == [list(part) for part in truth]
 
 

@@ -10,6 +10,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
+from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.permutations import UNKNOWN, inverse_table, path_to, spanning_tree
 
 Word = tuple[int, ...]
@@ -17,8 +18,11 @@ Word = tuple[int, ...]
 
 SUPPORT_LEVELS = (8, 3, 2, 1)
 CYCLES_A_ROOT = 120
+LONGEST_RELATION = 2000
 WORK = 1.5e9
 """Table look-ups after which the search stops with what it has."""
+LARGE_TABLE = 20_000
+"""Entries from which a table is first solved as shifts of a torus, whose relations are too long or rare to trace."""
 
 
 class _ClashError(Exception):
@@ -27,11 +31,15 @@ class _ClashError(Exception):
 
 def complete(table: np.ndarray, rng: np.random.Generator, given: Iterable[Word] = ()) -> np.ndarray:
     """The one-to-one table (m, n) with every entry that its relations, and the `given` ones, imply."""
+    if table.size >= LARGE_TABLE and (torus := as_torus(table)):
+        return torus.table()
     search = _Search(table)
     search.adopt(list(given))
     level = 0
     while level < len(SUPPORT_LEVELS) and search.gaps() and search.work < WORK:
         before = search.gaps()
+        # Finding words sorts the table, and walks it once from each root.
+        search.work += search.letters.size * (40 + (32 << level))
         for words in (_short_words(search.letters), _cycles(search.letters, rng, roots=4 << level)):
             search.adopt(search.promising(words, SUPPORT_LEVELS[level]))
             if search.gaps() < before:
@@ -58,8 +66,14 @@ class _Search:
 
     def promising(self, words: Iterable[Word], least_support: int) -> list[Word]:
         """The words that close often enough, never fail to, and would fill a gap; best supported first."""
-        scored = []
-        for word in sorted(set(words) - self.refuted - set(self.relations)):
+        scored, tried = [], {*self.refuted, *self.relations}
+        for word in words:
+            if self.work > WORK:
+                break
+            self.work += len(word) * (len(word) + 50)
+            if word in tried:
+                continue
+            tried.add(word)
             try:
                 support, steps = self._trace(word)
             except _ClashError:
@@ -71,11 +85,12 @@ class _Search:
 
     def adopt(self, words: list[Word]) -> None:
         """Apply the words until nothing more follows. After a clash, try the better half of them."""
-        while words:
+        while words and self.work < 2 * WORK:
             backup = self.letters.copy()
+            self.work += backup.size
             try:
                 useful = [word for word in words if self._apply(word)]
-                while sum(self._apply(word) for word in [*self.relations, *useful]):
+                while sum(self._apply(word) for word in [*self.relations, *useful]) and self.work < 2 * WORK:
                     pass
             except _ClashError:
                 self.letters = backup
@@ -161,6 +176,8 @@ def _cycles(letters: np.ndarray, rng: np.random.Generator, roots: int) -> Iterat
         nearest = closing[np.argsort(np.maximum(rank[sources], rank[targets])[closing], kind="stable")]
         for edge in [*nearest[:CYCLES_A_ROOT], *nearest[rows[nearest] == chosen][:CYCLES_A_ROOT]]:
             there, back = (distinct[path_to(end[edge], parents, steps)].tolist() for end in (sources, targets))
+            if len(there) + len(back) > LONGEST_RELATION:
+                break
             if word := _canonical((*there, int(distinct[rows[edge]]), *(letter ^ 1 for letter in reversed(back)))):
                 yield word
 

@@ -1,12 +1,18 @@
 """Groups far too large for Schreier-Sims, such as the one that two shuffles generate, probed by random elements."""
 
-import math
-from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
-from symfactor.algebra.permutations import cycle_lengths, inverse_table, orbit_labels, path_to, spanning_tree
+from symfactor.algebra.abelian import prime_factors
+from symfactor.algebra.permutations import (
+    cycle_lengths,
+    inverse_table,
+    orbit_labels,
+    path_to,
+    random_elements,
+    spanning_tree,
+)
 
 JORDAN_TRIALS = 300
 """About one element of S<n> in 1.5 ln n is a witness, so this many miss with a chance under 1e-10."""
@@ -23,8 +29,8 @@ def is_giant(table: np.ndarray) -> bool:
     n = table.shape[1]
     if n < 8 or orbit_labels(table).any():
         return False
-    longest = (cycle_lengths(element).max() for element in islice(_random_elements(table), JORDAN_TRIALS))
-    return any(n < 2 * p < 2 * n - 4 and all(p % k for k in range(2, math.isqrt(p) + 1)) for p in longest)
+    longest = (cycle_lengths(element).max() for element in islice(random_elements(table), JORDAN_TRIALS))
+    return any(n < 2 * p < 2 * n - 4 and prime_factors(p) == [p] for p in longest)
 
 
 def is_even(permutation: np.ndarray) -> bool:
@@ -35,7 +41,7 @@ def is_affordable(table: np.ndarray) -> bool:
     """Whether Schreier-Sims would end within seconds, judged by a chain of stabilisers made of random elements."""
     n, depth, orbit_sizes = table.shape[1], 0, 0
     while len(moved := np.flatnonzero((table != np.arange(n)).any(0))):
-        elements = _random_elements(table)
+        elements = random_elements(table)
         # Random generators keep the tree shallow.
         steps = np.vstack([table, *islice(elements, 4)])
         orbit, *tree = spanning_tree(steps, moved[0])
@@ -49,16 +55,3 @@ def is_affordable(table: np.ndarray) -> bool:
             stabiliser.append(element)
         table = np.array(stabiliser)
     return True
-
-
-def _random_elements(table: np.ndarray) -> Iterator[np.ndarray]:
-    """Nearly uniform elements of the group, by product replacement."""
-    rng = np.random.default_rng(0)
-    pool, product = list(table[np.arange(max(10, len(table))) % len(table)]), table[0]
-    warm_up = 12 * len(pool)
-    while True:
-        for first, offset in rng.integers([len(pool), len(pool) - 1], size=(100, 2)).tolist():
-            pool[first] = pool[first][pool[(first + 1 + offset) % len(pool)]]
-            product, warm_up = product[pool[first]], warm_up - 1
-            if warm_up < 0:
-                yield product

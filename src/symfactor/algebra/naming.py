@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symfactor.algebra.abelian import abelian_invariants, dihedral_parts, prime_factors
+from symfactor.algebra.decomposition import is_abelian
 from symfactor.algebra.giants import is_affordable, is_even, is_giant
-from symfactor.algebra.permutations import commutation, inverse_table, orbit_labels, permutation_order
 
 if TYPE_CHECKING:
     from sympy.combinatorics import PermutationGroup
@@ -22,10 +23,13 @@ def identify(table: np.ndarray) -> tuple[str | None, int | None]:
 
     The order is None for a group too large to count in seconds, and for one of more than MOST_DIGITS digits.
     """
-    points, abelian = table.shape[1], _central(table).all()
-    if abelian and (len(table) == 1 or (not orbit_labels(table).any() and _exponent(table) == points)):
-        return f"C{_exponent(table)}", _exponent(table)
-    if not abelian and is_giant(table):
+    points = table.shape[1]
+    if is_abelian(table):
+        sizes = abelian_invariants(table) or [1]
+        return "x".join(f"C{size}" for size in sizes), math.prod(sizes)
+    if dihedral := dihedral_parts(table):
+        return "S3" if dihedral[2] == 3 else f"D{dihedral[2]}", 2 * dihedral[2]
+    if is_giant(table):
         letter, index = ("A", 2) if all(map(is_even, table)) else ("S", 1)
         order = math.factorial(points) // index
         return f"{letter}{points}", order if order < 10**MOST_DIGITS else None
@@ -36,23 +40,19 @@ def identify(table: np.ndarray) -> tuple[str | None, int | None]:
     # SymPy's searches draw from its global generator, which is the caller's.
     state = rng.getstate()
     try:
-        return _by_sympy(table, bool(abelian))
+        return _by_sympy(table)
     finally:
         rng.setstate(state)
 
 
-def _by_sympy(table: np.ndarray, abelian: bool) -> tuple[str | None, int]:
+def _by_sympy(table: np.ndarray) -> tuple[str | None, int]:
     group = _sympy_group(table)
     order = int(group.order())
-    if abelian:
-        return "x".join(f"C{size}" for size in _invariant_factors(group.abelian_invariants())), order
     degree = next(n for n in count(3) if math.factorial(n) >= order)
     if order == math.factorial(degree) and _is_symmetric(group, degree):
         return f"S{degree}", order
     if 2 * order == math.factorial(degree) and _is_alternating(group, degree):
         return f"A{degree}", order
-    if _is_dihedral(table, order):
-        return f"D{order // 2}", order
     return "Q8" if order == 8 else None, order
 
 
@@ -66,30 +66,9 @@ def _sympy_group(table: np.ndarray) -> "PermutationGroup":
     return group
 
 
-def _central(table: np.ndarray) -> np.ndarray:
-    everyone = np.arange(len(table))
-    return np.array([not commutation(table, action, everyone)[1].any() for action in range(len(table))])
-
-
-def _exponent(commuting: np.ndarray) -> int:
-    return math.lcm(*map(permutation_order, commuting))
-
-
-def _invariant_factors(prime_powers: list[int]) -> list[int]:
-    """C2 × C2 × C3 becomes [2, 6]: each factor divides the next."""
-    factors: list[int] = []
-    for power in sorted(prime_powers, reverse=True):
-        free = next((i for i, factor in enumerate(factors) if math.gcd(factor, power) == 1), None)
-        if free is None:
-            factors.append(int(power))
-        else:
-            factors[free] *= int(power)
-    return factors[::-1]
-
-
 def _is_symmetric(group: "PermutationGroup", degree: int) -> bool:
-    """For a non-abelian group of order degree!."""
-    if degree == 3 or _permutes_freely(group, degree):
+    """For a group of order degree! that is neither abelian nor dihedral."""
+    if _permutes_freely(group, degree):
         return True
     derived = group.derived_subgroup()
     if 2 * derived.order() != group.order() or not _is_alternating(derived, degree) or group.center().order() > 1:
@@ -117,24 +96,10 @@ def _permutes_freely(group: "PermutationGroup", degree: int) -> bool:
 
 def _samples_like_alternating(group: "PermutationGroup", degree: int) -> bool:
     """A simple group of this order is alternating, but for PSL(3, 4), which unlike A8 has no element of order 15."""
-    from sympy import primefactors
-
     order = int(group.order())
     rng = np.random.default_rng(0)
     elements = [group.coset_unrank(int(share * order)) for share in rng.random(SAMPLED_ELEMENTS)]
     if group.center().order() > 1 or (degree == 8 and all(element.order() != 15 for element in elements)):
         return False
-    powers = (e ** (e.order() // prime) for e in elements[:10] for prime in primefactors(e.order()))
+    powers = (e ** (e.order() // prime) for e in elements[:10] for prime in prime_factors(int(e.order())))
     return all(group.normal_closure(power).order() == order for power in powers)
-
-
-def _is_dihedral(table: np.ndarray, order: int) -> bool:
-    """For a non-abelian group: whether a flip inverts a cyclic subgroup of half its order."""
-    inverses = inverse_table(table)
-    is_flip = (table == inverses).all(1) & ~_central(table)
-    if not is_flip.any():
-        return False
-    flip = table[is_flip][0]
-    turns = np.vstack([table[~is_flip], flip[table[is_flip]]])
-    inverted = (flip[turns[:, flip]] == inverse_table(turns)).all()
-    return bool(inverted and _central(turns).all() and 2 * _exponent(turns) == order)

@@ -1,10 +1,11 @@
 """Actions as a table (m, n): `table[g, s]` is the state that action g makes of state s, or UNKNOWN."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 UNKNOWN = -1
 LONGEST_WORD = 10_000
@@ -18,8 +19,36 @@ def components(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def orbit_labels(table: np.ndarray) -> np.ndarray:
     """(n,) the orbit of each state under the actions of the table."""
-    actions, states = np.nonzero(table != UNKNOWN)
-    return components(table.shape[1], states, table[actions, states])
+    labels = np.arange(table.shape[1])
+    # A few actions at a time, as the first few of many leave the rest little to join.
+    for rows in np.split(table, range(8, len(table), 8)):
+        actions, states = np.nonzero((labels[rows] != labels) & (rows != UNKNOWN))
+        if len(states):
+            labels = components(labels.max() + 1, labels[states], labels[rows[actions, states]])[labels]
+    return labels
+
+
+def orbit_firsts(table: np.ndarray) -> np.ndarray:
+    """(n,) the first state of each state's orbit."""
+    labels = orbit_labels(table)
+    return np.unique(labels, return_index=True)[1][labels]
+
+
+def orbit_tables(table: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each orbit of a complete table: its states (size,), and its own table (m, size)."""
+    labels = orbit_labels(table)
+    for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+        yield members, np.searchsorted(members, table[:, members])
+
+
+def spanning_actions(table: np.ndarray) -> list[int]:
+    """Actions of a complete table that have the orbits of them all: at most log2(n), if it is regular."""
+    labels, needed = np.arange(table.shape[1]), []
+    for action, row in enumerate(table):
+        if (labels[row] != labels).any():
+            labels = components(labels.max() + 1, labels, labels[row])[labels]
+            needed.append(action)
+    return needed
 
 
 def is_identity(table: np.ndarray) -> np.ndarray:
@@ -35,21 +64,30 @@ def inverse_table(table: np.ndarray) -> np.ndarray:
     return inverse
 
 
-def commutation(table: np.ndarray, action: int, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """On how many states the action is seen to commute with each of the others, and on how many seen not to."""
-    own, rest = table[action], table[others]
-    one_way, other_way = rest[:, own], own[rest]
-    known = (own != UNKNOWN) & (rest != UNKNOWN) & (one_way != UNKNOWN) & (other_way != UNKNOWN)
+def commutation(
+    table: np.ndarray, action: int, others: np.ndarray, states: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """On how many `states` (default all) the action is seen to commute with each of the others, and seen not to."""
+    own = table[action]
+    states = np.flatnonzero(own != UNKNOWN) if states is None else states
+    rest = table[np.ix_(others, states)]
+    one_way, other_way = table[np.ix_(others, own[states])], own[rest]
+    known = (rest != UNKNOWN) & (one_way != UNKNOWN) & (other_way != UNKNOWN)
     agree = one_way == other_way
     return (known & agree).sum(1), (known & ~agree).sum(1)
 
 
-def cycle_lengths(permutation: np.ndarray) -> np.ndarray:
-    # Each point learns the least of its cycle, looking twice as far each round.
+def cycle_labels(permutation: np.ndarray) -> np.ndarray:
+    """(n,) the least point of each point's cycle."""
+    # Each point looks twice as far each round.
     least = np.arange(len(permutation))
     for _ in range(len(permutation).bit_length()):
         least, permutation = np.minimum(least, least[permutation]), permutation[permutation]
-    sizes = np.bincount(least)
+    return least
+
+
+def cycle_lengths(permutation: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(cycle_labels(permutation))
     return sizes[sizes > 0]
 
 
@@ -59,16 +97,12 @@ def permutation_order(permutation: np.ndarray) -> int:
 
 def spanning_tree(table: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Breadth-first search: the states reached, in order, and each state's (n,) parent and the action from it."""
-    parents, actions = np.full((2, table.shape[1]), UNKNOWN)
+    n, known = table.shape[1], table.T != UNKNOWN
+    targets, starts = table.T[known].astype(np.int32), np.append(0, np.cumsum(known.sum(1))).astype(np.int32)
+    order, parents = breadth_first_order(csr_array((np.ones(len(targets)), targets, starts), shape=(n, n)), root)
+    parents = np.maximum(parents, UNKNOWN, dtype=np.int64)
     parents[root] = root
-    layers = [np.array([root])]
-    while len(frontier := layers[-1]):
-        reached, first = np.unique(table[:, frontier], return_index=True)
-        new = (reached != UNKNOWN) & (parents[reached] == UNKNOWN)
-        actions[reached[new]], position = np.divmod(first[new], len(frontier))
-        parents[reached[new]] = frontier[position]
-        layers.append(reached[new])
-    return np.concatenate(layers), parents, actions
+    return order.astype(np.int64), parents, (table[:, parents] == np.arange(n)).argmax(0)
 
 
 def path_to(state: int, parents: np.ndarray, actions: np.ndarray) -> list[int]:
@@ -80,30 +114,31 @@ def path_to(state: int, parents: np.ndarray, actions: np.ndarray) -> list[int]:
     return path[::-1]
 
 
-def isomorphisms(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(count, n) every relabelling f with f(g·s) = g·f(s) between two complete tables of one orbit each."""
-    n = first.shape[1]
-    if first.shape != second.shape:
-        return np.empty((0, n), np.int64)
-    order, parents, actions = spanning_tree(first, 0)
-    images = np.empty((n, n), np.int32)
-    images[0] = np.arange(n)
-    for state in order[1:]:
-        images[state] = second[actions[state], images[parents[state]]]
-    for before, after in zip(first, second, strict=True):
-        images = images[:, (images[before] == after[images]).all(0)]
-    return images.T.astype(np.int64)
+def embeddings(first: np.ndarray, second: np.ndarray, root: int, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Maps f (n, c) from one orbit `first` (m, n) to `second`, one for each of the `images` (c,) of its root.
+
+    Also (c,) whether each has f(g·s) = g·f(s). No other map with that image of the root can.
+    """
+    order, parents, actions = spanning_tree(first, root)
+    maps = np.empty((first.shape[1], len(images)), np.int32)
+    maps[root] = images
+    for state in order[1:].tolist():
+        maps[state] = second[actions[state]][maps[parents[state]]]
+    fits = [(maps[before] == after[maps]).all(0) for before, after in zip(first, second, strict=True)]
+    return maps, np.all(fits, 0)
 
 
 def is_regular(table: np.ndarray) -> bool:
     """Whether a complete table is one orbit on which only the identity fixes a state."""
-    return not orbit_labels(table).any() and len(isomorphisms(table, table)) == table.shape[1]
+    # Symmetries of the table that take state 0 along each spanning action combine to take it anywhere.
+    neighbours = table[spanning_actions(table), 0]
+    return not orbit_labels(table).any() and bool(embeddings(table, table, 0, neighbours)[1].all())
 
 
 def inverse_words(table: np.ndarray) -> list[list[int]]:
     """For each action of a complete table, actions that undo it: the fewest, where the action is regular.
 
-    A shuffle's order can run to billions, so a word beyond LONGEST_WORD is left empty.
+    A shuffle's order can run to billions, and a large dial's to its size, so a word beyond LONGEST_WORD is left empty.
     """
     rows = {row.tobytes(): action for action, row in reversed(list(enumerate(table)))}
     inverses = inverse_table(table)
@@ -114,8 +149,22 @@ def inverse_words(table: np.ndarray) -> list[list[int]]:
         if partner is not None:
             words.append([partner])
         elif tree:
-            words.append(path_to(inverses[action, 0], *tree))
+            word = path_to(inverses[action, 0], *tree)
+            words.append(word if len(word) <= LONGEST_WORD else [])
         else:
             repeats = permutation_order(table[action]) - 1
             words.append([action] * repeats if repeats <= LONGEST_WORD else [])
     return words
+
+
+def random_elements(table: np.ndarray) -> Iterator[np.ndarray]:
+    """Nearly uniform elements of the group, by product replacement."""
+    rng = np.random.default_rng(0)
+    pool, product = list(table[np.arange(max(10, len(table))) % len(table)]), table[0]
+    warm_up = 12 * len(pool)
+    while True:
+        for first, offset in rng.integers([len(pool), len(pool) - 1], size=(100, 2)).tolist():
+            pool[first] = pool[first][pool[(first + 1 + offset) % len(pool)]]
+            product, warm_up = product[pool[first]], warm_up - 1
+            if warm_up < 0:
+                yield product

@@ -1,12 +1,24 @@
 """States as a product: a small table a factor, and each state's coordinate in each. The product is never listed."""
 
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from symfactor.algebra.decomposition import Partition, finest_partition
-from symfactor.algebra.permutations import UNKNOWN, components, isomorphisms, orbit_labels
+from symfactor.algebra.decomposition import Partition, finest_partition, orbits_without_each
+from symfactor.algebra.permutations import (
+    UNKNOWN,
+    components,
+    cycle_labels,
+    embeddings,
+    orbit_firsts,
+    orbit_labels,
+    random_elements,
+)
+
+MATCHING_WORK = 5e7
+"""Numbers to compare in matching orbits. Large orbits try only the matches in which one point agrees best."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +79,17 @@ class Product:
 def factorise(table: np.ndarray, parts: Partition) -> Product:
     """A factor's points are the states up to the other actions. Entries that the table leaves open stay UNKNOWN."""
     factors, columns = [], []
-    for part in parts:
-        points = _fold(table[part], orbit_labels(np.delete(table, part, axis=0)))
+    unlisted = np.delete(table, [*chain(*parts)], axis=0)
+    orbits = np.array([*(orbit_firsts(table[part]) for part in parts), orbit_firsts(unlisted)])
+    for part, others in zip(parts, orbits_without_each(orbits), strict=False):
+        points = _fold(table[part], np.unique(others, return_inverse=True)[1])
         own = np.full((len(part), points.max() + 1), UNKNOWN)
         actions, states = np.nonzero(table[part] != UNKNOWN)
         own[actions, points[states]] = points[table[part][actions, states]]
         factors.append(FactorTable(list(part), own))
         columns.append(points)
     coordinates = np.array(columns, np.int64).reshape(len(parts), table.shape[1]).T
-    return Product(factors, coordinates, orbit_labels(table))
+    return Product(factors, coordinates, orbit_labels(orbits))
 
 
 def split_finest(product: Product) -> Product:
@@ -97,21 +111,9 @@ def share_points(product: Product, features: np.ndarray) -> Product:
     """
     factors, coordinates = [], product.coordinates.copy()
     for column, factor in enumerate(product.factors):
-        looks = group_means(features, coordinates[:, column])
-        renamed, kinds = np.empty(factor.points, np.int64), list[tuple[int, np.ndarray, np.ndarray]]()
-        copies = orbit_labels(factor.table)
-        for members in np.split(np.argsort(copies, kind="stable"), np.cumsum(np.bincount(copies))[:-1]):
-            table, look = np.searchsorted(members, factor.table[:, members]), looks[members] - looks[members].mean(0)
-            for offset, known_table, known_look in kinds:
-                if len(matches := isomorphisms(table, known_table)):
-                    agreement = (look @ known_look.T)[np.arange(len(members)), matches].sum(1)
-                    renamed[members] = offset + matches[agreement.argmax()]
-                    break
-            else:
-                offset = sum(len(known_look) for *_, known_look in kinds)
-                kinds.append((offset, table, look))
-                renamed[members] = offset + np.arange(len(members))
-        factors.append(replace(factor, table=np.hstack([offset + table for offset, table, _ in kinds])))
+        twins = _twins(factor.table, group_means(features, coordinates[:, column]))
+        kept, renamed = np.unique(twins, return_inverse=True)
+        factors.append(replace(factor, table=renamed[factor.table[:, kept]]))
         coordinates[:, column] = renamed[coordinates[:, column]]
     return Product(factors, coordinates, product.orbits)
 
@@ -123,6 +125,44 @@ def group_means(values: np.ndarray, groups: np.ndarray, size: int | None = None)
     return csr_array((weights, (groups, np.arange(len(groups)))), shape=(len(counts), len(groups))) @ values
 
 
+def _twins(table: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """(n,) for each point of a complete table, its match in the first orbit on which the actions act alike."""
+    twins, orbits = np.arange(table.shape[1]), orbit_labels(table)
+    if not orbits.any():
+        return twins
+    looks = looks - group_means(looks, orbits)[orbits]
+    colours, sizes = _colours(table), np.bincount(orbits)
+    tries = max(4, int(MATCHING_WORK / (looks.size + table.size)))
+    # Orbits can match only if they have the same size and colours.
+    kinds = np.unique(np.column_stack([sizes, np.bincount(orbits, colours)]), axis=0, return_inverse=True)[1].ravel()
+    order = np.lexsort((orbits, kinds[orbits]))
+    for members in np.split(order, np.cumsum(np.bincount(kinds[orbits]))[:-1]):
+        members = members.reshape(-1, sizes[orbits[members[0]]])
+        while len(members) > 1:
+            first, members = members[0], members[1:]
+            _, roots, counts = np.unique(colours[first], return_index=True, return_counts=True)
+            root = roots[counts.argmin()]
+            unlike = np.square(looks[members] - looks[first[root]]).sum(2)
+            ranked = np.lexsort((unlike, colours[members] != colours[first[root]]))[:, : min(tries, counts.min())]
+            images = np.take_along_axis(members, ranked, 1)
+            maps, fits = embeddings(np.searchsorted(first, table[:, first]), table, root, images.ravel())
+            agreement = sum(looks[row] @ look for row, look in zip(maps, looks[first], strict=True))
+            best = np.where(fits, agreement, -np.inf).reshape(images.shape).argmax(1)
+            best += np.arange(len(images)) * images.shape[1]
+            twins[maps[:, best[fits[best]]]] = first[:, None]
+            members = members[~fits[best]]
+    return twins
+
+
+def _colours(table: np.ndarray) -> np.ndarray:
+    """(n,) a hash of the lengths of a point's cycles under some elements, which matched points must share."""
+    colours = np.zeros(table.shape[1], np.int64)
+    for element in islice(random_elements(table), 16):
+        cycles = cycle_labels(element)
+        colours = (colours + np.bincount(cycles)[cycles]) ** 2 % 16_777_213
+    return colours
+
+
 def _fold(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Merge classes (n,) of states until each action maps classes to classes one to one."""
     actions, states = np.nonzero(table != UNKNOWN)
@@ -131,7 +171,8 @@ def _fold(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
         before, after = classes[states], classes[table[actions, states]]
         ends = np.concatenate([after, before])
         keys = np.concatenate([2 * actions * count + before, (2 * actions + 1) * count + after])
-        _, first, slot = np.unique(keys, return_index=True, return_inverse=True)
-        if (ends == ends[first][slot]).all():
+        some_end = np.empty(2 * len(table) * count, np.int64)
+        some_end[keys] = ends
+        if (ends == some_end[keys]).all():
             return classes
-        classes = components(count, ends, ends[first][slot])[classes]
+        classes = components(count, ends, some_end[keys])[classes]
