@@ -6,6 +6,9 @@ import symfactor
 from symfactor.cli import main
 from symfactor.report import render_report
 from symfactor.report.figures import matrices
+from symfactor.report.figures.predictions import horizon_errors
+from symfactor.report.player import player_data
+from symfactor.report.scene import Scene
 from symfactor.structure import Factor
 
 
@@ -33,7 +36,7 @@ MODELS = {
     "large images": (lambda: dial((3, 300, 400), dtype=np.uint8, scale=9e3, offset=128, steps=2), "5 in all"),
     "64 factors": (lambda: toys.finite([toys.cyclic(2, {k: 1}) for k in range(64)], (64,)), "8 of 64 factors"),
     "500 actions": (lambda: toys.finite([toys.cyclic(501, {k: k for k in range(1, 501)})]), "160 of 500 actions"),
-    "long orbit": (lambda: toys.finite([toys.cyclic(20_000, {"a": 1})]), "The orbit goes on"),
+    "long orbit": (lambda: toys.finite([toys.cyclic(100_000, {"a": 1})]), "The orbit goes on"),
     "noise pictures": (lambda: toys.finite([toys.cyclic(40, {k: 1}) for k in "ab"], (64, 64, 3)), "of the 1,600"),
     "diverging": (lambda: toys.failed(dial((20, 20), static=300, steps=300), 30), "diverged"),
     "collapsing": (lambda: toys.failed(dial(), 0), "2 in all"),
@@ -56,6 +59,19 @@ def test_any_model_gets_a_whole_page_of_bounded_size(name):
     assert 'id="player-data"' in page
     assert "NaN" not in page.split('id="player-data"')[1].split('"source"')[0]
     assert len(page) < 5_000_000
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_extreme_units_change_only_the_numbers(scale):
+    plain, scaled = (toys.blurred(dial((4,), scale=unit), 0.01) for unit in (1.0, scale))
+    walks, horizons = plain.record.sample.walks, np.array([1, 20])
+    expected, found = (horizon_errors(Scene(model), walks, horizons) for model in (plain, scaled))
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-9)
+    page = render_report(scaled)
+    assert "bug in symfactor" not in page
+    numbers = np.array([row.split() for row in player_data(Scene(scaled))["numbers"]], float)
+    np.testing.assert_allclose(numbers[0] / scale, plain.record.sample.frames[0], atol=0.01)
 
 
 def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):

@@ -105,7 +105,9 @@ def horizon_errors(scene: Scene, walks: np.ndarray, horizons: np.ndarray) -> np.
     """(3, H) the error of the prediction, of encoding and decoding, and of the first frame, at each of the horizons."""
     sample, frames = scene.sample, scene.sample.frames
     some = frames[spread(len(frames), scene.affordable(1000, 8, VALUE_BUDGET // 3))]
-    variance = float(some.var(0, dtype=np.float64).mean()) or 1.0
+    # The squares of observations near 1e200 or 1e-200 are no floats, so they are taken in units of the range.
+    unit = float(np.subtract(some.max(0), some.min(0), dtype=np.float64).max()) or 1.0
+    variance = float(np.divide(some, unit, dtype=np.float64).var(0).mean()) or 1.0
     errors = []
     for step, latents in enumerate(_roll(scene, walks)):
         if step in horizons:
@@ -113,7 +115,7 @@ def horizon_errors(scene: Scene, walks: np.ndarray, horizons: np.ndarray) -> np.
             truth = frames[sample.targets[walks[going, step - 1]]]
             first = frames[sample.sources[walks[going, 0]]]
             guesses = scene.decode(latents[going]), scene.decode(scene.model.encode(truth)), first
-            errors.append([np.square(np.subtract(guess, truth, dtype=np.float64)).mean() for guess in guesses])
+            errors.append([np.square(np.subtract(x, truth, dtype=np.float64) / unit).mean() for x in guesses])
     return np.nan_to_num(np.transpose(errors) / variance, nan=np.inf)
 
 
