@@ -6,7 +6,7 @@ import numpy as np
 
 from symfactor.worlds.base import WorldOptions
 from symfactor.worlds.continuous import sensed
-from symfactor.worlds.joints import TURN, Dial
+from symfactor.worlds.joints import TURN, Dial, RigidBody
 
 
 def world_of(joints, driver=None, count=1200, seed=0, wiring=None):
@@ -51,3 +51,12 @@ class PartlyTurnedDial(Dial):
 
     def draw(self, count, rng):
         return rng.uniform(-1.5, 1.5, (count, 1))
+
+
+class Pointer(RigidBody):
+    """A rigid body of which only one axis shows: a direction."""
+
+    block = 3
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return states[:, ::3]

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from continuous.mechanisms import PartlyTurnedDial, world_of
+from continuous.mechanisms import PartlyTurnedDial, Pointer, world_of
 
 from symfactor.algebra.lie_partition import merged_shifts, parts
 from symfactor.data.frames import frame_graph
@@ -13,7 +13,7 @@ from symfactor.discovery.lie.space import kernel_features
 from symfactor.recipes.continuous.stages import prepare
 from symfactor.training import FitContext
 from symfactor.worlds.continuous import Driver
-from symfactor.worlds.joints import TURN, Dial, Pointer, RigidBody, Slider
+from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 
 
 def searched(world):

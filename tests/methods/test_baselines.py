@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from methods.pairs import batch_of_pairs
 from scipy.linalg import expm
 
 from symfactor import metrics
@@ -18,7 +19,6 @@ from symfactor.methods import METHODS, Method, Setup, Told, find_method, fit_met
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.vae import Posterior
 from symfactor.networks.mlp import Mlp
-from symfactor.training import Batch
 from symfactor.worlds import make
 
 OWN_METHOD = """
@@ -123,7 +123,7 @@ def test_the_gaussian_divergence():
 
 def test_each_of_factor_vaes_players_moves_only_itself():
     method = find_method("factor-vae")(Setup(lambda width: Mlp(3, width, 8), 2, 1))
-    terms = method.losses(Batch.of_pairs(torch.randn(8, 3), torch.zeros(8), torch.randn(8, 3)), torch.zeros(()))
+    terms = method.losses(batch_of_pairs(torch.randn(8, 3), torch.zeros(8), torch.randn(8, 3)), torch.zeros(()))
     players = [next(method.codec.parameters()), next(method.discriminator.parameters())]
     for term, reaches in (("total correlation", [True, False]), ("discriminator", [False, True])):
         gradients = torch.autograd.grad(terms[term], players, allow_unused=True)

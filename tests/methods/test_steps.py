@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from methods.pairs import batch_of_pairs
 
 from symfactor.data.frames import frame_graph
 from symfactor.data.transitions import Transitions
@@ -15,7 +16,7 @@ from symfactor.networks.codec import Chain, apply, build
 from symfactor.networks.custom import wrap
 from symfactor.networks.mlp import Mlp
 from symfactor.recipes.paper import PRESETS, find_groups, fit_avae, preset, train_paper
-from symfactor.training import Batch, FitContext
+from symfactor.training import FitContext
 from symfactor.worlds import make
 
 GROUPS = [[0, 1], [2]]
@@ -32,7 +33,7 @@ def setup(told):
 
 
 def random_batch():
-    return Batch.of_pairs(torch.randn(6, 3), torch.tensor([0, 0, 0, 1, 2, 3]), torch.randn(6, 3))
+    return batch_of_pairs(torch.randn(6, 3), torch.tensor([0, 0, 0, 1, 2, 3]), torch.randn(6, 3))
 
 
 def torus():
@@ -70,7 +71,7 @@ def test_running_moments_recover_the_matrices_from_small_batches(actions):
     method = LeastSquaresAVAE(Setup(lambda width: Chain([]), 4, actions + 1))
     for _ in range(100):
         before, chosen = torch.randn(64, 4), torch.randint(actions, (64,))
-        batch = Batch.of_pairs(before, chosen, torch.einsum("eij,ej->ei", true[chosen], before))
+        batch = batch_of_pairs(before, chosen, torch.einsum("eij,ej->ei", true[chosen], before))
         terms = method.losses(batch, torch.zeros(()))
     torch.testing.assert_close(method.matrices(), torch.cat([true, torch.eye(4)[None]]), atol=5e-3, rtol=0)
     assert terms["action"] < 1e-5

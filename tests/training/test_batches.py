@@ -34,8 +34,3 @@ def test_walks_follow_the_graph_and_cover_it(wraps, share_frames, length):
 def test_without_a_size_the_batch_is_the_graph():
     graph = line(5, True)
     assert Batches(graph)() is graph
-
-
-def test_a_batch_of_pairs():
-    batch = Batch.of_pairs(torch.tensor([1.0, 2.0]), torch.tensor([0, 1]), torch.tensor([3.0, 4.0]))
-    assert batch.frames[batch.sources].tolist() == [1, 2] and batch.frames[batch.targets].tolist() == [3, 4]

@@ -20,7 +20,6 @@ class AVAE(Method):
 
     title = "A-VAE (by gradient)"
     default_weight = 3.0
-    weight_name = "λ_act"
     weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20
     capturable = True
@@ -63,7 +62,6 @@ class LeastSquaresAVAE(Method):
 
     title = "A-VAE"
     default_weight = 3.0
-    weight_name = "λ_act"
     weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20
 

@@ -76,7 +76,7 @@ class Method(nn.Module, ABC):
     Attributes:
         title: its name in tables.
         told: the fields of `Told` that it receives.
-        weight_name, default_weight, weight_grid: its main weight, and the values that the search tries.
+        default_weight, weight_grid: its main weight, and the values that the search tries.
         default_latent_dim: its latent's width in `fit_method`, where it is told none.
         walk_length: the steps of the walks in its batches.
         capturable: whether `losses` may be replayed as a CUDA graph (see `train`).
@@ -84,7 +84,6 @@ class Method(nn.Module, ABC):
 
     title: ClassVar[str] = ""
     told: ClassVar[tuple[str, ...]] = ()
-    weight_name: ClassVar[str] = ""
     default_weight: ClassVar[float] = 1.0
     weight_grid: ClassVar[tuple[float, ...]] = ()
     default_latent_dim: ClassVar[int] = 10

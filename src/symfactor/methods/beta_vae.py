@@ -8,7 +8,6 @@ from symfactor.training import Batch
 
 class BetaVAE(VAE):
     title = "β-VAE"
-    weight_name = "β"
     weight_grid = (2.0, 4.0, 8.0)
     default_weight = 2.0
 

@@ -12,7 +12,6 @@ class DipVAEI(VAE):
     """The covariance of the means. λ_d is 10 λ_od."""
 
     title = "DIP-VAE I"
-    weight_name = "λ_od"
     weight_grid = (1.0, 10.0, 100.0)
     diagonal_factor: ClassVar[float] = 10.0
 

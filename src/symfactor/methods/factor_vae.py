@@ -14,7 +14,6 @@ class FactorVAE(VAE):
     """The discriminator gives the log odds that a latent is real, not shuffled dimension by dimension."""
 
     title = "FactorVAE"
-    weight_name = "γ"
     weight_grid = (3.0, 10.0, 30.0)
     default_weight = 3.0
 

@@ -15,7 +15,6 @@ class ForwardVAE(VAE):
 
     title = "Forward-VAE"
     told = ("groups", "block_sizes")
-    weight_name = "λ_act"
     weight_grid = (0.3, 1.0, 3.0)
     default_weight = 3.0
 

@@ -29,7 +29,6 @@ class SphereVAE(Method):
     can pass through its centre.
     """
 
-    weight_name = "λ"
     weight_grid = (0.1, 0.3, 1.0)
     default_weight = 1.0
     walk_length = 5

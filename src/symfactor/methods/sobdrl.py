@@ -18,7 +18,6 @@ class SOBDRL(Method):
 
     title = "SOBDRL"
     told = ("latent_dim",)
-    weight_name = "λ"
     weight_grid: ClassVar[tuple[float, ...]] = (0.003, 0.01, 0.03)
     default_weight = 0.003
     walk_length = 5
@@ -61,6 +60,5 @@ class SOBDRL(Method):
 
 class PlainSOBDRL(SOBDRL):
     title = "SOBDRL (no penalty)"
-    weight_name = ""
     weight_grid = ()
     default_weight = 0.0

@@ -29,12 +29,6 @@ class Batch:
     length: int = 1
     whole: bool = False
 
-    @staticmethod
-    def of_pairs(before: Tensor, actions: Tensor, after: Tensor) -> "Batch":
-        """The batch of the frames (E, …) before and after the actions."""
-        sources = torch.arange(len(actions), device=before.device)
-        return Batch(torch.cat([before, after]), sources, sources + len(actions), actions)
-
     def steps(self) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
         """For each step of the W walks: sources, actions, targets, and (W,) whether it starts where the last ended."""
         ended = torch.full_like(self.sources[:: self.length], -1)

@@ -86,7 +86,7 @@ class RigidBody(Joint):
 
     coordinates = 3
     group = "SO(3)"
-    block: ClassVar[int] = 6
+    block = 6
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         from scipy.spatial.transform import Rotation
@@ -97,15 +97,6 @@ class RigidBody(Joint):
         from scipy.spatial.transform import Rotation
 
         return (Rotation.from_rotvec(displacements).as_matrix() @ states.reshape(-1, 3, 3)).reshape(-1, 9)
-
-
-class Pointer(RigidBody):
-    """A rigid body of which only one axis shows: a direction."""
-
-    block = 3
-
-    def features(self, states: np.ndarray) -> np.ndarray:
-        return states[:, ::3]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from symfactor.worlds.recording import Render
 class Sensor:
     """A seeded network of two tanh layers, from features (N, inputs) of about unit variance to float32 readings."""
 
-    def __init__(self, inputs: int, seed: int = 0, outputs: int | None = None) -> None:
-        outputs = outputs or max(32, 2 * inputs)
+    def __init__(self, inputs: int, seed: int = 0) -> None:
+        outputs = max(32, 2 * inputs)
         rng = np.random.default_rng([seed, 2])
         self.layers = [
             (gain * rng.standard_normal((before, after)) / np.sqrt(before), 0.3 * rng.standard_normal(after))
