@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from symfactor.errors import InputError
 from symfactor.methods.base import Method, Setup, block_masks
+from symfactor.methods.rotations import Rotations
 from symfactor.methods.vae import NATS
-from symfactor.training import Batch
+from symfactor.training import Batch, Schedule
 
 WALK_STEPS = 10
 LOG_TIMES = (-10.0, -5.0)
@@ -130,3 +131,21 @@ class LSBDVAE(SphereVAE):
 
     def matrices(self) -> Tensor:
         return self.representation
+
+
+class LSBDVAEStar(SphereVAE):
+    """Told only the blocks' sizes. Each action learns a rotation of every block."""
+
+    title = "LSBD-VAE*"
+    told = ("block_sizes",)
+    default_weight = 0.3
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        self.rotations = Rotations(setup.action_count, self.sizes)
+
+    def matrices(self) -> Tensor:
+        return self.rotations()
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, rates={"rotations": 3e-2})

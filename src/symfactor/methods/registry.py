@@ -7,16 +7,16 @@ from symfactor.errors import InputError
 from symfactor.methods.base import Method
 
 METHODS = {
-    "ae": "symfactor.methods.autoencoder:Autoencoder",
-    "beta-vae": "symfactor.methods.beta_vae:BetaVAE",
-    "factor-vae": "symfactor.methods.factor_vae:FactorVAE",
-    "dip-vae-i": "symfactor.methods.dip_vae:DipVAEI",
-    "dip-vae-ii": "symfactor.methods.dip_vae:DipVAEII",
+    "ae": "symfactor.methods.vae:Autoencoder",
+    "beta-vae": "symfactor.methods.vae:BetaVAE",
+    "factor-vae": "symfactor.methods.vae:FactorVAE",
+    "dip-vae-i": "symfactor.methods.vae:DipVAEI",
+    "dip-vae-ii": "symfactor.methods.vae:DipVAEII",
     "forward-vae": "symfactor.methods.forward_vae:ForwardVAE",
     "sobdrl": "symfactor.methods.sobdrl:SOBDRL",
     "sobdrl-plain": "symfactor.methods.sobdrl:PlainSOBDRL",
     "lsbd-vae": "symfactor.methods.lsbd_vae:LSBDVAE",
-    "lsbd-vae-star": "symfactor.methods.lsbd_vae_star:LSBDVAEStar",
+    "lsbd-vae-star": "symfactor.methods.lsbd_vae:LSBDVAEStar",
     "a-vae": "symfactor.methods.avae:LeastSquaresAVAE",
     "a-vae-gradient": "symfactor.methods.avae:AVAE",
     "gma-vae": "symfactor.methods.gmavae:GMAVAE",

@@ -1,15 +1,30 @@
-"""What the variational baselines share: a diagonal Gaussian posterior, and the evidence lower bound in nats."""
+"""The baselines that see images only: a plain autoencoder, and VAEs with a diagonal Gaussian posterior."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from symfactor.methods.base import Method, Setup
-from symfactor.training import Batch
+from symfactor.training import Batch, Schedule
 
 NATS = 100.0
 """The Gaussian likelihood's scale: explaining none of the frames' variance costs this much."""
+DISCRIMINATOR_WIDTH = 96
+
+
+class Autoencoder(Method):
+    """The floor for every metric."""
+
+    title = "AE"
+    capturable = True
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        self.codec = setup.networks(setup.width)
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        return {"reconstruction": self.reconstruction(self.encode(batch.frames), batch.frames)}
 
 
 class Posterior(NamedTuple):
@@ -45,3 +60,80 @@ class VAE(Method):
         posterior = Posterior(means, log_variances, means + (log_variances / 2).exp() * torch.randn_like(means))
         reconstruction = NATS * self.reconstruction(posterior.samples, batch.frames)
         return posterior, {"reconstruction": reconstruction, "divergence": beta * posterior.divergence()}
+
+
+class BetaVAE(VAE):
+    """Higgins et al. 2017: the divergence from the prior weighs β times more."""
+
+    title = "β-VAE"
+    weight_grid = (2.0, 4.0, 8.0)
+    default_weight = 2.0
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        return self.evidence(batch, self.weight)[1]
+
+
+class FactorVAE(VAE):
+    """Kim and Mnih 2018: pays γ for the total correlation that a discriminator sees in the latent.
+
+    The discriminator gives the log odds that a latent is real, not shuffled dimension by dimension.
+    """
+
+    title = "FactorVAE"
+    weight_grid = (3.0, 10.0, 30.0)
+    default_weight = 3.0
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        sizes = (setup.width, DISCRIMINATOR_WIDTH, DISCRIMINATOR_WIDTH, 1)
+        self.discriminator = nn.ModuleList(map(nn.Linear, sizes, sizes[1:]))
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, betas={"discriminator": (0.5, 0.9)})
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        posterior, terms = self.evidence(batch)
+        # Each player's loss reaches its own weights only, so one step down their sum is a step of each.
+        real = posterior.samples.detach()
+        shuffled = real.gather(0, torch.rand_like(real).argsort(0))
+        of_real, of_shuffled = self._log_odds(torch.cat([real, shuffled]), learns=True).chunk(2)
+        return terms | {
+            "total correlation": self.weight * self._log_odds(posterior.samples, learns=False).mean(),
+            "discriminator": nn.functional.softplus(torch.cat([-of_real, of_shuffled])).mean(),
+        }
+
+    def _log_odds(self, values: Tensor, learns: bool) -> Tensor:
+        for depth, layer in enumerate(self.discriminator):
+            weight, bias = (part if learns else part.detach() for part in layer.parameters())
+            values = nn.functional.linear(nn.functional.leaky_relu(values, 0.2) if depth else values, weight, bias)
+        return values
+
+
+class DipVAEI(VAE):
+    """Kumar, Sattigeri and Balakrishnan 2018: λ_od pulls the covariance of the means towards I. λ_d is 10 λ_od."""
+
+    title = "DIP-VAE I"
+    weight_grid = (1.0, 10.0, 100.0)
+    diagonal_factor: ClassVar[float] = 10.0
+
+    def covariance(self, posterior: Posterior) -> Tensor:
+        centred = posterior.means - posterior.means.mean(0)
+        return centred.T @ centred / len(centred)
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        posterior, terms = self.evidence(batch)
+        covariance = self.covariance(posterior)
+        return terms | {
+            "off diagonal": self.weight * 2 * covariance.triu(1).square().sum(),
+            "diagonal": self.weight * self.diagonal_factor * (covariance.diagonal() - 1).square().sum(),
+        }
+
+
+class DipVAEII(DipVAEI):
+    """The covariance of the samples. λ_d is λ_od."""
+
+    title = "DIP-VAE II"
+    diagonal_factor = 1.0
+
+    def covariance(self, posterior: Posterior) -> Tensor:
+        return super().covariance(posterior) + posterior.log_variances.exp().mean(0).diag_embed()
