@@ -151,3 +151,14 @@ def action_errors(matrices: Tensor, latents: Tensor, batch: Batch) -> Tensor:
     """(E,) the mean over dimensions of (A_g z − z')²."""
     moved = move(matrices, latents, batch.sources, batch.actions)
     return (moved - latents.index_select(0, batch.targets)).square().mean(1)
+
+
+def rolled(encoded: Tensor, matrices: Sequence[Tensor], batch: Batch) -> tuple[Tensor, Tensor]:
+    """The latents along the W walks by each step's matrices (W, d, d), and the frames that they stand for."""
+    starts = batch.sources[:: batch.length]
+    latents, shown = [encoded[starts]], [starts]
+    for matrix, (sources, _, targets, follows) in zip(matrices, batch.steps(), strict=True):
+        before = torch.where(follows[:, None], latents[-1], encoded.index_select(0, sources))
+        latents.append((matrix * before[:, None]).sum(2))
+        shown.append(targets)
+    return torch.cat(latents), torch.cat(shown)

@@ -60,15 +60,15 @@ class GMAVAE(AVAE):
     def matrices(self) -> Tensor:
         return masked(super().matrices(), self.members @ self.masks())
 
-    def target_entropy(self, progress: Tensor) -> Tensor:
+    def entropy_loss(self, progress: Tensor) -> Tensor:
         start, end = self.anneal
-        return math.log(len(self.pinned)) * ((end - progress) / (end - start)).clamp(0, 1)
-
-    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        target = math.log(len(self.pinned)) * ((end - progress) / (end - start)).clamp(0, 1)
         # Pinned dimensions have no entropy to steer, and count as 0 in the mean.
         entropy = -(self.logits.softmax(0) * self.logits.log_softmax(0)).sum(0)
-        gap = (entropy - self.target_entropy(progress)).abs().sum() / self.latent_dim
-        return super().losses(batch, progress) | {"entropy": self.entropy_weight * gap}
+        return self.entropy_weight * ((entropy - target).abs().sum() / self.latent_dim)
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        return super().losses(batch, progress) | {"entropy": self.entropy_loss(progress)}
 
     def schedule(self, steps: int) -> Schedule:
         return Schedule(steps, rates={"entries": 5e-2, "logits": 1e-1})

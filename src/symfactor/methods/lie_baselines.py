@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from symfactor.methods.avae import NOISE
-from symfactor.methods.base import Method, Setup
+from symfactor.methods.base import Method, Setup, rolled
 from symfactor.methods.gmavae import GMAVAE
 from symfactor.methods.rotations import Rotations
+from symfactor.methods.sobdrl import SphereRollouts
 from symfactor.networks.mlp import Perceptron
 from symfactor.training import Batch, Batches, Schedule
 
@@ -26,16 +27,9 @@ class ContinuousMethod(Method):
     def matrices_for(self, actions: Tensor) -> Tensor:
         """(E, d, d) for the displacements (E, n)."""
 
-    def rolled(self, encoded: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The latents along the batch's walks, from each walk's first frame alone, and the frames they stand for."""
-        matrices = self.matrices_for(batch.actions)
-        starts = batch.sources[:: batch.length]
-        latents, shown = [encoded[starts]], [starts]
-        for step, (sources, _, targets, follows) in enumerate(batch.steps()):
-            before = torch.where(follows[:, None], latents[-1], encoded[sources])
-            latents.append((matrices[step :: batch.length] * before[:, None]).sum(2))
-            shown.append(targets)
-        return torch.cat(latents), torch.cat(shown)
+    def step_matrices(self, batch: Batch) -> tuple[Tensor, ...]:
+        """(W, d, d) for each step of the batch's W walks."""
+        return self.matrices_for(batch.actions).unflatten(0, (-1, batch.length)).unbind(1)
 
 
 class ContinuousGMAVAE(GMAVAE, ContinuousMethod):
@@ -59,21 +53,17 @@ class ContinuousGMAVAE(GMAVAE, ContinuousMethod):
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         latents = self.encode(batch.frames)
         moved = (self.matrices_for(batch.actions) * latents[batch.sources][:, None]).sum(2)
-        entropy = torch.distributions.Categorical(logits=self.logits.T).entropy()
         return {
             "reconstruction": self.reconstruction(latents + NOISE * torch.randn_like(latents), batch.frames),
             "action": self.weight * (moved - latents[batch.targets]).square().mean(),
-            "entropy": self.entropy_weight * (entropy - self.target_entropy(progress)).abs().sum() / self.latent_dim,
+            "entropy": self.entropy_loss(progress),
         }
 
 
-class ContinuousSOBDRL(ContinuousMethod):
+class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
     """SOBDRL (arXiv:2002.06991), with a perceptron from the displacements to the angle of each plane."""
 
-    title = "SOBDRL"
-    told = ("latent_dim",)
     default_weight = 0.01
-    walk_length = 5
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
@@ -81,22 +71,12 @@ class ContinuousSOBDRL(ContinuousMethod):
         self.rotations = Rotations(1, [setup.width]).requires_grad_(False)
         self.angles = Perceptron(setup.action_count, self.rotations.angles.shape[1], 32, 1)
 
-    def encode(self, frames: Tensor) -> Tensor:
-        return nn.functional.normalize(self.codec.encode(frames))
-
-    def decode(self, latents: Tensor) -> Tensor:
-        return self.codec.decode(latents * latents.shape[1] ** 0.5)
-
     def matrices_for(self, actions: Tensor) -> Tensor:
         return torch.func.functional_call(self.rotations, {"angles": self.angles(actions)})
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
-        latents, shown = self.rolled(self.encode(batch.frames), batch)
-        squares = self.angles(batch.actions).square()
-        return {
-            "rollout": self.reconstruction(latents, batch.frames[shown]),
-            "entanglement": self.weight * progress * (squares.sum(1) - squares.amax(1)).mean(),
-        }
+        encoded, matrices = self.encode(batch.frames), self.step_matrices(batch)
+        return self.rollout_losses(batch, encoded, matrices, self.angles(batch.actions), progress)
 
 
 class HAE(ContinuousMethod):
@@ -125,7 +105,7 @@ class HAE(ContinuousMethod):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         encoded = self.encode(batch.frames)
-        latents, shown = self.rolled(encoded, batch)
+        latents, shown = rolled(encoded, self.step_matrices(batch), batch)
         return {
             "rollout": self.reconstruction(latents, batch.frames[shown]),
             "prediction": self.weight * (latents - encoded[shown]).square().mean(),

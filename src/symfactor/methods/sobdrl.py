@@ -1,26 +1,46 @@
 """SOBDRL (Quessard, Barrett and Clements, arXiv:2002.06991): rotations of a unit sphere, learnt from rollouts."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 
-from symfactor.methods.base import Method, Setup
+from symfactor.methods.base import Method, Setup, rolled
 from symfactor.methods.rotations import Rotations
 from symfactor.training import Batch, Schedule
 
 
-class SOBDRL(Method):
+class SphereRollouts(Method):
     """Encodes a walk's first frame, turns the latent by each action, and decodes every step.
 
-    The penalty Σθ² − max θ² asks each action to turn a single plane.
+    The penalty Σθ² − max θ² asks each action to turn a single plane. Subclasses give the angles.
     """
 
     title = "SOBDRL"
     told = ("latent_dim",)
+    walk_length = 5
+
+    def encode(self, frames: Tensor) -> Tensor:
+        return nn.functional.normalize(self.codec.encode(frames))
+
+    def decode(self, latents: Tensor) -> Tensor:
+        # Entries of unit size on average, as the decoder's first weights expect.
+        return self.codec.decode(latents * latents.shape[1] ** 0.5)
+
+    def rollout_losses(
+        self, batch: Batch, encoded: Tensor, matrices: Sequence[Tensor], angles: Tensor, progress: Tensor
+    ) -> dict[str, Tensor]:
+        latents, shown = rolled(encoded, matrices, batch)
+        squares = angles.square()
+        return {
+            "rollout": self.reconstruction(latents, batch.frames.index_select(0, shown)),
+            "entanglement": self.weight * progress * (squares.sum(1) - squares.amax(1)).mean(),
+        }
+
+
+class SOBDRL(SphereRollouts):
     weight_grid: ClassVar[tuple[float, ...]] = (0.003, 0.01, 0.03)
     default_weight = 0.003
-    walk_length = 5
     capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
@@ -30,13 +50,6 @@ class SOBDRL(Method):
         self.codec = setup.networks(width)
         self.rotations = Rotations(setup.action_count, [width])
 
-    def encode(self, frames: Tensor) -> Tensor:
-        return nn.functional.normalize(self.codec.encode(frames))
-
-    def decode(self, latents: Tensor) -> Tensor:
-        # Entries of unit size on average, as the decoder's first weights expect.
-        return self.codec.decode(latents * latents.shape[1] ** 0.5)
-
     def matrices(self) -> Tensor:
         return self.rotations()
 
@@ -45,17 +58,8 @@ class SOBDRL(Method):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         encoded, matrices = self.encode(batch.frames), self.matrices()
-        starts = batch.sources[:: batch.length]
-        latents, shown = [encoded[starts]], [starts]
-        for sources, actions, targets, follows in batch.steps():
-            before = torch.where(follows[:, None], latents[-1], encoded.index_select(0, sources))
-            latents.append((matrices.index_select(0, actions) * before[:, None]).sum(2))
-            shown.append(targets)
-        squares = self.rotations.angles.square()
-        return {
-            "rollout": self.reconstruction(torch.cat(latents), batch.frames.index_select(0, torch.cat(shown))),
-            "entanglement": self.weight * progress * (squares.sum(1) - squares.amax(1)).mean(),
-        }
+        by_step = [matrices.index_select(0, actions) for actions in batch.actions.view(-1, batch.length).T]
+        return self.rollout_losses(batch, encoded, by_step, self.rotations.angles, progress)
 
 
 class PlainSOBDRL(SOBDRL):
