@@ -40,7 +40,7 @@ def bench(
     """Run experiments over methods, worlds and seeds. Exits with 1 if a job failed."""
     from symfactor.experiments.jobs import Files
     from symfactor.experiments.suite import Choices
-    from symfactor.experiments.sweep import Machines, Sweep
+    from symfactor.experiments.sweep import Sweep
     from symfactor.worlds.registry import entry_for
 
     if any(":" in name for name in _listed(methods)):
@@ -54,7 +54,7 @@ def bench(
     for note in sweep.notes:
         print_line(f"Note: {note}", stderr=True)
     print_line(f"{total:,} jobs, of which {total - pending:,} are already done.", stderr=True)
-    for done, result in enumerate(sweep.run(Machines(workers, scheduler)), total - pending + 1):
+    for done, result in enumerate(sweep.run(workers, scheduler), total - pending + 1):
         failed += bool(result.error)
         print_line(f"[{done}/{total}] {result.job}" + (f" FAILED. {result.error}" if result.error else ""), stderr=True)
     for summary in sweep.write_summaries():

@@ -1,18 +1,15 @@
-"""Training a job's method on a world's log, and telling a baseline what it is defined to receive."""
+"""Training a job's baseline on a world's log, and telling it what it is defined to receive."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import xxhash
 from scipy.linalg import block_diag
 
-from symfactor.dynamics import FiniteDynamics
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job
-from symfactor.methods import Told, find_method, fit_method, prepare
+from symfactor.methods import Fitted, Told, find_method, fit_method, prepare
 from symfactor.methods.inputs import Inputs
-from symfactor.model import Model
 from symfactor.structure import Label
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.oracle import representation
@@ -21,45 +18,15 @@ _WORDS = {"latent_dim": "d", "groups": "groups", "block_sizes": "block sizes", "
 _last_inputs: dict[str, Inputs] = {}
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """A trained method, with the members that the metrics use. Without `models_actions` its matrices are empty."""
-
-    encode: Callable[[np.ndarray], np.ndarray]
-    decode: Callable[[np.ndarray], np.ndarray]
-    dynamics: FiniteDynamics
-    models_actions: bool
-    weight: float
+def fit_baseline(job: Job, world: World) -> Fitted:
+    method, inputs, settings = find_method(job.method), _inputs(world), job.settings
+    told = told_for(world, inputs.graph.data.labels) if method.told else Told()
+    return fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
 
 
-@dataclass(frozen=True)
-class Learner:
-    model: Model | Baseline
-    title: str
-    told: str
-
-
-def fit_ours(job: Job, world: World) -> Learner:
-    from symfactor.pipeline import fit
-
-    settings = job.settings
-    groups = world.truth.groups if settings.get("groups") else None
-    model = fit(world.transitions(), seed=job.seed, groups=groups, recipe=settings["recipe"], device=settings["device"])
-    return Learner(model, f"ours ({settings['recipe']})", "groups" if groups else "nothing")
-
-
-def fit_baseline(job: Job, world: World) -> Learner:
-    method = find_method(job.method)
-    inputs = _inputs(world)
-    labels = inputs.graph.data.labels
-    told = told_for(world, labels) if method.told else Told()
-    settings = job.settings
-    fitted = fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
-    matrices = np.empty((len(labels), 0, 0)) if fitted.matrices is None else fitted.matrices
-    dynamics = FiniteDynamics(labels, matrices)
-    model = Baseline(fitted.encode, fitted.decode, dynamics, fitted.matrices is not None, fitted.method.weight)
-    facts = ", ".join(_WORDS[name] for name in method.told)
-    return Learner(model, method.title or job.method, facts or ("nothing" if model.models_actions else "images only"))
+def told_words(facts: Sequence[str]) -> str:
+    """Some fields of `Told`, as the tables name them."""
+    return ", ".join(_WORDS[name] for name in facts)
 
 
 def told_for(world: World, labels: Sequence[Label] | None = None) -> Told:

@@ -15,8 +15,9 @@ from symfactor.evaluation import world_d_lsbd, world_graph, world_scores
 from symfactor.experiments import judging
 from symfactor.experiments.jobs import Job, Measures
 from symfactor.experiments.judging import Values
-from symfactor.experiments.learners import Baseline, fit_baseline, fit_ours
+from symfactor.experiments.learners import fit_baseline, told_words
 from symfactor.experiments.suites.common import HORIZONS, OURS
+from symfactor.methods import Fitted
 from symfactor.metrics.rollouts import WorldModel, by_horizon, one_step
 from symfactor.model import Model
 from symfactor.structure import Label
@@ -30,20 +31,33 @@ _BASELINE_TRANSITIONS = 500
 
 
 def run(job: Job, world: World) -> Measures:
-    learner = (fit_ours if job.method == OURS else fit_baseline)(job, world)
-    model, details = learner.model, dict[str, Any]()
-    values: Values = _of_ours(model, job, world, details) if isinstance(model, Model) else {"weight": model.weight}
+    settings, details = job.settings, dict[str, Any]()
+    model: Model | Fitted
+    if job.method == OURS:
+        from symfactor.pipeline import fit
+
+        groups, recipe = world.truth.groups if settings.get("groups") else None, settings["recipe"]
+        model = fit(world.transitions(), seed=job.seed, groups=groups, recipe=recipe, device=settings["device"])
+        values, title, told = (
+            _of_ours(model, job, world, details),
+            f"ours ({recipe})",
+            "groups" if groups else "nothing",
+        )
+    else:
+        model = fit_baseline(job, world)
+        values, title = {"weight": model.method.weight}, model.method.title or job.method
+        told = told_words(model.method.told) or ("images only" if model.matrices is None else "nothing")
     if isinstance(world, FiniteWorld) and world.flaw:
-        return Measures(values, learner.told, learner.title, details)
-    if isinstance(model, Baseline) and model.models_actions:
+        return Measures(values, told, title, details)
+    if isinstance(model, Fitted) and model.matrices is not None:
         values |= one_step(model, world_graph(model, world).thinned(_BASELINE_TRANSITIONS, job.seed))
-        if learner.told == "nothing":
+        if told == "nothing":
             values |= _clustered(model, world, details)
-    if isinstance(model, Model) or model.models_actions:
+    if isinstance(model, Model) or model.matrices is not None:
         values |= _rollouts(model, job, world)
-    if job.settings.get("scored"):
+    if settings.get("scored"):
         values |= world_scores(model, world, job.seed)
-    return Measures(values, learner.told, learner.title, details)
+    return Measures(values, told, title, details)
 
 
 def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> Values:
@@ -64,7 +78,7 @@ def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> V
     return values | {"right": values["verified"] and not details["mistakes"]}
 
 
-def _clustered(model: Baseline, world: World, details: dict[str, Any]) -> Values:
+def _clustered(model: Fitted, world: World, details: dict[str, Any]) -> Values:
     """The paper's step 2 on the method's matrices: d_G with M = 3 on a latent of unit RMS norm, cut at η = 0.1."""
     latents, labels = model.encode(world.sample(2_000)[0]), model.dynamics.labels
     latents /= np.sqrt((latents**2).sum(axis=1).mean()) or 1

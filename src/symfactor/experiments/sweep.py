@@ -16,14 +16,6 @@ from symfactor.experiments.summaries import Summary, summarise, tidy_csv
 from symfactor.worlds.registry import find
 
 
-@dataclass(frozen=True)
-class Machines:
-    """Where jobs run: in `workers` local processes (by default one a core), or on the cluster of a Dask `scheduler`."""
-
-    workers: int | None = None
-    scheduler: str | None = None
-
-
 @dataclass
 class Sweep:
     """The suites' jobs and their folder. `notes` says what was left out."""
@@ -57,19 +49,22 @@ class Sweep:
         """The jobs that have not run, or that failed."""
         return [job for job in self.distinct if (result := self.store.load(job)) is None or result.error]
 
-    def run(self, machines: Machines) -> Iterator[Result]:
-        """Run the pending jobs. Each result is on disk before it is yielded."""
+    def run(self, workers: int | None = None, scheduler: str | None = None) -> Iterator[Result]:
+        """Run the pending jobs in `workers` local processes (by default one a core), or on a Dask `scheduler`.
+
+        Each result is on disk before it is yielded.
+        """
         jobs, alone = self.pending(), any(suite.alone for suite in self.suites.values())
-        if machines.scheduler and machines.workers:
+        if scheduler and workers:
             raise InputError("--workers counts local processes, and a cluster has its own. Give only --scheduler.")
-        if alone and (machines.scheduler or (machines.workers or 1) > 1):
+        if alone and (scheduler or (workers or 1) > 1):
             raise InputError("This suite times its jobs, so they run here one at a time. Give no workers or scheduler.")
         with ExitStack() as stack:
-            if machines.scheduler:
-                client = stack.enter_context(closing(cluster.connect(machines.scheduler)))
+            if scheduler:
+                client = stack.enter_context(closing(cluster.connect(scheduler)))
                 results = cluster.run_on_cluster(client, jobs, self.files)
             else:
-                workers = 1 if alone else machines.workers or pool.cores()
+                workers = 1 if alone else workers or pool.cores()
                 results = pool.run_locally(jobs, self.files, workers, None if alone else 1)
             self.store.create()
             for result in stack.enter_context(closing(results)):

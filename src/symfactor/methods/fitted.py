@@ -1,5 +1,6 @@
 """A trained method behind NumPy arrays."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,16 @@ class Fitted:
             lambda part: self.inputs.front.decode(self.method.decode(part.float())), np.asarray(latents), shape
         )
 
-    def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
-        """Latents (N, d) after the labels (N,) or (N, T). Matrices that diverge give infinite or NaN values."""
+    @cached_property
+    def dynamics(self) -> FiniteDynamics:
         if self.matrices is None:
             raise InputError(f"{self.method.title or type(self.method).__name__} does not model actions.")
+        return FiniteDynamics(self.labels, self.matrices)
+
+    def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
+        """Latents (N, d) after the labels (N,) or (N, T). Matrices that diverge give infinite or NaN values."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return FiniteDynamics(self.labels, self.matrices).roll(latents, actions)
+            return self.dynamics.roll(latents, actions)
 
     def predict(self, observations: Any, actions: Any) -> np.ndarray:
         """The observations (N, …) after the last of the labels (N,) or (N, T)."""

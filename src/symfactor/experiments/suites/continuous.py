@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job, Measures
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.structure import Structure
 from symfactor.worlds import World
 from symfactor.worlds.continuous import ContinuousWorld
-
-if TYPE_CHECKING:
-    from symfactor.structure import Structure
 
 BASELINES = ("gma-vae", "sobdrl", "hae")
 COMPARED = ("arm-stand-in", "arm-stand-in-noisy")
@@ -71,7 +68,7 @@ def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> dict[
     return {"unexplained": missed / after.var(0).sum(), "independence": independence(encode(observations), factors)}
 
 
-def _period_error(structure: "Structure", world: ContinuousWorld) -> float | None:
+def _period_error(structure: Structure, world: ContinuousWorld) -> float | None:
     """The largest relative error among the periods that were reported."""
     pairs = (pair for factor in structure.factors for pair in zip(factor.actions, factor.periods, strict=True))
     return max((abs(period / world.turns[int(column)] - 1) for column, period in pairs if period), default=None)
@@ -82,6 +79,7 @@ def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, st
     import torch
 
     from symfactor.data.frames import frame_graph
+    from symfactor.experiments.learners import told_words
     from symfactor.methods.base import Setup, Told
     from symfactor.methods.lie_baselines import CONTINUOUS_METHODS, small_steps_first
     from symfactor.methods.run import TRANSITIONS_A_BATCH
@@ -119,8 +117,7 @@ def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, st
         moved = np.einsum("nij,nj->ni", matrices, encode(observations))
         return apply(lambda part: front.decode(method.decode(part)), moved, front.shape)
 
-    words = {"groups": "groups", "latent_dim": "d", "block_sizes": "block sizes"}
-    return encode, predict, kind.title, ", ".join([*(words[name] for name in kind.told), "units"])
+    return encode, predict, kind.title, f"{told_words(kind.told)}, units"
 
 
 SUITE = Suite(

@@ -94,7 +94,7 @@ def _time_ours(job: Job, world: World, log: Path) -> Measures:
 
 
 def _time_baseline(job: Job, world: World, log: Path) -> Measures:
-    from symfactor.experiments.learners import told_for
+    from symfactor.experiments.learners import told_for, told_words
     from symfactor.methods import Told, find_method
 
     method, request = find_method(job.method), log.with_name("request.json")
@@ -102,8 +102,7 @@ def _time_baseline(job: Job, world: World, log: Path) -> Measures:
     arguments = {"method": job.method, "told": asdict(told), "seed": job.seed} | job.settings
     request.write_text(json.dumps(arguments, default=np.ndarray.tolist))
     timing = time_module("symfactor.experiments.train_baseline", [log, request])
-    facts = ", ".join(method.told).replace("_", " ")
-    return Measures(_costs(timing, (0,)), facts or "nothing", method.title or job.method)
+    return Measures(_costs(timing, (0,)), told_words(method.told) or "nothing", method.title or job.method)
 
 
 def _costs(timing: Timing, good_statuses: tuple[int, ...]) -> dict[str, float | None]:

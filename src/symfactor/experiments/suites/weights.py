@@ -7,9 +7,10 @@ import numpy as np
 from symfactor import metrics
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job, Measures
-from symfactor.experiments.learners import told_for
+from symfactor.experiments.learners import told_for, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, QUICK_STEPS, QUICK_WORLDS, methods_or
+from symfactor.methods import METHODS, find_method, fit_method
 from symfactor.worlds import FiniteWorld, World
 
 SEARCH_SEED = 1000
@@ -17,8 +18,6 @@ _TRANSITIONS = 500
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    from symfactor.methods import METHODS, find_method
-
     steps = choices.steps or (QUICK_STEPS if choices.quick else None)
     methods = [name for name in methods_or(choices, list(METHODS)) if name != OURS]
     for world in choices.worlds_or(QUICK_WORLDS, QUICK_WORLDS[:1]):
@@ -34,8 +33,6 @@ def run(job: Job, world: World) -> Measures:
 
     A method without matrices is judged on reconstruction instead.
     """
-    from symfactor.methods import fit_method
-
     if not isinstance(world, FiniteWorld):
         raise InputError(f"The search needs a listed world. {world.name} is sampled.")
     fitted = fit_method(job.method, world.transitions(), told=told_for(world), seed=job.seed, **job.settings)
@@ -49,7 +46,7 @@ def run(job: Job, world: World) -> Measures:
     observations, factors = world.sample(seed=job.seed)
     independence = metrics.independence(fitted.encode(observations), factors, job.seed) or 0.0
     values = {"merit": independence - unexplained, "independence": independence, "unexplained": unexplained}
-    return Measures(dict(values), ", ".join(fitted.method.told) or "nothing", fitted.method.title)
+    return Measures(dict(values), told_words(fitted.method.told) or "nothing", fitted.method.title)
 
 
 SUITE = Suite(jobs, [Table("Each method at each weight of its grid", ["merit", "independence", "unexplained"])])
