@@ -1,7 +1,6 @@
 """Writing transitions as an .npz that `read` and `np.load` open."""
 
 import os
-import secrets
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from numpy.lib import format as npy
 
 from symfactor.data import limits
 from symfactor.data.actions import parse_actions
+from symfactor.data.files import written_whole
 from symfactor.data.layouts import KIND_KEY
 from symfactor.data.rows import Rows, blocks, total_bytes
 from symfactor.data.transitions import Transitions
@@ -51,19 +51,11 @@ def write_npz(
     limit = limits.GIB if data.observations.dtype == np.uint8 else limits.SMALL_BYTES
     small = total_bytes(data.observations) <= limit
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(
-                file, "w", zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, compresslevel=1
-            ) as to:
-                for name, rows in arrays.items():
-                    _write_array(to, name, rows)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(check_target(path, overwrite))
-    finally:
-        draft.unlink(missing_ok=True)
+    with written_whole(path) as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED if small else zipfile.ZIP_STORED, compresslevel=1) as to:
+            for name, rows in arrays.items():
+                _write_array(to, name, rows)
+        check_target(path, overwrite)  # a file may have appeared there meanwhile
     return path
 
 

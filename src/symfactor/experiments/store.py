@@ -1,13 +1,12 @@
 """A sweep's folder. Each job's result is a file of its own, written whole as the job ends."""
 
 import json
-import os
-import secrets
 from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from symfactor.data.files import written_whole
 from symfactor.errors import RunError
 from symfactor.experiments.jobs import Job, Result
 
@@ -39,18 +38,9 @@ class Store:
         """The results of this sweep and of earlier ones in the folder."""
         return [result for path in self.folder.glob("jobs/*.json") if (result := _read(path))]
 
-    def write(self, name: str, content: bytes) -> Path:
-        """A file appears whole or not at all."""
-        path, draft = self.folder / name, self.folder / f".{secrets.token_hex(8)}.part"
-        try:
-            with draft.open("xb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-        return path
+    def write(self, name: str, content: bytes) -> None:
+        with written_whole(self.folder / name) as file:
+            file.write(content)
 
 
 def _read(path: Path) -> Result | None:

@@ -1,7 +1,6 @@
 """One stage's weights, optimiser and random state, in one safetensors file with JSON in its header."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
+from symfactor.data.files import written_whole
 from symfactor.errors import RunError
 from symfactor.training.adam import Adam
 
@@ -27,14 +27,10 @@ class Checkpoint:
         if self.device.type == "cuda":
             tensors["random/cuda"] = torch.cuda.get_rng_state(self.device)
         copies = {name: value.cpu().clone(memory_format=torch.contiguous_format) for name, value in tensors.items()}
-        partial = self.path.with_suffix(".partial")
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
+            with written_whole(self.path) as file:
                 file.write(save(copies, {"notes": json.dumps(notes)}))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path)
         except OSError as error:
             raise RunError(f"Cannot write the checkpoint {self.path}: {error.strerror}.") from None
 
