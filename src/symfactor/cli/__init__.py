@@ -1,8 +1,10 @@
 """The command line. Commands import what they need when they run, so that `--help` starts at once."""
 
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from symfactor.cli.bench import bench
 from symfactor.cli.collect import collect
@@ -15,28 +17,27 @@ from symfactor.cli.show import show
 from symfactor.cli.worlds import generate, worlds
 from symfactor.errors import SymfactorError
 
+
+class _Commands(TyperGroup):
+    """Typer would show `<bool>` beside each flag, `--help` included, as if it took a value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for command in (self, *self.commands.values()):
+            for parameter in command.get_params(ctx):
+                if getattr(parameter, "is_flag", False):
+                    parameter.metavar = ""
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Find the symmetry groups in an agent's transitions, and learn a latent space with one block a group.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _commands() -> None:
-    pass
-
-
-app.command()(fit)
-app.command()(show)
-app.command()(inspect)
-app.command()(collect)
-app.command()(report)
-app.command()(evaluate)
-app.command()(worlds)
-app.command()(generate)
-app.command()(bench)
+for _command in (fit, show, inspect, collect, report, evaluate, worlds, generate, bench):
+    app.command()(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:
