@@ -3,8 +3,8 @@
 import numpy as np
 
 from symfactor import metrics
+from symfactor.algebra.product import group_means
 from symfactor.errors import UnreachableGoalError
-from symfactor.metrics.interventions import group_means
 from symfactor.model import Model
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.oracle import coordinates, distances

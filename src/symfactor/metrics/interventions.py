@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from symfactor.algebra.product import group_means
 from symfactor.metrics.classifiers import logistic_regression
 from symfactor.metrics.samples import TEST, TRAIN, Samples, distinct, warn
 
@@ -79,8 +80,3 @@ def other_factor_keys(values: np.ndarray) -> np.ndarray:
     rng = np.random.default_rng(0)
     hashes = np.column_stack([rng.integers(2**64, size=ranks.max() + 1, dtype=np.uint64)[ranks] for ranks in values.T])
     return hashes.sum(axis=1, keepdims=True) - hashes
-
-
-def group_means(latents: np.ndarray, group_of: np.ndarray) -> np.ndarray:
-    """The mean latent (G, d) of each group, for group numbers (N,) that run from 0 to G − 1."""
-    return np.column_stack([np.bincount(group_of, column) for column in latents.T]) / np.bincount(group_of)[:, None]

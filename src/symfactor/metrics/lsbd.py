@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.algebra.product import group_means
 from symfactor.errors import InputError
-from symfactor.metrics.interventions import group_means, other_factor_keys
+from symfactor.metrics.interventions import other_factor_keys
 from symfactor.metrics.samples import prepare, real_matrix, warn
 
 
