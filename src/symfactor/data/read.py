@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,13 @@ from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
 _FORMATS = ".npz, HDF5, CSV, TSV or Parquet, a Minari dataset's folder, or a folder of .npy files"
-_SIGNATURES = {b"PK": "npy.open_npz", b"\x89HDF": "hdf5.open_hdf5", b"PAR1": "parquet.open_parquet"}
+_SIGNATURES = {b"PK": "npy:open_npz", b"\x89HDF": "hdf5:open_hdf5", b"PAR1": "parquet:open_parquet"}
 _SUFFIXES = {
-    ".npz": "npy.open_npz",
-    ".parquet": "parquet.open_parquet",
-    ".pq": "parquet.open_parquet",
-    **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5.open_hdf5"),
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], "csv.open_csv"),
+    ".npz": "npy:open_npz",
+    ".parquet": "parquet:open_parquet",
+    ".pq": "parquet:open_parquet",
+    **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5:open_hdf5"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], "csv:open_csv"),
 }
 
 
@@ -59,8 +59,7 @@ def _opened(path: str | os.PathLike[str], options: dict[str, Any]) -> Iterator[L
     settings, location = read_options(options), Path(path).expanduser()
     with _located(location):
         # Each format's library is imported only for its own files.
-        module, function = _reader_name(location).split(".")
-        yield getattr(import_module(f"symfactor.data.formats.{module}"), function)(location, settings)
+        yield resolve_name(f"{__package__}.formats.{_reader_name(location)}")(location, settings)
 
 
 @contextmanager
@@ -93,11 +92,11 @@ def _reader_name(path: Path) -> str:
     if path.is_dir():
         if not holds_transitions(path):
             raise InputError(f"This folder holds no .npy files and no Minari dataset. Give {_FORMATS}.")
-        return "npy.open_npy_folder" if any(path.glob("*.npy")) else "minari.open_minari"
+        return "npy:open_npy_folder" if any(path.glob("*.npy")) else "minari:open_minari"
     if not path.is_file():
         raise InputError("This is not a regular file." if path.exists() else "There is no such file. Check the path.")
     if path.name == "main_data.hdf5" and path.with_name("metadata.json").is_file():
-        return "minari.open_minari"
+        return "minari:open_minari"
     with path.open("rb") as file:
         start = file.read(8)
     if not start:

@@ -6,7 +6,7 @@ import time
 import traceback
 import warnings
 from dataclasses import asdict, dataclass, field
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import xxhash
@@ -81,10 +81,9 @@ def execute(job: Job, source: Files | World) -> Result:
     """Run a job. Whatever it raises becomes its result, so that the other jobs go on."""
     start = time.process_time()
     try:
-        module, function = job.task.split(":")
         world = source.world(job) if isinstance(source, Files) else source
         with warnings.catch_warnings(record=True) as caught:
-            measures = getattr(import_module(module), function)(job, job.variant.apply(world, job.seed))
+            measures = resolve_name(job.task)(job, job.variant.apply(world, job.seed))
         values = {"job_cpu_seconds": time.process_time() - start} | measures.values
         numbers = {name: None if value is None or math.isnan(value) else float(value) for name, value in values.items()}
         details = measures.details | {"warnings": list(dict.fromkeys(str(item.message) for item in caught))}

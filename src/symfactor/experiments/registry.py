@@ -1,6 +1,6 @@
 """The suites by name. Listing them imports none."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from symfactor.errors import InputError
@@ -27,5 +27,4 @@ def suites_named(name: str) -> dict[str, "Suite"]:
     key = name.strip().casefold().replace("_", "-").replace("generalization", "generalisation")
     if key not in SUITES and key not in COLLECTIONS:
         raise InputError(f"There is no suite {name!r}. The suites are {', '.join([*SUITES, *COLLECTIONS])}.")
-    places = {part: SUITES[part].split(":") for part in COLLECTIONS.get(key, (key,))}
-    return {part: getattr(import_module(f"{__package__}.suites.{module}"), at) for part, (module, at) in places.items()}
+    return {part: resolve_name(f"{__package__}.suites.{SUITES[part]}") for part in COLLECTIONS.get(key, (key,))}

@@ -2,8 +2,8 @@
 
 import os
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from symfactor.errors import InputError
 from symfactor.worlds.base import World, WorldOptions
@@ -107,10 +107,9 @@ def make(
     entry = entry_for(name)
     if seed < 0 or (count is not None and count < 1):
         raise InputError("A world's seed must be 0 or more, and its number of transitions 1 or more.")
-    module, function = entry.builder.split(":")
     folder, file = (Path(path) if path else None for path in (coil_dir, data_file))
     options = WorldOptions(folder, file, seed, count, entry.name)
-    return getattr(import_module(f"symfactor.worlds.{module}"), function)(options)
+    return resolve_name(f"{__package__}.{entry.builder}")(options)
 
 
 def _key(name: str) -> str:
