@@ -12,26 +12,17 @@ from symfactor.worlds.finite import FiniteWorld, product_world
 from symfactor.worlds.recording import Render
 
 OBJECTS = (74, 85, 21)
+# For each world, the number of views of each object; and in the irregular ones, the shifts among so many views.
+_VIEWS = {"coil2": (7, 5), "coil3": (5, 5, 3)}
+_SHIFTS: dict[str, dict[int, tuple[int, ...]]] = {
+    "coil-irregular-a": {7: (1, 3), 5: (3, 4), 3: (1,)},
+    "coil-irregular-b": {7: (2, 6), 3: (2,), 5: (1,)},
+}
 
 
-def coil2(options: WorldOptions) -> FiniteWorld:
-    """C7 × C5 × S2."""
-    return product_world("coil2", *shelf(options, (7, 5)))
-
-
-def coil3(options: WorldOptions) -> FiniteWorld:
-    """C5 × C5 × C3 × S3."""
-    return product_world("coil3", *shelf(options, (5, 5, 3)))
-
-
-def coil_irregular_a(options: WorldOptions) -> FiniteWorld:
-    """C7 × C5 × C3 × C2, by one-way shifts."""
-    return _irregular("coil-irregular-a", options, {7: (1, 3), 5: (3, 4), 3: (1,)})
-
-
-def coil_irregular_b(options: WorldOptions) -> FiniteWorld:
-    """C7 × C3 × C5 × C2, by one-way shifts."""
-    return _irregular("coil-irregular-b", options, {7: (2, 6), 3: (2,), 5: (1,)})
+def coil(options: WorldOptions) -> FiniteWorld:
+    """Each object turns both ways, and they stand in any order."""
+    return product_world(options.name, *shelf(options, _VIEWS[options.name]))
 
 
 def shelf(options: WorldOptions, orders: Sequence[int]) -> tuple[list[Component], Render]:
@@ -41,10 +32,12 @@ def shelf(options: WorldOptions, orders: Sequence[int]) -> tuple[list[Component]
     return [*dials, places], _side_by_side(options, orders, arrangements(len(orders)))
 
 
-def _irregular(name: str, options: WorldOptions, shifts: dict[int, tuple[int, ...]]) -> FiniteWorld:
+def irregular(options: WorldOptions) -> FiniteWorld:
+    """One-way shifts, one swap and a no-op."""
+    shifts = _SHIFTS[options.name]
     dials = [cyclic(f"obj{number}", order, shifts[order]) for number, order in zip(OBJECTS, shifts, strict=True)]
     render = _side_by_side(options, list(shifts), np.array([[0, 1, 2], [1, 0, 2]]))
-    world = product_world(name, [*dials, _swap()], render)
+    world = product_world(options.name, [*dials, _swap()], render)
     table = np.column_stack([world.table, np.arange(len(world.table))])
     return replace(world, labels=[*world.labels, "wait"], table=table)
 

@@ -35,14 +35,10 @@ WORLDS = [
     Entry(
         "flatland-backgrounds", "flatland:flatland_backgrounds", "C5 × C5 × C3", "the disc on three fixed backgrounds"
     ),
-    Entry("coil2", "coil:coil2", "C7 × C5 × C2", "two photographed objects that turn and swap", needs="COIL-100"),
-    Entry("coil3", "coil:coil3", "C5 × C5 × C3 × S3", "three objects that turn and change places", needs="COIL-100"),
-    Entry(
-        "coil-irregular-a", "coil:coil_irregular_a", "C7 × C5 × C3 × C2", "one-way shifts and a no-op", needs="COIL-100"
-    ),
-    Entry(
-        "coil-irregular-b", "coil:coil_irregular_b", "C7 × C3 × C5 × C2", "other shifts and a no-op", needs="COIL-100"
-    ),
+    Entry("coil2", "coil:coil", "C7 × C5 × C2", "two photographed objects that turn and swap", needs="COIL-100"),
+    Entry("coil3", "coil:coil", "C5 × C5 × C3 × S3", "three objects that turn and change places", needs="COIL-100"),
+    Entry("coil-irregular-a", "coil:irregular", "C7 × C5 × C3 × C2", "one-way shifts and a no-op", needs="COIL-100"),
+    Entry("coil-irregular-b", "coil:irregular", "C7 × C3 × C5 × C2", "other shifts and a no-op", needs="COIL-100"),
     Entry("3dshapes", "shapes:shapes", "C5 × C5 × C5 × C4 × C2 × C7", "a slice of 3DShapes", needs="3dshapes.h5"),
     Entry("shapes-stand-in", "shapes:stand_in", "C5 × C5 × C5 × C4 × C2 × C7", "a rendered stand-in for 3DShapes"),
     Entry("s3-swaps", "named:named", "S3 × C5", "three items in a row, by two adjacent swaps"),
