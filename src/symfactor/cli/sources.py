@@ -14,7 +14,6 @@ from symfactor.errors import InputError
 
 if TYPE_CHECKING:
     from symfactor.data.transitions import Transitions
-    from symfactor.worlds import World
 
 _PANEL = "Reading the source"
 _SOURCE_HELP = "A file or folder of transitions, or the name of a built-in world."
@@ -64,19 +63,14 @@ class Source:
     def to_json(self) -> dict[str, Any]:
         return {"world" if self.is_world else "path": self.location, "options": self.options}
 
-    def world(self) -> "World | None":
-        """The built-in world with its ground truth, or None for a file."""
-        if not self.is_world:
-            return None
-        from symfactor import worlds
-
-        return worlds.make(self.location, coil_dir=self.options.get("coil_dir"))
-
     def open(self) -> "Transitions":
+        if self.is_world:
+            from symfactor import worlds
+
+            return worlds.make(self.location, **self.options).transitions()
         from symfactor.data.read import read
 
-        world = self.world()
-        return read(self.location, **self.options) if world is None else world.transitions()
+        return read(self.location, **self.options)
 
 
 def _shadows_world(name: str) -> bool:

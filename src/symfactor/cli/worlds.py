@@ -1,5 +1,6 @@
 """`symfactor worlds` and `symfactor generate`: the built-in worlds, and their transitions as a file."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from symfactor.cli.console import console, print_line
 
 CoilDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of the COIL-100 photographs.")]
 DataFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The file of a world that needs one.")]
-_VARIANTS = "Variants"
+_variant = partial(typer.Option, rich_help_panel="Variants")
 
 
 def worlds() -> None:
@@ -37,27 +38,13 @@ def generate(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
     coil_dir: CoilDir = None,
     data_file: DataFile = None,
-    coverage: Annotated[
-        int | None, typer.Option(help="Each state offers only this many actions.", rich_help_panel=_VARIANTS)
-    ] = None,
-    ood: Annotated[
-        bool, typer.Option("--ood", help="Only the right-most COIL object turns.", rich_help_panel=_VARIANTS)
-    ] = False,
-    walk: Annotated[
-        int | None, typer.Option(help="Log one random walk of this many steps.", rich_help_panel=_VARIANTS)
-    ] = None,
-    entangled: Annotated[
-        bool, typer.Option("--entangled", help="Each action moves two or three factors.", rich_help_panel=_VARIANTS)
-    ] = False,
-    flaw: Annotated[
-        str | None, typer.Option(help="wall, trap, slips, shuffled or look-alike.", rich_help_panel=_VARIANTS)
-    ] = None,
-    noise: Annotated[
-        float | None, typer.Option(help="Gaussian sensor noise; on [0, 1] for pixels.", rich_help_panel=_VARIANTS)
-    ] = None,
-    anonymous: Annotated[
-        bool, typer.Option("--anonymous", help="Shuffle the rows, and number the actions.", rich_help_panel=_VARIANTS)
-    ] = False,
+    coverage: Annotated[int | None, _variant(help="Each state offers only this many actions.")] = None,
+    ood: Annotated[bool, _variant("--ood", help="Only the right-most COIL object turns.")] = False,
+    walk: Annotated[int | None, _variant(help="Log one random walk of this many steps.")] = None,
+    entangled: Annotated[bool, _variant("--entangled", help="Each action moves two or three factors.")] = False,
+    flaw: Annotated[str | None, _variant(help="wall, trap, slips, shuffled or look-alike.")] = None,
+    noise: Annotated[float | None, _variant(help="Gaussian sensor noise; on [0, 1] for pixels.")] = None,
+    anonymous: Annotated[bool, _variant("--anonymous", help="Shuffle the rows, and number the actions.")] = False,
 ) -> None:
     """Write a built-in world's transitions as an .npz."""
     from symfactor.data.write import check_target, write_npz
