@@ -1,9 +1,5 @@
-"""A user's module of methods: one that works, one that raises, and ones that kill their process."""
+"""A user's module of methods: one that works, and one that raises."""
 
-import os
-import signal
-from contextlib import suppress
-from pathlib import Path
 
 from symfactor.methods import Method
 
@@ -24,13 +20,3 @@ class Raises(Plain):
         raise RuntimeError("out of luck")
 
 
-class DiesOnce(Plain):
-    """Kills the process that first trains it."""
-
-    title = "dies once"
-
-    def losses(self, batch, progress):
-        with suppress(FileExistsError):
-            Path(os.environ["DEATH_MARKER"]).touch(exist_ok=False)
-            os.kill(os.getpid(), signal.SIGKILL)
-        return super().losses(batch, progress)

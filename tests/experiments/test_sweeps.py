@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import pkgutil
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,11 @@ import pytest
 from PIL import Image
 
 from symfactor.cli import main
+from symfactor.experiments import sweep
+from symfactor.experiments.jobs import Job
+from symfactor.experiments.suite import Suite
+
+OWN_MODULES = ("own_methods", "own_tasks")
 
 
 def bench(*arguments):
@@ -29,25 +35,51 @@ def rows_of(folder):
 
 @pytest.fixture
 def own_methods(tmp_path, monkeypatch):
-    """The user's module, in the current folder only."""
+    """The user's modules, in the current folder only."""
     (tmp_path / "project").mkdir()
-    shutil.copy(Path(__file__).with_name("own_methods.py"), tmp_path / "project")
+    for module in OWN_MODULES:
+        shutil.copy(Path(__file__).with_name(f"{module}.py"), tmp_path / "project")
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("DEATH_MARKER", str(tmp_path / "died"))
     yield
-    sys.modules.pop("own_methods", None)
+    for module in OWN_MODULES:
+        sys.modules.pop(module, None)
 
 
-def test_failed_and_killed_jobs_spare_the_others_and_a_sweep_resumes(tmp_path, own_methods, capsys):
+@pytest.fixture
+def own_suite(own_methods, monkeypatch):
+    """Every suite becomes one whose methods are the user's tasks."""
+
+    def jobs(choices):
+        for method in choices.methods:
+            pkgutil.resolve_name(method)
+            yield from (Job(method, world, method, seed) for world in choices.worlds for seed in choices.seeds)
+
+    monkeypatch.setattr(sweep, "suites_named", lambda name: {name: Suite(jobs, [])})
+
+
+def test_a_killed_job_fails_alone_and_is_tried_again(tmp_path, own_suite, capsys):
+    methods = "own_tasks:outlasts_the_death,own_tasks:dies_once,own_tasks:counts_states"
+    options = ["--out", tmp_path / "out", "--worlds", "one-way", "--seeds", 1, "--workers", 2, "--methods", methods]
+    assert bench("own", *options) == 1
+    errors = {row["method"]: row["error"] for row in rows_of(tmp_path / "out")}
+    assert "died with exit code -9" in errors.pop("own_tasks:dies_once")
+    assert errors == {"own_tasks:outlasts_the_death": "", "own_tasks:counts_states": ""}
+
+    assert bench("own", *options) == 0
+    assert "3 jobs, of which 2 are already done" in capsys.readouterr().err
+    assert {row["status"] for row in rows_of(tmp_path / "out")} == {"done"}
+
+
+def test_a_failed_job_spares_the_others_and_suites_share_results(tmp_path, own_methods, capsys):
     out = tmp_path / "out"
-    methods = "own_methods:DiesOnce,own_methods:Raises,own_methods:Plain,ours,LSBD-VAE"
+    methods = "own_methods:Raises,own_methods:Plain,ours,LSBD-VAE"
     options = ["--out", out, "--worlds", "One-Way", "--seeds", 1, "--steps", 20, "--workers", 1]
     assert bench("disentanglement", *options, "--methods", methods) == 1
     rows = rows_of(out)
     errors = {row["method"]: row["error"] for row in rows if row["status"] == "failed"}
-    assert errors.keys() == {"own_methods:DiesOnce", "own_methods:Raises"}
-    assert "died" in errors["own_methods:DiesOnce"]
+    assert errors.keys() == {"own_methods:Raises"}
     assert "out of luck" in errors["own_methods:Raises"]
     assert {row["method"]: row["told"] for row in rows if row["status"] == "done"} == {
         "own_methods:Plain": "images only",
@@ -67,12 +99,9 @@ def test_failed_and_killed_jobs_spare_the_others_and_a_sweep_resumes(tmp_path, o
     assert written == {path: path.stat().st_mtime_ns for path in out.glob("jobs/*")}
     assert (out / "long-horizon.png").exists()
 
-    assert bench("disentanglement", *options, "--methods", "own_methods:DiesOnce,own_methods:Plain") == 0
-    assert "2 jobs, of which 1 are already done" in capsys.readouterr().err
-
 
 @pytest.fixture
-def cluster(tmp_path, own_methods):
+def cluster(tmp_path, own_suite):
     """A scheduler and two worker processes on loopback. They can see neither the user's module nor the photos."""
     distributed = pytest.importorskip("distributed")
     home, contact = tmp_path / "cluster", tmp_path / "scheduler.json"
@@ -105,11 +134,11 @@ def test_a_cluster_finishes_with_one_worker_killed(tmp_path, cluster):
     for number in (74, 85):
         for step in range(72):
             Image.new("RGB", (4, 4), (number, 3 * step, 0)).save(f"obj{number}__{5 * step}.png")
-    options = ["--worlds", "coil2", "--coil-dir", ".", "--seeds", 3, "--steps", 5, "--scheduler", address]
-    assert bench("disentanglement", "--out", tmp_path / "out", "--methods", "own_methods:DiesOnce", *options) == 0
+    options = ["--worlds", "coil2", "--coil-dir", ".", "--seeds", 3, "--scheduler", address]
+    assert bench("own", "--out", tmp_path / "out", "--methods", "own_tasks:dies_once", *options) == 0
     assert {worker.poll() for worker in workers} == {None, -signal.SIGKILL}
-    done = [row["seed"] for row in rows_of(tmp_path / "out") if row["metric"] == "mig" and row["status"] == "done"]
-    assert done == ["0", "1", "2"]
+    done = [(row["seed"], row["value"]) for row in rows_of(tmp_path / "out") if row["metric"] == "states"]
+    assert done == [(seed, "70.0") for seed in "012"]
 
 
 @pytest.mark.parametrize(
