@@ -1,6 +1,5 @@
 """A user's module of methods: one that works, and one that raises."""
 
-
 from symfactor.methods import Method
 
 
@@ -18,5 +17,3 @@ class Plain(Method):
 class Raises(Plain):
     def losses(self, batch, progress):
         raise RuntimeError("out of luck")
-
-

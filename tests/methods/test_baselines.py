@@ -51,31 +51,39 @@ def blob():
     return images, factors, prepare(Transitions(images, np.zeros(96, int), np.roll(images, 1, 0)))
 
 
+def with_defaults(*case):
+    """The whole default schedule, where `make test` trains for less or leaves the case out."""
+    return pytest.param(*case, None, marks=pytest.mark.slow)
+
+
 @pytest.mark.parametrize(
-    ("name", "world"),
+    ("name", "world", "steps"),
     [
-        ("forward-vae", "flc"),
-        ("sobdrl", "flc"),
-        pytest.param("lsbd-vae", "flc", marks=pytest.mark.slow),
-        ("lsbd-vae", "flp"),
-        pytest.param("lsbd-vae-star", "flc", marks=pytest.mark.slow),
-        ("gma-vae-hard", "flc"),
+        ("forward-vae", "flc", 700),
+        ("sobdrl", "flc", None),
+        ("lsbd-vae", "flp", 1000),
+        ("gma-vae-hard", "flc", 700),
+        *(with_defaults(name, "flc") for name in ("forward-vae", "lsbd-vae", "lsbd-vae-star", "gma-vae-hard")),
+        with_defaults("lsbd-vae", "flp"),
     ],
 )
-def test_symmetry_methods_disentangle_flatland(flatlands, name, world):
+def test_symmetry_methods_disentangle_flatland(flatlands, name, world, steps):
     world, inputs, told = flatlands[world]
-    fitted = fit_method(name, inputs, told=told)
+    fitted = fit_method(name, inputs, told=told, steps=steps)
     assert metrics.independence(fitted.encode(world.frames), world.factors) > 0.97
     log = world.transitions()
     error = np.square(fitted.predict(log.observations, log.actions) - log.next_observations).mean()
     assert error < 0.03 * world.frames.var(0).mean()
 
 
-@pytest.mark.parametrize("name", ["beta-vae", "factor-vae", "dip-vae-i", "dip-vae-ii"])
-def test_vaes_give_each_independent_factor_an_axis(blob, name):
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [("beta-vae", None), ("factor-vae", 600), ("dip-vae-i", None), ("dip-vae-ii", None), with_defaults("factor-vae")],
+)
+def test_vaes_give_each_independent_factor_an_axis(blob, name, steps):
     images, factors, inputs = blob
     narrow = type("Narrow", (find_method(name),), {"default_latent_dim": 2})
-    latents = fit_method(narrow, inputs).encode(images)
+    latents = fit_method(narrow, inputs, steps=steps).encode(images)
     assert np.abs(np.corrcoef(latents.T, factors.T)[:2, 2:]).max(0).min() > 0.95
 
 

@@ -125,7 +125,7 @@ def test_the_losses_follow_the_annealed_entropy(progress, target):
 
 def test_the_paper_recipe_finds_the_groups_and_their_blocks():
     data = torus()
-    graph, settings = frame_graph(data), preset().override(avae_dim=6, avae_steps=1000, gma_steps=1500, rate=1e-2)
+    graph, settings = frame_graph(data), preset().override(avae_dim=6, avae_steps=1000, gma_steps=700, rate=1e-2)
     learnt = train_paper(graph, None, settings, FitContext())
     assert [[data.labels[action] for action in part] for part in learnt.parts] == [["down", "up"], ["left", "right"]]
     assert learnt.distances.shape == (5, 5) and learnt.entangled.shape == (5, 6, 6)

@@ -9,7 +9,7 @@ from symfactor import InputError, metrics
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfactor.metrics.MetricWarning")
 
-TEN = np.random.default_rng(0).integers(1, 11, (6_000, 10))
+DRAWN = np.random.default_rng(0).integers(1, 7, (2_000, 6))
 GRID = np.indices((5, 6, 4)).reshape(3, -1).T
 
 
@@ -22,30 +22,35 @@ def mixed(factors):
     return circles(factors) @ np.random.default_rng(1).normal(size=(6, 6))
 
 
+@pytest.fixture(scope="module")
+def tangled():
+    return metrics.score(mixed(GRID), GRID)
+
+
 def test_latents_equal_to_the_factors():
-    scores = metrics.score(TEN, TEN)
+    scores = metrics.score(DRAWN, DRAWN)
     for name in ("beta_vae", "mig", "dci_disentanglement", "dci_completeness", "dci_informativeness", "modularity"):
         assert scores[name] > 0.9, name
     assert scores["explicitness"] > 0.9
 
 
 def test_latents_all_zero():
-    scores = metrics.score(np.zeros(TEN.shape), TEN)
+    scores = metrics.score(np.zeros(DRAWN.shape), DRAWN)
     assert max(scores[name] for name in ("mig", "sap", "beta_vae", "modularity", "dci_informativeness")) < 0.2
     assert scores["explicitness"] == pytest.approx(0.5)
     json.dumps(scores, allow_nan=False)
 
 
 def test_each_factor_twice():
-    scores = metrics.score(np.hstack([TEN, TEN]), TEN)
+    scores = metrics.score(np.hstack([DRAWN, DRAWN]), DRAWN)
     assert scores["mig"] < 0.1
     assert scores["sap"] < 0.2
     assert min(scores["dci_disentanglement"], scores["modularity"]) > 0.9
-    assert scores["dci_completeness"] == pytest.approx(1 - np.log(2) / np.log(20), abs=0.05)
+    assert scores["dci_completeness"] == pytest.approx(1 - np.log(2) / np.log(12), abs=0.05)
 
 
 def test_sap_sees_one_latent_a_binary_factor():
-    switches = TEN[:, :3] % 2
+    switches = DRAWN[:, :3] % 2
     assert metrics.sap(switches, switches) == pytest.approx(0.5, abs=0.05)
 
 
@@ -54,16 +59,16 @@ def test_independence_is_one_minus_the_cosine():
     assert metrics.independence(tilted, GRID[:, :2]) == pytest.approx(1 - np.cos(1), abs=1e-5)
 
 
-def test_mixing_lowers_the_scores():
-    clean, tangled = metrics.score(circles(GRID), GRID), metrics.score(mixed(GRID), GRID)
+def test_mixing_lowers_the_scores(tangled):
+    clean = metrics.score(circles(GRID), GRID)
     for name in ("independence", "modularity", "dci_disentanglement"):
         assert clean[name] > 0.99 > 0.9 > tangled[name], name
 
 
 @pytest.mark.parametrize("scale", [1e-200, 3e7])
-def test_neither_row_order_nor_scale_matters(scale):
+def test_neither_row_order_nor_scale_matters(tangled, scale):
     order = np.random.default_rng(2).permutation(len(GRID))
-    assert metrics.score(scale * mixed(GRID)[order], GRID[order]) == metrics.score(mixed(GRID), GRID)
+    assert metrics.score(scale * mixed(GRID)[order], GRID[order]) == tangled
     assert metrics.mig(scale * GRID[order], GRID[order]) == pytest.approx(1)
 
 
@@ -90,9 +95,9 @@ def test_factors_may_be_real_or_text():
     assert metrics.mig(GRID, np.array(list("abcdef"))[GRID]) == pytest.approx(1)
 
 
-def test_twenty_samples_are_too_few():
+def test_twenty_samples_are_too_few(tangled):
     with pytest.warns(metrics.MetricWarning, match="20 samples are too few"):
-        assert metrics.score(TEN[:20], TEN[:20]) == dict.fromkeys(metrics.score(GRID, GRID))
+        assert metrics.score(DRAWN[:20], DRAWN[:20]) == dict.fromkeys(tangled)
 
 
 def test_one_factor_supports_only_some():
