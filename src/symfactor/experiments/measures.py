@@ -38,11 +38,8 @@ def run(job: Job, world: World) -> Measures:
 
         groups, recipe = world.truth.groups if settings.get("groups") else None, settings["recipe"]
         model = fit(world.transitions(), seed=job.seed, groups=groups, recipe=recipe, device=settings["device"])
-        values, title, told = (
-            _of_ours(model, job, world, details),
-            f"ours ({recipe})",
-            "groups" if groups else "nothing",
-        )
+        values = _of_ours(model, job, world, details)
+        title, told = f"ours ({recipe})", "groups" if groups else "nothing"
     else:
         model = fit_baseline(job, world)
         values, title = {"weight": model.method.weight}, model.method.title or job.method
