@@ -91,6 +91,7 @@ def beside_a_swap(table):
     ("table", "expected"),
     [
         (projective(5, 2), ("S5", 120)),
+        (regular(symmetric(6)), ("S6", 720)),
         (on_pairs(symmetric(6)), ("S6", 720)),
         (on_pairs(symmetric(8)), ("S8", 40_320)),
         (
@@ -104,7 +105,7 @@ def beside_a_swap(table):
         (projective(7, 3), (None, 336)),
         (wreath(12, 3), (None, 3 * math.factorial(12) ** 3)),
     ],
-    ids=["PGL(2,5)", "S6", "S8", "GL(4,2)", "A5xC2", "A6xC2", "D5xC2", "D6xC2", "PGL(2,7)", "wreath"],
+    ids=["PGL(2,5)", "S6 on itself", "S6", "S8", "GL(4,2)", "A5xC2", "A6xC2", "D5xC2", "D6xC2", "PGL(2,7)", "wreath"],
 )
 def test_groups_in_disguise_and_their_look_alikes(table, expected):
     assert identify(table) == expected

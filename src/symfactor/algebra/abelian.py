@@ -166,7 +166,7 @@ def _diagonalise(relations: np.ndarray, modulus: int) -> tuple[np.ndarray, np.nd
         rest = work[k:count, k:]
         # Euclid's algorithm on the first row and column at once.
         while rest[0, 1:].any() or rest[1:, 0].any():
-            row, column = np.unravel_index(np.where(rest == 0, modulus, rest).argmin(), rest.shape)
+            row, column = divmod(int(np.where(rest == 0, modulus, rest).argmin()), width - k)
             rest[[0, row]] = rest[[row, 0]]
             work[:, [k, k + column]] = work[:, [k + column, k]]
             rest[1:] = (rest[1:] - np.outer(rest[1:, 0] // rest[0, 0], rest[0])) % modulus

@@ -1,7 +1,7 @@
 """The name and order of the group that a complete table generates."""
 
 import math
-from itertools import count
+from itertools import count, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +9,13 @@ import numpy as np
 from symfactor.algebra.abelian import abelian_invariants, dihedral_parts, prime_factors
 from symfactor.algebra.decomposition import is_abelian
 from symfactor.algebra.giants import is_affordable, is_even, is_giant
+from symfactor.algebra.permutations import cycle_labels, embeddings, is_regular, permutation_order, random_elements
 
 if TYPE_CHECKING:
     from sympy.combinatorics import PermutationGroup
 
 SAMPLED_ELEMENTS = 80
+LARGE_GROUP = 100
 MOST_DIGITS = 4000
 """Python neither writes nor reads a JSON integer of more than 4,300 digits."""
 
@@ -46,7 +48,9 @@ def identify(table: np.ndarray) -> tuple[str | None, int | None]:
 
 
 def _by_sympy(table: np.ndarray) -> tuple[str | None, int]:
-    group = _sympy_group(table)
+    group = _sympy_group(cosets := _on_cosets(table))
+    if cosets is not table and group.order() != table.shape[1]:
+        group = _sympy_group(table)
     order = int(group.order())
     degree = next(n for n in count(3) if math.factorial(n) >= order)
     if order == math.factorial(degree) and _is_symmetric(group, degree):
@@ -54,6 +58,16 @@ def _by_sympy(table: np.ndarray) -> tuple[str | None, int]:
     if 2 * order == math.factorial(degree) and _is_alternating(group, degree):
         return f"A{degree}", order
     return "Q8" if order == 8 else None, order
+
+
+def _on_cosets(table: np.ndarray) -> np.ndarray:
+    """A large regular group's table on the cosets of a cyclic subgroup, as SymPy's work grows with points squared."""
+    if table.shape[1] < LARGE_GROUP or not is_regular(table):
+        return table
+    element = max(islice(random_elements(table), SAMPLED_ELEMENTS), key=permutation_order)
+    symmetry = embeddings(table, table, 0, element[:1])[0][:, 0]
+    firsts, cosets = np.unique(cycle_labels(symmetry), return_inverse=True)
+    return cosets[table[:, firsts]]
 
 
 def _sympy_group(table: np.ndarray) -> "PermutationGroup":

@@ -79,7 +79,7 @@ def smallest_representation(table: np.ndarray, looks: np.ndarray | None = None) 
     best follows `looks` (n, p), the points' mean features.
     """
     n, firsts = table.shape[1], orbit_firsts(table)
-    orbits = np.count_nonzero(np.bincount(firsts) > 1)
+    orbits = int((np.bincount(firsts) > 1).sum())
 
     def cover(bases: list[np.ndarray]) -> np.ndarray:
         parts = [_describe(basis, table, firsts, looks) for basis in bases]
