@@ -205,3 +205,7 @@ def test_doubling_closes_an_orbit_of_actions_that_do_not_commute():
 def test_the_smallest_gap_is_that_of_every_pair(shape):
     points = np.random.default_rng(0).normal(size=shape)
     assert smallest_gap(points) == pytest.approx(pdist(points).min())
+
+
+def test_a_start_that_is_not_finite_has_no_orbit():
+    assert close_orbit(np.eye(2)[None], np.array([np.nan, 0]), 100) is None

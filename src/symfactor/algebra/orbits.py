@@ -70,6 +70,8 @@ def close_orbit(
 
     Points within `tolerance` of each other are one. The result is None when more than `limit` points turn up.
     """
+    if not np.isfinite(start).all():
+        return None
     if tolerance is None and _orthogonal(matrices) and limit > 20 * len(start):
         return _close_by_doubling(matrices, start, limit, orbit_tolerance(matrices, start))
     orbit = explore(matrices, start, limit, orbit_tolerance(matrices, start) if tolerance is None else tolerance)
