@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from symfactor.data.collect import collect
     from symfactor.data.read import read
     from symfactor.data.transitions import Transitions
+    from symfactor.fitting import fit
     from symfactor.model import Model, load
-    from symfactor.pipeline import fit
 
 __version__ = "0.1.0"
 
@@ -37,7 +37,7 @@ _HOMES = {
     "Model": "model",
     "Transitions": "data.transitions",
     "collect": "data.collect",
-    "fit": "pipeline",
+    "fit": "fitting",
     "load": "model",
     "read": "data.read",
 }

@@ -54,6 +54,11 @@ class FiniteDynamics:
             moved[rows] = latents[rows] @ self.matrices[position].T
         return moved
 
+    def step_back(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Latents (N, d) before the actions at `positions` (N,)."""
+        used, positions = np.unique(positions, return_inverse=True)
+        return FiniteDynamics(used.tolist(), np.linalg.pinv(self.matrices[used])).step(latents, positions)
+
     def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
         """Latents (N, d) after the labels (N,) or (N, T)."""
         positions = self.positions(actions)
@@ -90,6 +95,9 @@ class LieDynamics:
             matrices = expm(np.tensordot(displacements[rows], self.matrices, 1))
             moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
         return moved
+
+    def step_back(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        return self.step(latents, -displacements)
 
     def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
         """Latents (N, d) after the displacements (N, n) or (N, T, n)."""

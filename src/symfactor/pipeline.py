@@ -1,140 +1,57 @@
-"""From transitions to a checked model: `fit`."""
+"""The pipeline: from a log to a model with a verdict."""
 
-import os
-import platform
-from collections.abc import Callable, Sequence
-from importlib.metadata import version
-from numbers import Integral
-from pathlib import Path
-from typing import Any
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 
-import numpy as np
-from torch import nn
+from symfactor.algebra.decomposition import Partition
+from symfactor.candidate import Candidate
+from symfactor.clock import TimeUpError, is_late, time_limit
+from symfactor.data.frames import FrameGraph
+from symfactor.discovery.action import GroupAction
+from symfactor.discovery.factorise import factorise
+from symfactor.embed.strategy import Recipe, Strategy
+from symfactor.networks.codec import Codec
+from symfactor.problem.prepared import Problem, prepare
+from symfactor.realise.best_effort import best_effort
+from symfactor.realise.candidates import realise
+from symfactor.training import DivergedError, FitContext
+from symfactor.verify.judge import Assessment, Judged, assess, conclude
 
-from symfactor.data.frames import FrameGraph, frame_graph
-from symfactor.data.groups import check_groups
-from symfactor.data.transitions import Transitions
-from symfactor.errors import InputError
-from symfactor.model import Model
-from symfactor.networks.codec import Codec, single_precision
-from symfactor.networks.custom import wrap
-from symfactor.recipes.fast import fit_fast
-from symfactor.recipes.outcome import Outcome
-from symfactor.recipes.paper_settings import PaperSettings, preset
-from symfactor.recipes.sampling import take_sample
-from symfactor.recipes.task import Task
-from symfactor.record import Record
-from symfactor.storage import checkpoints
-from symfactor.structure import Label
-from symfactor.training import FitContext, resolve_device
-from symfactor.training.context import silent
-
-LIBRARIES = ("symfactor", "torch", "numpy", "scipy", "sympy", "safetensors")
-CUDA_WORTHWHILE = 5000
-"""Distinct frames below which `auto` stays on the CPU: the fast recipe is done before a GPU has started."""
+OVERTIME = 0.1
+"""The share of a time limit by which the judge may pass it."""
 
 
-def fit(
-    data: Transitions,
-    *,
-    seed: int = 0,
-    recipe: str = "fast",
-    groups: Sequence[Sequence[Label]] | None = None,
-    device: str = "auto",
-    settings: PaperSettings | None = None,
-    encoder: nn.Module | None = None,
-    decoder: nn.Module | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
-    checkpoint_dir: str | os.PathLike[str] | None = None,
-) -> Model:
-    """Find the groups that the actions form, and learn a latent with a block for each. Read the model's verdict.
-
-    Args:
-        recipe: `fast`, or `paper` for the published method with its `settings`.
-        groups: a known partition of the action labels, which replaces discovery.
-        device: `auto`, `cpu` or `cuda`.
-        encoder, decoder: your own networks, (N, …) to (N, d) and back. Copies of them are trained.
-        progress: called with the current task, its steps done, and its steps in all or 0.
-        checkpoint_dir: a folder for checkpoints. The same call goes on from them, and a different one is refused.
-    """
-    fitting = Fitting(data, seed, recipe, groups, device, settings, encoder, decoder, progress or silent)
-    if checkpoint_dir is None:
-        return fitting.run(None)
-    model = fitting.run(checkpoints.begin(Path(checkpoint_dir), fitting.config, resume=True))
-    checkpoints.discard(Path(checkpoint_dir))
-    return model
+def solve(
+    log: FrameGraph, groups: Partition | None, own: Codec | None, recipe: Recipe, context: FitContext, seconds: float
+) -> Judged:
+    """Try the recipe's strategies until a model passes or the `seconds` are up, and judge the best one."""
+    problem, assessed, end = None, list[Assessment](), time.monotonic() + (1 + OVERTIME) * seconds
+    with time_limit(seconds):
+        with suppress(TimeUpError):
+            problem = prepare(log, groups, own, context)
+            for number, strategy in enumerate(recipe(problem, assessed), 1):
+                context.announce(f"Attempt {number}: {strategy.title}.")
+                first = len(assessed)
+                for candidate in _three_steps(strategy, problem, number):
+                    assessed.append(latest := assess(candidate, problem, strategy.title))
+                    if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
+                        break
+                if latest.is_final or is_late():
+                    break
+                context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
+        was_hurried = is_late()
+    problem = problem or prepare(log, groups, own, context, hurried=True)
+    assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
+    with time_limit(end - time.monotonic()):
+        return conclude(assessed, problem, was_hurried)
 
 
-class Fitting:
-    """One fit, with its arguments checked and its log read. `config` says what a resumed fit must repeat."""
-
-    def __init__(
-        self,
-        data: Transitions,
-        seed: int,
-        recipe: str,
-        groups: Sequence[Sequence[Label]] | None,
-        device: str,
-        settings: PaperSettings | None,
-        encoder: nn.Module | None = None,
-        decoder: nn.Module | None = None,
-        progress: Callable[[str, int, int], None] = silent,
-    ) -> None:
-        _check_arguments(data, seed, recipe, settings)
-        self.seed, self.device, self.progress = int(seed), resolve_device(device), progress
-        self.settings = (settings or preset()) if recipe == "paper" else None
-        self.groups = None if groups is None else sorted(sorted(part) for part in check_groups(groups, data.labels))
-        progress("Reading the transitions", 0, 0)
-        self.graph: FrameGraph = frame_graph(data)
-        self.networks: Codec | None = None
-        if encoder is not None or decoder is not None:
-            self.networks = wrap(encoder, decoder, self.graph.frames(slice(3)))
-        is_small = self.graph.frame_count < CUDA_WORTHWHILE and recipe == "fast" and self.networks is None
-        if device == "auto" and is_small:
-            self.device = "cpu"
-        self.config: dict[str, Any] = {
-            "data": self.graph.fingerprint,
-            "recipe": recipe,
-            "seed": self.seed,
-            "groups": self.groups and [[data.labels[action] for action in part] for part in self.groups],
-            "settings": self.settings and self.settings.model_dump(mode="json"),
-            "own_networks": self.networks is not None,
-        }
-
-    def run(self, checkpoint_folder: Path | None) -> Model:
-        context, data = FitContext(self.seed, self.device, self.progress, checkpoint_folder), self.graph.data
-        # Every layer that is built draws from torch's generator, which is the caller's.
-        with context.seeded("fit"), single_precision():
-            outcome = self._follow_recipe(context)
-        rows = [row for contradiction in outcome.evidence.contradictions for row in contradiction.rows]
-        states = outcome.states if outcome.states is None or len(outcome.states) == self.graph.frame_count else None
-        sample = take_sample(self.graph, states, rows, np.random.default_rng(context.seed_for("sample")))
-        versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
-        config = self.config | {"device": self.device, "one_hot_actions": data.one_hot}
-        record = Record(config, versions, len(data), data.observation_shape, outcome.evidence, sample)
-        return Model(outcome.structure, outcome.codec, outcome.dynamics, record)
-
-    def _follow_recipe(self, context: FitContext) -> Outcome:
-        if self.graph.data.continuous:
-            from symfactor.recipes.continuous import fit_continuous
-
-            return fit_continuous(self.graph, self.groups, context, self.networks)
-        task = Task.prepare(self.graph, self.groups, self.networks, context)
-        if self.settings is None:
-            return fit_fast(task)
-        from symfactor.recipes.paper_verdict import fit_paper
-
-        return fit_paper(task, self.settings)
-
-
-def _check_arguments(data: object, seed: object, recipe: str, settings: object) -> None:
-    if not isinstance(data, Transitions):
-        raise InputError(f"fit takes Transitions, not {type(data).__name__}. For a file, pass symfactor.read(path).")
-    if not isinstance(seed, Integral):
-        raise InputError(f"The seed must be an integer, not {seed!r}.")
-    if recipe not in ("fast", "paper"):
-        raise InputError(f"Unknown recipe {recipe!r}. Choose fast or paper.")
-    if settings is not None and (recipe != "paper" or not isinstance(settings, PaperSettings)):
-        raise InputError("Settings are a PaperSettings for the paper recipe. The fast recipe has none.")
-    if recipe == "paper" and data.continuous:
-        raise InputError("The paper recipe needs action labels, not continuous actions. Use the fast recipe.")
+def _three_steps(strategy: Strategy, problem: Problem, attempt: int) -> Iterator[Candidate]:
+    """One model or more, each trained further than the last."""
+    try:
+        embeddings = strategy.embed(problem)  # numbers on which the actions act simply
+        action = factorise(embeddings, problem)  # the group and its factors
+        yield from realise(action, problem, f"Step 3, attempt {attempt}")  # blocks, matrices, encoder and decoder
+    except DivergedError as error:
+        yield best_effort(GroupAction(doubts=[f"{error} Try another seed."]), problem)

@@ -41,7 +41,10 @@ class Coupling:
 
 @dataclass(frozen=True)
 class Structure:
-    """The verdict and the decomposition. `reasons` explain a verdict other than `verified`; `notes` never do."""
+    """The verdict and the decomposition. `reasons` explain a verdict other than `verified`; `notes` never do.
+
+    `explained` says that the factors account for the log, and passed the judge. `verified` implies it.
+    """
 
     verdict: Verdict
     reasons: list[str]
@@ -52,6 +55,12 @@ class Structure:
     couplings: list[Coupling] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
+    explained: bool = False
+
+    def __post_init__(self) -> None:
+        # A run may have been saved without the key.
+        if self.verdict == "verified":
+            object.__setattr__(self, "explained", True)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `structure.json`."""

@@ -8,7 +8,7 @@ from continuous.mechanisms import DriftingDial, HalfSeenDial, LimitedDial, with_
 from torch import nn
 
 import symfactor
-from symfactor.recipes.continuous import fit as recipe
+from symfactor.recipes import fast as recipe
 from symfactor.worlds import make
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import TURN, Dial, RigidBody, Rover, Slider
@@ -169,12 +169,6 @@ def test_a_short_log_is_inconclusive_and_a_shorter_one_refused():
     assert symfactor.fit(world_of([Dial()], count=30).transitions()).structure.verdict == "inconclusive"
     with pytest.raises(symfactor.InputError, match="at least 16"):
         symfactor.fit(world_of([Dial()], count=5).transitions())
-
-
-def test_actions_that_change_nothing_are_identities():
-    frames, actions = np.ones((300, 3)), np.random.default_rng(0).normal(size=(300, 2))
-    structure = symfactor.fit(symfactor.Transitions(frames, actions, frames)).structure
-    assert (structure.verdict, structure.factors, structure.identity_actions) == ("verified", [], [0, 1])
 
 
 def test_own_networks_take_the_place_of_the_principal_components():

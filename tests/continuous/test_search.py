@@ -8,19 +8,19 @@ from continuous.mechanisms import PartlyTurnedDial, Pointer, world_of
 
 from symfactor.algebra.lie_partition import merged_shifts, parts
 from symfactor.data.frames import frame_graph
-from symfactor.discovery.lie.search import search
-from symfactor.discovery.lie.space import kernel_features
-from symfactor.recipes.continuous.stages import prepare
+from symfactor.embed.lie.search import search
+from symfactor.embed.lie.space import kernel_features
+from symfactor.problem.prepared import prepare
 from symfactor.training import FitContext
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 
 
 def searched(world):
-    problem = prepare(frame_graph(world.transitions()), FitContext(), None)
-    features = kernel_features(problem.features, len(problem.fitted), 400, np.random.default_rng(0))
-    blocks = merged_shifts(search(features, problem.features, problem.moves, problem.fitted, problem.held))
-    return [part.factor(list(range(sum(block.size for block in part.blocks))), problem.units) for part in parts(blocks)]
+    motion = prepare(frame_graph(world.transitions()), None, None, FitContext()).motion
+    features = kernel_features(motion.features, len(motion.fitted), 400, np.random.default_rng(0))
+    blocks = merged_shifts(search(features, motion.features, motion.moves, motion.fitted, motion.held))
+    return [part.factor(list(range(sum(block.size for block in part.blocks))), motion.units) for part in parts(blocks)]
 
 
 DRIVERS = {

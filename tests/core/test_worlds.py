@@ -119,16 +119,6 @@ def test_one_factor(dial):
     fit_right(worlds.sensor_world([dial]))
 
 
-@pytest.mark.parametrize("states", [1, 4])
-def test_a_world_where_nothing_moves(states):
-    frames = np.arange(3.0 * states).reshape(states, 3) ** 2
-    model = symfactor.fit(Transitions(np.tile(frames, (2, 1)), np.repeat([4, 9], states), np.tile(frames, (2, 1))))
-    structure = model.structure
-    assert (structure.verdict, structure.factors, structure.identity_actions) == ("verified", [], [4, 9])
-    assert model.predict(frames, [9] * states) == pytest.approx(frames)
-    assert model.plan(frames[0], frames[0]) == []
-
-
 def test_one_transition_is_inconclusive():
     assert symfactor.fit(Transitions([[0.0]], ["go"], [[1.0]])).structure.verdict == "inconclusive"
 
@@ -143,7 +133,7 @@ def test_rounding_jitter_splits_no_state():
     fit_right(worlds.noisy(WORLD, 1e-6))
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1e-150, 0), (1e150, 0), (1, 1e9)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e30, 0), (1e-200, 0), (1e200, 0), (1e307, 0), (1, 1e9)])
 def test_any_scale(scale, offset):
     fit_right(replace(WORLD, frames=WORLD.frames.astype(np.float64) * scale + offset))
 
@@ -184,6 +174,14 @@ def test_two_open_paths_are_inconclusive_and_say_why():
     data = symfactor.Transitions([0, 1, 2, 3, 4, 10, 11], ["r"] * 7, [1, 2, 3, 4, 5, 11, 12])
     structure = symfactor.fit(data).structure
     assert structure.verdict == "inconclusive" and structure.reasons
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_strays_in_a_few_noisy_columns_split_no_state(seed):
+    world = worlds.noisy(
+        worlds.random_walk(replace(TORUS, frames=TORUS.factors * 1.0), 3000, seed=seed), 0.01, seed=seed
+    )
+    assert symfactor.fit(world.transitions(), seed=seed).structure.verdict == "verified"
 
 
 def test_a_noisy_log_that_mostly_waits():

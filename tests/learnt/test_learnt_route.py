@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from learnt.logs import bits
 
 import symfactor
 from symfactor.worlds import components
@@ -23,14 +24,6 @@ def linear_world(parts, count=4000, seed=0):
 
 def switches(count):
     return [components.permutations({f"s{k:02}": [1, 0]}, np.array([[-1.0], [1.0]])) for k in range(count)]
-
-
-def bits(count=24, rows=3000, seed=0):
-    rng = np.random.default_rng(seed)
-    before, actions = rng.integers(2, size=(rows, count)).astype(np.float64), rng.integers(count, size=rows)
-    after = before.copy()
-    after[np.arange(rows), actions] = 1 - after[np.arange(rows), actions]
-    return before, actions, after
 
 
 def assert_right(model, world):
@@ -97,9 +90,9 @@ def test_a_no_op_is_an_identity_action():
 @pytest.fixture
 def little_training(monkeypatch):
     """A flawed log spends the whole budget before its verdict."""
-    monkeypatch.setattr("symfactor.recipes.coding.ROUNDS", (100,))
-    monkeypatch.setattr("symfactor.recipes.learnt.SHARPENING", ())
-    monkeypatch.setattr("symfactor.recipes.learnt.trained_trunks", lambda task: iter(()))
+    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (100,))
+    monkeypatch.setattr("symfactor.embed.sharpening.ROUNDS", ())
+    monkeypatch.setattr("symfactor.embed.latent.TrainedAVAE.embed", lambda self, problem: iter(()))
 
 
 @pytest.mark.usefixtures("little_training")

@@ -7,10 +7,10 @@ from torch import nn
 
 import symfactor
 from symfactor.data.frames import frame_graph
-from symfactor.discovery.exclusive import exclusive_directions
-from symfactor.discovery.latent import best_directions
+from symfactor.discovery.closure import best_directions
+from symfactor.embed.sharpening import own_directions
 from symfactor.networks.projection import compress
-from symfactor.recipes import task
+from symfactor.problem import prepared
 
 TILES = (4, 4, 4, 4, 3, 3, 2)
 TILES_RANK = 17
@@ -57,12 +57,12 @@ def test_components_past_the_limit_count_as_lost():
 
 
 def test_convolutions_take_over_where_components_lose_too_much(monkeypatch, tmp_path):
-    monkeypatch.setattr(task, "compress", lambda graph, seed, most=None: compress(graph, seed, TILES_RANK - 2))
-    monkeypatch.setattr("symfactor.recipes.coding.ROUNDS", (650,))
-    monkeypatch.setattr("symfactor.recipes.learnt.trained_trunks", lambda task: iter(()))
+    monkeypatch.setattr(prepared, "compress", lambda graph, seed, most=None: compress(graph, seed, TILES_RANK - 2))
+    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (650,))
+    monkeypatch.setattr("symfactor.embed.latent.TrainedAVAE.embed", lambda self, problem: iter(()))
     model = symfactor.fit(log(tiles, TILES, 3000))
     assert_finds(model, TILES)
-    assert "convolutional" in model.record.evidence.route
+    assert any(isinstance(module, nn.Conv2d) for module in model.codec.modules())
     model.save(tmp_path / "run")
     assert unexplained(symfactor.load(tmp_path / "run"), log(tiles, TILES, 200, seed=1)) < 0.01
 
@@ -71,7 +71,8 @@ def test_own_networks_learn_a_world_without_a_table():
     encoder = nn.Sequential(nn.Flatten(), nn.Linear(256, 24))
     model = symfactor.fit(log(tiles, TILES, 800), encoder=encoder, decoder=nn.Linear(24, 256))
     assert_finds(model, TILES)
-    assert model.record.evidence.route == "an A-VAE with your own networks"
+    assert model.record.evidence.route == "an A-VAE"
+    assert any(getattr(module, "kind", "") == "custom" for module in model.codec.modules())
 
 
 def test_a_texture_that_is_new_in_every_frame_is_noise_and_is_noted():
@@ -83,14 +84,14 @@ def test_a_texture_that_is_new_in_every_frame_is_noise_and_is_noted():
         return (looks[*states.T] + 2 * texture).astype(np.float32)
 
     data = log(render, sizes, 600)
-    assert compress(frame_graph(data), 0, task.COMPONENTS).lost > 0.02
+    assert compress(frame_graph(data), 0, prepared.COMPONENTS).lost > 0.02
     model = symfactor.fit(data)
     assert_finds(model, sizes)
     assert "counts as noise" in model.structure.notes[-1]
 
 
 def test_a_texture_that_stays_over_a_transition_is_not_noise(monkeypatch):
-    monkeypatch.setattr("symfactor.recipes.fast.fit_learnt", lambda task, may_train: iter(()))
+    monkeypatch.setattr("symfactor.recipes.fast.LEAST_ROWS_TO_LEARN", 10**6)
     rng, sizes = np.random.default_rng(0), (4, 3)
     looks, (before, actions, after) = rng.normal(size=(*sizes, 32, 32)), steps(sizes, 600)
     kept = 0.3 * rng.normal(size=(600, 32, 32))
@@ -98,7 +99,7 @@ def test_a_texture_that_stays_over_a_transition_is_not_noise(monkeypatch):
     assert symfactor.fit(symfactor.Transitions(frames[0], actions, frames[1])).structure.verdict == "inconclusive"
 
 
-def test_exclusive_directions_show_each_dial_among_noise_that_no_matrix_follows():
+def test_own_directions_show_each_dial_among_noise_that_no_matrix_follows():
     sizes, rng = np.array([5, 7, 6]), np.random.default_rng(0)
 
     def render(states):
@@ -107,6 +108,6 @@ def test_exclusive_directions_show_each_dial_among_noise_that_no_matrix_follows(
 
     graph = frame_graph(log(render, sizes, 3000))
     frames = graph.frames(slice(None))
-    found = exclusive_directions(frames, graph)
+    found = own_directions(frames, graph)
     assert found.dim == best_directions(frames, graph).dim == 6
     assert np.linalg.lstsq(found.latents, frames[:, :6] - frames[:, :6].mean(0))[1].max() < 0.01 * len(frames)

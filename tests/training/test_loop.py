@@ -92,21 +92,6 @@ def test_one_nan_between_looks_raises_and_is_never_saved(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_stopped_stage_stays_stopped(tmp_path):
-    module, context, asked = fresh(), FitContext(checkpoints=tmp_path), []
-
-    def stop(done):
-        asked.append((done, module.training, torch.is_grad_enabled()))
-        return done >= 14
-
-    result = train(module, draw, Schedule(100), context, "fit", stop=stop, stop_every=7)
-    assert (result.steps, result.stopped) == (14, True)
-    assert asked == [(7, False, False), (14, False, False)]
-    again = fresh()
-    assert train(again, draw, Schedule(100), context, "fit", stop=stop, stop_every=7) == result
-    assert same(module, again) and not again.progresses
-
-
 @pytest.mark.parametrize(("killed_at", "steps_left"), [(("a/1", 20), 70), (("a/1", 45), 45), (("b", 30), 15)])
 def test_a_killed_fit_ends_as_an_unbroken_one(tmp_path, monkeypatch, killed_at, steps_left):
     def fit(context):

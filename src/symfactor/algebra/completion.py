@@ -12,6 +12,7 @@ import numpy as np
 
 from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.permutations import UNKNOWN, inverse_table, path_to, spanning_tree
+from symfactor.clock import check_time
 
 Word = tuple[int, ...]
 """Letter 2g is action g, and letter 2g + 1 its inverse."""
@@ -116,6 +117,7 @@ class _Search:
 
     def _trace(self, word: Word) -> tuple[int, list[tuple[int, np.ndarray, np.ndarray]]]:
         """At how many states the word closes, and the steps (letter, sources, targets) that would close it at more."""
+        check_time()
         starts = np.arange(self.letters.shape[1] - 1)
         self.work += len(word) * (len(starts) + 2000)
         forward = [starts]

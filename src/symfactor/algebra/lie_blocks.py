@@ -1,8 +1,8 @@
 """The blocks of a continuous model: the smallest exact representations of a circle, of R^k and of SO(3)."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import block_diag, expm
@@ -58,19 +58,6 @@ class Block(ABC):
         motions = displacements @ self.rates
         return np.stack([self.moved(np.tile(unit, (len(motions), 1)), motions) for unit in np.eye(self.size)], 2)
 
-    def slip(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """(E, m): the further motion that takes the predicted latents to the observed ones, to first order."""
-        tangents = np.einsum("aij,nj->nai", self.basis, predicted)
-        gram = tangents @ tangents.swapaxes(1, 2)
-        ridge = 1e-6 * np.trace(gram.mean(0)) * np.eye(len(self.basis))
-        return np.linalg.solve(gram + ridge, tangents @ (observed - predicted)[..., None])[..., 0]
-
-    def with_latents(self, latents: np.ndarray) -> Self:
-        return replace(self, latents=latents)
-
-    def with_rates(self, rates: np.ndarray) -> Self:
-        return replace(self, rates=rates)
-
 
 class Circle(Block):
     """A point (cos, sin) that turns."""
@@ -92,9 +79,6 @@ class Circle(Block):
 
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         return np.cos(motions) * latents + np.sin(motions) * (latents @ self.basis[0].T)
-
-    def slip(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        return np.angle((observed @ [1, 1j]) * (predicted @ [1, -1j]))[:, None]
 
 
 class Shift(Block):
@@ -157,9 +141,6 @@ class Free(Block):
 
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         return (expm(motions.reshape(-1, self.size, self.size)) @ latents[..., None])[..., 0]
-
-    def slip(self, predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        return observed - predicted
 
 
 def joint_generators(blocks: list[Block], columns: int) -> np.ndarray:

@@ -12,6 +12,8 @@ from symfactor.structure import Factor
 EXACT = 0.02
 LEARNT = 0.15
 """The relative size below which a bracket counts as zero: for exact generators, and for those of a free block."""
+WIDEST_GAP = 0.01
+"""If the moves leave more of a circle unswept, a line would explain them as well."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,34 @@ class Part:
         joined = relative_brackets(self.blocks)[np.ix_(self.columns, self.columns)] > LEARNT
         is_free = any(isinstance(block, Free) for block in self.blocks)
         return is_free and (not joined.any() or connected_components(joined)[0] > 1)
+
+
+@dataclass(frozen=True)
+class LieProduct:
+    """The blocks in the order of the latent, and the user's `groups` of columns, if they gave any."""
+
+    blocks: list[Block]
+    groups: list[list[int]] | None = None
+
+    @staticmethod
+    def of(blocks: list[Block], groups: list[list[int]] | None) -> "LieProduct":
+        """Factor by factor, and then the static blocks."""
+        merged = merged_shifts(blocks)
+        moving = [block for part in parts(merged) for block in part.blocks]
+        return LieProduct([*moving, *(block for block in merged if not block.columns)], groups)
+
+    @property
+    def factors(self) -> list[Part]:
+        return parts(self.blocks, self.groups)
+
+    @property
+    def parts(self) -> list[list[int]]:
+        return [factor.columns for factor in self.factors]
+
+    def dims(self, some: list[Block]) -> list[int]:
+        """The latent dimensions of these of its blocks."""
+        owners = [any(block is one for one in some) for block in self.blocks]
+        return np.flatnonzero(np.repeat(owners, [block.size for block in self.blocks])).tolist()
 
 
 def parts(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Part]:
@@ -84,8 +114,15 @@ def relative_brackets(blocks: list[Block]) -> np.ndarray:
 
 def group_dimension(blocks: list[Block]) -> int:
     """The dimension of the Lie algebra that the columns generate."""
-    generators, root = _on_latents(blocks)
     tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else EXACT
+    return len(lie_algebra(*_on_latents(blocks), tolerance))
+
+
+def lie_algebra(generators: np.ndarray, root: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """A basis of what the generators (n, d, d) and their brackets span, each moving a typical latent at unit speed.
+
+    `root` is the latents' `moment_root`. A part outside the span counts if its relative size passes the tolerance.
+    """
     basis: list[np.ndarray] = []
 
     def grew(matrix: np.ndarray, size: float) -> bool:
@@ -103,14 +140,18 @@ def group_dimension(blocks: list[Block]) -> int:
         for a, b in combinations(list(basis), 2)
     ):
         pass
-    return len(basis)
+    return basis
+
+
+def moment_root(latents: np.ndarray) -> np.ndarray:
+    """A root R (d, d) of the second moment of the latents (N, d): ‖B R‖² = E‖B z‖²."""
+    values, axes = np.linalg.eigh(latents.T @ latents / len(latents))
+    return axes * np.sqrt(values.clip(0))
 
 
 def _on_latents(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
-    """The generators (n, d, d), and a root R (d, d) of the latents' second moment: ‖B R‖² = E‖B z‖²."""
     latents = np.concatenate([block.latents for block in blocks], 1)
-    values, axes = np.linalg.eigh(latents.T @ latents / len(latents))
-    return joint_generators(blocks, len(blocks[0].rates)), axes * np.sqrt(values.clip(0))
+    return joint_generators(blocks, len(blocks[0].rates)), moment_root(latents)
 
 
 def _period(blocks: list[Block], column: int, unit: float) -> float | None:
@@ -124,3 +165,15 @@ def _period(blocks: list[Block], column: int, unit: float) -> float | None:
         if np.abs(laps - laps.round()).max() < 0.01:
             return float(2 * np.pi * unit * laps.round().sum() / speeds.sum())
     return None
+
+
+def widest_gap(angles: np.ndarray, turns: np.ndarray) -> tuple[float, float]:
+    """The width and the middle, as shares of the circle, of the widest arc that no move passes over.
+
+    The moves start at the angles (E,) and go on by `turns` (E,), both in radians.
+    """
+    starts = (angles + turns.clip(None, 0)) / (2 * np.pi) % 1
+    order = np.argsort(starts)
+    starts, ends = starts[order], (starts + np.abs(turns) / (2 * np.pi))[order]
+    gaps = starts - np.maximum.accumulate(np.concatenate([[ends.max() - 1], ends[:-1]]))
+    return float(gaps.max()), float(starts[gaps.argmax()] - gaps.max() / 2)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 UNKNOWN = -1
 LONGEST_WORD = 10_000
@@ -96,13 +96,15 @@ def permutation_order(permutation: np.ndarray) -> int:
 
 
 def spanning_tree(table: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Breadth-first search: the states reached, in order, and each state's (n,) parent and the action from it."""
-    n, known = table.shape[1], table.T != UNKNOWN
-    targets, starts = table.T[known].astype(np.int32), np.append(0, np.cumsum(known.sum(1))).astype(np.int32)
-    order, parents = breadth_first_order(csr_array((np.ones(len(targets)), targets, starts), shape=(n, n)), root)
-    parents = np.maximum(parents, UNKNOWN, dtype=np.int64)
-    parents[root] = root
-    return order.astype(np.int64), parents, (table[:, parents] == np.arange(n)).argmax(0)
+    """Breadth-first search: the states reached, in order, and each one's (n,) parent and the action from it."""
+    n, (letters, sources) = table.shape[1], np.nonzero(table != UNKNOWN)
+    targets = table[letters, sources]
+    ends = sources.astype(np.int32), targets.astype(np.int32)
+    depths = dijkstra(csr_array((np.ones(len(targets)), ends), shape=(n, n)), indices=root, unweighted=True)
+    onward = np.flatnonzero(np.isfinite(depths[sources]) & (depths[targets] == depths[sources] + 1))[::-1]
+    parents, actions = np.full((2, n), UNKNOWN)
+    parents[root], parents[targets[onward]], actions[targets[onward]] = root, sources[onward], letters[onward]
+    return np.argsort(depths, kind="stable")[: np.isfinite(depths).sum()], parents, actions
 
 
 def path_to(state: int, parents: np.ndarray, actions: np.ndarray) -> list[int]:

@@ -56,4 +56,11 @@ def progress_display() -> Iterator[Callable[[str, int, int], None]]:
     columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console(stderr=True), transient=True) as bar:
         row = bar.add_task("Starting", total=None)
-        yield lambda task, done, total: bar.update(row, description=plain(task), completed=done, total=total or 1)
+
+        def show(task: str, done: int, total: int) -> None:
+            if task.endswith("."):
+                bar.console.print(plain(task))
+            else:
+                bar.update(row, description=plain(task), completed=done, total=total or 1)
+
+        yield show

@@ -1,5 +1,6 @@
 """`symfactor fit`."""
 
+import time
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -15,8 +16,8 @@ from symfactor.storage import checkpoints
 from symfactor.storage.folder import REPORT, RunFolder
 
 if TYPE_CHECKING:
+    from symfactor.fitting import Fitting
     from symfactor.model import Model
-    from symfactor.pipeline import Fitting
     from symfactor.recipes.paper_settings import PaperSettings
 
 NOT_VERIFIED = 3
@@ -44,6 +45,9 @@ def fit(
     groups: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A known partition: a JSON list of lists of action labels.")
     ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop by then, and judge and save the best model so far.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in DIR.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in DIR.")] = False,
     preset: Annotated[
@@ -60,7 +64,12 @@ def fit(
         raise RunError(f"{out} holds an unfinished fit. Go on with --resume, or start again with --overwrite.")
     folder.check_writable(overwrite=overwrite or resume)
     settings = _paper_settings(recipe, preset, changes or [], source)
+    if time_limit is not None and not time_limit > 0:
+        raise InputError(f"--time-limit must be a number of seconds above 0, not {time_limit:g}.")
+    start = time.monotonic()
     data = source.open()
+    # Reading counts against the limit, and loading the libraries does not.
+    seconds = None if time_limit is None else max(time_limit - (time.monotonic() - start), 1e-3)
     for note in data.notes:
         print_line(f"Note: {note}", stderr=True)
 
@@ -68,11 +77,13 @@ def fit(
 
     given = None if groups is None else read_groups(groups, data.labels)
 
-    from symfactor.pipeline import Fitting
+    from symfactor.fitting import Fitting
     from symfactor.storage.manifest import read_description
 
     with progress_display() as progress:
-        fitting = Fitting(data, seed, recipe.value, given, device.value, settings, progress=progress)
+        fitting = Fitting(
+            data, seed, recipe.value, given, device.value, settings, progress=progress, time_limit=seconds
+        )
         if resume and not overwrite and folder.holds_run() and not checkpoints.belongs_to_a_fit(out):
             structure, manifest = read_description(folder)
             checkpoints.require_same(out, manifest.config, fitting.config)

@@ -62,12 +62,16 @@ class FrameGraph:
         """Every frame in order, a chunk at a time."""
         return (self.frames(chunk) for chunk in chunks(self.frame_count, self.data.observation_shape))
 
-    def touching(self, frames: np.ndarray) -> np.ndarray:
-        """The transitions that start or end at one of the frames."""
-        return np.flatnonzero(np.isin(self.sources, frames) | np.isin(self.targets, frames))
+    def by_action(self) -> list[np.ndarray]:
+        """The transitions of each label."""
+        actions = self.actions
+        counts = np.bincount(actions, minlength=len(self.data.labels))
+        return np.split(np.argsort(actions, kind="stable"), np.cumsum(counts)[:-1])
 
     def subgraph(self, edges: np.ndarray) -> "FrameGraph":
         """Only the given transitions, and the frames that they touch."""
+        if len(edges) == len(self.rows) and (edges == np.arange(len(edges))).all():
+            return self
         used, ends = np.unique(np.stack([self.sources[edges], self.targets[edges]]), return_inverse=True)
         sources, targets = ends.reshape(2, -1)
         rows, counts = self.rows[edges], self.counts[edges]

@@ -29,6 +29,7 @@ class Transitions:
         labels: the distinct labels, sorted; the column numbers when `continuous`.
         action_index: (N,) each row's position in `labels`; zeros when `continuous`.
         one_hot: whether the actions came as one-hot rows.
+        from_grid: whether the rows were made from a factor grid, and so were never observed.
         notes: what a reader chose or left out, in sentences.
         fields: the arrays or columns of a file, by the role that they were given.
 
@@ -46,6 +47,7 @@ class Transitions:
         notes: Sequence[str] = (),
     ) -> None:
         self.notes = list(notes)
+        self.from_grid = False
         self.fields: dict[str, list[str]] = {}
         self.observations: Rows = observation_rows(observations, "observations", self.notes)
         self.next_observations: Rows = observation_rows(next_observations, "next_observations", [])
@@ -124,7 +126,9 @@ class Transitions:
         if factors.shape[:1] != (len(frames),):
             raise InputError(f"There are {len(frames):,} images, but the factors have the shape {factors.shape}.")
         rows, labels, targets = grid_moves(factors, names)
-        return cls(SelectedRows(frames, rows), labels, SelectedRows(frames, targets), notes=notes)
+        data = cls(SelectedRows(frames, rows), labels, SelectedRows(frames, targets), notes=notes)
+        data.from_grid = True
+        return data
 
     def __len__(self) -> int:
         return len(self.actions)

@@ -1,1 +1,1 @@
-"""Step 2, and the checks behind a verdict."""
+"""Step 2: from an embedding to the group, its factors, and where each frame stands in them."""

@@ -34,7 +34,7 @@ def run(job: Job, world: World) -> Measures:
     settings, details = job.settings, dict[str, Any]()
     model: Model | Fitted
     if job.method == OURS:
-        from symfactor.pipeline import fit
+        from symfactor.fitting import fit
 
         groups, recipe = world.truth.groups if settings.get("groups") else None, settings["recipe"]
         model = fit(world.transitions(), seed=job.seed, groups=groups, recipe=recipe, device=settings["device"])

@@ -14,7 +14,7 @@ from symfactor.errors import InputError
 from symfactor.networks.codec import Chain, Codec, as_tensor
 from symfactor.networks.conv import Conv, value_range
 from symfactor.networks.mlp import Mlp
-from symfactor.networks.projection import compress
+from symfactor.networks.projection import Compressed, compress
 from symfactor.training import Batch, Batches, whole_graph
 
 COMPONENTS = 96
@@ -42,6 +42,17 @@ class Inputs:
     variance: float = 1.0
     span: float | None = None
 
+    @staticmethod
+    def of_features(graph: FrameGraph, compressed: Compressed, hidden: int = HIDDEN_WIDTH) -> "Inputs":
+        """Perceptrons with hidden layers of this width, on the principal components."""
+        features = torch.from_numpy(compressed.features)
+        return Inputs(
+            graph,
+            compressed.projection,
+            compressed.features,
+            lambda width: Mlp(features.shape[1], width, hidden).half_whiten(features),
+        )
+
     def batches(self, size: int, length: int, device: str, *, share_frames: bool = True) -> Callable[[], Batch]:
         """A source of `size` walks of `length` steps."""
         if self.frames is not None:
@@ -66,14 +77,7 @@ def prepare(data: Transitions | FrameGraph, networks: str | Codec = "mlp", seed:
     """`networks` is "mlp" (on principal components), "conv" (the paper's), or a codec, copied for each method."""
     graph = data if isinstance(data, FrameGraph) else frame_graph(data)
     if networks == "mlp":
-        compressed = compress(graph, seed, COMPONENTS)
-        features = torch.from_numpy(compressed.features)
-        return Inputs(
-            graph,
-            compressed.projection,
-            compressed.features,
-            lambda width: Mlp(features.shape[1], width, HIDDEN_WIDTH).half_whiten(features),
-        )
+        return Inputs.of_features(graph, compress(graph, seed, COMPONENTS))
     if networks != "conv" and not isinstance(networks, Codec):
         raise InputError(f"Unknown networks {networks!r}. Choose mlp or conv.")
     shape = graph.data.observation_shape

@@ -43,14 +43,18 @@ def mig(latents: Any, factors: Any) -> float | None:
 
 
 def modularity(latents: Any, factors: Any) -> float | None:
-    """How nearly each latent informs on one factor alone. A latent with no information scores 0."""
+    """How nearly each latent informs on one factor alone. A latent with no information scores 0.
+
+    With m its mutual information with each of K factors, that is 1 − (Σ m² − max m²) / ((K − 1) max m²).
+    """
     return information.modularity(prepare(latents, factors))
 
 
 def dci(latents: Any, factors: Any, seed: int = 0, *, stages: int = _STAGES, most_rows: int = _MOST_ROWS) -> DCI:
     """Disentanglement, completeness and informativeness, from the importances of gradient-boosted trees.
 
-    The defaults are quick. `stages=100, most_rows=10_000` are the usual published settings.
+    The first two are 1 − the entropy of each latent's importances, or each factor's, weighted by its share. The third
+    is the trees' test accuracy. The defaults are quick; `stages=100, most_rows=10_000` are the published settings.
     """
     return classifiers.dci(prepare(latents, factors, seed), stages, most_rows)
 

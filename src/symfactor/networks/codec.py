@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from symfactor.clock import check_time
 from symfactor.data.frames import chunks
 
 _KINDS: dict[str, type["Codec"]] = {}
@@ -99,6 +100,7 @@ def apply(
     result = None
     with torch.no_grad(), single_precision():
         for part in parts:
+            check_time()
             mapped = function(as_tensor(array[part]).to(device)).cpu().numpy()
             if result is None:
                 result = np.empty((len(array), *mapped.shape[1:]), mapped.dtype)

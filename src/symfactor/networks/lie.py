@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from symfactor.clock import is_late
 from symfactor.data.frames import chunks
 from symfactor.networks.codec import Codec
 from symfactor.networks.mlp import Perceptron
@@ -70,7 +71,7 @@ class LieCodec(Codec, kind="lie"):
         spacing = torch.cdist(self.centres, self.centres).topk(min(2, len(self.centres)), largest=False).values
         left, held_left = features - self.broad(latents), held_features - self.broad(held_latents)
         best = (float(held_left.square().sum()), 1.0, torch.zeros_like(self.reading))
-        for width in (1.5, 3.0):
+        for width in (1.5,) if is_late() else (1.5, 3.0):
             sharpness = 1 / (width * max(float(spacing[:, -1].median()), 1e-2)) ** 2
             self.sharpness.fill_(sharpness)
             gram, cross = torch.zeros(()), torch.zeros(())

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from symfactor.neighbours import nearest
 from symfactor.networks.codec import Codec
 from symfactor.networks.projection import Projection
 
 
-class Lookup(Codec, kind="lookup"):
+class NearestState(Codec, kind="lookup"):
     """Observations to the `latents` of the state whose `keys` are nearest after the projection, and back.
 
     With `picture_dtype`, a state decodes to its very frame. With a `fallback` from features to latents, whatever lies
@@ -36,14 +37,14 @@ class Lookup(Codec, kind="lookup"):
 
     def encode(self, inputs: Tensor) -> Tensor:
         features = self.projection.encode(inputs)
-        states, distances = nearest(features, self.keys)
+        states, distances = _nearest(features, self.keys)
         latents = self.latents[states]
         if self.fallback is not None and (far := distances > self.reach[0]).any():
             latents[far] = self.fallback.encode(features[far])
         return latents
 
     def decode(self, outputs: Tensor) -> Tensor:
-        states, distances = nearest(outputs, self.latents)
+        states, distances = _nearest(outputs, self.latents)
         frames = self.pictures[states] if len(self.pictures) else self.projection.decode(self.keys[states])
         if self.fallback is not None and (far := distances > self.reach[1]).any():
             drawn = self.projection.decode(self.fallback.decode(outputs[far]))
@@ -77,14 +78,10 @@ class Codebook(Codec, kind="codebook"):
     def decode(self, outputs: Tensor) -> Tensor:
         *blocks, free = outputs.split([*self.dims, self.free], 1)
         pairs = zip(blocks, self.blocks(), strict=True)
-        chosen = [nn.functional.one_hot(nearest(block, points)[0], len(points)).float() for block, points in pairs]
+        chosen = [nn.functional.one_hot(_nearest(block, points)[0], len(points)).float() for block, points in pairs]
         return torch.cat([*chosen, free.float()], 1)
 
 
-def nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
-    """For each of the points (n, p), the closest of the centres (c, p) and the distance to it."""
-    points, centres = points.double(), centres.double()
-    halves = centres.square().sum(1) / 2
-    parts = points.split(max(1, 2**22 // len(centres)))
-    closest = torch.cat([torch.addmm(halves, part, centres.T, alpha=-1).argmin(1) for part in parts])
-    return closest, torch.linalg.vector_norm(points - centres[closest], dim=1)
+def _nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+    closest, distances = nearest(points.detach().double().cpu().numpy(), centres.double().cpu().numpy())
+    return torch.from_numpy(closest).to(points.device), torch.from_numpy(distances).to(points.device)

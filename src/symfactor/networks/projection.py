@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symfactor.clock import check_time
 from symfactor.data.frames import FrameGraph, chunks
 from symfactor.networks.codec import Codec, apply, as_tensor
 
@@ -76,6 +77,7 @@ def compress(graph: FrameGraph, seed: int, most: int = MOST_COMPONENTS) -> Compr
     plain = _fit_units(graph, chosen)
     sample = torch.empty(count, math.prod(shape))
     for part in chunks(count, shape):
+        check_time()
         sample[part] = plain.standardise(as_tensor(graph.frames(chosen[part])))
     axes, dropped, lost = _principal_axes(sample, most, seed)
     del sample
@@ -92,28 +94,33 @@ def encode_frames(codec: Codec, graph: FrameGraph, device: torch.device | str = 
 def _fit_units(graph: FrameGraph, chosen: np.ndarray) -> Projection:
     """A projection that only centres, and scales to a total variance of 1."""
     shape = graph.data.observation_shape
-    origin = graph.frames(chosen[:1]).reshape(-1).astype(np.float64)
+    # In this unit no square overflows or vanishes. As a power of two, it changes no digit.
+    some = graph.frames(chosen[:: len(chosen) // 64 + 1]).reshape(-1, math.prod(shape)).astype(np.float64)
+    unit = np.ldexp(0.5, np.frexp(np.abs(some).max(0))[1])
+    origin = some[0] / unit
     total, squares = np.zeros_like(origin), np.zeros_like(origin)
     for part in chunks(len(chosen), shape):
-        block = graph.frames(chosen[part]).reshape(-1, len(origin)) - origin
+        check_time()
+        block = graph.frames(chosen[part]).reshape(-1, len(origin)) / unit
+        block -= origin
         total += block.sum(0)
         squares += np.einsum("ij,ij->j", block, block)
     offset = total / len(chosen)
-    spread = np.sqrt(np.maximum(squares / len(chosen) - offset**2, 0))
+    mean, spread = unit * (origin + offset), unit * np.sqrt(np.maximum(squares / len(chosen) - offset**2, 0))
     scale = np.full_like(spread, spread.max() or 1.0)
     if len(shape) == 1 and len(origin) <= 4096:
-        has_own_units = _carries_signal(graph) & (spread > 1e-6 * np.abs(origin + offset)) & (spread > 1e-12 * scale)
+        has_own_units = _carries_signal(graph, unit) & (spread > 1e-6 * np.abs(mean)) & (spread > 1e-12 * scale)
         scale = np.where(has_own_units, spread, scale)
     projection = Projection(shape, None)
-    projection.mean = torch.from_numpy(origin + offset)
+    projection.mean = torch.from_numpy(mean)
     projection.scale = torch.from_numpy(scale * (np.linalg.norm(spread / scale) or 1.0))
     return projection
 
 
-def _carries_signal(graph: FrameGraph) -> np.ndarray:
+def _carries_signal(graph: FrameGraph, unit: np.ndarray) -> np.ndarray:
     """(size,) the columns that are surely not noise, which alone may be scaled up: they persist, or take few values."""
     edges = np.linspace(0, len(graph.rows) - 1, min(len(graph.rows), 2000)).astype(int)
-    before, after = (graph.frames(ends[edges]).astype(np.float64) for ends in (graph.sources, graph.targets))
+    before, after = (graph.frames(ends[edges]) / unit for ends in (graph.sources, graph.targets))
     values = 1 + np.count_nonzero(np.diff(np.sort(before, axis=0), axis=0), axis=0)
     before, after = before - before.mean(0), after - after.mean(0)
     agreement = np.abs((before * after).sum(0))
@@ -147,7 +154,9 @@ def _leading_axes(sample: Tensor, rank: int, generator: torch.Generator) -> tupl
     """Randomised PCA (Halko, Martinsson and Tropp 2011), which unlike torch's takes a private generator."""
     basis = torch.linalg.qr(sample @ torch.randn(sample.shape[1], rank, generator=generator)).Q
     if rank < len(sample):
+        check_time()
         basis = torch.linalg.qr(sample @ (sample.T @ basis)).Q
+    check_time()
     rows = (basis.T @ sample).double()
     squares, mixes = torch.linalg.eigh(rows @ rows.T)
     squares, mixes = squares.flip(0).clamp_min(1e-30), mixes.flip(1)

@@ -1,1 +1,1 @@
-"""The recipes: ways to run the three steps."""
+"""The recipes: which strategies to try, and in which order."""

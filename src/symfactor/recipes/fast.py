@@ -1,65 +1,63 @@
-"""The `fast` recipe: the method's three steps, each solved in the cheapest way that the log allows."""
+"""The `fast` recipe: the cheapest strategy first, and a costlier one only while that leaves hope."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
-from symfactor.discovery.survey import survey
-from symfactor.recipes.best_effort import best_effort
-from symfactor.recipes.learnt import fit_learnt
-from symfactor.recipes.outcome import Outcome
-from symfactor.recipes.tabulated import fit_tabulated
-from symfactor.recipes.task import Task
-from symfactor.recipes.verdict import judged
-from symfactor.structure import quoted
+from symfactor.algebra.lie_partition import LieProduct
+from symfactor.discovery.embedding import States
+from symfactor.embed.continuous import Eigenfunctions, FreeGenerators
+from symfactor.embed.latent import LinearDirections, TrainedAVAE
+from symfactor.embed.strategy import Strategy
+from symfactor.embed.table import TableOfStates
+from symfactor.problem.backbones import reads_components
+from symfactor.problem.prepared import Problem
+from symfactor.problem.split import FEW_STATES
+from symfactor.verify.judge import Assessment
 
-FEW_STATES = 300
-"""A network learns so few states by heart, and then knows no more than their table."""
-
-
-def fit_fast(task: Task) -> Outcome:
-    outcome = _best_attempt(task)
-    if task.groups is None or outcome.structure.verdict == "not-a-group":
-        return outcome
-    if outcome.structure.factors:
-        return _with_given_groups(outcome)
-    # Nothing could be built on the given groups, so see what the log says without them.
-    free = _best_attempt(replace(task, groups=None, context=task.context.within("without the given groups")))
-    if free.structure.verdict != "verified":
-        return outcome
-    parts = " and ".join(f"[{quoted(factor.actions)}]" for factor in free.structure.factors)
-    return judged(free, [f"The given groups are not independent factors. The log gives {parts}, as shown here."])
+LEAST_ROWS_TO_LEARN = 270
+FREE_SIZES = (1, 2, 3, 4)
+MOST_FREE_MODELS = 2
+NEAR_MISS = 5.0
+"""A shortfall of about two failed checks."""
 
 
-def _best_attempt(task: Task) -> Outcome:
-    """By the table of states where the log has one, and otherwise by learning a latent, until one is verified."""
-    task.context.announce("Steps 1 and 2, sorting the frames into states")
-    found = survey(task.graph, task.compressed.features, task.groups, task.rng("survey"))
-    if found.clashes:
-        return best_effort(task.graph, task.compressed, found, task.rng("best effort"))
-    has_few_states = found.log.size <= min(FEW_STATES, len(found.log.rows))
-    attempts, tries_table = [], found.settled or (found.discovery.product and has_few_states)
-    if tries_table:
-        attempts.append(fit_tabulated(task, found))
-        if found.settled and task.graph is task.whole and not found.noisy:
-            return attempts[0]
-    if not attempts or attempts[0].structure.verdict != "verified":
-        for outcome in fit_learnt(task, may_train=not has_few_states):
-            attempts.append(outcome)
-            if outcome.structure.verdict == "verified":
-                break
-    if found.discovery.product and not tries_table and not any(attempt.structure.factors for attempt in attempts):
-        attempts.append(fit_tabulated(task, found))
-    best = min(reversed(attempts), key=_shortfall, default=None)
-    if best and (best.structure.factors or best.structure.verdict == "verified" or not has_few_states):
-        return best
-    reasons = found.discovery.doubts or (best.structure.reasons if best else [])
-    return judged(best_effort(task.graph, task.compressed, found, task.rng("best effort")), reasons)
+def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    return (_for_displacements if problem.log.data.continuous else _for_labels)(problem, assessed)
 
 
-def _shortfall(outcome: Outcome) -> tuple[bool, bool, int]:
-    structure = outcome.structure
-    return structure.verdict != "verified", not structure.factors, len(structure.reasons)
+def _for_labels(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    yield TableOfStates()
+    table, rows = assessed[-1].candidate.action, len(problem.train.rows)
+    if table.is_final or rows < LEAST_ROWS_TO_LEARN:
+        return
+    may_train = not isinstance(table.embedding, States) or table.embedding.states.max() >= min(FEW_STATES, rows)
+    linear: list[Strategy] = [LinearDirections(may_train)] if problem.networks is None else []
+    for strategy in [*linear, *([TrainedAVAE(), TrainedAVAE(longer=True)] if may_train else [])]:
+        first = len(assessed)
+        yield strategy
+        best = max(assessed[first:], key=lambda assessment: assessment.rank)
+        # Another latent can only help where this one missed something.
+        if best.candidate.action.is_final or (best.candidate.claims.factors and not best.findings.misses_state):
+            return
+        # Convolutions and the user's networks may show nothing until they have trained for longer.
+        if (
+            strategy not in linear
+            and reads_components(problem, problem.compressed)
+            and not best.is_closer_than(assessed[:first])
+        ):
+            return
 
 
-def _with_given_groups(outcome: Outcome) -> Outcome:
-    notes = [*outcome.structure.notes, "The groups were given. Where the log is silent, they are taken to commute."]
-    return replace(outcome, structure=replace(outcome.structure, notes=notes))
+def _for_displacements(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    yield Eigenfunctions()
+    first = assessed[-1]
+    group, findings, claims = first.candidate.action.group, first.findings, first.candidate.claims
+    if not isinstance(group, LieProduct):
+        return
+    known = [block for block in group.blocks if block.columns and findings.unsound.isdisjoint(group.dims([block]))]
+    if (findings.misses_state or claims.static_dims or claims.identity_actions) and not findings.refutations:
+        for size in FREE_SIZES:
+            if sum(bool(later.candidate.action.group) for later in assessed[1:]) < MOST_FREE_MODELS:
+                yield FreeGenerators(known, size)
+    # A wider search refines a model. It does not find one where the first saw nothing sound.
+    if known or findings.shortfall < NEAR_MISS:
+        yield Eigenfunctions(earlier=group.blocks)

@@ -1,6 +1,6 @@
 """Batches of transitions or of random walks, drawn on the device that holds the frames."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,3 +91,8 @@ def whole_graph(graph: FrameGraph, frames: np.ndarray, device: torch.device | st
     actions = torch.tensor(graph.actions, dtype=torch.float32 if graph.data.continuous else torch.int64)
     sources, targets = (torch.tensor(ends, dtype=torch.int64) for ends in (graph.sources, graph.targets))
     return Batch(as_tensor(frames).to(device), sources.to(device), targets.to(device), actions.to(device), whole=True)
+
+
+def row_numbers(count: int, device: str, size: int = 192) -> Callable[[], Tensor]:
+    """Batches of random numbers below `count`."""
+    return lambda: torch.randint(count, (size,), device=device)

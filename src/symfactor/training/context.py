@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 import xxhash
 
+from symfactor.clock import check_time
+
 Progress = Callable[[str, int, int], None]
-"""Called with what is being done, the steps done and the steps in all (0 where unknown)."""
+"""Called with what is being done, the steps done and the steps in all (0 where unknown).
+
+A task that ends in a full stop is news, such as why an attempt failed, and is worth keeping on the screen.
+"""
 
 
 def silent(task: str, done: int, total: int) -> None:
@@ -24,15 +30,16 @@ class FitContext:
     checkpoints: Path | None = None
 
     def announce(self, task: str) -> None:
+        """Begin a task, if there is still time."""
+        check_time()
         self.progress(task, 0, 0)
-
-    def within(self, name: str) -> "FitContext":
-        """For a second round of the same stages, whose checkpoints must not meet the first's."""
-        return replace(self, checkpoints=self.checkpoints and self.checkpoints / name)
 
     def seed_for(self, stage: str) -> int:
         """A seed of the stage's own, so that a resumed fit draws what an unbroken one would."""
         return xxhash.xxh32_intdigest(f"{self.seed}/{stage}".encode())
+
+    def rng(self, stage: str) -> np.random.Generator:
+        return np.random.default_rng(self.seed_for(stage))
 
     @contextmanager
     def seeded(self, stage: str) -> Iterator[None]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from symfactor.clock import is_late
 from symfactor.errors import SymfactorError
 from symfactor.training.adam import Adam
 from symfactor.training.checkpoint import Checkpoint
@@ -27,53 +28,44 @@ class DivergedError(SymfactorError):
 
 @dataclass(frozen=True)
 class Trained:
-    """The steps taken, the last step's loss terms, and whether `stop` ended the stage."""
+    """The steps taken, and the last step's loss terms."""
 
     steps: int = 0
     losses: dict[str, float] = field(default_factory=dict)
-    stopped: bool = False
 
 
 def train(
-    module: nn.Module,
-    batches: Callable[[], Any],
-    schedule: Schedule,
-    context: FitContext,
-    stage: str,
-    *,
-    stop: Callable[[int], bool] | None = None,
-    stop_every: int = 100,
+    module: nn.Module, batches: Callable[[], Any], schedule: Schedule, context: FitContext, stage: str
 ) -> Trained:
     """Minimise the sum of `module.losses(batches(), progress)`, a dict of scalars. The module ends in eval mode.
 
     `progress` is a scalar tensor that rises from 0 to 1. `stage` names the progress, the seed and the checkpoint, so it
-    must be unique in a fit. `stop` is called with the steps done, in eval mode and without gradients.
+    must be unique in a fit. Under a time limit, training ends early.
 
-    A resumed stage ends as an unbroken one would, if `batches` draws from torch's global generator and neither it nor
-    `stop` remembers anything outside the module. Steps become a CUDA graph if both `module` and `batches` have a true
-    attribute `capturable`: a promise of fixed shapes, and of no work on the host that changes between steps.
+    A resumed stage ends as an unbroken one would, if `batches` draws from torch's global generator and remembers
+    nothing outside the module. Steps become a CUDA graph if both `module` and `batches` have a true attribute
+    `capturable`: a promise of fixed shapes, and of no work on the host that changes between steps.
     """
     device = torch.device(context.device)
     with torch.inference_mode(False), torch.enable_grad(), context.seeded(stage):
         step = _Step(module.to(device).train(), batches, schedule, device)
         checkpoint = context.checkpoints and Checkpoint(context.checkpoints, stage, module, step.optimiser, device)
-        state = Trained(**(checkpoint and checkpoint.restore()) or {})
-        written = time.monotonic()
+        stored = checkpoint and checkpoint.restore()
+        state, written = Trained(stored["steps"], stored["losses"]) if stored else Trained(), time.monotonic()
         context.progress(stage, state.steps, schedule.steps)
-        for done in range(state.steps + 1, 0 if state.stopped else schedule.steps + 1):
+        for done in range(state.steps + 1, schedule.steps + 1):
             step(done - 1)
-            asks, last = stop is not None and done % stop_every == 0, done == schedule.steps
-            if not (asks or last or done % LOOK_EVERY[device.type] == 0):
+            last = done == schedule.steps or is_late()
+            if not (last or done % LOOK_EVERY[device.type] == 0):
                 continue
-            losses = {name: float(value) for name, value in step.terms.items()}
             if not math.isfinite(step.total) or (last and not all(p.isfinite().all() for p in module.parameters())):
                 raise DivergedError(f"Training diverged in {stage}: the loss was no longer finite by step {done}.")
-            state = Trained(done, losses, stop is not None and asks and _ask(stop, module, done))
-            if checkpoint and (last or state.stopped or time.monotonic() - written > CHECKPOINT_SECONDS):
+            state = Trained(done, {name: float(value) for name, value in step.terms.items()})
+            if checkpoint and (last or time.monotonic() - written > CHECKPOINT_SECONDS):
                 checkpoint.write(asdict(state))
                 written = time.monotonic()
             context.progress(stage, done, schedule.steps)
-            if state.stopped:
+            if last:
                 break
         module.eval()
         return state
@@ -103,11 +95,3 @@ class _Step:
         # One NaN stays in the total, so no step has to look.
         self.total += loss.detach()
         self.terms = {name: value.detach() for name, value in terms.items()}
-
-
-def _ask(stop: Callable[[int], bool], module: nn.Module, done: int) -> bool:
-    module.eval()
-    with torch.no_grad():
-        answer = bool(stop(done))
-    module.train()
-    return answer

@@ -42,7 +42,7 @@ def run(job: Job, world: World) -> Measures:
     if job.method != OURS:
         encode, predict, title, told = _fit_baseline(job, world)
         return Measures(_measures(encode, predict, world), told, title)
-    from symfactor.pipeline import fit
+    from symfactor.fitting import fit
 
     model = fit(world.transitions(), seed=job.seed, device=job.settings["device"])
     differences = world.truth.differences(model.structure)

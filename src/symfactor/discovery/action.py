@@ -1,0 +1,48 @@
+"""The one description of what step 2 found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symfactor.algebra.lie_partition import LieProduct
+from symfactor.algebra.product import Product
+from symfactor.discovery.embedding import Embedding
+from symfactor.record import Evidence
+
+
+@dataclass(frozen=True, eq=False)
+class GroupAction:
+    """A group as a product of factors, and where the F training frames stand in it. It is a claim, and has no verdict.
+
+    Attributes:
+        embedding: what it was read from.
+        group: finite factors or continuous ones, or None where none was found.
+        states: (F,) which of a finite product's states each frame shows; None where every frame is listed by itself.
+        statics: (F, s) numbers that vary freely, and that no action changes.
+        points: for each factor, where its points (n, k) lie in the embedding, if that has blocks already.
+        irregular: the actions that the group leaves out, because they permute no states.
+        doubts: what the log leaves open. The judge verifies nothing while there are any.
+        merit: sorts the readings of one strategy's embeddings.
+        is_settled: whether a later embedding of the same strategy is needless.
+        is_final: whether no other strategy could do better.
+        evidence: makes what the report shows of steps 1 and 2.
+    """
+
+    embedding: Embedding | None = None
+    group: Product | LieProduct | None = None
+    states: np.ndarray | None = None
+    statics: np.ndarray | None = None
+    points: list[np.ndarray] = field(default_factory=list)
+    irregular: list[int] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    merit: tuple[float, ...] = ()
+    is_settled: bool = False
+    is_final: bool = False
+    evidence: Callable[[], Evidence] = Evidence
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(F, K + 1) each frame's point in each finite factor, and then its orbit."""
+        assert isinstance(self.group, Product)
+        return self.group.labels if self.states is None else self.group.labels[self.states]

@@ -1,0 +1,64 @@
+"""What step 1 hands to step 2: numbers for the F training frames, on which the actions act simply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from symfactor.algebra.decomposition import Partition
+from symfactor.algebra.lie_blocks import Block
+from symfactor.networks.codec import Codec
+from symfactor.problem.backbones import Backbone
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """Each frame's state (F,), which the actions permute.
+
+    Attributes:
+        noisy: whether frames of one state differ by more than rounding.
+        is_clear: whether any state lies well apart from all others, so that a clash is no frame put with the wrong one.
+        noise_spans_a_step: whether frames of one state differ as much as an action changes a frame.
+    """
+
+    states: np.ndarray
+    noisy: bool = False
+    is_clear: bool = True
+    noise_spans_a_step: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """Latents (F, d) on which the actions are nearly linear, and the networks that they came from."""
+
+    latents: np.ndarray
+    backbone: Backbone
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedLatent:
+    """A latent whose blocks and matrices were trained with it. Actions are positions; one in no part is the identity.
+
+    Attributes:
+        codec: observations in the user's units to the latent and back.
+        matrices: (m, d, d), with the masks rounded.
+        parts, dims: each subgroup's actions, and its latent dimensions.
+        distances, entangled: d_G (m, m) and A-VAE's matrices (m, d₁, d₁); None where the groups were given.
+    """
+
+    codec: Codec
+    matrices: np.ndarray
+    parts: Partition
+    dims: list[list[int]]
+    distances: np.ndarray | None = None
+    entangled: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """Blocks that continuous actions move, and for how many `steps` networks should be trained for them."""
+
+    blocks: list[Block]
+    steps: int
+
+
+Embedding = States | Latent | MaskedLatent | Flows

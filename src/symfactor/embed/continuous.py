@@ -1,0 +1,74 @@
+"""The strategies for continuous actions: a search for lines, circles and spins, and generators learnt by gradient."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from symfactor.algebra.lie_blocks import Block, Still
+from symfactor.discovery.embedding import Flows
+from symfactor.embed.lie.free import FreeLoss
+from symfactor.embed.lie.search import search
+from symfactor.embed.lie.space import half_whitened, kernel_features
+from symfactor.problem.prepared import Problem
+from symfactor.training import Schedule, train
+from symfactor.training.batches import row_numbers
+
+STEPS = 1_500
+LEAST_GAIN, MOST_UNEXPLAINED = 0.9, 0.1
+"""What free numbers must explain of their own change, and may miss of the frames, to be worth training for."""
+
+
+@dataclass(frozen=True)
+class Eigenfunctions:
+    """The search. A second one takes more functions, the blocks of an `earlier` model among them, and trains longer."""
+
+    earlier: list[Block] | None = None
+
+    @property
+    def title(self) -> str:
+        return f"eigenfunctions of the transitions{', in a wider search' if self.earlier else ''}"
+
+    def embed(self, problem: Problem) -> Iterator[Flows]:
+        motion, earlier = problem.motion, self.earlier or []
+        problem.context.announce("Step 1, looking for generators")
+        rng = problem.context.rng(self.title)
+        functions = kernel_features(motion.features, len(motion.fitted), 700 if earlier else 400, rng)
+        functions = np.concatenate([functions, *(block.latents.astype(functions.dtype) for block in earlier)], 1)
+        blocks = search(functions, motion.features, motion.moves, motion.fitted, motion.held)
+        if not blocks:
+            # The leading components stand in, so that the judge can say whether anything changes at all.
+            leading = motion.features[:, :2].astype(float)
+            blocks = [Still(np.zeros((len(motion.units), 0)), leading / (leading.std(0) + 1e-12))]
+        # A short log has little to teach, and more steps would only learn it by heart.
+        steps = int(np.clip(len(motion.moves) // 2, STEPS // 5, STEPS))
+        yield Flows(blocks, 2 * steps if earlier else steps)
+
+
+@dataclass(frozen=True)
+class FreeGenerators:
+    """The `known` blocks with `size` new numbers, if those complete the state and the actions move them linearly."""
+
+    known: list[Block]
+    size: int
+
+    @property
+    def title(self) -> str:
+        return f"generators learnt by gradient for {self.size} more number{'s' * (self.size > 1)}"
+
+    def embed(self, problem: Problem) -> Iterator[Flows]:
+        context, fitted, held, stage = (
+            problem.context,
+            problem.motion.fitted,
+            problem.motion.held,
+            f"Step 1, {self.title}",
+        )
+        with context.seeded(f"{stage} weights"):
+            inputs, ends = half_whitened(problem.motion.features[:, :64]), np.stack([fitted.sources, fitted.targets])
+            loss = FreeLoss(self.size, inputs, self.known, ends, fitted.steps)
+        schedule = Schedule(STEPS * 2 // 3, 5e-3, rates={"entries": 2e-2})
+        train(loss, row_numbers(len(fitted), context.device), schedule, context, stage)
+        free, *others = loss.cpu().blocks()
+        gain = held.gain(free.latents[:, : self.size], free.predicted(held.sources, held.steps)[:, : self.size])
+        if gain > LEAST_GAIN and loss.unexplained(held.targets) < MOST_UNEXPLAINED:
+            yield Flows([free, *others], STEPS)

@@ -1,0 +1,1 @@
+"""For continuous actions: functions of the observation that the actions move linearly."""

@@ -1,0 +1,257 @@
+"""Step 1 for continuous actions: search a space of functions for lines, circles and spins, with no training."""
+
+from dataclasses import dataclass
+from itertools import chain, combinations, islice
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg import eigh, qr
+
+from symfactor.algebra.lie_blocks import Block, Circle, Shift, Still
+from symfactor.algebra.lie_partition import WIDEST_GAP, widest_gap
+from symfactor.discovery.rates import refit
+from symfactor.embed.lie.space import FunctionSpace, half_whitened, is_function_of, unturned
+from symfactor.embed.lie.spins import FoundSpin, find_spin
+from symfactor.embed.lie.waves import (
+    GENTLE_RATE,
+    LADDER,
+    LEAST_GAIN,
+    Wave,
+    follow,
+    separated,
+    spectral_peaks,
+    with_fundamentals,
+)
+from symfactor.problem.moves import Moves
+
+CLEAN_GAIN = 0.99
+GOOD_GAIN = 0.85
+MOST_SPIN_TRIALS = 24
+PATIENCE = 300
+"""The work of a `FunctionSpace` after which the search for waves, or for spins, gives up if it has found no more."""
+MOST_STATIC = 6
+LEAST_SHARE = 0.08
+"""A weaker effect of a column is left for the trained encoder to find."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """A real function with u(x') = u(x) + rates·θ: its rates (n,), its positions (F,) and its gain."""
+
+    rates: np.ndarray
+    positions: np.ndarray
+    gain: float
+
+
+Found = TypeVar("Found", Line, Wave)
+
+
+def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Moves, held: Moves) -> list[Block]:
+    """The blocks in the span of the `functions` (F, p), or of their products with the circles that those give.
+
+    `features` (F, q) are the frames' principal components. `fitted` and `held` divide the log's `moves`.
+    """
+
+    def gains(blocks: list[Block]) -> np.ndarray:
+        """(n,) how well each column is explained."""
+        moved = np.array([block.rates.any(1) * _gain(block, held) for block in blocks])
+        return moved.reshape(-1, moves.steps.shape[1]).max(0, initial=0)
+
+    blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves)
+    for _ in range(2):
+        angles = [block.angles for block in blocks if isinstance(block, Circle) and _gain(block, held) > 0.95]
+        if not angles or gains(blocks).min() > 0.97:
+            break
+        more = np.concatenate([functions, unturned(features, angles, functions.shape[1] // 2)], 1)
+        others = _blocks(FunctionSpace(more, fitted, held), features, moves)
+        if gains(others).sum() < gains(blocks).sum() + 0.01:
+            break
+        blocks = others
+    return blocks
+
+
+def _gain(block: Block, held: Moves) -> float:
+    return held.gain(block.latents, block.predicted(held.sources, held.steps))
+
+
+def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
+    points = half_whitened(features[:, :64])
+    distances = np.square(points[space.fitted.targets] - points[space.fitted.sources]).sum(1)
+    likeness = np.exp(-distances / (distances.mean() or 1.0))
+    if not len(space.slowness):
+        return []
+    lines = _lines(space, moves)
+    found, rough = _waves(space, lines, likeness, moves)
+    lines = _independent([*lines, *(line for line in found if isinstance(line, Line))], [])
+    waves = separated(_independent([wave for wave in found if isinstance(wave, Wave)], []), space.held)
+    spins = _spins(space, [*lines, *waves], rough, likeness)
+    for spin in spins:
+        lines = [line for line in lines if not _outdone(line, spin)]
+        waves = [wave for wave in waves if not _outdone(wave, spin)]
+    lines, waves = _lines_or_circles(space, lines, waves)
+    blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins)]
+    blocks = [refit(block, space.fitted[:4000], LEAST_SHARE) for block in blocks]
+    blocks = [block for block in blocks if _gain(block, space.held) > LEAST_GAIN]
+    return [*blocks, *_static_blocks(space, features, blocks)]
+
+
+def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
+    """The wave if it closes, and else the line that it bends."""
+    width, middle = widest_gap(wave.angles[moves.sources], moves.steps @ wave.rates)
+    if width < WIDEST_GAP:
+        return wave
+    return _line(wave.rates, (wave.angles - 2 * np.pi * middle) % (2 * np.pi), moves, held)
+
+
+def _line(rates: np.ndarray, positions: np.ndarray, moves: Moves, held: Moves) -> Line:
+    # The few moves that close a circle may all be among the fitted ones.
+    gains = (some.gain(positions, positions[some.sources] + some.steps @ rates) for some in (moves, held))
+    return Line(rates, positions, min(gains))
+
+
+def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]:
+    """The best candidates whose rates lie outside the span of the known ones and of one another."""
+    kept: list[Found] = []
+    # A high harmonic moves so far that even a large error is a small share, so the error itself counts too.
+    for candidate in sorted(candidates, key=lambda one: (1 - one.gain) * min(1.0, float(np.linalg.norm(one.rates)))):
+        if candidate.gain > LEAST_GAIN and _is_new(candidate, [*known, *(other.rates for other in kept)]):
+            kept.append(candidate)
+    return kept
+
+
+def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
+    """Canonical correlation of the functions' changes with the steps. On a closed circle there is none."""
+    steps, held = space.fitted.steps, space.held
+    spreads, axes = eigh(steps.T @ steps / len(steps))
+    white = axes[:, spreads > 1e-9] / np.sqrt(spreads[spreads > 1e-9])
+    weights, _, mixes = np.linalg.svd((space.after - space.before).T @ (steps @ white), full_matrices=False)
+    lines = []
+    for weight, rates in zip(weights.T, mixes @ white.T, strict=True):
+        positions = space.values @ weight
+        motions = steps @ rates
+        slope = motions @ (positions[space.fitted.targets] - positions[space.fitted.sources]) / (motions @ motions)
+        if slope > 0:
+            lines.append(_line(rates, positions / slope, moves, held))
+    return lines
+
+
+def _waves(
+    space: FunctionSpace, lines: list[Line], likeness: np.ndarray, moves: Moves
+) -> tuple[list[Line | Wave], np.ndarray]:
+    """The waves, cut open where they do not close, and each column's rough rate (n,), which is 0 where it has none."""
+    count = space.fitted.steps.shape[1]
+    known = [line.rates for line in lines if line.gain > CLEAN_GAIN]
+    found: list[Line | Wave] = []
+    rough = np.zeros(count)
+
+    def is_open(column: int) -> bool:
+        return _outside(np.eye(count)[column], known) >= 0.05
+
+    columns, last_find = np.flatnonzero(space.fitted.steps.any(0)).tolist(), space.work
+    # Every column's likeliest rates come before any column's long shots.
+    gentle = ((column, GENTLE_RATE * np.eye(count)[column]) for column in columns)
+    peaks = ((c, rates) for c in columns if is_open(c) for rates in spectral_peaks(c, space.fitted, likeness))
+    ladder = ((column, rate * np.eye(count)[column]) for column in columns for rate in LADDER)
+    for column, rates in chain(gentle, peaks, ladder):
+        if space.work > last_find + PATIENCE:
+            break
+        if is_open(column) and _outside(rates, known) > 0.05 and (wave := follow(space, rates)):
+            rough[column] = rough[column] or abs(wave.rates[column])
+            found.append(_cut_open(wave, moves, space.held))
+            if found[-1].gain > GOOD_GAIN and _is_new(wave, known):
+                known.append(wave.rates)
+                last_find = space.work
+    return found, rough
+
+
+def _spins(space: FunctionSpace, rivals: list[Line | Wave], rough: np.ndarray, likeness: np.ndarray) -> list[FoundSpin]:
+    """Spins among the columns that no line or wave explains cleanly. A spin must explain them clearly better."""
+    gains = np.zeros(len(rough))
+    for rival in rivals:
+        gains = np.where(np.abs(rival.rates) > 0.3 * np.abs(rival.rates).max(), np.maximum(gains, rival.gain), gains)
+    open_columns = [int(i) for i in np.argsort(gains) if gains[i] < CLEAN_GAIN and space.fitted.steps[:, i].any()]
+    # Columns with neither a rate nor a gain are most likely dead, and so come last.
+    open_columns.sort(key=lambda column: not rough[column])
+    spins: list[FoundSpin] = []
+    trials = chain(combinations(open_columns, 3), combinations(open_columns, 2))
+    unclaimed = (list(trial) for trial in trials if not any(_claims(spin, trial).any() for spin in spins))
+    last_find = space.work
+    for columns in islice(unclaimed, MOST_SPIN_TRIALS):
+        if space.work > last_find + PATIENCE:
+            break
+        spin = find_spin(space, columns, rough[columns] if rough[columns].all() else None, likeness)
+        if spin and 1 - spin.gain < 0.5 * (1 - gains[_claims(spin, range(len(gains)))].mean()):
+            spins.append(spin)
+            last_find = space.work
+    return spins
+
+
+def _claims(spin: FoundSpin, columns: range | tuple[int, ...]) -> np.ndarray:
+    strengths = np.linalg.norm(spin.block.rates, axis=1)
+    return strengths[list(columns)] > 0.1 * strengths.max()
+
+
+def _outdone(rival: Line | Wave, spin: FoundSpin) -> bool:
+    inside = np.square(rival.rates[_claims(spin, range(len(rival.rates)))]).sum() / np.square(rival.rates).sum()
+    return inside > 0.3 and rival.gain < spin.gain
+
+
+def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> tuple[list[Line], list[Wave]]:
+    """Settle the directions that have both: a line carries waves at any rate, and a cut circle is a rough line."""
+    for line in sorted(lines, key=lambda line: line.gain):
+        others = [other.rates for other in lines if other is not line]
+        along = [
+            wave for wave in waves if _outside(wave.rates, [*others, line.rates]) < 0.3 < _outside(wave.rates, others)
+        ]
+        if any(1 - wave.gain < 0.3 * (1 - line.gain) for wave in along):
+            lines = [other for other in lines if other is not line]
+    return lines, _independent(waves, [line.rates for line in lines])
+
+
+def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> list[Block]:
+    """Lines and circles that each involve as few columns as they can."""
+    blocks: list[Block] = []
+    waves = with_fundamentals(space, waves)
+    if lines:
+        rates, positions = np.stack([line.rates for line in lines]), np.stack([line.positions for line in lines])
+        pivots = qr(rates, pivoting=True)[2][: len(lines)]
+        positions, rates = np.linalg.solve(rates[:, pivots], positions), np.linalg.solve(rates[:, pivots], rates)
+        waves = [Wave(w.rates - w.rates[pivots] @ rates, w.angles - w.rates[pivots] @ positions, w.gain) for w in waves]
+        for rate, position in zip(rates, positions, strict=True):
+            blocks.append(
+                Shift.at(rate[:, None] / position.std(), (position - position.mean())[:, None] / position.std())
+            )
+    return [*blocks, *(Circle.at(wave.rates, wave.angles) for wave in separated(waves, space.held))]
+
+
+def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Block]) -> list[Block]:
+    """The fewest functions that tell orbits apart: they change far less than any block does."""
+    held = space.held
+
+    def slowness(values: np.ndarray) -> np.ndarray:
+        return np.square(values[held.targets] - values[held.sources]).mean(0) / (values.var(0) + 1e-30)
+
+    limit = 0.05 * min([1.0, *(np.nanmax(slowness(block.latents)) for block in blocks)])
+    slow = space.values[:, :-1][:, :48].astype(float)
+    slow = slow[:, slowness(slow) < limit]
+    if not slow.size:
+        return []
+    # Ordered by how much of the observation they show, the smooth functions come first.
+    slow = np.linalg.qr(slow - slow.mean(0))[0] * np.sqrt(len(slow))
+    mixes, shown, _ = np.linalg.svd(slow.T @ features / len(slow), full_matrices=False)
+    kept: list[np.ndarray] = []
+    for values in (slow @ mixes[:, shown**2 > 1e-3]).T:
+        if len(kept) < MOST_STATIC and not (kept and is_function_of(values, np.stack(kept, 1))):
+            kept.append(values)
+    return [Still(np.zeros((held.steps.shape[1], 0)), np.stack(kept, 1))] if kept else []
+
+
+def _is_new(candidate: Line | Wave, known: list[np.ndarray]) -> bool:
+    """Whether its rates leave the span of the known ones by more than its own error."""
+    return _outside(candidate.rates, known) > max(0.1, np.sqrt(max(0.0, 1 - candidate.gain)))
+
+
+def _outside(vector: np.ndarray, span: list[np.ndarray]) -> float:
+    """The sine of the angle between a vector (n,) and the span of others."""
+    basis = np.reshape(span, (-1, len(vector))).T
+    return float(np.linalg.norm(vector - basis @ np.linalg.lstsq(basis, vector)[0]) / (np.linalg.norm(vector) or 1.0))

@@ -1,0 +1,70 @@
+"""Scores for each factor's points, and a decoder that settles the closest calls among them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.networks.codec import Codec
+
+CALLS = 4
+CLOSE = 6.0
+"""The most factors of a frame that are reconsidered, and the margin in nats under which one is."""
+NATS = 25.0
+"""What a factor e in the decoder's squared error weighs against the scores."""
+
+
+class Classifier(Codec, kind="second-opinion"):
+    """Wraps a codec from inputs to scores (N, Σ sizes + free), and gives one-hot rows for a `Codebook`.
+
+    A frame is easier to draw than to read. Where two points score almost alike, the one that draws it better wins.
+    """
+
+    columns: Tensor
+    padding: Tensor
+
+    def __init__(self, inner: Codec, sizes: Sequence[int]) -> None:
+        super().__init__(inner=inner, sizes=list(sizes))
+        self.inner, self.width = inner, sum(sizes)
+        counts, points = torch.tensor(sizes)[:, None], torch.arange(max(2, *sizes))
+        columns = counts.cumsum(0) - counts + torch.minimum(points, counts - 1)
+        self.register_buffer("columns", columns, persistent=False)
+        self.register_buffer("padding", torch.where(points < counts, 0.0, -torch.inf), persistent=False)
+
+    def scores(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """(N, K, largest size) padded with −∞, and the free columns (N, free)."""
+        outputs = self.inner.encode(inputs)
+        scores = outputs.index_select(1, self.columns.flatten()).unflatten(1, self.columns.shape)
+        return scores + self.padding, outputs[:, self.width :]
+
+    def codes(self, labels: Tensor, free: Tensor) -> Tensor:
+        """Labels (N, K) as one-hot rows, followed by the free columns."""
+        ones = free.new_zeros(len(labels), self.width).scatter_(1, labels + self.columns[:, 0], 1.0)
+        return torch.cat([ones, free], 1)
+
+    def misfit(self, inputs: Tensor, labels: Tensor, free: Tensor) -> Tensor:
+        """(N,) the squared error of the frames that the labels draw."""
+        drawn = self.inner.decode(self.codes(labels, free))
+        return nn.functional.mse_loss(drawn, inputs.to(drawn.dtype), reduction="none").flatten(1).sum(1).float()
+
+    def read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The labels (N, K), the free columns, and the scores' narrowest margin (N,)."""
+        scores, free = self.scores(inputs)
+        top = scores.topk(2)
+        margins, factors = (top.values[:, :, 0] - top.values[:, :, 1]).sort(dim=1)
+        labels, errors = top.indices[:, :, 0].clone(), torch.zeros_like(margins[:, 0])
+        if (unsure := margins[:, 0] < CLOSE).any():
+            errors[unsure] = self.misfit(inputs[unsure], labels[unsure], free[unsure])
+        for margin, factor in zip(margins.T[:CALLS], factors.T, strict=False):
+            if len(rows := (margin < CLOSE).nonzero()[:, 0]):
+                other = labels[rows].scatter(1, factor[rows, None], top.indices[rows, factor[rows], 1:])
+                error = self.misfit(inputs[rows], other, free[rows])
+                wins = NATS * (errors[rows] / error).log() > margin[rows]
+                labels[rows[wins]], errors[rows[wins]] = other[wins], error[wins]
+        return labels, free, margins[:, 0]
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        return self.codes(*self.read(inputs)[:2])
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        return self.inner.decode(outputs)

@@ -1,0 +1,94 @@
+"""The latent space of a finite product: each factor named, and given its smallest exact block."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from symfactor.algebra.decomposition import Partition, couplings
+from symfactor.algebra.naming import identify
+from symfactor.algebra.permutations import inverse_words, permutation_order
+from symfactor.algebra.product import FactorTable, Product, group_means
+from symfactor.algebra.representation import smallest_representation
+from symfactor.candidate import Claims
+from symfactor.clock import check_time
+from symfactor.dynamics import FiniteDynamics
+from symfactor.networks.lookup import Codebook
+from symfactor.structure import Coupling, Factor, Label, quoted
+
+MOST_NOTES = 6
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The claims hold a block of points for each column of `Product.labels`. A single orbit has no dimension."""
+
+    claims: Claims
+    dynamics: FiniteDynamics
+
+    def latents(self, labels: np.ndarray) -> np.ndarray:
+        """Labels (n, K + 1) to latents (n, d)."""
+        return np.hstack([points[column] for (_, points), column in zip(self.claims.points, labels.T, strict=True)])
+
+    def codebook(self) -> Codebook:
+        sizes, dims = zip(*(points.shape for _, points in self.claims.points), strict=True)
+        codebook = Codebook(sizes, dims, self.dynamics.matrices.shape[1] - sum(dims))
+        for stored, (_, points) in zip(codebook.blocks(), self.claims.points, strict=True):
+            stored.copy_(torch.from_numpy(points))
+        return codebook
+
+
+def exact_blocks(product: Product, labels: Sequence[Label], looks: np.ndarray, free_dims: int = 0) -> Blocks:
+    """`looks` (n, p) are the features of the product's states. `free_dims` more static dimensions follow the rest."""
+    factors, points, blocks, dim = [], [], [], 0
+    for factor, column in zip(product.factors, product.coordinates.T, strict=True):
+        check_time()
+        representation = smallest_representation(factor.table, group_means(looks, column, factor.points))
+        factors.append(describe(factor, labels, list(range(dim, dim + representation.dim))))
+        points.append((factors[-1].dims, representation.points))
+        blocks.append(representation.matrices)
+        dim += representation.dim
+    orbits = _orbit_points(product.sizes[-1], needs_a_dimension=dim + free_dims == 0)
+    points.append((list(range(dim, dim + orbits.shape[1])), orbits))
+    latent_dim = dim + orbits.shape[1] + free_dims
+    matrices = np.tile(np.eye(latent_dim), (len(labels), 1, 1))
+    for table, described, block in zip(product.factors, factors, blocks, strict=True):
+        matrices[np.ix_(table.actions, described.dims, described.dims)] = block
+    ties = [tie for factor in product.factors for tie in _couplings(factor, labels)]
+    notes = [
+        f"Without {quoted(tie.without)}, their factor would split into "
+        + " and ".join(f"[{quoted(part)}]" for part in tie.parts)
+        + "."
+        for tie in ties[:MOST_NOTES]
+    ]
+    claims = Claims(factors, identity_actions(labels, product.parts), list(range(dim, latent_dim)), ties, notes, points)
+    return Blocks(claims, FiniteDynamics(labels, matrices))
+
+
+def identity_actions(labels: Sequence[Label], parts: Partition) -> list[Label]:
+    """The labels that are in none of the parts."""
+    return [labels[action] for action in sorted(set(range(len(labels))).difference(*parts))]
+
+
+def describe(factor: FactorTable, labels: Sequence[Label], dims: list[int]) -> Factor:
+    actions = [labels[action] for action in factor.actions]
+    group, order = identify(factor.table)
+    orders = [permutation_order(row) for row in factor.table]
+    inverses = [[actions[step] for step in word] for word in inverse_words(factor.table)]
+    return Factor(actions, dims, group, order, factor.points, orders, inverses)
+
+
+def _orbit_points(orbits: int, needs_a_dimension: bool) -> np.ndarray:
+    """Orbits stand evenly spaced on one line."""
+    if orbits == 1:
+        return np.ones((1, int(needs_a_dimension)))
+    line = np.linspace(-1, 1, orbits)
+    return (line / line.std())[:, None]
+
+
+def _couplings(factor: FactorTable, labels: Sequence[Label]) -> list[Coupling]:
+    def named(actions: list[int]) -> list[Label]:
+        return [labels[factor.actions[action]] for action in actions]
+
+    return [Coupling(named(without), [named(part) for part in parts]) for without, parts in couplings(factor.table)]

@@ -1,0 +1,59 @@
+"""The few transitions that a run keeps for its report."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from symfactor.data.frames import FrameGraph
+from symfactor.problem.prepared import Problem
+from symfactor.record import Sample
+
+SAMPLE_BYTES = 6 * 2**20
+WALKS, WALK_STEPS, OPTIONS = 8, 32, 8
+
+
+def take_sample(problem: Problem, states: np.ndarray | None, rows: Sequence[int]) -> Sample:
+    """The given rows, random walks along the log, and a transition of each action, as far as SAMPLE_BYTES go.
+
+    `states` (F,), for the training frames, lets a walk go on from any frame of the state that it has reached.
+    """
+    graph, rng = problem.log, problem.context.rng("sample")
+    walked = graph if states is None else problem.train
+    frame_bytes = math.prod(graph.data.observation_shape) * graph.data.observations.dtype.itemsize
+    room = int(np.clip(SAMPLE_BYTES // frame_bytes, 24, 1024))
+    walks = _walks(walked, states, int(np.clip(room // 40, 2, WALKS)), min(WALK_STEPS, room // 3), rng)
+    walks = np.where(walks >= 0, np.searchsorted(graph.rows, walked.rows[walks]), -1)
+    wanted = [np.flatnonzero(np.isin(graph.rows, rows)), walks[walks >= 0]]
+    others = rng.permutation(len(graph.rows))[: 20 * room]
+    if not graph.data.continuous:
+        others = np.concatenate([others[np.unique(graph.actions[others], return_index=True)[1]], others])
+    spare = max(4, (room - sum(map(len, wanted))) // 2)
+    edges = np.unique(np.concatenate([*wanted, others[:spare]]))
+    part = graph.subgraph(edges)
+    frames = part.frames(slice(None))
+    frames = frames.astype(np.float64 if frames.itemsize > 8 else frames.dtype.newbyteorder("="))
+    walks = np.where(walks >= 0, np.searchsorted(edges, walks), -1)
+    return Sample(frames, part.sources, part.targets, part.actions, part.rows, walks)
+
+
+def _walks(
+    graph: FrameGraph, states: np.ndarray | None, count: int, steps: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(count, steps) edges, -1 after a dead end: the longest of many tries. A step takes a new edge where it can."""
+    sources, targets = (ends if states is None else states[ends] for ends in (graph.sources, graph.targets))
+    order = np.argsort(sources, kind="stable")
+    ordered = sources[order]
+    walks = np.full((16 * count, steps), -1)
+    walks[:, 0] = rng.integers(len(order), size=len(walks))
+    for step in range(1, steps):
+        here = targets[walks[:, step - 1]]
+        first, last = np.searchsorted(ordered, here), np.searchsorted(ordered, here, side="right")
+        going = (walks[:, step - 1] >= 0) & (last > first)
+        options = order[rng.integers(first[going, None], last[going, None], (going.sum(), OPTIONS))]
+        used = (options[:, :, None] == walks[going, None, :step]).any(2)
+        costs = used * (1 + (sources[options] == targets[options]))
+        choices = options[np.arange(len(options)), costs.argmin(1)]
+        # A self-loop that is the only way on is a dead end.
+        walks[going, step] = np.where(costs.min(1) == 2, -1, choices)
+    return walks[np.argsort((walks < 0).sum(1), kind="stable")[:count]]

@@ -1,0 +1,1 @@
+"""The judge: the checks, their limits, and the verdict."""

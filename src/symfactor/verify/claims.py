@@ -1,0 +1,80 @@
+"""The claims about the partition: that it is the finest, that it is the one given, and that the log shows enough."""
+
+import numpy as np
+
+from symfactor.algebra.decomposition import finest_partition
+from symfactor.algebra.permutations import is_regular
+from symfactor.algebra.product import Product
+from symfactor.candidate import Candidate
+from symfactor.data.frames import distinct
+from symfactor.discovery.from_table import ask_for_more
+from symfactor.problem.noise import ROUNDING, hides_structure
+from symfactor.problem.prepared import Problem
+from symfactor.problem.split import NEARLY_COMPLETE, coverage
+from symfactor.problem.transition_table import TransitionTable
+from symfactor.structure import quoted
+from symfactor.verify import limits
+from symfactor.verify.findings import Findings
+
+
+def check_given_groups(findings: Findings, candidate: Candidate, problem: Problem) -> None:
+    claims, labels = candidate.claims, problem.log.data.labels
+    given = [{labels[action] for action in group} - set(claims.identity_actions) for group in problem.groups or []]
+    if any(set(factor.actions) not in given for factor in claims.factors):
+        parts = " and ".join(f"[{quoted(factor.actions)}]" for factor in claims.factors)
+        findings.gaps.append(f"The given groups are not independent factors. The log gives {parts}, as shown here.")
+    else:
+        findings.notes.append("The groups were given. Where the log is silent, they are taken to commute.")
+
+
+def check_product(findings: Findings, candidate: Candidate, product: Product, problem: Problem) -> None:
+    """Too coarse a partition, a dropped factor and a guess about a rare action all pass the numerical checks."""
+    labels, points = problem.log.data.labels, candidate.action.labels
+    for factor in product.factors:
+        parts = [[labels[factor.actions[a]] for a in part] for part in finest_partition(factor.table)]
+        if len(parts) != 1 or (len(parts[0]) < len(factor.actions) and problem.groups is None):
+            pieces = " and ".join(f"[{quoted(part)}]" for part in parts) or "nothing"
+            doubt = f"{quoted(labels[a] for a in factor.actions)} are not one factor: they split into {pieces}."
+            (findings.gaps if problem.groups else findings.doubts).append(doubt)
+    first, states, _ = distinct(points @ np.random.default_rng(0).integers(2**63, size=points.shape[1]))
+    if (candidate.action.statics is None or not candidate.action.statics.size) and _merges(first[states], problem):
+        findings.misses_state = True
+        findings.doubts.append(
+            "Frames that differ by more than noise were given the same state, so something is missed."
+        )
+    covered = coverage(problem.train, states)
+    if covered < 1 and (thin := _thin_actions(product, points[first], TransitionTable.of(problem.train, states))):
+        findings.doubts.append(ask_for_more(labels, thin, "shows too little of what they do"))
+    tested = np.bincount(problem.test.actions, minlength=len(labels)) > 0
+    if covered < (NEARLY_COMPLETE if problem.is_table else 1) and not (
+        tested.any() if problem.is_table else tested.all()
+    ):
+        findings.doubts.append(ask_for_more(labels, np.flatnonzero(~tested).tolist(), "has too few to hold any out"))
+
+
+def _merges(twins: np.ndarray, problem: Problem) -> bool:
+    """Whether training frames differ by more than noise from their `twins` (F,), the first frames of their states."""
+    graph, features = problem.train, problem.features
+    merged = np.linalg.norm(features - features[twins], axis=1) > ROUNDING
+    if merged.any() and not problem.noise_free:
+        return hides_structure(features, distinct(twins)[1], graph)
+    # A misread frame may land on another's state now and then. A missed factor does that nearly every time.
+    returns = (np.bincount(graph.targets) - 1).clip(0).sum() if len(problem.test.rows) else 0
+    return bool(merged.sum() > limits.MOST_MERGED * returns)
+
+
+def _thin_actions(product: Product, labels: np.ndarray, log: TransitionTable) -> list[int]:
+    """The actions that were seen at too few of a factor's points (`labels`, by state) to rule out another behaviour.
+
+    In a regular action one step gives all the others, and a few confirm it. Elsewhere each point is its own case, and
+    so it is for an action that seems to do nothing: a swap, too, leaves most positions alone.
+    """
+    counts = np.bincount(log.actions, minlength=len(log.labels))
+    thin = set(np.flatnonzero(counts < min(limits.LEAST_TRANSITIONS, log.size - 1)).tolist())
+    idle = sorted(set(range(len(log.labels))).difference(*product.parts))
+    for factor, points in zip(product.factors, labels.T, strict=False):
+        pairs = np.unique(log.actions * factor.points + points[log.sources])
+        seen, regular = np.bincount(pairs // factor.points, minlength=len(counts)), is_regular(factor.table)
+        for actions, enough in ((factor.actions, limits.LEAST_POINTS), (idle, limits.LEAST_IDLE_POINTS)):
+            thin.update(a for a in actions if seen[a] < min(factor.points - 1, enough if regular else np.inf))
+    return sorted(thin)

@@ -1,0 +1,156 @@
+"""The judge. It alone gives verdicts, and does not know which strategy made a model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symfactor.algebra.product import Product
+from symfactor.candidate import Candidate
+from symfactor.clock import TimeUpError
+from symfactor.problem.prepared import Problem
+from symfactor.problem.split import thinned
+from symfactor.problem.transition_table import Clash
+from symfactor.record import Evidence
+from symfactor.structure import Structure, Verdict, quoted
+from symfactor.verify.claims import check_given_groups, check_product
+from symfactor.verify.clashes import clashes_between_states, describe
+from symfactor.verify.findings import Findings
+from symfactor.verify.log import NOTHING_CHANGES, check_log
+from symfactor.verify.motion import check_motion
+from symfactor.verify.patterns import moves_by_itself
+from symfactor.verify.residuals import check_residuals, check_spectrum
+from symfactor.verify.rows import check_rows
+from symfactor.verify.trial import Trial
+
+ASSESSED_VALUES, LEAST_ASSESSED, MOST_ASSESSED = 4 * 10**7, 500, 20_000
+"""An assessment reads as many training frames as hold this many values, within these bounds."""
+CLOSER = 0.2
+"""The fall in shortfall that counts as progress: one failed check better by a fifth."""
+ASSESSMENT_MARGIN = 0.6
+"""The share of the allowed misreads that an assessment accepts. The first model to scrape past would fail the test."""
+_OUT_OF_TIME = "The time limit was reached. A longer one may give a better model."
+_UNCHECKED = "The time limit was reached before every transition was checked."
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A model, the `route` that led to it, and how it did on every row but the test rows. It is no verdict."""
+
+    candidate: Candidate
+    route: str
+    findings: Findings
+
+    @property
+    def is_final(self) -> bool:
+        return self.findings.passed or self.findings.is_final
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, float]:
+        """Sorts models, the best last. Those without a group are all alike."""
+        found, has_group = self.findings, bool(self.candidate.action.group or self.candidate.claims.factors)
+        return self.is_final, has_group, has_group and not found.misses_state, -found.shortfall * has_group
+
+    def is_closer_than(self, earlier: Sequence["Assessment"]) -> bool:
+        *kind, merit = self.rank
+        return all((*kind, merit - CLOSER) > other.rank for other in earlier)
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    candidate: Candidate
+    problem: Problem
+    structure: Structure
+    evidence: Evidence
+
+
+def assess(candidate: Candidate, problem: Problem, route: str) -> Assessment:
+    """Check a model on the validation rows and a spread of the training rows, to choose among models."""
+    log, frames = problem.log, ASSESSED_VALUES // math.prod(problem.log.data.observation_shape)
+    if len(problem.train.rows) < len(log.rows):
+        some = thinned(problem.train, min(max(frames, LEAST_ASSESSED), MOST_ASSESSED), problem.context.rng("assess"))
+        log = log.subgraph(np.searchsorted(log.rows, np.union1d(some.rows, problem.validation.rows)))
+    held = problem.validation if len(problem.validation.rows) else log
+    margin = ASSESSMENT_MARGIN if len(problem.validation.rows) else 1.0
+    return Assessment(candidate, route, _examine(Trial(candidate, problem, log, held, margin)))
+
+
+def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool) -> Judged:
+    """The verdict on the best model: by the test rows, which nothing was chosen on, and the worst of all rows."""
+    best = max(assessed, key=lambda assessment: assessment.rank)
+    candidate, findings, log = best.candidate, best.findings, problem.log
+    if len(problem.train.rows) < len(log.rows):
+        try:
+            findings = _examine(Trial(candidate, problem, log, problem.test if len(problem.test.rows) else log))
+        except TimeUpError:
+            findings.doubts.append(_UNCHECKED)
+    reasons, claims = findings.reasons, candidate.claims
+    verdict: Verdict = "not-a-group" if findings.refutations else "inconclusive" if reasons else "verified"
+    if verdict == "inconclusive" and candidate.action.group is None:
+        # Why the later attempts found no group either.
+        reasons += [doubt for later in assessed for doubt in later.candidate.action.doubts]
+    if verdict == "inconclusive" and was_hurried and _UNCHECKED not in reasons:
+        reasons.append(_OUT_OF_TIME)
+    # A model that explains too little cannot tell that an action does nothing.
+    identities = claims.identity_actions
+    if (
+        identities
+        and findings.doubts
+        and not candidate.action.irregular
+        and (findings.misses_state or not claims.factors)
+    ):
+        reasons, identities = [*reasons, f"No group was found for {quoted(identities)}."], []
+    structure = Structure(
+        verdict,
+        list(dict.fromkeys(reasons)),
+        candidate.dynamics.matrices.shape[1],
+        [factor for factor in claims.factors if findings.refuted_actions.isdisjoint(factor.actions)],
+        identities,
+        claims.static_dims,
+        claims.couplings,
+        list(dict.fromkeys([*claims.notes, *(findings.notes if findings.passed else [])])),
+        explained=verdict == "verified",
+    )
+    contradictions = [found for found in findings.refutations or findings.examples if found.rows]
+    evidence = replace(candidate.action.evidence(), checks=[*findings.checks.values()], contradictions=contradictions)
+    return Judged(candidate, problem, structure, replace(evidence, route=best.route))
+
+
+def _examine(trial: Trial) -> Findings:
+    candidate, problem, findings = trial.candidate, trial.problem, Findings()
+    check_log(findings, problem)
+    # Frames that a model has sorted into states may differ by noise, so only its states can clash.
+    clashes = clashes_between_states(trial) if candidate.sorts_frames else problem.clashes
+    if clashes and (candidate.sorts_frames or problem.noise_free):
+        return _refuted(findings, clashes, candidate)
+    findings.doubts += candidate.action.doubts
+    if problem.groups and candidate.claims.factors:
+        check_given_groups(findings, candidate, problem)
+    if problem.log.data.continuous:
+        _examine_continuous(findings, trial)
+    elif (candidate.action.group or candidate.claims.factors) and not candidate.action.irregular:
+        if isinstance(candidate.action.group, Product):
+            check_product(findings, candidate, candidate.action.group, problem)
+        check_rows(findings, trial, check_residuals(findings, trial))
+    if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
+        findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
+    return _refuted(findings, clashes, candidate) if clashes and not findings.passed else findings
+
+
+def _examine_continuous(findings: Findings, trial: Trial) -> None:
+    if trial.candidate.action.group is None:
+        return
+    check_motion(findings, trial, check_spectrum(findings, trial))
+    if findings.doubts and (drift := moves_by_itself(trial.problem.motion)):
+        findings.refutations.insert(0, drift)
+        findings.is_final = True
+    # Where the log itself is wanting, a model may be fitted wrongly, and then convict the world.
+    if findings.is_thin:
+        findings.doubts += [found.message for found in findings.refutations]
+        findings.refutations.clear()
+
+
+def _refuted(findings: Findings, clashes: Sequence[Clash], candidate: Candidate) -> Findings:
+    actions = {candidate.dynamics.labels[clash.action] for clash in clashes}
+    return replace(findings, refutations=describe(clashes, candidate), refuted_actions=actions, is_final=True)

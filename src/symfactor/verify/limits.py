@@ -1,0 +1,44 @@
+"""Every limit of the judge. docs/verdicts.md lists them for users. None depends on the units of the log."""
+
+# Any model. These are shares of the observations' variance.
+MOST_MISSED = 0.01
+"""What the decoder misses, noise aside."""
+NOTABLE_NOISE = 0.05
+
+# Finite factors.
+EQUIVARIANCE = 1e-3
+"""The mean square by which the matrices miss, and by which an action moves other blocks, over the latent's variance."""
+FAR = 0.25
+"""Half the distance between the closest two states, squared, in units of that distance."""
+MOST_MISREAD = 0.005
+"""The share of transitions with a frame that the encoder misreads. A complete table allows none."""
+MOST_DRIFT = 0.02
+"""The share of the static dimensions' variance that builds up along walks."""
+MOST_MERGED = 0.02
+"""The share of a noise-free log's returns to a frame that may land on another frame's state."""
+IDLE_STEP = (0.6, 1.25)
+"""How much an identity action may change a frame, over what fresh noise does."""
+LEAST_TRANSITIONS, LEAST_POINTS, LEAST_IDLE_POINTS = 3, 4, 12
+"""For each action. The points are those of a factor in which one step gives all the others."""
+
+# Continuous factors. A step is the root mean square of a block's motion.
+MOST_UNEVEN, MOST_NOISE, MOST_COMPRESSED = 0.02, 0.3, 0.2
+"""Shares of the observations' variance: missed and not white, missed in all, and outside the principal components."""
+MOST_ACTION_NOISE, MOST_MOTION_MISSED, MOST_ROLLOUT_MISSED = 0.05, 0.5, 0.1
+"""Shares of a block's motion: in one step beyond sensor noise, in one step in all, and over many steps."""
+STATIC_STEP = 0.25
+"""What stands in for a step of static dimensions, which have unit variance."""
+FAR_STEPS, FAR_MEDIANS, MOST_BADLY_ENCODED = 0.4, 10.0, 0.01
+"""A row is far if it misses by more steps and more median errors. So many far rows may be the encoder's fault."""
+SHARP_STEPS = 0.2
+"""A model whose median error is larger cannot convict a row."""
+LEAST_PATTERNS = {"limits": 0.02, "drift": 0.004, "memory": 0.01, "proportion": 0.01}
+MOST_PATTERN = 0.03
+"""In steps, the errors that may be foreseen: from the least to the most, the more the noisier the log."""
+MOST_IDLE_EFFECT = 0.1
+"""The share of a block's errors that a column which is said to do nothing may foretell."""
+MOST_TURN_MISSED = 0.1
+"""How far a full turn may end from its start, over the spread of the block."""
+LEAST_ROWS_A_COLUMN = 100
+MOST_FORESEEN, MOST_ALONE = 0.5, 0.75
+"""The share of a column's variance that the state foretells, and of frames that a long walk never nears again."""

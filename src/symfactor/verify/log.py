@@ -1,0 +1,98 @@
+"""Whether the log could confirm any model at all."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from symfactor.neighbours import square_distances
+from symfactor.problem.moves import typical_steps
+from symfactor.problem.prepared import Problem
+from symfactor.problem.split import STRETCHES
+from symfactor.structure import quoted
+from symfactor.verify import limits
+from symfactor.verify.findings import Findings
+
+NOTHING_CHANGES = (
+    "No action changes the observation, so there is no structure to verify. That is almost always a wrong column or a "
+    "dead camera: `symfactor inspect` shows what was read as the observations."
+)
+_ALL_EQUAL = "Every observation in the log is the same. "
+_GIVEN = (
+    "The structure was given, not found: these transitions were made from the factor grid, so any images at all would "
+    "have given it. The model follows the grid as it was stated. To test it, log real transitions."
+)
+QUERIES, CANDIDATES, NEIGHBOURS, COMPONENTS = 500, 10_000, 4, 32
+
+
+def check_log(findings: Findings, problem: Problem) -> None:
+    log = problem.log
+    if log.data.from_grid:
+        findings.gaps.append(_GIVEN)
+    if (log.sources == log.targets).all():
+        findings.gaps.append(_ALL_EQUAL * (log.frame_count == 1) + NOTHING_CHANGES)
+        findings.is_final = True
+    elif log.data.continuous:
+        _check_columns(findings, log.actions / typical_steps(log.actions))
+        if np.count_nonzero(log.actions.any(0)) > 1 and not findings.gaps:
+            _check_exploration(findings, problem)
+
+
+def _check_columns(findings: Findings, steps: np.ndarray) -> None:
+    """Each column of the displacements (E, n) must move often enough, and apart from the others."""
+    tries = np.count_nonzero(steps, 0)
+    findings.is_final |= len(steps) < limits.LEAST_ROWS_A_COLUMN * len(tries)
+    if unused := np.flatnonzero(tries == 0).tolist():
+        findings.notes.append(f"The columns {quoted(unused)} are 0 in every row, so the log cannot show what they do.")
+    if rare := np.flatnonzero((tries > 0) & (tries < limits.LEAST_ROWS_A_COLUMN)).tolist():
+        findings.is_thin = True
+        findings.gaps.append(f"The columns {quoted(rare)} move in fewer than {limits.LEAST_ROWS_A_COLUMN} transitions.")
+    # With the constant among them, a column that never varies counts as tied: it cannot be told from a drift.
+    used = np.flatnonzero(tries)
+    varied = (steps[:, used] - steps[:, used].mean(0)) / np.sqrt(tries[used])
+    spreads, axes = np.linalg.eigh(varied.T @ varied)
+    if tied := used[(np.abs(axes[:, spreads < 1e-4]) > 0.05).any(1)].tolist():
+        findings.gaps.append(
+            f"The columns {quoted(tied)} never vary on their own, so their effects cannot be told apart."
+        )
+
+
+def _check_exploration(findings: Findings, problem: Problem) -> None:
+    """How columns combine shows only where the log comes to a place by different routes, and leaves by different ones.
+
+    Along a path that never returns, or a lap that is always driven alike, nearly any group fits every step.
+    """
+    log, train, features = problem.log, problem.train, problem.features[:, :COMPONENTS]
+    links = csr_array((np.ones(len(log.rows)), (log.sources, log.targets)), (log.frame_count,) * 2)
+    # Rows may have been shuffled, so a frame's place along its walk counts as well as its row.
+    along = np.argsort(reverse_cuthill_mckee(links))[np.searchsorted(log.places, train.places)]
+    edges = problem.context.rng("exploration").permutation(len(train.rows))[:CANDIDATES]
+    lags = [np.abs(times[:QUERIES, None] - times) for times in (train.rows[edges], along[train.sources[edges]])]
+    stretches, points = np.minimum(*lags) * (STRETCHES / len(log.rows)), features[train.sources[edges]]
+    distances = square_distances(points[:QUERIES], points)
+
+    # A held-out stretch of a long walk lies between two that were learnt from. One of a short walk is a test by itself.
+    lengths, jumps = (
+        np.linalg.norm(features[ends] - features[train.targets], axis=1)
+        for ends in (train.sources, np.roll(train.sources, -1))
+    )
+    restarts = ((jumps > 5 * np.median(lengths)) & (np.diff(train.rows, append=0) == 1)).sum()
+    walks = min(log.frame_count - len(log.rows), restarts if np.median(jumps) < np.median(lengths) / 2 else np.inf)
+    closest = np.where(stretches > 0.5, distances, np.inf).argmin(1)
+    alone = (stretches[np.arange(len(closest)), closest] <= 2).mean() * (walks < STRETCHES / 4)
+
+    steps = (train.actions / typical_steps(train.actions))[edges]
+    others = np.argpartition(np.where(stretches > 2, distances, np.inf), NEIGHBOURS)[:, :NEIGHBOURS]
+    own, usual = (values - values.mean(0) for values in (steps[:QUERIES], steps[others].mean(1)))
+    foreseen = (own * usual).sum(0).clip(0) ** 2 / (np.square(own).sum(0) * np.square(usual).sum(0) + 1e-30)
+    if findings.fails("frames near which the log never passes again", alone, limits.MOST_ALONE):
+        fault = "follows a path that hardly ever comes back"
+    elif findings.fails("share of a column that the state foretells", foreseen.max(), limits.MOST_FORESEEN):
+        share = f"{foreseen.max():.0%} of column {foreseen.argmax()}"
+        fault = f"does much the same whenever it is in one place (the state foretells {share})"
+    else:
+        return
+    findings.is_thin = findings.is_final = True
+    findings.gaps.append(
+        f"The log {fault}, so it does not show what other moves would do, or whether the columns commute. Log a policy "
+        "that explores, such as random actions from many starts."
+    )

@@ -1,0 +1,121 @@
+"""Continuous factors, block by block: is what a model misses noise, its own error, or what no group action does?"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import connected_components
+
+from symfactor.clock import check_time
+from symfactor.data.frames import chunks
+from symfactor.problem.moves import Moves, typical_steps
+from symfactor.record import Contradiction
+from symfactor.verify import limits
+from symfactor.verify.findings import Findings
+from symfactor.verify.patterns import EXAMPLES, check_patterns, named
+from symfactor.verify.relations import check_generators, check_relations
+from symfactor.verify.trial import ROWS_AT_ONCE, Trial
+
+
+@dataclass(frozen=True)
+class BlockMotion:
+    """Latent dimensions that the generators (n, k, k) mix, with their values (E, k) before and after each move.
+
+    `is_held` (E,) marks the moves that were not learnt from. `jitter` is the mean square that sensor noise adds.
+    """
+
+    dims: list[int]
+    generators: np.ndarray
+    moves: Moves
+    before: np.ndarray
+    after: np.ndarray
+    is_held: np.ndarray
+    jitter: float
+
+    @property
+    def columns(self) -> list[int]:
+        return np.flatnonzero(self.generators.any((1, 2))).tolist()
+
+    @property
+    def name(self) -> str:
+        return named(self.columns) if self.columns else "the static dimensions"
+
+    @cached_property
+    def matrices(self) -> np.ndarray:
+        """(E, k, k)."""
+        matrices = np.tensordot(self.moves.steps, self.generators, 1)
+        for part in chunks(len(matrices), matrices.shape[1:]):
+            check_time()
+            matrices[part] = torch.linalg.matrix_exp(torch.from_numpy(matrices[part])).numpy()
+        return matrices
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return np.einsum("eij,ej->ei", self.matrices, self.before)
+
+
+def check_motion(findings: Findings, trial: Trial, jitters: np.ndarray) -> None:
+    """`jitters` (d,) is the mean square by which sensor noise moves each latent dimension."""
+    graph, units = trial.graph, typical_steps(trial.problem.log.actions)
+    before, actions, after = map(np.concatenate, zip(*trial.encoded_rows(), strict=True))
+    moves, is_held = (
+        Moves(graph.sources, graph.targets, actions / units, graph.rows),
+        np.isin(graph.rows, trial.held.rows),
+    )
+    generators = trial.candidate.dynamics.matrices * units[:, None, None]
+    links = generators.any(0)
+    owners = np.where(links.any(0) | links.any(1), connected_components(links, directed=False)[1], len(links))
+    idle = [int(column) for column in trial.candidate.claims.identity_actions]
+    for dims in (np.flatnonzero(owners == owner).tolist() for owner in np.unique(owners)):
+        own, objections = generators[:, dims][:, :, dims], len(findings.doubts) + len(findings.refutations)
+        block = BlockMotion(dims, own, moves, before[:, dims], after[:, dims], is_held, float(jitters[dims].sum()))
+        # Generators that fail by themselves cannot convict the world.
+        may_convict = check_generators(findings, block)
+        check_patterns(findings, block, may_convict, _check_steps(findings, block, trial, may_convict))
+        check_relations(findings, block, before, idle)
+        if len(findings.doubts) + len(findings.refutations) > objections:
+            findings.unsound.update(dims)
+
+
+def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convict: bool) -> bool:
+    """One step at a time, on average and at worst. Returns whether the model is sharp enough to convict a row."""
+    name, misses = block.name, np.linalg.norm(block.after - block.predicted, axis=1)
+    moved = block.moves.steps[:, block.columns].any(1) | (not block.columns)
+    motions = np.linalg.norm(block.predicted - block.before, axis=1)
+    step = np.sqrt(np.square(motions[moved]).mean()) if block.columns else limits.STATIC_STEP
+    typical, missed, scale = np.median(misses[moved]), np.square(misses[block.is_held]).mean(), step**2 * moved.mean()
+    share, beyond_noise, is_sharp = (
+        missed / scale,
+        max(0, missed - block.jitter) / scale,
+        typical < limits.SHARP_STEPS * step,
+    )
+    failed = findings.fails(f"{name}: motion missed, beyond sensor noise", beyond_noise, limits.MOST_ACTION_NOISE)
+    if findings.fails(f"{name}: motion missed", share, limits.MOST_MOTION_MISSED) or failed:
+        findings.doubts.append(f"On held-out rows the model misses {share:.1%} of the motion of {name}.")
+    elif typical > 0.01 * step and beyond_noise > 1e-3 and block.columns:
+        findings.notes.append(
+            f"The motion of {name} scatters by {np.sqrt(beyond_noise):.0%} of a typical step round what was logged. "
+            "No pattern was found in that, so it was taken for action noise or the encoder's own error."
+        )
+    far = np.flatnonzero(misses > max(limits.FAR_STEPS * step, limits.FAR_MEDIANS * typical))
+    tried = far[:: len(far) // (8 * ROWS_AT_ONCE) + 1]
+    usual = np.median(np.square(next(trial.usual_leftovers())).sum(1)) if len(far) else 0.0
+    wrong = tried[trial.borne_out(tried, lambda own: np.tile(4 * (own.sum(0) + usual), (2, 1)))]
+    count = round(len(wrong) * len(far) / max(1, len(tried)))
+    if findings.fails(f"{name}: rows that end far from the prediction", count, 0):
+        falls_short = np.mean(np.linalg.norm(block.after - block.before, axis=1)[wrong] < motions[wrong]) > 0.7
+        rows = block.moves.rows[wrong[np.argsort(-misses[wrong])[:EXAMPLES]]].tolist()
+        message = (
+            f"In {count} of {len(misses)} transitions, such as row {rows[0]}, {name} did not move as logged, though "
+            f"the others fit.{' A joint may stop at a limit.' if falls_short else ''}"
+        )
+        # A limit takes at most a row's own motion away. A few huge misses may be a seam in the encoder instead.
+        is_clear = may_convict and is_sharp and (falls_short or share < 0.35 or count < 3)
+        findings.protest(Contradiction(message, rows), is_clear=bool(is_clear), is_final=count > 0.003 * len(misses))
+    else:
+        doubt = f"The encoder loses track of {name} in {len(far)} of {len(misses)} transitions."
+        findings.require(
+            f"{name}: rows that are encoded badly", len(far) / len(misses), limits.MOST_BADLY_ENCODED, doubt
+        )
+    return bool(is_sharp)

@@ -1,0 +1,88 @@
+"""Finite factors, transition by transition: the worst as well as the mean."""
+
+import numpy as np
+
+from symfactor.algebra.product import group_means
+from symfactor.data.frames import FrameGraph
+from symfactor.record import Contradiction
+from symfactor.structure import quoted
+from symfactor.verify import limits
+from symfactor.verify.findings import Findings
+from symfactor.verify.trial import ROWS_AT_ONCE, Trial
+
+EXAMPLES = 4
+
+
+def check_rows(findings: Findings, trial: Trial, slack: float) -> None:
+    """`slack` is the share of variance that the decoder misses, noise aside."""
+    graph, claims = trial.graph, trial.candidate.claims
+    errors, leaks, statics, variance = _errors(trial)
+    is_held, is_misread = np.isin(graph.rows, trial.held.rows), np.zeros(len(errors), bool)
+    if claims.points:
+        is_far = ~(errors <= limits.FAR * claims.gap**2)
+        most = trial.margin * limits.MOST_MISREAD if len(trial.problem.test.rows) else 0.0
+        share = max(is_far[is_held].mean(), is_far.mean())
+        # Past the limit the model has failed anyway, and a few rows are enough to show why.
+        far = np.argsort(-errors, kind="stable")[: is_far.sum()][: ROWS_AT_ONCE // 4 if is_far.mean() > most else None]
+        broken = far[_borne_out(trial, far, slack)]
+        is_misread[np.setdiff1d(far, broken)] = True
+        if findings.fails("transitions that break the model", len(broken), 0):
+            findings.protest(_describe(trial, broken, is_far.sum() if len(far) < is_far.sum() else len(broken)))
+        if findings.require("transitions not predicted", share, most) and is_far.any():
+            findings.notes.append(f"The encoder misreads a frame in {is_far.mean():.2%} of the transitions.")
+    for name, values in (("equivariance error", errors), ("movement of other blocks", leaks)):
+        values = np.where(is_misread, 0, values)
+        findings.require(name, np.max([values[is_held].mean(), values.mean()]) / variance, limits.EQUIVARIANCE)
+    if statics.size:
+        doubt = "What the model takes for static drifts along the log. Something moves by itself, a little at a time."
+        findings.require("drift of the static dimensions", _drift(graph, statics), limits.MOST_DRIFT, doubt)
+
+
+def _errors(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """(E,) ‖A_g h(x) − h(x')‖², and the squared movement outside the action's own block.
+
+    Then the static dimensions that vary freely (E, s), before each transition, and the latent's variance.
+    """
+    dynamics, claims = trial.candidate.dynamics, trial.candidate.claims
+    free = sorted(set(claims.static_dims).difference(*(dims for dims, _ in claims.points)))
+    outside, position = (
+        np.ones(dynamics.matrices.shape[:2], bool),
+        {label: i for i, label in enumerate(dynamics.labels)},
+    )
+    for factor in claims.factors:
+        outside[np.ix_([position[label] for label in factor.actions], factor.dims)] = False
+    parts, statics, sums = [], [], np.zeros((2, dynamics.matrices.shape[1]))
+    for before, actions, after in trial.encoded_rows():
+        missed, leaked = dynamics.step(before, actions) - after, (after - before) * outside[actions]
+        parts.append(np.square([missed, leaked]).sum(2))
+        statics.append(before[:, free])
+        sums += before.sum(0), np.square(before).sum(0)
+    errors, leaks = np.hstack(parts)
+    means, squares = sums / len(errors)
+    return errors, leaks, np.concatenate(statics), max(float((squares - means**2).sum()), 1e-30)
+
+
+def _drift(graph: FrameGraph, statics: np.ndarray) -> float:
+    """The share of the variance of the statics (E, s) that lies within walks, beyond the jitter of a single step."""
+    follows = np.append(False, graph.sources[1:] == graph.targets[:-1])
+    walks = np.cumsum(~follows) - 1
+    within = np.square(statics - group_means(statics, walks)[walks]).sum()
+    jitter = np.square(np.diff(statics, axis=0)[follows[1:]]).sum() / 2
+    return max(0.0, within - jitter) / (len(statics) * statics.var(0).sum() + 1e-30)
+
+
+def _borne_out(trial: Trial, far: np.ndarray, slack: float) -> np.ndarray:
+    if not len(far):
+        return np.zeros(0, bool)
+    worst = np.quantile(np.concatenate([np.square(left).sum(1) for left in trial.usual_leftovers()]), 0.9999)
+    return trial.borne_out(far, lambda own: np.maximum(own + 2 * slack, worst))
+
+
+def _describe(trial: Trial, broken: np.ndarray, count: int) -> Contradiction:
+    graph = trial.graph
+    rows, actions = graph.rows[broken[:EXAMPLES]].tolist(), np.unique(graph.actions[broken])
+    message = (
+        f"{count:,} of {len(graph.rows):,} different transitions, of {quoted(graph.data.labels[a] for a in actions)}, "
+        f"do not follow the model (rows {quoted(rows)}). They may be walls or slips, or frames that it confuses."
+    )
+    return Contradiction(message, rows)

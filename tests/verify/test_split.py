@@ -1,0 +1,107 @@
+"""The test rows: which they are, and that no model depends on them."""
+
+import numpy as np
+import pytest
+from continuous.mechanisms import world_of
+from core.small import TORUS, WORLD
+from learnt.logs import bits
+
+import symfactor
+from symfactor import Transitions, worlds
+from symfactor.algebra.permutations import components
+from symfactor.data.frames import frame_graph
+from symfactor.problem.prepared import prepare
+from symfactor.recipes.paper_settings import preset
+from symfactor.training import FitContext
+from symfactor.worlds.continuous import Driver
+from symfactor.worlds.joints import Dial
+
+
+def problem_of(data, seed=0):
+    return prepare(frame_graph(data), None, None, FitContext(seed))
+
+
+LOGS = {
+    "a noisy table": lambda: worlds.noisy(worlds.random_walk(TORUS, 600), 0.01).transitions(),
+    "a learnt latent": lambda: Transitions(*bits()),
+    "continuous actions": lambda: world_of([Dial()], count=600).transitions(),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        *((name, {}) for name in LOGS),
+        ("a noisy table", {"recipe": "paper", "settings": preset().override(step_scale=2e-4)}),
+    ],
+)
+def test_other_test_rows_change_the_verdict_and_no_weight(name, arguments):
+    data = LOGS[name]()
+    before, after = np.array(data.observations), np.array(data.next_observations)
+    # Fresh noise makes each row's frames its own, so that spoiling one row leaves the others as they were.
+    after += np.random.default_rng(0).normal(0, 1e-5, after.shape).astype(after.dtype)
+    first = symfactor.fit(Transitions(before, data.actions, after), **arguments)
+    rows = problem_of(Transitions(before, data.actions, after)).test.rows
+    after[rows] = after[np.roll(rows, len(rows) // 2)]
+    second = symfactor.fit(Transitions(before, data.actions, after), **arguments)
+    assert first.structure.verdict == ("inconclusive" if arguments else "verified")
+    assert second.structure.verdict != "verified"
+    np.testing.assert_array_equal(first.dynamics.matrices, second.dynamics.matrices)
+    for (name, one), other in zip(first.codec.state_dict().items(), second.codec.state_dict().values(), strict=True):
+        assert one.equal(other), name
+
+
+@pytest.mark.parametrize("name", LOGS)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_three_parts_divide_the_log(name, seed):
+    problem = problem_of(LOGS[name](), seed)
+    parts = [problem.train.rows, problem.validation.rows, problem.test.rows]
+    assert sorted(np.concatenate(parts)) == problem.log.rows.tolist()
+    assert all(0.04 < len(rows) / len(problem.log.rows) < 0.11 for rows in parts[1:])
+    assert problem.log.data.continuous or set(problem.test.actions) == set(problem.log.actions)
+
+
+def test_a_walk_in_small_steps_is_held_out_in_stretches():
+    rows = problem_of(world_of([Dial()], Driver(0.05, episode=2400), count=2400).transitions()).test.rows
+    assert min(map(len, np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1))) >= 20
+
+
+def test_a_complete_table_holds_nothing_out():
+    problem = problem_of(WORLD.transitions())
+    assert (len(problem.train.rows), len(problem.validation.rows), len(problem.test.rows)) == (120, 0, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sparse_table_holds_out_only_what_closes_a_cycle(seed):
+    problem = problem_of(worlds.limited_coverage(WORLD, 3, seed=seed).transitions(), seed)
+    train = problem.train
+    assert len(problem.test.rows) and train.frame_count == problem.log.frame_count
+    assert not components(train.frame_count, train.sources, train.targets).any()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_one_gap_in_a_dial_costs_nothing(seed):
+    states, actions = np.tile(np.arange(40), 2)[1:], np.repeat([1, -1], 40)[1:]
+    assert (
+        symfactor.fit(Transitions(states, actions, (states + actions) % 40), seed=seed).structure.verdict == "verified"
+    )
+
+
+def test_a_noisy_wall_is_convicted_in_whichever_part_it_falls():
+    data = worlds.noisy(WORLD, 0.005).transitions()
+    problem = problem_of(data)
+    for row in (problem.train.rows[0], problem.test.rows[0]):
+        after = np.array(data.next_observations)
+        after[row] = data.observations[row] + np.random.default_rng(0).normal(0, 0.005, after.shape[1])
+        model = symfactor.fit(Transitions(data.observations, data.actions, after))
+        assert model.structure.verdict == "not-a-group"
+        assert row in model.record.evidence.contradictions[0].rows
+        assert all(data.actions[row] not in factor.actions for factor in model.structure.factors)
+
+
+def test_a_log_that_is_no_group_keeps_every_row_for_its_model():
+    world = worlds.limited_coverage(worlds.flawed(WORLD, "trap"), 3)
+    data = world.transitions()
+    model = symfactor.fit(data)
+    assert model.structure.verdict == "not-a-group"
+    assert model.predict(data.observations, data.actions) == pytest.approx(data.next_observations)
