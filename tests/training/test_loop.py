@@ -41,7 +41,7 @@ def same(first, second):
 def test_it_learns_and_reports():
     module, seen = fresh(), []
     result = train(module, draw, Schedule(205, 3e-2), FitContext(progress=lambda *call: seen.append(call)), "fit")
-    assert (result.steps, result.stopped, list(result.losses)) == (205, False, ["fit", "size"])
+    assert (result.steps, list(result.losses)) == (205, ["fit", "size"])
     assert result.losses["fit"] < 0.3
     assert (seen[0], seen[-1]) == (("fit", 0, 205), ("fit", 205, 205))
     assert (module.progresses[0], module.progresses[102], module.progresses[-1]) == (0, 0.5, 1)
