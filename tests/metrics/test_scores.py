@@ -55,8 +55,8 @@ def test_sap_sees_one_latent_a_binary_factor():
 
 
 def test_independence_is_one_minus_the_cosine():
-    tilted = GRID[:, :2] @ np.array([[1, 0], [np.cos(1), np.sin(1)]])
-    assert metrics.independence(tilted, GRID[:, :2]) == pytest.approx(1 - np.cos(1), abs=1e-5)
+    tilted = np.indices((5, 5)).reshape(2, -1).T @ np.array([[np.cos(0.3), np.sin(0.3)], [np.sin(0.3), np.cos(0.3)]])
+    assert metrics.independence(tilted, np.indices((5, 5)).reshape(2, -1).T) == pytest.approx(1 - np.sin(0.6), abs=1e-5)
 
 
 def test_mixing_lowers_the_scores(tangled):
@@ -70,6 +70,26 @@ def test_neither_row_order_nor_scale_matters(tangled, scale):
     order = np.random.default_rng(2).permutation(len(GRID))
     assert metrics.score(scale * mixed(GRID)[order], GRID[order]) == tangled
     assert metrics.mig(scale * GRID[order], GRID[order]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("units", [[1e7, 1, 1, 1, 1, 1], [1e-30, -1e-9, 1, 3, 1e200, -1]])
+def test_no_latents_units_matter(tangled, units):
+    scores = metrics.score(np.add(mixed(GRID), [0, 1e3, 0, 0, 0, 5]) * np.abs(units), GRID)
+    assert scores == pytest.approx(tangled, abs=1e-6)
+    assert metrics.mig(GRID * units[:3], GRID) == pytest.approx(1)
+    assert metrics.injectivity(GRID * units[:3], GRID) == 1
+
+
+def test_a_latent_that_varies_only_by_rounding_is_constant():
+    jitter = np.nextafter(np.float32(7), np.float32(4 * GRID[:, :1] + GRID[:, 1:2]))
+    assert metrics.independence(np.hstack([circles(GRID).astype(np.float32), jitter]), GRID) > 0.999
+
+
+@pytest.mark.filterwarnings("error::symfactor.metrics.MetricWarning")
+def test_scores_from_few_rows_come_with_a_warning():
+    with pytest.warns(metrics.MetricWarning, match="50 samples are biased"):
+        assert metrics.mig(DRAWN[:50], DRAWN[:50]) is not None
+    assert metrics.mig(DRAWN, DRAWN) > 0.9
 
 
 def test_part_of_a_grid_with_duplicates_and_a_constant_dimension():

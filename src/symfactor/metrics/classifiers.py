@@ -48,12 +48,10 @@ def explicitness(samples: Samples) -> float | None:
     if not samples.supports("explicitness"):
         return None
     train, test = samples.split()
-    spread = samples.latents.std(axis=0)
-    spread[spread == 0] = 1
     areas = []
     for factor in _learnable("explicitness", train):
-        classifier = logistic_regression(train.latents / spread, train.classes[:, factor], train.weights)
-        chances = classifier.predict_proba(test.latents / spread)
+        classifier = logistic_regression(train.latents, train.classes[:, factor], train.weights)
+        chances = classifier.predict_proba(test.latents)
         members = test.classes[:, factor, None] == classifier.classes_
         testable = np.flatnonzero(members.any(axis=0) & ~members.all(axis=0))
         if len(testable):

@@ -13,7 +13,7 @@ _STAGES, _MOST_ROWS = 20, 2_000
 
 
 def score(latents: Any, factors: Any, seed: int = 0) -> dict[str, float | None]:
-    """Every metric that needs true factors. Neither the order of the rows nor a common scale of the latents matters."""
+    """Every metric that needs true factors. Neither the order of the rows nor the units of any latent matter."""
     samples = prepare(latents, factors, seed)
     boosted = classifiers.dci(samples, _STAGES, _MOST_ROWS)
     return {

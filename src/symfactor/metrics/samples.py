@@ -1,4 +1,4 @@
-"""Latents and true factors, checked and put in a form that does not depend on row order or on a common scale."""
+"""Latents and true factors, checked and put in a form that does not depend on row order or on units."""
 
 import warnings
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import numpy as np
 from symfactor.data import frames
 from symfactor.errors import InputError
 
-FEWEST_SAMPLES = 50
+FEWEST_SAMPLES, ENOUGH_SAMPLES = 50, 1000
+"""Below the first there is no score. Below the second, chance moves a score by more than a few hundredths."""
 BINS = 20
 TRAIN, TEST = 10_000, 5_000
 _MOST_CLASSES = 100
@@ -37,7 +38,7 @@ class Samples:
     """N rows in a canonical, shuffled order.
 
     Attributes:
-        latents: (N, d), centred, with a mean variance of 1 over the dimensions that vary.
+        latents: (N, d), centred, each with a variance of 1 unless it never varies.
         values: (N, K) the rank of each factor's exact value. Factors that never vary are left out.
         classes: (N, K) the same, or a bin where a factor has too many values to be a class.
     """
@@ -56,6 +57,11 @@ class Samples:
         elif self.latents.shape[1] < latents:
             warn(f"{metric} is None: it needs {latents} or more latent dimensions, not {self.latents.shape[1]}.")
         else:
+            if rows == FEWEST_SAMPLES and len(self.latents) < ENOUGH_SAMPLES:
+                warn(
+                    f"Scores from {len(self.latents)} samples are biased and unsteady. Give {ENOUGH_SAMPLES:,} or "
+                    "more, repeating the states of a small world; 15,000 are usual."
+                )
             return True
         return False
 
@@ -73,7 +79,7 @@ class Samples:
 
 def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
     """Check latents (N, d) and factors (N, K): integers, reals or strings."""
-    latents, factors = real_matrix("latents", latents), _matrix("factors", factors)
+    latents, factors = standardised(latents), _matrix("factors", factors)
     if len(latents) != len(factors):
         raise InputError(f"latents has {len(latents)} rows and factors has {len(factors)}. Give (N, d) and (N, K).")
     columns = [_column(column) for column in factors.T]
@@ -83,7 +89,7 @@ def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
         warn(f"The factors in columns {np.flatnonzero(~varies).tolist()} never vary, and are left out.")
     classes = np.column_stack([_classes(column, ranks) for column, ranks in zip(columns, values.T, strict=True)])
     order = np.lexsort([*latents.T, *values.T])[np.random.default_rng(seed).permutation(len(latents))]
-    return Samples(_normalised(latents[order]), values[order][:, varies], classes[order][:, varies], seed)
+    return Samples(latents[order], values[order][:, varies], classes[order][:, varies], seed)
 
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -130,11 +136,12 @@ def _classes(column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     return np.unique(binned(column.astype(np.float64)), return_inverse=True)[1]
 
 
-def _normalised(latents: np.ndarray) -> np.ndarray:
-    shifted = latents - latents[0]
-    shifted /= abs(shifted).max() or 1
-    centred = shifted - shifted.mean(axis=0)
-    variances = centred.var(axis=0)
-    scale = np.sqrt(variances.sum() / max(1, (variances > 1e-14).sum()))
-    # Rounding removes the last bits, which a change of scale alters and a tree would split on.
-    return np.round(centred / (scale or 1), 6) + 0.0
+def standardised(latents: Any) -> np.ndarray:
+    """Latents (N, d), each centred and with a variance of 1. One that varies only in its last bits becomes 0."""
+    given = _matrix("latents", latents)
+    values = real_matrix("latents", given)
+    values = values / np.where(values.any(0), abs(values).max(0), 1)
+    varies = np.ptp(values, axis=0) > 8 * np.finfo(given.dtype if given.dtype.kind == "f" else np.float64).eps
+    centred = (values - values.mean(0)) * varies
+    # Rounding removes the last bits, which a change of units alters and a tree would split on.
+    return np.round(centred / np.where(varies, centred.std(0), 1), 6) + 0.0

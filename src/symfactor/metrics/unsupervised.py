@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from symfactor.errors import InputError
-from symfactor.metrics.samples import real_matrix, warn
+from symfactor.metrics.samples import real_matrix, standardised, warn
 
 _COLLAPSED = 0.02
 
@@ -28,7 +28,7 @@ def injectivity(latents: Any, observations: Any) -> float | None:
     One is confused when its nearest neighbour in the latent is over 50 times nearer there than among the observations,
     each distance taken against that space's spread. So an encoder that removes all sensor noise confuses frames too.
     """
-    latents, frames = real_matrix("latents", latents), np.asarray(observations)
+    latents, frames = standardised(latents), np.asarray(observations)
     _same_shape(latents[:, 0], np.empty(len(frames)))
     rows = sorted({frame.tobytes(): row for row, frame in enumerate(frames)}.values())
     if len(rows) < 2:
