@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from algebra.tables import in_random_basis, shifts
 
-from symfactor.discovery.clustering import cluster_actions, identity_actions
+from symfactor.discovery.clustering import cluster_actions, derived_thresholds, identity_actions
 from symfactor.discovery.distance import action_distances, table_distances
 
 TORUS = shifts([5, 7], [1, 0], [-1, 0], [0, 1], [0, -1])
@@ -22,6 +22,18 @@ def test_noisy_matrices_cluster_and_a_no_op_joins_no_part():
     matrices += 1e-3 * rng.standard_normal(matrices.shape)
     assert identity_actions(matrices, latents) == [4]
     assert cluster_actions(action_distances(matrices, latents), identity=[4]) == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize("unit", [1, 30])
+def test_the_derived_thresholds_follow_the_latents_unit(unit):
+    rng = np.random.default_rng(0)
+    matrices, latents = in_random_basis(np.vstack([TORUS, np.arange(35)]), rng)
+    matrices, latents = matrices + 2e-3 * rng.standard_normal(matrices.shape), unit * latents
+    idle, threshold = derived_thresholds(matrices, latents, noise=0.1)
+    assert threshold == pytest.approx(2 / 3 * np.sqrt(2) * unit, rel=0.01)
+    identity = identity_actions(matrices, latents, idle)
+    assert identity == [4]
+    assert cluster_actions(action_distances(matrices, latents), threshold, identity) == [[0, 1], [2, 3]]
 
 
 @pytest.mark.parametrize(("max_power", "parts"), [(3, [[0], [1]]), (9, [[0, 1]])])

@@ -28,7 +28,7 @@ def plan_actions(
     plan = []
     for actions, dims, states in blocks:
         block = matrices[np.ix_([labels.index(action) for action in actions], dims, dims)]
-        path = _shortest_path(block, start[dims], goal[dims], max(states or 0, MOST_POINTS))
+        path = _shortest_path(block, start[dims], goal[dims], states)
         if path is None:
             doubt = "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
             raise UnreachableGoalError(
@@ -38,13 +38,26 @@ def plan_actions(
     return plan
 
 
-def _shortest_path(matrices: np.ndarray, start: np.ndarray, goal: np.ndarray, limit: int) -> list[int] | None:
+def _shortest_path(matrices: np.ndarray, start: np.ndarray, goal: np.ndarray, states: int | None) -> list[int] | None:
     tolerance = orbit_tolerance(matrices, start)
     if np.linalg.norm(start - goal) <= tolerance:
         return []
-    orbit = close_orbit(matrices, start, limit)
+    orbit = close_orbit(matrices, start, max(states or 0, MOST_POINTS))
     if orbit is None:
         return None
     points, table = orbit
     distances = np.linalg.norm(points - goal, axis=1)
-    return path_to(int(distances.argmin()), *spanning_tree(table, 0)[1:]) if distances.min() <= tolerance else None
+    ends = [distances.argmin()] if distances.min() <= tolerance else _near_enough(distances, states)
+    tree = spanning_tree(table, 0)[1:]
+    return min((path_to(int(end), *tree) for end in ends), key=len, default=None)
+
+
+def _near_enough(distances: np.ndarray, states: int | None) -> np.ndarray:
+    """The orbit's points that stand for the goal, where exact matrices move latents that a network gave.
+
+    A start that lies a little off its point has a slightly different image for each group element, so a state may have
+    several. They count if they are much nearer than any other.
+    """
+    order, copies = distances.argsort(), max(1, len(distances) // (states or 1))
+    is_clear = copies < len(order) and 3 * distances[order[copies - 1]] < distances[order[copies]]
+    return order[: copies * is_clear]

@@ -91,7 +91,7 @@ def smallest_representation(table: np.ndarray, looks: np.ndarray | None = None) 
     elif orbits == 1 and n > FEW_POINTS and (dihedral := dihedral_parts(table)):
         basis = _polygon(*dihedral, looks)
     else:
-        pairs, rng = _pair_orbits(table), np.random.default_rng(0)
+        pairs, rng = pair_orbits(table), np.random.default_rng(0)
         # A draw places the points generically, which can leave two of them close; small groups can afford a choice.
         draws = [cover(_irreducible_bases(table, pairs, rng)) for _ in range(max(1, min(12, 1000 // n)))]
         basis = max(draws, key=lambda basis: (-basis.shape[1], len(draws) > 1 and round(smallest_gap(basis), 9)))
@@ -151,7 +151,7 @@ def _unit_columns(waves: np.ndarray, dim: int) -> np.ndarray:
     return basis / np.linalg.norm(basis, axis=0)
 
 
-def _pair_orbits(table: np.ndarray) -> np.ndarray:
+def pair_orbits(table: np.ndarray) -> np.ndarray:
     """(n, n) the orbit of each unordered pair of points."""
     n = table.shape[1]
     index = np.arange(n, dtype=np.int32)
@@ -181,9 +181,13 @@ def _irreducible_bases(table: np.ndarray, pairs: np.ndarray, rng: np.random.Gene
         found = list(_eigenvectors_by_frequency(weights, pairs, element))
         values, vectors = np.concatenate([values for values, _ in found]), np.hstack([vectors for _, vectors in found])
         del found
+    return [vectors[:, space] for space in eigenspaces(values)]
+
+
+def eigenspaces(values: np.ndarray) -> list[np.ndarray]:
+    """The positions of equal eigenvalues (n,), the least first."""
     order = np.argsort(values, kind="stable")
-    spaces = np.split(order, np.flatnonzero(np.diff(values[order]) > 1e-10 * np.abs(values).max()) + 1)
-    return [vectors[:, space] for space in spaces]
+    return np.split(order, np.flatnonzero(np.diff(values[order]) > 1e-10 * np.abs(values).max()) + 1)
 
 
 def _eigenvectors_by_frequency(

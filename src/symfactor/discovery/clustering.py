@@ -19,5 +19,19 @@ def cluster_actions(distances: np.ndarray, threshold: float = 0.1, identity: Seq
 
 def identity_actions(matrices: np.ndarray, latents: np.ndarray, threshold: float = 0.1) -> list[int]:
     """The positions of the matrices (m, d, d) that move the latents (n, d) by less than the threshold on average."""
-    steps = [np.linalg.norm(latents @ matrix.T - latents, axis=1).mean() for matrix in matrices]
-    return [action for action, step in enumerate(steps) if step < threshold]
+    return np.flatnonzero(_steps(matrices, latents) < threshold).tolist()
+
+
+def derived_thresholds(matrices: np.ndarray, latents: np.ndarray, noise: float) -> tuple[float, float]:
+    """The step below which an action is the identity, and η, for a model trained with this much latent `noise`.
+
+    Training keeps different states further apart than the noise can carry. Within a subgroup, d_G is only the model's
+    error. Between two, no power of one action undoes both, so d_G is about a whole step or more. η lies
+    between, at two thirds of the shortest step.
+    """
+    steps, idle = _steps(matrices, latents), max(2 * noise, 0.05 * np.sqrt(latents.var(0).sum()))
+    return idle, 2 / 3 * float(min(steps[steps >= idle], default=idle))
+
+
+def _steps(matrices: np.ndarray, latents: np.ndarray) -> np.ndarray:
+    return np.array([np.linalg.norm(latents @ matrix.T - latents, axis=1).mean() for matrix in matrices])
