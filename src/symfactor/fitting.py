@@ -108,7 +108,7 @@ class Fitting:
             "recipe": recipe,
             "seed": self.seed,
             "groups": self.groups and [[data.labels[action] for action in part] for part in self.groups],
-            "settings": self.settings and self.settings.model_dump(mode="json"),
+            "settings": self.settings and self.settings.stored(),
             "own_networks": self.networks is not None,
         }
 

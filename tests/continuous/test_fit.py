@@ -97,7 +97,6 @@ def test_a_joint_that_no_column_drives_is_static_and_out_of_reach(no_free_blocks
         model.plan(here, there)
 
 
-@pytest.mark.slow
 def test_a_pose_in_the_plane_has_a_dimension_and_no_name(monkeypatch):
     monkeypatch.setattr(recipe, "FREE_SIZES", (2,))
     structure = symfactor.fit(world_of([Rover()], count=1500, wiring=[0, 2]).transitions()).structure

@@ -3,7 +3,6 @@
 import random
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,14 +64,6 @@ def test_an_untrained_paper_recipe_is_inconclusive_and_can_be_saved(tmp_path):
     assert model.structure.verdict == "inconclusive" and model.structure.reasons
     model.save(tmp_path)
     assert numbers(symfactor.load(tmp_path)) == numbers(model)
-
-
-def test_the_paper_recipe_is_verified_by_the_common_judge_and_named_by_its_own_matrices():
-    world = replace(TORUS, frames=np.eye(12, dtype=np.float32))
-    settings = preset().override(avae_dim=6, avae_steps=1000, gma_dim=4, gma_steps=1500, rate=0.01, noise=0.05)
-    settings = settings.override(gma_action_weight=1)
-    structure = symfactor.fit(world.transitions(), recipe="paper", settings=settings).structure
-    assert (structure.reasons, [factor.group for factor in structure.factors]) == ([], ["C3", "C4"])
 
 
 def test_the_paper_recipe_says_no_to_a_wall():

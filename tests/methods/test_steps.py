@@ -1,4 +1,6 @@
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,7 +111,7 @@ def test_hard_masks_leave_other_blocks_alone():
 
 @pytest.mark.parametrize(("progress", "target"), [(0, 1), (0.7, 1), (0.75, 0.5), (0.8, 0), (1, 0)])
 def test_the_losses_follow_the_annealed_entropy(progress, target):
-    method = GMAVAE(setup(Told(groups=GROUPS)), 0.3, noise=0, entropy_weight=0.5, anneal=(0.7, 0.8))
+    method = GMAVAE(setup(Told(groups=GROUPS)), 0.3, noise=0, entropy_weight=0.5, anneal=(0.7, 0.8), eased=False)
     batch = random_batch()
     terms = {name: value.item() for name, value in method.losses(batch, torch.tensor(progress)).items()}
     latents = method.encode(batch.frames)
@@ -121,6 +123,17 @@ def test_the_losses_follow_the_annealed_entropy(progress, target):
         "entropy": 0.5 * 2 / 4 * math.log(2) * (1 - target),
     }
     assert terms == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("progress", "share", "is_rounded"), [(0, 0, False), (0.3, 0.5, False), (0.75, 1, True)])
+def test_eased_training_has_a_unit_latent_a_rising_action_loss_and_rounds_in_time(progress, share, is_rounded):
+    method, batch = GMAVAE(setup(Told(groups=GROUPS)), 2.0), random_batch()
+    action = method.losses(batch, torch.tensor(progress))["action"].item()
+    latents = method.encode(batch.frames)
+    errors = (torch.einsum("eij,ej->ei", method.matrices()[batch.actions], latents[:6]) - latents[6:]).square().mean(1)
+    assert latents.square().mean().item() == pytest.approx(1)
+    assert action == pytest.approx(2 * share * hardest_first(errors, batch.actions, 4).item())
+    assert (method.masks() == method.masks().round()).all() == is_rounded
 
 
 def test_the_paper_recipe_finds_the_groups_and_their_blocks():
@@ -163,6 +176,13 @@ def test_presets_and_overrides():
     assert preset("flatland-permutation").avae_action_weight == 0.003
     with pytest.raises(InputError, match="Choose from default, flc"):
         preset("coil9")
+
+
+def test_settings_are_stored_as_the_first_release_stored_them():
+    released = json.loads((Path(__file__).parents[1] / "fixtures/format-1/paper-vectors/run.json").read_text())
+    settings = released["config"]["settings"]
+    assert preset().override(**settings).stored() == settings
+    assert preset().override(**preset("quick").stored()) == preset("quick")
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,8 @@ def fit(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the last checkpoint in DIR.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in DIR.")] = False,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The paper's settings for a world.", rich_help_panel=_PAPER)
+        str | None,
+        typer.Option(metavar="NAME", help="quick, or a world's published settings.", rich_help_panel=_PAPER),
     ] = None,
     changes: Annotated[
         list[str] | None,

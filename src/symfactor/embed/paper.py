@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from symfactor.clock import seconds_left, time_limit
-from symfactor.discovery.clustering import cluster_actions, identity_actions
+from symfactor.discovery.clustering import cluster_actions, derived_thresholds, identity_actions
 from symfactor.discovery.distance import action_distances
 from symfactor.discovery.embedding import MaskedLatent
 from symfactor.errors import InputError
@@ -17,17 +18,16 @@ from symfactor.methods.base import Method, Setup, Told
 from symfactor.methods.fitted import Fitted
 from symfactor.methods.gmavae import GMAVAE
 from symfactor.methods.inputs import Inputs, prepare
+from symfactor.methods.pruning import PRUNED_SHARE, PrunedGMAVAE, prune
 from symfactor.networks.codec import Chain, Codec, apply
-from symfactor.networks.conv import is_image
 from symfactor.problem.prepared import Problem
-from symfactor.training import FitContext, Schedule, train
+from symfactor.training import Batch, FitContext, Schedule, train
 
 if TYPE_CHECKING:
     from symfactor.recipes.paper_settings import PaperSettings
 
 PIXEL_VARIANCE = 0.03
 """The paper's weights suit pixels in [0, 1]. Other inputs' errors are scaled as if their variance were this."""
-DIMS_A_GROUP = 3
 DISTANCE_FRAMES = 512
 
 
@@ -38,7 +38,7 @@ class PaperMethod:
 
     def embed(self, problem: Problem) -> Iterator[MaskedLatent]:
         graph, networks = problem.train, problem.networks
-        if networks is None and not is_image(graph.data.observation_shape):
+        if networks is None and not self.settings.convolves(graph.data.observation_shape):
             inputs = Inputs.of_features(graph, problem.compressed)
         else:
             inputs = prepare(graph, networks or "conv")
@@ -62,21 +62,15 @@ def all_steps(
             still = np.tile(np.eye(entangled.shape[1]), (len(entangled), 1, 1))
             return MaskedLatent(Chain([inputs.front, first.method.codec]), still, [], [], distances, entangled)
     third = step_three(inputs, groups, settings, context, width)
-    assert isinstance(third.method, GMAVAE) and third.matrices is not None
+    assert isinstance(third.method, GMAVAE | PrunedGMAVAE) and third.matrices is not None
     codec = Chain([inputs.front, third.method.codec])
     return MaskedLatent(codec, third.matrices, groups, third.method.dims(), distances, entangled)
 
 
 def step_one(inputs: Inputs, settings: "PaperSettings", context: FitContext, width: int | None = None) -> Fitted:
-    setup = _setup(inputs, width or settings.avae_dim, Told())
-    return _train(
-        lambda: AVAE(setup, settings.avae_action_weight, noise=settings.noise),
-        inputs,
-        settings.scaled(settings.avae_steps),
-        settings,
-        context,
-        "Step 1, A-VAE",
-    )
+    setup = _setup(inputs, settings, width or settings.avae_dim, Told())
+    build = partial(AVAE, setup, settings.avae_action_weight, noise=settings.noise, eased=settings.eased)
+    return _train(build, inputs, settings.scaled(settings.avae_steps), settings, context, "Step 1, A-VAE")
 
 
 def step_two(avae: Fitted, settings: "PaperSettings") -> tuple[list[list[int]], np.ndarray]:
@@ -86,37 +80,42 @@ def step_two(avae: Fitted, settings: "PaperSettings") -> tuple[list[list[int]], 
     chosen = np.linspace(0, graph.frame_count - 1, min(graph.frame_count, DISTANCE_FRAMES)).astype(int)
     latents = avae.encode(graph.frames(chosen))
     distances = action_distances(avae.matrices, latents, settings.max_power)
-    identity = identity_actions(avae.matrices, latents, settings.threshold)
-    return cluster_actions(distances, settings.threshold, identity), distances
+    idle, threshold = derived_thresholds(avae.matrices, latents, settings.noise)
+    identity = identity_actions(avae.matrices, latents, settings.threshold or idle)
+    return cluster_actions(distances, settings.threshold or threshold, identity), distances
 
 
 def step_three(
     inputs: Inputs, groups: list[list[int]], settings: "PaperSettings", context: FitContext, width: int | None = None
 ) -> Fitted:
     # Step 2 may find more groups than a preset expects, and each needs its pinned dimension.
-    width = width or max(settings.gma_dim or DIMS_A_GROUP * len(groups), len(groups))
-    setup = _setup(inputs, width, Told(groups=groups))
-    return _train(
-        lambda: GMAVAE(
-            setup,
-            settings.gma_action_weight,
-            noise=settings.noise,
-            entropy_weight=settings.entropy_weight,
-            anneal=(settings.anneal_start, settings.anneal_end),
-        ),
-        inputs,
-        settings.scaled(settings.gma_steps),
-        settings,
-        context,
-        "Step 3, GMA-VAE",
+    width = width or max(settings.gma_dim or settings.dims_a_group * len(groups), len(groups))
+    build = partial(
+        GMAVAE,
+        _setup(inputs, settings, width, Told(groups=groups)),
+        settings.gma_action_weight,
+        noise=settings.noise,
+        entropy_weight=settings.entropy_weight,
+        anneal=(settings.anneal_start, settings.anneal_end),
+        eased=settings.eased,
     )
+    steps = settings.scaled(settings.gma_steps)
+    later = int(PRUNED_SHARE * steps) * settings.prune
+    wide = _train(build, inputs, steps - later, settings, context, "Step 3, GMA-VAE")
+    return prune(wide, _batches(inputs, settings, context), later, context) if later else wide
 
 
-def _setup(inputs: Inputs, width: int, told: Told) -> Setup:
-    """The reconstruction error becomes a mean over pixels in [0, 1]."""
+def _setup(inputs: Inputs, settings: "PaperSettings", width: int, told: Told) -> Setup:
+    """As published, the reconstruction error is a mean over pixels in [0, 1]."""
     data = inputs.graph.data
+    if settings.eased:
+        return Setup(inputs.standardised_networks, width, len(data.labels), inputs.variance, told)
     divisor = math.prod(data.observation_shape) * inputs.span**2 if inputs.span else inputs.variance / PIXEL_VARIANCE
     return Setup(inputs.networks, width, len(data.labels), divisor, told)
+
+
+def _batches(inputs: Inputs, settings: "PaperSettings", context: FitContext) -> Callable[[], Batch]:
+    return inputs.batches(settings.walks, settings.walk_length, context.device, share_frames=settings.eased)
 
 
 def _train(
@@ -124,6 +123,7 @@ def _train(
 ) -> Fitted:
     with context.seeded(f"{stage} weights"):
         method = build()
-    batches = inputs.batches(settings.walks, settings.walk_length, context.device, share_frames=False)
-    trained = train(method, batches, Schedule(steps, settings.rate, one_cycle=False), context, stage)
-    return Fitted(method, inputs, trained)
+    schedule = replace(method.schedule(steps), rate=settings.rate)
+    if not settings.eased:
+        schedule = Schedule(steps, settings.rate, one_cycle=False)
+    return Fitted(method, inputs, train(method, _batches(inputs, settings, context), schedule, context, stage))

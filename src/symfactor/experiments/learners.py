@@ -1,4 +1,4 @@
-"""Training a job's baseline on a world's log, and telling it what it is defined to receive."""
+"""Training a job's method on a world's log, and telling a baseline what it is defined to receive."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,13 @@ from scipy.linalg import block_diag
 
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job
+from symfactor.experiments.suites.common import OURS, PAPER_RECIPES
+from symfactor.fitting import fit
 from symfactor.methods import Fitted, Told, find_method, fit_method, prepare
 from symfactor.methods.inputs import Inputs
+from symfactor.methods.run import STEPS
+from symfactor.model import Model
+from symfactor.recipes.paper import preset
 from symfactor.structure import Label
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.oracle import representation
@@ -18,8 +23,22 @@ _WORDS = {"latent_dim": "d", "groups": "groups", "block_sizes": "block sizes", "
 _last_inputs: dict[str, Inputs] = {}
 
 
+def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
+    """A whole fit, and its title."""
+    groups, device = world.truth.groups if job.settings.get("groups") else None, job.settings["device"]
+    if job.method == OURS:
+        recipe, settings, title = job.settings["recipe"], None, f"ours ({job.settings['recipe']})"
+    else:
+        title, changes = PAPER_RECIPES[job.method]
+        scale = (job.settings["steps"] or STEPS) / STEPS
+        recipe, settings = "paper", preset("quick").override(step_scale=scale, **changes)
+    return fit(
+        world.transitions(), seed=job.seed, groups=groups, recipe=recipe, settings=settings, device=device
+    ), title
+
+
 def fit_baseline(job: Job, world: World) -> Fitted:
-    method, inputs, settings = find_method(job.method), _inputs(world), job.settings
+    method, inputs, settings = find_method(job.method), inputs_for(world), job.settings
     told = told_for(world, inputs.graph.data.labels) if method.told else Told()
     return fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
 
@@ -46,7 +65,7 @@ def told_for(world: World, labels: Sequence[Label] | None = None) -> Told:
     return Told(sum(sizes), groups, sizes, np.array([block_diag(*parts) for parts in zip(*blocks, strict=True)]))
 
 
-def _inputs(world: World) -> Inputs:
+def inputs_for(world: World) -> Inputs:
     """Jobs come world by world, so keeping the last compressed log saves most of them that work."""
     if not isinstance(world, FiniteWorld):
         return prepare(world.transitions())

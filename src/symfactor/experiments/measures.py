@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from symfactor import metrics
-from symfactor.discovery.clustering import cluster_actions, identity_actions
+from symfactor.discovery.clustering import cluster_actions, derived_thresholds, identity_actions
 from symfactor.discovery.distance import action_distances
 from symfactor.evaluation import world_d_lsbd, world_graph, world_scores
 from symfactor.experiments import judging
 from symfactor.experiments.jobs import Job, Measures
 from symfactor.experiments.judging import Values
-from symfactor.experiments.learners import fit_baseline, told_words
-from symfactor.experiments.suites.common import HORIZONS, OURS
+from symfactor.experiments.learners import fit_baseline, fit_recipe, told_words
+from symfactor.experiments.suites.common import HORIZONS, OURS, PAPER_RECIPES
 from symfactor.methods import Fitted
+from symfactor.methods.avae import NOISE
 from symfactor.metrics.rollouts import WorldModel, by_horizon, one_step
 from symfactor.model import Model
 from symfactor.structure import Label
@@ -33,13 +34,9 @@ _BASELINE_TRANSITIONS = 500
 def run(job: Job, world: World) -> Measures:
     settings, details = job.settings, dict[str, Any]()
     model: Model | Fitted
-    if job.method == OURS:
-        from symfactor.fitting import fit
-
-        groups, recipe = world.truth.groups if settings.get("groups") else None, settings["recipe"]
-        model = fit(world.transitions(), seed=job.seed, groups=groups, recipe=recipe, device=settings["device"])
-        values = _of_ours(model, job, world, details)
-        title, told = f"ours ({recipe})", "groups" if groups else "nothing"
+    if job.method in (OURS, *PAPER_RECIPES):
+        model, title = fit_recipe(job, world)
+        values, told = _of_ours(model, job, world, details), "groups" if settings.get("groups") else "nothing"
     else:
         model = fit_baseline(job, world)
         values, title = {"weight": model.method.weight}, model.method.title or job.method
@@ -62,7 +59,7 @@ def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> V
     details |= {"reasons": structure.reasons, "route": evidence.route}
     if isinstance(world, FiniteWorld) and world.flaw:
         return judging.verdicts(model, [world.flaw])
-    mistakes = world.truth.differences(structure)
+    mistakes = world.truth.differences(structure, sizes=job.method == OURS)
     values = judging.verdicts(model, mistakes) | _partition([factor.actions for factor in structure.factors], world)
     values |= {"latent_dim": structure.latent_dim} | one_step(model, world_graph(model, world))
     if isinstance(world, FiniteWorld) and values["right_partition"]:
@@ -76,11 +73,12 @@ def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> V
 
 
 def _clustered(model: Fitted, world: World, details: dict[str, Any]) -> Values:
-    """The paper's step 2 on the method's matrices: d_G with M = 3 on a latent of unit RMS norm, cut at η = 0.1."""
+    """The paper's step 2 on the method's matrices: d_G with M = 3 on a latent with unit RMS entries, and η derived."""
     latents, labels = model.encode(world.sample(2_000)[0]), model.dynamics.labels
-    latents /= np.sqrt((latents**2).sum(axis=1).mean()) or 1
+    latents /= np.sqrt((latents**2).mean()) or 1
     distances = action_distances(model.dynamics.matrices, latents)
-    parts = cluster_actions(distances, identity=identity_actions(model.dynamics.matrices, latents))
+    idle, threshold = derived_thresholds(model.dynamics.matrices, latents, NOISE)
+    parts = cluster_actions(distances, threshold, identity_actions(model.dynamics.matrices, latents, idle))
     details |= {"labels": list(labels), "distances": distances.round(4).tolist()}
     return _partition([[labels[action] for action in part] for part in parts], world)
 

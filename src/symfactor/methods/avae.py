@@ -1,5 +1,7 @@
 """Step 1, A-VAE: a latent on which every action is a matrix. It is equivariant and injective, but entangled."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -10,39 +12,71 @@ from symfactor.networks.scale import Scale
 from symfactor.training import Batch, Schedule
 
 NOISE = 0.1
+RAMP = 0.6
+"""The share of training over which the action loss rises to its weight."""
+RATE, MATRIX_RATE = 8e-3, 4e-2
 RIDGE = 1e-4
 MEMORY = 4
 """Running moments forget over this many of an action's transitions for each latent dimension."""
 
 
-class AVAE(Method):
-    """As published: L = L_rec + λ_act ‖A_g μ(x) − μ(x')‖², with the entries of A_g = tanh(·) learnt by gradient."""
+class UnitLatent(Method):
+    """A latent of unit RMS, which cannot shrink the action loss away. Without `eased` it is left as published."""
 
-    title = "A-VAE (by gradient)"
-    default_weight = 3.0
-    weight_grid = (1.0, 3.0, 10.0)
     default_latent_dim = 20
+
+    def __init__(self, setup: Setup, weight: float | None, noise: float, eased: bool = True) -> None:
+        super().__init__(setup, weight)
+        self.noise, self.eased = noise, eased
+        self.codec = Chain([setup.networks(setup.width), Scale()]) if eased else setup.networks(setup.width)
+
+    def latents(self, frames: Tensor) -> Tensor:
+        """As `encode`, in the unit of these frames."""
+        if not self.eased:
+            return self.encode(frames)
+        networks, scale = self.codec.arguments["stages"]
+        parts = chunks(len(frames), tuple(frames.shape[1:]))
+        return scale.normalise(torch.cat([networks.encode(frames[part]) for part in parts]))
+
+    def noisy_reconstruction(self, latents: Tensor, frames: Tensor) -> Tensor:
+        return self.reconstruction(latents + self.noise * torch.randn_like(latents), frames)
+
+    def settle(self, graph: Batch) -> None:
+        if self.eased:
+            self.latents(graph.frames)
+
+
+class AVAE(UnitLatent):
+    """L = L_rec + λ_act ‖A_g μ(x) − μ(x')‖², with the entries of A_g = tanh(·) learnt by gradient.
+
+    If `eased`, λ_act rises from 0: at full weight, matrices that are still wrong would shrink a factor away for good.
+    """
+
+    title = "A-VAE"
+    default_weight = 1.0
+    weight_grid: ClassVar[tuple[float, ...]] = (0.3, 1.0, 3.0)
     capturable = True
 
-    def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE) -> None:
-        super().__init__(setup, weight)
-        self.noise = noise
-        self.latent_dim = setup.width
-        self.codec = setup.networks(self.latent_dim)
-        self.entries = nn.Parameter(torch.randn(setup.action_count, self.latent_dim, self.latent_dim))
+    def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE, eased: bool = True) -> None:
+        super().__init__(setup, weight, noise, eased)
+        self.entries = nn.Parameter(torch.randn(setup.action_count, setup.width, setup.width))
 
     def matrices(self) -> Tensor:
         return self.entries.tanh()
 
     def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, rates={"entries": 5e-2})
+        own = (name for name, parameter in self.named_parameters(recurse=False) if parameter.requires_grad)
+        return Schedule(steps, RATE, rates=dict.fromkeys(own, MATRIX_RATE))
+
+    def action_weight(self, progress: Tensor) -> Tensor | float:
+        return self.weight * (progress / RAMP).clamp(max=1) if self.eased else self.weight
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
-        latents = self.encode(batch.frames)
+        latents = self.latents(batch.frames)
         errors = action_errors(self.matrices(), latents, batch)
         return {
-            "reconstruction": self.reconstruction(latents + self.noise * torch.randn_like(latents), batch.frames),
-            "action": self.weight * hardest_first(errors, batch.actions, self.setup.action_count),
+            "reconstruction": self.noisy_reconstruction(latents, batch.frames),
+            "action": self.action_weight(progress) * hardest_first(errors, batch.actions, self.setup.action_count),
         }
 
 
@@ -54,25 +88,19 @@ def hardest_first(errors: Tensor, actions: Tensor, action_count: int) -> Tensor:
     return (weights * means).sum() / weights.sum().clamp_min(1e-30)
 
 
-class LeastSquaresAVAE(Method):
-    """The same losses, with the matrices solved by ridge least squares at every step.
+class LeastSquaresAVAE(UnitLatent):
+    """The same losses, with the matrices solved by ridge least squares at every step. Call `settle` after training."""
 
-    The latent has unit RMS, so that it cannot shrink the action loss away. Call `settle` after training.
-    """
-
-    title = "A-VAE"
+    title = "A-VAE (least squares)"
     default_weight = 3.0
     weight_grid = (1.0, 3.0, 10.0)
-    default_latent_dim = 20
 
     moments: Tensor
     counts: Tensor
 
     def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE) -> None:
-        super().__init__(setup, weight)
-        self.noise = noise
-        self.codec = Chain([setup.networks(setup.latent_dim), Scale()])
-        self.register_buffer("moments", torch.zeros(setup.action_count, setup.latent_dim, 2 * setup.latent_dim))
+        super().__init__(setup, weight, noise)
+        self.register_buffer("moments", torch.zeros(setup.action_count, setup.width, 2 * setup.width))
         self.register_buffer("counts", torch.zeros(setup.action_count, 1, 1))
 
     def matrices(self) -> Tensor:
@@ -82,27 +110,17 @@ class LeastSquaresAVAE(Method):
         return torch.linalg.solve_ex(gram + ridge, cross + ridge).result.mT.contiguous()
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
-        networks, scale = self.codec.arguments["stages"]
-        outputs = networks.encode(batch.frames)
-        unit = (outputs.square().mean() + 1e-20).sqrt()
-        latents = outputs / unit
-        with torch.no_grad():
-            scale.unit.copy_(unit)
-            self._remember(latents, batch, forget=batch.whole)
-        noisy = latents + self.noise * torch.randn_like(latents)
+        latents = self.latents(batch.frames)
+        self._remember(latents.detach(), batch, forget=batch.whole)
         return {
-            "reconstruction": self.reconstruction(noisy, batch.frames),
+            "reconstruction": self.noisy_reconstruction(latents, batch.frames),
             "action": self.weight * action_errors(self.matrices(), latents, batch).mean(),
         }
 
     @torch.no_grad()
     def settle(self, graph: Batch) -> None:
         """Fix the latent's unit, and solve the matrices on these transitions alone."""
-        networks, scale = self.codec.arguments["stages"]
-        parts = chunks(len(graph.frames), tuple(graph.frames.shape[1:]))
-        outputs = torch.cat([networks.encode(graph.frames[part]) for part in parts])
-        scale.unit.copy_((outputs.square().mean() + 1e-20).sqrt())
-        self._remember(outputs / scale.unit, graph, forget=True)
+        self._remember(self.latents(graph.frames), graph, forget=True)
 
     def _remember(self, latents: Tensor, batch: Batch, forget: bool) -> None:
         """Add the batch to each action's sums of z [z z']ᵀ, after the older sums have faded."""

@@ -15,7 +15,7 @@ class ForwardVAE(VAE):
 
     title = "Forward-VAE"
     told = ("groups", "block_sizes")
-    weight_grid = (0.3, 1.0, 3.0)
+    weight_grid = (1.0, 3.0, 10.0, 30.0)
     default_weight = 3.0
 
     moved: Tensor

@@ -53,6 +53,13 @@ class Inputs:
             lambda width: Mlp(features.shape[1], width, hidden).half_whiten(features),
         )
 
+    def standardised_networks(self, width: int) -> Codec:
+        """As `networks`, with first weights from which convolutions learn quickly."""
+        codec = self.networks(width)
+        if isinstance(codec, Conv):
+            codec.standardised(as_tensor(self.graph.frames(slice(None, None, self.graph.frame_count // 128 + 1))))
+        return codec
+
     def batches(self, size: int, length: int, device: str, *, share_frames: bool = True) -> Callable[[], Batch]:
         """A source of `size` walks of `length` steps."""
         if self.frames is not None:

@@ -4,24 +4,27 @@ import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from symfactor.methods.avae import NOISE
+from symfactor.methods.avae import MATRIX_RATE, RATE
 from symfactor.methods.base import Method, Setup, rolled
-from symfactor.methods.gmavae import GMAVAE
+from symfactor.methods.gmavae import WideGMAVAE
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.sobdrl import SphereRollouts
 from symfactor.networks.mlp import Perceptron
 from symfactor.training import Batch, Batches, Schedule
 
-CURRICULUM = (0.25, 0.25, 0.5, 1.0, 1.0)
-"""The share of the transitions, the smallest first, that each fifth of training draws from."""
-
 
 class ContinuousMethod(Method):
-    """A method whose matrix is a function of the displacements, which it takes in radians."""
+    """A method whose matrix is a function of the displacements, which it takes in radians.
+
+    `curriculum` holds the share of the transitions, the smallest first, that each equal part of training draws from.
+    """
+
+    curriculum: ClassVar[tuple[float, ...]] = (0.25, 0.5, 1.0, 1.0, 1.0)
 
     @abstractmethod
     def matrices_for(self, actions: Tensor) -> Tensor:
@@ -32,29 +35,34 @@ class ContinuousMethod(Method):
         return self.matrices_for(batch.actions).unflatten(0, (-1, batch.length)).unbind(1)
 
 
-class ContinuousGMAVAE(GMAVAE, ContinuousMethod):
+class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
     """A(θ) = exp(Σ θ_i P_i ⊙ L_i), with a skew-symmetric generator L_i and the soft mask P_i of its column's group."""
 
     title = "GMA-VAE"
+    default_weight = 10.0
+    curriculum = (0.1, 0.1, 0.2, 0.2, 0.35, 0.35, 0.5, 1.0, 1.0, 1.0)
     capturable = False
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
-        nn.init.normal_(self.entries, std=0.1)
+        nn.init.normal_(self.entries, std=0.3)
+        # A mask scales its generator, so the masks must settle while the steps are still small.
+        self.entropy_weight, self.anneal = 0.1, (0.25, 0.35)
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, RATE, rates={"entries": MATRIX_RATE, "logits": 1e-2})
 
     def matrices_for(self, actions: Tensor) -> Tensor:
         masks = self.members @ self.masks()
         generators = (self.entries - self.entries.mT) * masks[:, :, None] * masks[:, None]
         return torch.linalg.matrix_exp(torch.tensordot(actions, generators, 1))
 
-    def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, rates={"entries": 2e-2, "logits": 1e-1})
-
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
-        latents = self.encode(batch.frames)
+        self.round_in_time(progress)
+        latents = self.latents(batch.frames)
         moved = (self.matrices_for(batch.actions) * latents[batch.sources][:, None]).sum(2)
         return {
-            "reconstruction": self.reconstruction(latents + NOISE * torch.randn_like(latents), batch.frames),
+            "reconstruction": self.noisy_reconstruction(latents, batch.frames),
             "action": self.weight * (moved - latents[batch.targets]).square().mean(),
             "entropy": self.entropy_loss(progress),
         }
@@ -63,7 +71,7 @@ class ContinuousGMAVAE(GMAVAE, ContinuousMethod):
 class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
     """SOBDRL (arXiv:2002.06991), with a perceptron from the displacements to the angle of each plane."""
 
-    default_weight = 0.01
+    default_weight = 0.03
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
@@ -73,6 +81,9 @@ class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
 
     def matrices_for(self, actions: Tensor) -> Tensor:
         return torch.func.functional_call(self.rotations, {"angles": self.angles(actions)})
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, RATE, rates={"angles": 5e-3})
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         encoded, matrices = self.encode(batch.frames), self.step_matrices(batch)
@@ -84,7 +95,7 @@ class HAE(ContinuousMethod):
 
     title = "HAE"
     told = ("block_sizes",)
-    default_weight = 0.01
+    default_weight = 3.0
     walk_length = 5
 
     within: Tensor
@@ -101,7 +112,7 @@ class HAE(ContinuousMethod):
         return torch.linalg.matrix_exp(0.3 * self.algebra(actions).view(-1, *self.within.shape) * self.within)
 
     def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, rates={"algebra": 1e-2})
+        return Schedule(steps, RATE, rates={"algebra": 1e-2})
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         encoded = self.encode(batch.frames)
@@ -112,14 +123,14 @@ class HAE(ContinuousMethod):
         }
 
 
-def small_steps_first(graph: Batch, walks: int, length: int, steps: int) -> Callable[[], Batch]:
+def small_steps_first(graph: Batch, method: ContinuousMethod, transitions: int, steps: int) -> Callable[[], Batch]:
     """Batches for so many steps, from ever larger displacements. Among large ones, a rate near 0 is a local minimum."""
     order = graph.actions.norm(dim=1).argsort(stable=True)
     sources = []
-    for share in CURRICULUM:
+    for share in method.curriculum:
         edges = order[: math.ceil(share * len(order))]
         part = Batch(graph.frames, graph.sources[edges], graph.targets[edges], graph.actions[edges])
-        sources.append(Batches(part, walks, length))
+        sources.append(Batches(part, transitions // method.walk_length, method.walk_length))
     calls = itertools.count()
     return lambda: sources[min(next(calls) * len(sources) // steps, len(sources) - 1)]()
 

@@ -30,8 +30,6 @@ class SphereVAE(Method):
     can pass through its centre.
     """
 
-    weight_grid = (0.1, 0.3, 1.0)
-    default_weight = 1.0
     walk_length = 5
     capturable = True
 
@@ -113,6 +111,8 @@ class LSBDVAE(SphereVAE):
     """The matrices are given, and stay fixed."""
 
     title = "LSBD-VAE"
+    weight_grid = (1.0, 3.0, 10.0, 30.0)
+    default_weight = 10.0
     told = ("groups", "block_sizes", "representation")
 
     representation: Tensor
@@ -138,7 +138,8 @@ class LSBDVAEStar(SphereVAE):
 
     title = "LSBD-VAE*"
     told = ("block_sizes",)
-    default_weight = 0.3
+    weight_grid = (0.03, 0.1, 0.3)
+    default_weight = 0.1
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)

@@ -19,7 +19,8 @@ METHODS = {
     "lsbd-vae-star": "symfactor.methods.lsbd_vae:LSBDVAEStar",
     "a-vae": "symfactor.methods.avae:LeastSquaresAVAE",
     "a-vae-gradient": "symfactor.methods.avae:AVAE",
-    "gma-vae": "symfactor.methods.gmavae:GMAVAE",
+    "gma-vae": "symfactor.methods.pruning:PruningGMAVAE",
+    "gma-vae-unpruned": "symfactor.methods.gmavae:WideGMAVAE",
     "gma-vae-hard": "symfactor.methods.gmavae:HardGMAVAE",
 }
 

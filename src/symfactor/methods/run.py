@@ -5,12 +5,14 @@ from symfactor.errors import InputError
 from symfactor.methods.base import Method, Setup, Told
 from symfactor.methods.fitted import Fitted
 from symfactor.methods.inputs import Inputs, prepare
+from symfactor.methods.pruning import PRUNED_SHARE, PruningGMAVAE, prune
 from symfactor.methods.registry import find_method
 from symfactor.training import FitContext, resolve_device, train
 from symfactor.training.context import Progress, silent
 
-STEPS = 1500
-TRANSITIONS_A_BATCH = 80
+STEPS = 2000
+TRANSITIONS_A_BATCH = 128
+"""Every method has this budget."""
 
 
 def fit_method(
@@ -37,9 +39,12 @@ def fit_method(
     inputs = data if isinstance(data, Inputs) else prepare(data, seed=seed)
     if inputs.graph.data.continuous:
         raise InputError("These methods need action labels, not continuous actions.")
-    setup = Setup(inputs.networks, kind.default_latent_dim, len(inputs.graph.data.labels), inputs.variance, facts)
+    actions = len(inputs.graph.data.labels)
+    setup = Setup(inputs.standardised_networks, kind.default_latent_dim, actions, inputs.variance, facts)
     with context.seeded("weights"):
         module = kind(setup, weight)
     batches = inputs.batches(max(1, TRANSITIONS_A_BATCH // kind.walk_length), kind.walk_length, context.device)
-    trained = train(module, batches, module.schedule(steps), context, kind.title or kind.__name__)
-    return Fitted(module, inputs, trained)
+    later = int(PRUNED_SHARE * steps) if issubclass(kind, PruningGMAVAE) else 0
+    trained = train(module, batches, module.schedule(steps - later), context, kind.title or kind.__name__)
+    fitted = Fitted(module, inputs, trained)
+    return prune(fitted, batches, later, context) if later else fitted

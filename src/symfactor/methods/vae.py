@@ -66,8 +66,7 @@ class BetaVAE(VAE):
     """Higgins et al. 2017: the divergence from the prior weighs β times more."""
 
     title = "β-VAE"
-    weight_grid = (2.0, 4.0, 8.0)
-    default_weight = 2.0
+    weight_grid = (0.1, 0.25, 0.5, 1.0, 2.0)
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         return self.evidence(batch, self.weight)[1]
@@ -80,8 +79,7 @@ class FactorVAE(VAE):
     """
 
     title = "FactorVAE"
-    weight_grid = (3.0, 10.0, 30.0)
-    default_weight = 3.0
+    weight_grid = (0.03, 0.1, 0.3, 1.0, 3.0)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
@@ -113,7 +111,8 @@ class DipVAEI(VAE):
     """Kumar, Sattigeri and Balakrishnan 2018: λ_od pulls the covariance of the means towards I. λ_d is 10 λ_od."""
 
     title = "DIP-VAE I"
-    weight_grid = (1.0, 10.0, 100.0)
+    weight_grid = (0.01, 0.1, 1.0, 10.0)
+    default_weight = 0.1
     diagonal_factor: ClassVar[float] = 10.0
 
     def covariance(self, posterior: Posterior) -> Tensor:

@@ -15,6 +15,12 @@ class Scale(Codec, kind="scale"):
         super().__init__()
         self.register_buffer("unit", torch.ones(()))
 
+    def normalise(self, outputs: Tensor) -> Tensor:
+        """Make the root mean square of these outputs the unit, and divide them by it with gradients."""
+        unit = (outputs.square().mean() + 1e-20).sqrt()
+        self.unit.copy_(unit.detach())
+        return outputs / unit
+
     def encode(self, inputs: Tensor) -> Tensor:
         return inputs / self.unit
 

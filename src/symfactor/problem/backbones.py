@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 from torch import Tensor
 
 from symfactor.methods.inputs import Inputs, prepare
-from symfactor.networks.codec import Chain, Codec, apply, as_tensor
-from symfactor.networks.conv import Conv, is_image
+from symfactor.networks.codec import Chain, Codec, apply
+from symfactor.networks.conv import is_image
 from symfactor.networks.projection import Compressed, Projection
 from symfactor.problem.prepared import MOST_LOST, Problem
 
@@ -50,9 +49,7 @@ def backbone_for(problem: Problem, compressed: Compressed) -> Backbone:
     if problem.networks is not None:
         return Backbone(prepare(graph, problem.networks), Chain([]), "your own networks")
     plain = prepare(graph, "conv")
-    images = as_tensor(graph.frames(slice(None, None, graph.frame_count // 128 + 1)))
-    inputs = replace(plain, networks=lambda width: cast(Conv, plain.networks(width)).standardised(images))
-    return Backbone(inputs, Chain([]), "convolutional networks")
+    return Backbone(replace(plain, networks=plain.standardised_networks), Chain([]), "convolutional networks")
 
 
 def reads_components(problem: Problem, compressed: Compressed) -> bool:

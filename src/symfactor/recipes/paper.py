@@ -14,7 +14,6 @@ from symfactor.errors import InputError
 from symfactor.methods.fitted import Fitted
 from symfactor.methods.inputs import Inputs, prepare
 from symfactor.networks.codec import Codec
-from symfactor.networks.conv import is_image
 from symfactor.recipes.paper_settings import PRESETS, PaperSettings, preset
 from symfactor.structure import Label
 from symfactor.training import FitContext
@@ -37,12 +36,12 @@ def train_paper(
     networks: Codec | None = None,
 ) -> Learnt:
     """All three steps, with no verdict. Raises `DivergedError` if a loss becomes NaN."""
-    return all_steps(_inputs(graph, context, networks), groups, settings, context, networks)
+    return all_steps(_inputs(graph, settings, context, networks), groups, settings, context, networks)
 
 
 def fit_avae(data: Transitions, settings: PaperSettings = _DEFAULTS, context: FitContext = _CONTEXT) -> Fitted:
     """Step 1: a latent on which every action is a matrix."""
-    return step_one(_inputs(data, context), settings, context)
+    return step_one(_inputs(data, settings, context), settings, context)
 
 
 def find_groups(avae: Fitted, settings: PaperSettings = _DEFAULTS) -> tuple[list[list[Label]], np.ndarray]:
@@ -58,13 +57,15 @@ def fit_gmavae(
     context: FitContext = _CONTEXT,
 ) -> Fitted:
     """Step 3: a latent with a block for each group of labels. `.method.dims()` lists the blocks."""
-    return step_three(_inputs(data, context), check_groups(groups, data.labels), settings, context)
+    return step_three(_inputs(data, settings, context), check_groups(groups, data.labels), settings, context)
 
 
-def _inputs(data: Transitions | FrameGraph, context: FitContext, networks: Codec | None = None) -> Inputs:
+def _inputs(
+    data: Transitions | FrameGraph, settings: PaperSettings, context: FitContext, networks: Codec | None = None
+) -> Inputs:
     log = data.data if isinstance(data, FrameGraph) else data
     if log.continuous:
         raise InputError(NEEDS_LABELS)
     if networks is None:
-        return prepare(data, "conv" if is_image(log.observation_shape) else "mlp", context.seed)
+        return prepare(data, "conv" if settings.convolves(log.observation_shape) else "mlp", context.seed)
     return prepare(data, networks)

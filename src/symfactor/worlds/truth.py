@@ -33,8 +33,8 @@ class Truth:
         """The partition, as `symfactor.fit` takes it."""
         return [list(factor.actions) for factor in self.factors]
 
-    def differences(self, structure: Structure) -> list[str]:
-        """Where a fitted structure departs from the truth, in partition, names, orders or block sizes."""
+    def differences(self, structure: Structure, *, sizes: bool = True) -> list[str]:
+        """Where a fitted structure departs from the truth, in partition, names, orders or block `sizes`."""
         found = {frozenset(factor.actions): factor for factor in structure.factors}
         if set(found) != {frozenset(factor.actions) for factor in self.factors}:
             return [f"the partition is {[factor.actions for factor in structure.factors]}, not {self.groups}"]
@@ -44,7 +44,7 @@ class Truth:
         for true in self.factors:
             factor = found[frozenset(true.actions)]
             compared = {"group": (factor.group, true.group), "order": (factor.order, true.order)}
-            if true.dimension is not None:
+            if sizes and true.dimension is not None:
                 compared["block size"] = (len(factor.dims), true.dimension)
             differences += [
                 f"the {what} of {true.actions} is {value}, not {right}"

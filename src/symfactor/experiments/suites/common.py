@@ -7,20 +7,25 @@ from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices
 from symfactor.worlds.variants import Variant
 
-OURS = "ours"
+OURS, PAPER = "ours", "paper"
+PAPER_RECIPES: dict[str, tuple[str, dict[str, object]]] = {
+    PAPER: ("paper (quick)", {}),
+    "paper-conv": ("paper (quick, convolutions)", {"convolutions": True, "walks": 48, "rate": 1.5e-3}),
+}
+"""Whole fits by the paper's three steps, told nothing: each one's title, and its changes to the preset `quick`."""
 STAND_IN = "shapes-stand-in"
 PAPER_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2", "coil3")
 QUICK_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2")
 HORIZONS = (1, 10, 100, 1_000, 10_000)
 QUICK_STEPS = 600
 
-WITH_ACTIONS = (OURS, "a-vae", "gma-vae", "forward-vae", "sobdrl", "sobdrl-plain", "lsbd-vae", "lsbd-vae-star")
+WITH_ACTIONS = ("a-vae-gradient", "gma-vae", "gma-vae-unpruned", "forward-vae", "sobdrl", "lsbd-vae", "lsbd-vae-star")
 IMAGES_ONLY = ("ae", "beta-vae", "factor-vae", "dip-vae-i", "dip-vae-ii")
 
 
 @dataclass(frozen=True)
 class Case:
-    """One way of logging a world. `scored` adds the true-factor metrics; with `groups`, ours is told the partition."""
+    """One way of logging a world. `scored` adds the true-factor metrics; with `groups`, a fit is told the partition."""
 
     name: str = "complete"
     variant: Variant = field(default_factory=Variant)
@@ -37,6 +42,7 @@ class Case:
                     if method == OURS:
                         settings |= {"recipe": choices.recipe, "groups": self.groups}
                     else:
+                        settings |= {"groups": self.groups} if method in PAPER_RECIPES else {}
                         settings |= {"steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
                     task = "symfactor.experiments.measures:run"
                     yield Job(task, world, method, seed, self.name, self.variant, settings=settings)
@@ -52,8 +58,8 @@ def limited(actions_per_state: int) -> Case:
 
 
 def _canonical(name: str) -> str:
-    if name.casefold() == OURS:
-        return OURS
+    if name.casefold() in (OURS, *PAPER_RECIPES):
+        return name.casefold()
     from symfactor.methods import METHODS, find_method
 
     method = find_method(name)

@@ -8,6 +8,7 @@ from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites import common
 
+_MODELS = (common.OURS, common.PAPER, *common.WITH_ACTIONS)
 _SCORES = ["independence", "beta_vae", "modularity", "dci_disentanglement", "mig", "sap"]
 
 
@@ -17,7 +18,7 @@ def _jobs(methods: Sequence[str], worlds: Sequence[str], choices: Choices) -> It
 
 
 DISENTANGLEMENT = Suite(
-    partial(_jobs, (*common.WITH_ACTIONS, *common.IMAGES_ONLY), (*common.PAPER_WORLDS, common.STAND_IN)),
+    partial(_jobs, (*_MODELS, *common.IMAGES_ONLY), (*common.PAPER_WORLDS, common.STAND_IN)),
     [
         Table("Disentanglement", _SCORES),
         Table(
@@ -29,7 +30,7 @@ DISENTANGLEMENT = Suite(
 )
 
 LONG_HORIZON = Suite(
-    partial(_jobs, common.WITH_ACTIONS, common.PAPER_WORLDS),
+    partial(_jobs, _MODELS, common.PAPER_WORLDS),
     [Table("Prediction error by horizon", [*(f"error_after_{steps}" for steps in common.HORIZONS), "error_growth"])],
     [plots.curves("long-horizon", "error_after_", "steps", "pixel MSE")],
 )

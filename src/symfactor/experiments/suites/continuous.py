@@ -15,9 +15,8 @@ from symfactor.worlds import World
 from symfactor.worlds.continuous import ContinuousWorld
 
 BASELINES = ("gma-vae", "sobdrl", "hae")
-COMPARED = ("arm-stand-in", "arm-stand-in-noisy")
-DISCOVERED = ("coil-turntables", "body-and-dial", "slider-and-dials")
-STEPS = 2_000
+COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables")
+DISCOVERED = ("body-and-dial", "slider-and-dials")
 NEW_TRANSITIONS = 1_000
 SCORED_STATES = 4_000
 
@@ -29,10 +28,10 @@ def jobs(choices: Choices) -> Iterator[Job]:
     methods = [name.casefold() for name in choices.methods]
     if unknown := sorted(set(methods) - {OURS, *BASELINES}):
         raise InputError(f"The suite continuous has no method {unknown[0]!r}. It has {', '.join([OURS, *BASELINES])}.")
-    for world in choices.worlds_or([*COMPARED, *DISCOVERED], COMPARED):
+    for world in choices.worlds_or([*COMPARED, *DISCOVERED], COMPARED[:2]):
         for seed in choices.seeds_or():
             for method in methods or ([OURS] if world in DISCOVERED else [OURS, *BASELINES]):
-                steps = {} if method == OURS else {"steps": choices.steps or (QUICK_STEPS if choices.quick else STEPS)}
+                steps = {} if method == OURS else {"steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
                 yield Job(f"{__name__}:run", world, method, seed, settings={"device": choices.device, **steps})
 
 
@@ -75,38 +74,32 @@ def _period_error(structure: Structure, world: ContinuousWorld) -> float | None:
 
 
 def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, str, str]:
-    """A baseline on the components and the perceptrons' sizes that ours has, told the displacements in radians."""
+    """A baseline with the networks and the budget of the finite ones, told the displacements in radians."""
     import torch
 
-    from symfactor.data.frames import frame_graph
     from symfactor.experiments.learners import told_words
     from symfactor.methods.base import Setup, Told
+    from symfactor.methods.inputs import prepare
     from symfactor.methods.lie_baselines import CONTINUOUS_METHODS, small_steps_first
-    from symfactor.methods.run import TRANSITIONS_A_BATCH
+    from symfactor.methods.run import STEPS, TRANSITIONS_A_BATCH
     from symfactor.networks.codec import apply
-    from symfactor.networks.lie import WIDTH
-    from symfactor.networks.mlp import Mlp
-    from symfactor.networks.projection import compress
-    from symfactor.training import FitContext, resolve_device, train, whole_graph
+    from symfactor.training import FitContext, resolve_device, train
 
     kind, context = CONTINUOUS_METHODS[job.method], FitContext(job.seed, resolve_device(job.settings["device"]))
     sizes = [factor.dimension or 0 for factor in world.truth.factors]
     if not all(sizes):
         raise InputError(f"{kind.title} is told the smallest blocks, which {world.name} does not know.")
     groups = [[int(column) for column in group] for group in world.truth.groups]
-    graph, radians = frame_graph(world.transitions()), 2 * np.pi / torch.tensor(world.turns)
-    compressed = compress(graph, job.seed)
-    features, front = torch.from_numpy(compressed.features), compressed.projection
-    told = Told(sum(sizes), groups, sizes).only(kind.told)
+    inputs, radians = prepare(world.transitions(), seed=job.seed), 2 * np.pi / torch.tensor(world.turns)
     with context.seeded("weights"):
-        method = kind(
-            Setup(lambda d: Mlp(features.shape[1], d, WIDTH).half_whiten(features), 0, len(radians), told=told)
-        )
-    whole = whole_graph(graph, compressed.features, context.device)
+        method = kind(Setup(inputs.networks, 0, len(radians), told=Told(sum(sizes), groups, sizes).only(kind.told)))
+    whole, front = inputs.sample(context.device), inputs.front
     whole = replace(whole, actions=whole.actions * radians.to(whole.actions))
-    batches = small_steps_first(whole, TRANSITIONS_A_BATCH // kind.walk_length, kind.walk_length, job.settings["steps"])
-    train(method, batches, method.schedule(job.settings["steps"]), context, kind.title)
-    method.settle(whole)
+    steps = job.settings["steps"] or STEPS
+    batches = small_steps_first(whole, method, TRANSITIONS_A_BATCH, steps)
+    train(method, batches, method.schedule(steps), context, kind.title)
+    with torch.no_grad():
+        method.settle(whole)
     method.cpu()
 
     def encode(observations: np.ndarray) -> np.ndarray:
@@ -115,7 +108,7 @@ def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, st
     def predict(observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
         matrices = apply(lambda part: method.matrices_for((part * radians).float()), actions)
         moved = np.einsum("nij,nj->ni", matrices, encode(observations))
-        return apply(lambda part: front.decode(method.decode(part)), moved, front.shape)
+        return apply(lambda part: front.decode(method.decode(part)), moved, inputs.graph.data.observation_shape)
 
     return encode, predict, kind.title, f"{told_words(kind.told)}, units"
 

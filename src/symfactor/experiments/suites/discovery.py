@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, QUICK_WORLDS, STAND_IN, Case, limited, methods_or
+from symfactor.experiments.suites.common import (
+    OURS,
+    PAPER,
+    PAPER_RECIPES,
+    PAPER_WORLDS,
+    QUICK_WORLDS,
+    STAND_IN,
+    Case,
+    limited,
+    methods_or,
+)
 from symfactor.worlds.flaws import FLAWS
 from symfactor.worlds.named import COMPONENTS
 from symfactor.worlds.variants import Variant
@@ -18,7 +28,7 @@ _FLAWED_AND_NOISY = [Case(f"{flaw} and noise", Variant(flaw=flaw, noise=_SENSOR_
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    methods, seeds = methods_or(choices, (OURS, "a-vae")), choices.seeds_or()
+    methods, seeds = methods_or(choices, (OURS, PAPER, "a-vae-gradient")), choices.seeds_or()
     ours = [method for method in methods if method == OURS]
     beyond = methods if choices.methods else ours
     usual = choices.worlds_or((*PAPER_WORLDS, STAND_IN), QUICK_WORLDS)
@@ -26,12 +36,17 @@ def jobs(choices: Choices) -> Iterator[Job]:
     yield from Case("anonymous", Variant(anonymous=True)).jobs(
         choices, choices.worlds_among(PAPER_WORLDS, ["flatland-cyclic"]), ours, seeds
     )
+    # Claim 1 is about the first two steps.
+    sparse = [method for method in methods if choices.methods or method != PAPER]
     yield from limited(2).jobs(
-        choices, choices.worlds_among(("flatland-cyclic", "coil2", "coil3"), ["coil2"]), methods, seeds
+        choices, choices.worlds_among(("flatland-cyclic", "coil2", "coil3"), ["coil2"]), sparse, seeds
     )
-    yield from limited(3).jobs(choices, choices.worlds_among(["flatland-cyclic"]), methods, seeds)
+    yield from limited(3).jobs(choices, choices.worlds_among(["flatland-cyclic"]), sparse, seeds)
     yield from Case("pixel noise", Variant(noise=0.1)).jobs(
         choices, choices.worlds_among(("flatland-cyclic", "coil2"), ["flatland-cyclic"]), beyond, seeds
+    )
+    yield from Case("light noise", Variant(noise=0.05)).jobs(
+        choices, choices.worlds_among(PAPER_WORLDS, []), [name for name in methods if name in PAPER_RECIPES], seeds
     )
     yield from Case("entangled", Variant(entangled=True)).jobs(
         choices, choices.worlds_among(("flatland-cyclic", "coil2"), ["flatland-cyclic"]), beyond, seeds

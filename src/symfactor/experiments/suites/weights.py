@@ -7,9 +7,9 @@ import numpy as np
 from symfactor import metrics
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job, Measures
-from symfactor.experiments.learners import told_for, told_words
+from symfactor.experiments.learners import inputs_for, told_for, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, QUICK_STEPS, QUICK_WORLDS, methods_or
+from symfactor.experiments.suites.common import OURS, PAPER_RECIPES, QUICK_STEPS, QUICK_WORLDS, methods_or
 from symfactor.methods import METHODS, find_method, fit_method
 from symfactor.worlds import FiniteWorld, World
 
@@ -19,7 +19,7 @@ _TRANSITIONS = 500
 
 def jobs(choices: Choices) -> Iterator[Job]:
     steps = choices.steps or (QUICK_STEPS if choices.quick else None)
-    methods = [name for name in methods_or(choices, list(METHODS)) if name != OURS]
+    methods = [name for name in methods_or(choices, list(METHODS)) if name not in (OURS, *PAPER_RECIPES)]
     for world in choices.worlds_or(QUICK_WORLDS, QUICK_WORLDS[:1]):
         for seed in choices.seeds or [SEARCH_SEED]:
             for method in methods:
@@ -35,7 +35,7 @@ def run(job: Job, world: World) -> Measures:
     """
     if not isinstance(world, FiniteWorld):
         raise InputError(f"The search needs a listed world. {world.name} is sampled.")
-    fitted = fit_method(job.method, world.transitions(), told=told_for(world), seed=job.seed, **job.settings)
+    fitted = fit_method(job.method, inputs_for(world), told=told_for(world), seed=job.seed, **job.settings)
     edges = world.edges[np.random.default_rng(job.seed).permutation(len(world.edges))[:_TRANSITIONS]]
     after = world.frames[edges.targets].astype(np.float32)
     if fitted.matrices is None:
