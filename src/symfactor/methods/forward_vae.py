@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from symfactor.methods.base import Setup, action_errors, masked
+from symfactor.methods.base import Setup, masked, move
 from symfactor.methods.vae import NATS, VAE
 from symfactor.training import Batch, Schedule
 
 LAST_BETA = 0.01
+LEAST_VARIANCE = 0.01
 
 
 class ForwardVAE(VAE):
@@ -15,8 +16,8 @@ class ForwardVAE(VAE):
 
     title = "Forward-VAE"
     told = ("groups", "block_sizes")
-    weight_grid = (1.0, 3.0, 10.0, 30.0)
-    default_weight = 3.0
+    weight_grid = (3.0, 10.0, 30.0, 100.0)
+    default_weight = 30.0
 
     moved: Tensor
 
@@ -33,6 +34,8 @@ class ForwardVAE(VAE):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         posterior, terms = self.evidence(batch, LAST_BETA**progress)
-        # At full weight from the start, matrices that are still wrong would shrink dimensions away for good.
-        errors = action_errors(self.matrices(), posterior.means, batch)
-        return terms | {"action": NATS * self.weight * progress * errors.mean()}
+        means = posterior.means
+        errors = (move(self.matrices(), means, batch.sources, batch.actions) - means[batch.targets]).square().mean(0)
+        # A plain error would pay for shrinking a dimension away, as would full weight while the matrices are wrong.
+        shares = errors / (means.var(0, correction=0) + LEAST_VARIANCE)
+        return terms | {"action": NATS * self.weight * progress * shares.mean()}
