@@ -5,6 +5,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from numbers import Integral, Real
 from pathlib import Path
@@ -125,7 +126,8 @@ class Fitting:
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
         config = self.config | {"device": self.device, "one_hot_actions": data.one_hot}
         record = Record(config, versions, len(data), data.observation_shape, evidence, sample)
-        return Model(judged.structure, candidate.codec, candidate.dynamics, record)
+        structure = replace(judged.structure, notes=[*map(str, data.notes), *judged.structure.notes])
+        return Model(structure, candidate.codec, candidate.dynamics, record)
 
 
 def _check_arguments(data: object, seed: object, recipe: str, settings: object, time_limit: object) -> None:

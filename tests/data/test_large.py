@@ -20,6 +20,7 @@ EXPECTED = {"observations": FRAMES[ROWS], "actions": ROWS % 3, "next_observation
 @pytest.fixture(autouse=True)
 def low_threshold(monkeypatch):
     monkeypatch.setattr("symfactor.data.limits.SMALL_BYTES", 50_000)
+    monkeypatch.setattr(stored, "BLOCK_BYTES", 50_000)
 
 
 def written(folder, kind, frames=FRAMES):
@@ -55,7 +56,8 @@ def test_frames_stay_on_disk_and_index_like_an_array(tmp_path, kind):
     data = symfactor.read(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < FRAMES.nbytes / 8
+    # The first rows are looked at, to check the flags. That unpacks one block, or one row of chunks.
+    assert peak < FRAMES.nbytes / 8 + (1.1 * FRAMES[:400].nbytes if "lzf" in str(kind) else 0)
     scattered = np.random.default_rng(1).integers(-len(ROWS), len(ROWS), 300)
     keys = [
         scattered,

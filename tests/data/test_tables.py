@@ -14,6 +14,8 @@ from data.logs import assert_refused, assert_same, pictures, steps, triples
 from PIL import Image
 
 import symfactor
+from symfactor.data.notes import Caution
+from symfactor.data.read import read_start
 
 
 def step_table():
@@ -62,6 +64,15 @@ SAVED = {
     "trailing separator": (CLEAN.replace("\n", ",\r"), "utf-8"),
     "quotes": (step_table().to_csv(index=False, quoting=1, decimal=","), "utf-8"),
     "split accents": (unicodedata.normalize("NFD", CLEAN), "utf-8"),
+    "spaces apart": ("The action log of run 2\n" + CLEAN.replace(",", " "), "utf-8"),
+    "aligned": (step_table().to_string(), "utf-8"),
+    "comment mark": (
+        "# written by a script, version 2\n# " + CLEAN.replace("\n2,", "\n# next, please\n2,", 1),
+        "utf-8",
+    ),
+    "savetxt": (f"# {HEADER}\n" + BODY.replace(",", " "), "utf-8"),
+    "matlab": (f"%{HEADER.replace(',', ' ')}\n" + BODY, "utf-8"),
+    "numbered": (step_table().to_csv(index_label="#"), "utf-8"),
     "remarks": (step_table().assign(remark='a, "b"\nc').to_csv(index=False), "utf-8"),
 }
 
@@ -103,7 +114,10 @@ def test_a_comma_that_may_group_thousands_is_not_guessed(tmp_path):
         ('x,action\n1,"a\n2,b\n', ["quote"]),
         ("x,x,action\n1,2,a\n", ["2 columns are named 'x'"]),
         ("x,y,move\n1,2,a\n", ["x, y, move", "--actions"]),
-        ("1,2,3\n4,5,6\n", ["--actions"]),
+        ("1,2,3\n4,5,6\n", ["no header", "--columns"]),
+        ("1 2 left\n4 5 up\n", ["no header", "--columns"]),
+        ("x,action\n1,0\n2,NA\n3,1\n4,1\n", ["action is empty", "line 3"]),
+        ("x,y,action\n1,2,a\n3,N/A,a\n", ["y has 'N/A' in line 3", "--ignore"]),
         ("reward,action\n1,a\n2,a\n", ["--observations"]),
         ("x,action\n", ["no rows"]),
         ("\n\n", ["empty"]),
@@ -255,3 +269,79 @@ def test_a_column_t_that_wanders_is_part_of_the_state(tmp_path):
     pd.DataFrame({"s": 1, "t": actions.cumsum() % 7, "action": actions}).to_csv(tmp_path / "log.csv", index=False)
     data = symfactor.read(tmp_path / "log.csv")
     assert (len(data), data.fields["observations"]) == (199, ["s", "t"])
+
+
+@pytest.mark.parametrize("separator", [",", " ", ";"])
+def test_a_table_without_a_header(tmp_path, separator):
+    path = text_file(tmp_path, "Run A\n" + BODY.replace(",", separator))
+    assert_refused(path, "--columns")
+    assert_same(symfactor.read(path, columns=HEADER), triples())
+    assert_refused(path, "3 columns", columns="x,y,action")
+
+
+@pytest.mark.parametrize("name", [" ", "space"])
+def test_the_separator_may_be_given_as_a_space(tmp_path, name):
+    assert_same(symfactor.read(text_file(tmp_path, CLEAN.replace(",", "  ")), separator=name), triples())
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '"({}, {})"',
+        "({}, {})",
+        "[{} {}]",
+        "[{},{}]",
+        '"{}, {}"',
+        "{} {}",
+        '"(np.float64({}), np.float64({}))"',
+        '"array([{}, {}], dtype=float32)"',
+        "\"tensor([{}, {}], device='cuda:0')\"",
+    ],
+)
+def test_a_cell_of_several_numbers(tmp_path, cell):
+    rows = (f"{row.episode},{cell.format(row.x, row.y)},{row.action}\n" for row in step_table().itertuples())
+    assert_same(symfactor.read(text_file(tmp_path, "episode,position,action\n" + "".join(rows))), triples())
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "null", "None", "NaN", "-", "?", "#N/A"])
+@pytest.mark.parametrize("shift", [0, 1])
+@pytest.mark.parametrize("numbered", [False, True])
+def test_spellings_of_a_missing_action(tmp_path, word, shift, numbered):
+    table, expected = step_table(), triples()
+    if numbered:
+        table["action"], expected["actions"] = table["action"].str.len(), np.char.str_len(expected["actions"])
+    table["action"] = table["action"].astype(object).mask(table["done"]).shift(shift)
+    table.to_csv(tmp_path / "log.csv", na_rep=word)
+    assert_same(symfactor.read(tmp_path / "log.csv"), expected)
+
+
+def test_a_column_that_may_be_observed_is_used_or_named(tmp_path, image_table):
+    def warned(table, **options):
+        table.to_csv(tmp_path / "log.csv", index=False)
+        data = symfactor.read(tmp_path / "log.csv", **options)
+        return data, " ".join(note for note in data.notes if isinstance(note, Caution) and "Left out" in note)
+
+    table = step_table().assign(colour=np.where(step_table()["x"] > 1, "red", "blue"), robot="arm")
+    assert ": colour." in warned(table)[1]
+    data, warning = warned(table, observations="y,colour")
+    assert (warning, data.observations[:, 2].tolist()) == ("", (triples()["observations"][:, 0] > 1).tolist())
+    assert warned(table.drop(columns=["x", "y"]))[0].observation_shape == (2,)
+    assert ": x, y." in warned(image_table)[1]
+    assert ": index." in warned(step_table().rename(columns={"y": "index"}))[1]
+    assert ": y." in warned(transition_table().drop(columns="next_y"))[1]
+
+
+def test_environments_that_take_turns(tmp_path):
+    table = step_table().assign(env_id=step_table()["episode"] > 2, turn=np.arange(52) % 26)
+    table.sort_values(["turn", "env_id"]).drop(columns=["turn", "episode"]).to_csv(tmp_path / "log.csv", index=False)
+    assert_same(symfactor.read(tmp_path / "log.csv"), triples())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_start_of_a_long_table_is_read_alone(tmp_path, monkeypatch, encoding):
+    path = text_file(tmp_path, step_table().assign(remark="a\nb").to_csv(index=False), encoding)
+    for size in range(2000, 2100, 7):
+        monkeypatch.setattr("symfactor.data.limits.PREVIEW_BYTES", size)
+        data, share = read_start(path)
+        assert_same(data, {name: values[: len(data)] for name, values in triples().items()})
+        assert len(data) < 30 and 35 < len(data) / share < 55

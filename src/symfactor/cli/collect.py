@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from symfactor.cli.console import print_line, progress_display
+from symfactor.data.notes import labelled
 from symfactor.errors import InputError
 
 
@@ -44,7 +45,7 @@ def collect(
             progress=progress,
         )
     for note in data.notes:
-        print_line(f"Note: {note}", stderr=True)
+        print_line(labelled(note), stderr=True)
     write_npz(data, out, overwrite)
     print_line(f"Wrote {len(data):,} transitions with observations of shape {data.observation_shape} to {out}")
 

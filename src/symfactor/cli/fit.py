@@ -11,6 +11,7 @@ import typer
 from symfactor.cli.console import print_line, progress_display
 from symfactor.cli.show import print_structure
 from symfactor.cli.sources import Source, with_source
+from symfactor.data.notes import labelled
 from symfactor.errors import InputError, RunError
 from symfactor.storage import checkpoints
 from symfactor.storage.folder import REPORT, RunFolder
@@ -72,7 +73,7 @@ def fit(
     # Reading counts against the limit, and loading the libraries does not.
     seconds = None if time_limit is None else max(time_limit - (time.monotonic() - start), 1e-3)
     for note in data.notes:
-        print_line(f"Note: {note}", stderr=True)
+        print_line(labelled(note), stderr=True)
 
     from symfactor.data.groups import read_groups
 

@@ -15,11 +15,17 @@ MOST_ACTIONS_SHOWN = 40
 
 
 @with_source
-def inspect(source: Source, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def inspect(
+    source: Source,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    whole: Annotated[bool, typer.Option("--all", help="Read all of a large table or set of episodes.")] = False,
+) -> None:
     """Say what was read from a source, and what will make discovery hard."""
+    from symfactor.data.read import read_start
     from symfactor.data.summary import summarise
 
-    summary = summarise(source.open())
+    is_whole = whole or source.is_world
+    summary = summarise(source.open()) if is_whole else summarise(*read_start(source.location, **source.options))
     if as_json:
         print_json(asdict(summary))
     else:
@@ -27,10 +33,13 @@ def inspect(source: Source, as_json: Annotated[bool, typer.Option("--json", help
 
 
 def _print_summary(summary: "Summary") -> None:
-    from symfactor.data.names import listed
+    from symfactor.data.notes import listed
 
     low, high = summary.value_range
-    print_line(f"{summary.transitions:,} transitions", style="bold")
+    is_whole = summary.transitions_read == summary.transitions
+    print_line(f"{'' if is_whole else 'About '}{summary.transitions:,} transitions", style="bold")
+    if not is_whole:
+        print_line(f"  (counts and notes are from the first {summary.transitions_read:,}; --all reads the rest)")
     print_line(
         f"Observations: shape {tuple(summary.observation_shape)}, {summary.observation_dtype}, "
         f"from {low:.6g} to {high:.6g}, {summary.distinct_observations:,} distinct"

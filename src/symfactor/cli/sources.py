@@ -28,9 +28,18 @@ _OPTION_TEXTS = {
     "action_kind": ("KIND", "discrete or continuous, where the values leave doubt."),
     "factors": ("NAMES", "The array or columns of true factors. Without actions, they form a factor grid."),
     "grid": ("SIZES", "The sizes of a full factor grid, last fastest, such as 6,6,2."),
-    "separator": ("CHAR", "What stands between the columns of a text table."),
+    "separator": ("CHAR", "What stands between the columns of a text table, or the word tab or space."),
     "decimal": ("CHAR", "The decimal mark of a text table: a point or a comma."),
     "encoding": ("NAME", "The encoding of a text table, such as cp1251."),
+    "columns": ("NAMES", "The names of the columns of a text table that has no header."),
+    "action_leads": ("from|to", "Whether a row's action leads from its observation, or led to it."),
+    "resets": (
+        "WHERE",
+        "Which rows are resets: none; same-step, next-step or previous-step, counted from a flag; every Nth; or jumps.",
+    ),
+    "env_axis": ("0|1|none", "The axis of the arrays that counts environments or episodes."),
+    "targets": ("NAMES", "The state of which the actions are absolute targets, or none."),
+    "image_size": ("PIXELS", "Scale pictures down to this longer side. A robot's are scaled to 96."),
     "coil_dir": ("DIR", "The folder of the COIL-100 photographs, for built-in worlds."),
 }
 

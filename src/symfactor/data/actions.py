@@ -11,6 +11,7 @@ from symfactor.data.options import ActionKind
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
+_MOST_SETTINGS = 64
 _AS_DISCRETE = "If each distinct value is an action of its own, set the action kind to discrete."
 
 
@@ -88,6 +89,27 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
 def is_one_hot(array: np.ndarray) -> bool:
     """Whether every row along the last axis of an array of numbers is one 1 among 0s."""
     return bool(((array == 0) | (array == 1)).all() and (array.sum(axis=-1) == 1).all())
+
+
+def as_controls(array: np.ndarray) -> bool:
+    """Whether rows (N, n) could be a MultiDiscrete's or a MultiBinary's: codes from 0, in few combinations."""
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or array.min() < 0 or array.max() > _MOST_SETTINGS:
+        return False
+    is_whole = array.dtype.kind != "f" or bool((array == np.round(array)).all())
+    return is_whole and not is_one_hot(array) and len(np.unique(array[:50_000], axis=0)) <= limits.MAX_ACTIONS // 2
+
+
+def controls_note(labels: list[Label]) -> list[str]:
+    """For labels such as "1,2", if they set more than one control at once."""
+    rows = [str(label).split(",") for label in labels]
+    if len({len(row) for row in rows}) > 1 or not all(cell.isdecimal() for row in rows for cell in row):
+        return []
+    if len(labels) <= 1 + sum(len(set(column)) - 1 for column in zip(*rows, strict=True)):
+        return []
+    return [
+        f"An action such as {labels[-1]!s:.40} sets {len(rows[0])} controls at once, and each combination is a label. "
+        "Controls that move together are found as one factor; a log that moves one at a time tells them apart."
+    ]
 
 
 def _continuous(array: np.ndarray, note: str | None = None) -> Actions:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.names import listed
+from symfactor.data.formats.extras import needing_extra
+from symfactor.data.notes import listed
 from symfactor.data.observations import as_array
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.rows import SelectedRows, episode_rows
-from symfactor.data.spaces import GYM_EXTRA, ObservationFields, space_action_kind
+from symfactor.data.spaces import ObservationFields, space_action_kind
+from symfactor.data.stepping import Stepper, stepper_for
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -37,7 +39,8 @@ def collect(
     """Walk at random in an environment, and start again whenever an episode ends.
 
     Args:
-        env: a Gymnasium environment, which stays open; or an id, `module:Id-v0` or `module:Class`.
+        env: a Gymnasium environment or a vector of them, Stable-Baselines3's too, which stays open; or an id,
+            `module:Id-v0` or `module:Class`.
         steps: how many transitions; by default 20,000, or as many as fill 256 MiB.
         render: record the rendered frames, not the observations.
         actions: use only these actions of a Discrete space, or move only these coordinates of a Box.
@@ -47,18 +50,20 @@ def collect(
     if (steps is not None and not 0 < steps <= limits.MAX_ROWS) or seed < 0:
         raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}, and the seed at least 0.")
     with _environment(env, dict(env_kwargs or {}), render) as made:
-        kind = space_action_kind(made.action_space)
-        policy = _policy(made.action_space, actions, seed)
-        fields = None if render else ObservationFields(made.observation_space, ReadOptions(observations=observations))
-        look = fields.pick if fields else lambda _: [_rendered(made)]
-        seen, lengths, taken = _walk(made, policy, look, steps, seed, progress)
+        stepper = stepper_for(made, render)
+        kind = space_action_kind(stepper.action_space)
+        policy = _policy(stepper.action_space, actions, seed)
+        options = ReadOptions(observations=observations)
+        fields = None if render else ObservationFields(stepper.observation_space, options)
+        look = fields.pick if fields else lambda frame: [np.array(frame)]
+        seen, lengths, taken = _walk(stepper, policy, look, steps, seed, progress)
     frames = fields.join(seen) if fields else seen[0]
     rows, notes = episode_rows(lengths), fields.notes if fields else []
     return Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
 
 
 def _walk(
-    env: Any,
+    stepper: Stepper,
     policy: Callable[[], Any],
     look: Callable[[Any], list[np.ndarray]],
     steps: int | None,
@@ -66,23 +71,27 @@ def _walk(
     progress: Callable[[str, int, int], None] | None,
 ) -> tuple[list[np.ndarray], list[int], list[Any]]:
     """Each field of every observation, the number of observations in each episode, and the actions."""
-    seen, lengths, taken = [look(env.reset(seed=seed)[0])], [1], []
-    size = max(1, sum(field.nbytes for field in seen[0]))
+    running = [([look(observation)], list[Any]()) for observation in stepper.reset(seed)]
+    episodes, count = list(running), 0
+    size = max(1, sum(field.nbytes for field in running[0][0][0]))
     steps = steps or max(1, min(DEFAULT_STEPS, DEFAULT_BYTES // size))
     limits.check_bytes(f"Collecting {steps:,} steps", steps * size, MAX_BYTES, "Take fewer steps, or smaller frames.")
-    for step in range(1, steps + 1):
-        action = policy()
-        taken.append(copy.copy(action))
-        observation, _, terminated, truncated, _ = env.step(action)
-        seen.append(look(observation))
-        lengths[-1] += 1
-        # Resetting at once also keeps an autoreset wrapper from spending a step on it.
-        if (terminated or truncated) and step < steps:
-            seen.append(look(env.reset()[0]))
-            lengths.append(1)
-        if progress and (step % 100 == 0 or step == steps):
-            progress("Collecting", step, steps)
-    return [as_array(field, "the observations") for field in zip(*seen, strict=True)], lengths, taken
+    while count < steps:
+        actions = [policy() for _ in running]
+        for lane, (reached, fresh) in enumerate(stepper.step([copy.copy(action) for action in actions], look)):
+            if reached is not None and count < steps:
+                running[lane][0].append(reached)
+                running[lane][1].append(actions[lane])
+                count += 1
+                if progress and (count % 100 == 0 or count == steps):
+                    progress("Collecting", count, steps)
+            if fresh is not None:
+                running[lane] = ([fresh], [])
+                episodes.append(running[lane])
+    episodes = [episode for episode in episodes if episode[1]]
+    fields = zip(*(seen for frames, _ in episodes for seen in frames), strict=True)
+    taken = [action for _, moves in episodes for action in moves]
+    return [as_array(field, "the observations") for field in fields], [len(frames) for frames, _ in episodes], taken
 
 
 def _policy(space: Any, subset: Sequence[int] | None, seed: int) -> Callable[[], Any]:
@@ -106,21 +115,10 @@ def _policy(space: Any, subset: Sequence[int] | None, seed: int) -> Callable[[],
     return lambda: np.where(moved, space.sample(), 0).astype(space.dtype)
 
 
-def _rendered(env: Any) -> np.ndarray:
-    frame = env.render() if env.render_mode == "rgb_array" else None
-    if frame is None:
-        raise InputError('The environment renders no frames. Make it with render_mode="rgb_array".')
-    return np.array(frame)
-
-
 @contextmanager
 def _environment(env: Any, arguments: dict[str, Any], render: bool) -> Iterator[Any]:
-    try:
+    with needing_extra("gym", "Collecting"):
         import gymnasium
-    except ImportError as error:
-        raise InputError(f"Collecting needs Gymnasium. {GYM_EXTRA}") from error
-    if isinstance(env, gymnasium.vector.VectorEnv) or hasattr(env, "num_envs"):
-        raise InputError("This is a vector of environments. Give a single one.")
     if not isinstance(env, str) and (arguments or not hasattr(env, "action_space")):
         raise InputError("Give a Gymnasium environment, or its id; env_kwargs go only with an id.")
     made = (
@@ -148,6 +146,6 @@ def _make(name: str, arguments: dict[str, Any]) -> Any:
             made = gymnasium.make(name, disable_env_checker=True, **arguments)
     except (gymnasium.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as error:
         raise InputError(f"The environment {name} cannot be made: {error}") from error
-    if not isinstance(made, gymnasium.Env):
+    if not all(hasattr(made, part) for part in ("action_space", "step", "close")):
         raise InputError(f"{name} is no Gymnasium environment.")
     return made

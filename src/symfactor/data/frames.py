@@ -81,10 +81,10 @@ class FrameGraph:
 def frame_graph(data: Transitions) -> FrameGraph:
     """Merge the frames and rows that repeat exactly, in one pass over the log."""
     dtype = np.result_type(data.observations.dtype, data.next_observations.dtype)
-    digests = np.stack([_digests(data.observations, dtype), _digests(data.next_observations, dtype)], axis=1)
+    digests = np.stack([digests_of(data.observations, dtype), digests_of(data.next_observations, dtype)], axis=1)
     places, frame_of, _ = distinct(digests.ravel())
     sources, targets = frame_of.reshape(-1, 2).T
-    actions = distinct(_digests(data.actions, data.actions.dtype))[1] if data.continuous else data.action_index
+    actions = distinct(digests_of(data.actions, data.actions.dtype))[1] if data.continuous else data.action_index
     rows, _, counts = distinct(distinct(sources * len(places) + targets)[1] * (actions.max() + 1) + actions)
     whole = xxhash.xxh3_128(ascii((data.labels, data.observation_shape)).encode())
     whole.update(digests.tobytes())
@@ -100,7 +100,8 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return first[order], np.argsort(order)[inverse.ravel()], counts[order]
 
 
-def _digests(rows: Rows, dtype: np.dtype) -> np.ndarray:
+def digests_of(rows: Rows, dtype: np.dtype) -> np.ndarray:
+    """(N,) a hash of each row's values."""
     digests = np.empty(len(rows), np.uint64)
     for chunk in chunks(len(rows), rows.shape[1:]):
         block = np.asarray(rows[chunk], dtype)

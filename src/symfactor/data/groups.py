@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from symfactor.data import limits
-from symfactor.data.names import listed
+from symfactor.data.notes import listed
 from symfactor.errors import InputError
 from symfactor.structure import Label
 

@@ -19,9 +19,13 @@ MAX_COORDINATES = 512
 MAX_LABEL_LENGTH = 1000
 MAX_NESTING = 16
 MAX_ARRAYS = 30_000
+# A source may keep each episode's arrays apart.
+MAX_EPISODE_ARRAYS = 1_000_000
 
 # Up to here an array is simply loaded, and checked at once.
 SMALL_BYTES = 2**27
+# `inspect` reads about this much of a table or of episodes.
+PREVIEW_BYTES = 2**24
 
 
 def size_text(size: float) -> str:
@@ -35,15 +39,20 @@ def check_bytes(what: str, size: int, limit: int, cure: str) -> None:
         raise InputError(f"{what} takes {size_text(size)}, and the limit is {size_text(limit)}. {cure}")
 
 
-def check_header(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
-    """Refuse an array (N, …) whose shape alone is past the limits."""
+def check_size(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse a stored array that is too large, however many of its axes count rows."""
     if shape and shape[0] > MAX_ROWS:
         raise InputError(f"{name} has {shape[0]:,} rows, and the limit is {MAX_ROWS:,}. Use a part of the log.")
+    check_bytes(name, math.prod(shape) * dtype.itemsize, MAX_ARRAY_BYTES, "Use a part of the log.")
+
+
+def check_header(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse an array (N, …) whose shape alone is past the limits."""
+    check_size(name, shape, dtype)
     if (values := math.prod(shape[1:])) > MAX_OBSERVATION_VALUES:
         raise InputError(
             f"A row of {name} has {values:,} values, and the limit is {MAX_OBSERVATION_VALUES:,}. Scale it down."
         )
-    check_bytes(name, math.prod(shape) * dtype.itemsize, MAX_ARRAY_BYTES, "Use a part of the log.")
 
 
 def check_nesting(what: str, depth: int) -> None:

@@ -1,26 +1,16 @@
-"""Which array or column plays which role, by its usual name or by the user's choice."""
+"""Which array or column plays which role, by its usual name, its tool's convention or the user's choice."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from symfactor.data.options import Names, ReadOptions, flag
+from symfactor.data.conventions import BOOKKEEPING, USUAL, Convention
+from symfactor.data.notes import listed
+from symfactor.data.options import Names, ReadOptions, as_list, flag
 from symfactor.errors import InputError
 
-USUAL = {
-    "observations": "observations observation obs images image imgs states state frames frame",
-    "actions": "actions action acts act",
-    "next_observations": "next_observations next_observation next_obs next_images next_image next_states next_state "
-    "next_frames next_frame observations_next observation_next obs_next new_obs",
-    "episode": "episode episodes episode_id episode_ids episode_index episode_idx episode_number episode_no ep ep_id "
-    "eps_id trajectory trajectory_id traj traj_id rollout rollout_id",
-    "ends": "terminals terminal terminated terminations termination timeouts timeout truncated truncations truncation "
-    "dones done is_last is_terminal is_done episode_end",
-    "starts": "episode_starts episode_start is_first",
-    "step": "step steps timestep timesteps time_step step_id step_index step_idx step_number frame_index t",
-    "factors": "factors latents_classes labels",
-}
+_NO_CONVENTION = Convention()
 
 
 def plain_name(name: str) -> str:
@@ -29,27 +19,35 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold())
 
 
-def listed(names: Iterable[object], most: int = 12) -> str:
-    """Names for a message, cut short when there are many."""
-    names = [f"{name!s:.60}" for name in names]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "") or "nothing"
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A key by which `demo_2` comes before `demo_10`."""
+    parts = re.split(r"(\d+)", name)
+    return [(len(part.lstrip("0")), part.lstrip("0")) if odd % 2 else (0, part) for odd, part in enumerate(parts)]
 
 
 class Roles:
     """Hands out each name once. A group such as `obs` stands for its members, `obs/image` and `obs/position`."""
 
-    def __init__(self, names: Sequence[str], options: ReadOptions) -> None:
-        self.names = list(names)
+    def __init__(self, names: Sequence[str], options: ReadOptions, convention: Convention = _NO_CONVENTION) -> None:
+        self.names, self.convention = list(names), convention
         self._plain = {name: plain_name(name) for name in names}
         self.taken: dict[str, list[str]] = {}
         self.role_of: dict[str, str] = {}
         for role in ("ignore", *USUAL):
             if chosen := getattr(options, role, None):
-                self.take(role, self._chosen(role, chosen))
+                self.take(role, self.named(role, chosen, self.free))
+        self.take("ignore", [*self.taken.get("ignore", []), *self._conventional("ignore")])
 
     @property
     def free(self) -> list[str]:
         return [name for name in self.names if name not in self.role_of]
+
+    @property
+    def unexplained(self) -> list[str]:
+        """The free names that could be part of an observation."""
+        known = {name for role in USUAL if role != "observations" for name in USUAL[role].split()}
+        plain = ((name, self._plain[name]) for name in self.free)
+        return [name for name, word in plain if word.split("/")[0] not in known and not BOOKKEEPING.fullmatch(word)]
 
     def take(self, role: str, names: Sequence[str]) -> list[str]:
         if names:
@@ -58,15 +56,16 @@ class Roles:
         return list(names)
 
     def release(self, role: str) -> None:
-        for name in self.taken.pop(role):
+        for name in self.taken.pop(role, ()):
             del self.role_of[name]
 
     def find(self, role: str) -> list[str]:
         """The names that the user chose for a role, or else those of its first usual name; all of them for flags."""
         if role in self.taken:
             return self.taken[role]
-        free = self.free
-        found = [members for usual in USUAL[role].split() if (members := self._members(usual, free))]
+        if role in self.convention.names:
+            return self.take(role, self._conventional(role))
+        found = self._usual(role)
         if role == "ends":
             return self.take(role, [name for members in found for name in members])
         if found and len(twins := [name for name in found[0] if "/" not in name]) > 1:
@@ -81,24 +80,57 @@ class Roles:
             f"Name the {role} with {flag(role)}."
         )
 
+    def partners(self, names: Sequence[str]) -> dict[str, str]:
+        """For those of the observations' names that have one, the free name of its next value."""
+        free = {self._plain[name]: name for name in self.free}
+        # Where `obs` stands beside `next_observations`, the two can only mean each other.
+        others = {*self.free, *names}
+        heads = {self._plain[name].split("/")[0] for name in others} & set(USUAL["observations"].split())
+        found = {}
+        for name in names:
+            plain = self._plain[name]
+            head, slash, tail = plain.partition("/")
+            spellings = [f"next{mark}{plain}" for mark in ("_", "", ".", "/")]
+            spellings += [f"{head}_next{slash}{tail}", f"new_{plain}", f"{plain}'"]
+            if heads == {head}:
+                spellings += [f"{usual}{slash}{tail}" for usual in USUAL["next_observations"].split()]
+            if partner := next((free[spelling] for spelling in spellings if spelling in free), None):
+                found[name] = partner
+        return found
+
     def report(self) -> dict[str, list[str]]:
         """The names by role, with every other one under `left_out`."""
         used = {role: names for role, names in self.taken.items() if role != "ignore"}
         left_out = {*self.free, *self.taken.get("ignore", [])}
         return {**used, "left_out": [name for name in self.names if name in left_out]}
 
-    def _members(self, plain: str, names: Sequence[str]) -> list[str]:
-        return [name for name in names if f"{self._plain[name]}/".startswith(f"{plain}/")]
-
-    def _chosen(self, role: str, chosen: Names) -> list[str]:
-        if isinstance(chosen, str):
-            chosen = [chosen] if chosen in self.names else chosen.split(",")
-        free, found = self.free, []
-        for pattern in map(str, chosen or ()):
+    def named(self, option: str, chosen: Names, among: Sequence[str]) -> list[str]:
+        """The names that the user means by the value of an option."""
+        found = []
+        for pattern in [chosen] if isinstance(chosen, str) and chosen in self.names else as_list(chosen):
             plain = plain_name(pattern).strip("/")
-            matches = [pattern] if pattern in free else self._members(plain, free)
-            matches = matches or [name for name in free if fnmatchcase(self._plain[name], plain)]
+            matches = [pattern] if pattern in among else self._members(plain, among)
+            matches = matches or [name for name in among if fnmatchcase(self._plain[name], plain)]
+            endings = [name for name in among if self._plain[name].endswith((f"/{plain}", f".{plain}"))]
+            # The last word is enough for a camera or a field: `top` for `observation.images.top`.
+            matches = matches or [name for name in endings if not self._plain[name].startswith("next")]
             if not matches:
-                raise InputError(f"{flag(role)} names {pattern!r}, which is not among {listed(free)}.")
+                raise InputError(f"{flag(option)} names {pattern!r}, which is not among {listed(among)}.")
             found += matches
         return list(dict.fromkeys(found))
+
+    def _usual(self, role: str) -> list[list[str]]:
+        free = self.free
+        return [members for usual in USUAL[role].split() if (members := self._members(usual, free))]
+
+    def _conventional(self, role: str) -> list[str]:
+        free = self.free
+        if role == "observations":
+            free = [name for name in self.unexplained if not name.startswith("next/")]
+        for choice in self.convention.names.get(role, "").split("|"):
+            if found := [name for name in free if any(fnmatchcase(name, pattern) for pattern in choice.split())]:
+                return found
+        return []
+
+    def _members(self, plain: str, names: Sequence[str]) -> list[str]:
+        return [name for name in names if f"{self._plain[name]}/".startswith(f"{plain}/")]

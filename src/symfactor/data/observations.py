@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.notes import Caution
 from symfactor.data.rows import ForeignRows, JoinedRows, LazyRows, Rows, blocks, loaded_if_small, total_bytes
 from symfactor.data.stored import dataset_rows, is_dataset, memmap_rows
 from symfactor.errors import InputError
@@ -51,7 +52,7 @@ def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Row
     if len(text) == len(arrays):
         raise InputError(f"There are no numbers in {name}{', only text' if text else ''}. Give images or vectors.")
     if text:
-        notes.append(f"Left out, as text: {', '.join(text)}. The numeric fields are used.")
+        notes.append(Caution(f"Left out, as text: {', '.join(text)}. The numeric fields are used."))
     numeric = {path: _checked(array, path) for path, array in arrays.items() if path not in text}
     first, *others = numeric.values()
     if any(len(other) != len(first) for other in others):

@@ -9,9 +9,21 @@ from symfactor.errors import InputError
 ActionKind = Literal["auto", "discrete", "continuous"]
 Names = str | Sequence[str] | None
 
+RESET_OFFSETS = {"same-step": 0, "next-step": 1, "previous-step": -1}
+"""How many rows after a flag the reset stands."""
+_CHOICES = {
+    "action_leads": ("auto", "from", "to"),
+    "resets": ("auto", "none", *RESET_OFFSETS, "jumps"),
+    "env_axis": ("auto", "0", "1", "none"),
+}
+
 
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
+
+
+def as_list(names: Names) -> list[str]:
+    return [str(name) for name in (names.split(",") if isinstance(names, str) else names or ())]
 
 
 @dataclass(frozen=True)
@@ -31,10 +43,29 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    columns: Names = None
+    action_leads: str = "auto"
+    resets: str = "auto"
+    env_axis: str = "auto"
+    targets: Names = None
+    image_size: int | None = None
 
 
 def read_options(given: dict[str, Any]) -> ReadOptions:
     known = [option.name for option in fields(ReadOptions)]
     if unknown := sorted(given.keys() - known):
         raise InputError(f"There is no reader option {unknown[0]!r}. The options are {', '.join(known)}.")
-    return ReadOptions(**given)
+    words = {
+        name: str(given[name]).strip().lower() for name in (*_CHOICES, "image_size") if given.get(name) is not None
+    }
+    for name, word in words.items():
+        takes_number = name in ("resets", "image_size")
+        if word not in _CHOICES.get(name, ()) and not (takes_number and _is_count(word)):
+            allowed = [*_CHOICES.get(name, ()), *["a whole number above 1"] * takes_number]
+            raise InputError(f"{flag(name)} takes {', '.join(allowed)}; not {given[name]!r}.")
+    checked: dict[str, Any] = {name: int(word) if name == "image_size" else word for name, word in words.items()}
+    return ReadOptions(**{name: value for name, value in given.items() if value is not None} | checked)
+
+
+def _is_count(word: str) -> bool:
+    return word.isdecimal() and len(word) < 10 and int(word) > 1

@@ -125,6 +125,11 @@ class SelectedRows(LazyRows):
         return self._base[self._index[rows]]
 
 
+def selected(base: Rows, index: np.ndarray) -> Rows:
+    """`base[index]`, which is `base` itself if that is all of it."""
+    return base if len(index) == len(base) and (index == np.arange(len(base))).all() else SelectedRows(base, index)
+
+
 class StackedRows(LazyRows):
     """The parts, one after another."""
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.names import Roles, listed
+from symfactor.data.names import Roles
+from symfactor.data.notes import Caution, listed
 from symfactor.data.observations import joined_fields
 from symfactor.data.options import ActionKind, ReadOptions
 from symfactor.errors import InputError
 
 MAX_ONE_HOT = 1024
-GYM_EXTRA = "Install symfactor with its gym extra: pip install 'symfactor[gym]'."
 
 Keys = tuple[Any, ...]
 
@@ -48,7 +48,7 @@ class ObservationFields:
         if not self.names:
             raise InputError(f"The observations ({listed(chosen)}) hold no numbers. Use rendered frames, or wrap them.")
         if text := [name for name in chosen if name not in self.names]:
-            self.notes.append(f"Left out, as text or another kind without numbers: {listed(text)}.")
+            self.notes.append(Caution(f"Left out, as text or another kind without numbers: {listed(text)}."))
         if len(self.names) > 1:
             self.notes.append(f"The fields {listed(self.names)} are joined into one vector.")
 
@@ -56,9 +56,13 @@ class ObservationFields:
     def spaces(self) -> list[Any]:
         return [self._leaves[name][1] for name in self.names]
 
+    @property
+    def keys(self) -> list[Keys]:
+        return [self._leaves[name][0] for name in self.names]
+
     def pick(self, observation: Any) -> list[np.ndarray]:
         """Copies of the fields of one observation or of a batch, since an environment may reuse its arrays."""
-        return [np.array(reduce(getitem, self._leaves[name][0], observation)) for name in self.names]
+        return [np.array(reduce(getitem, keys, observation)) for keys in self.keys]
 
     def join(self, batches: list[np.ndarray], owner: str = "") -> np.ndarray:
         """One array (N, …) from a batch (N, …) of each field."""

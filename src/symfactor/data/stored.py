@@ -1,5 +1,6 @@
 """Rows that stay in a file. They are read, never mapped, because mapped pages would count as resident memory."""
 
+import math
 import shutil
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from symfactor.data.limits import GIB, check_bytes
+from symfactor.data.limits import GIB, MAX_LOADED_BYTES, check_bytes
 from symfactor.data.rows import BLOCK_BYTES, LazyRows, Rows, row_bytes, runs, total_bytes
 from symfactor.errors import InputError
 
@@ -72,10 +73,34 @@ class RawFile:
             self._file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
 
 
+class FlatRows(SpanRows):
+    """Rows that lie one after another as bytes, so that `read_span` serves any shape of the same size."""
+
+    def reshaped(self, shape: Sequence[int]) -> "FlatRows":
+        return FlatRows(shape, self.dtype, self._read_span)
+
+
+def merged_axes(rows: Rows, axes: int) -> Rows:
+    """The array with its first `axes` axes as one."""
+    shape = (math.prod(rows.shape[:axes]), *rows.shape[axes:])
+    if isinstance(rows, FlatRows):
+        return rows.reshaped(shape)
+    if isinstance(rows, np.ndarray) or not shape[0]:
+        return rows[:].reshape(shape)
+    check_bytes("One row of the first axis", row_bytes(rows), MAX_LOADED_BYTES, "Store the array without chunks.")
+    height = max(1, BLOCK_BYTES // 16 // row_bytes(rows))
+    starts = np.append(np.arange(0, len(rows), height), len(rows))
+
+    def decode(number: int) -> np.ndarray:
+        return rows[starts[number] : starts[number + 1]].reshape(-1, *shape[1:])
+
+    return BlockRows(starts * (shape[0] // len(rows)), shape[1:], rows.dtype, decode)
+
+
 def file_rows(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype) -> Rows:
     """A C-ordered array that starts `offset` bytes into a file."""
     file = RawFile(path)
-    return SpanRows(shape, dtype, lambda first, out: file.read(offset + first * out[:1].nbytes, out))
+    return FlatRows(shape, dtype, lambda first, out: file.read(offset + first * out[:1].nbytes, out))
 
 
 def streamed_rows(name: str, read: Callable[[int], bytes], shape: Sequence[int], dtype: np.dtype) -> Rows:
@@ -91,7 +116,7 @@ def streamed_rows(name: str, read: Callable[[int], bytes], shape: Sequence[int],
                 unpacked += len(block)
         file.read(offset, out)
 
-    rows = SpanRows(shape, dtype, read_span)
+    rows = FlatRows(shape, dtype, read_span)
     cure = "Save it uncompressed, or point TMPDIR at a larger disk."
     check_bytes(f"Unpacked into the temporary folder, {name}", total_bytes(rows), temporary_room(), cure)
     return rows

@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.data.consistency import sample_size
 from symfactor.data.frames import FrameGraph, frame_graph
-from symfactor.data.names import listed
-from symfactor.data.rows import row_bytes
+from symfactor.data.notes import Caution, listed
 from symfactor.data.transitions import Transitions
 from symfactor.structure import Label
 
-SAMPLE_BYTES = 2**26
-SAMPLE_ROWS = 50_000
 FEW_TRANSITIONS = 10
 
 
@@ -21,9 +19,11 @@ class Summary:
     """`value_range`, `distinct_observations` and the warnings about observations speak of the first `rows_examined`.
 
     `action_counts` runs parallel to `actions`: the rows with each label, or those that move each coordinate.
+    Where `transitions_read` is below `transitions`, that is an estimate, and counts and notes are of the rows read.
     """
 
     transitions: int
+    transitions_read: int
     observation_shape: list[int]
     observation_dtype: str
     action_kind: str
@@ -38,15 +38,18 @@ class Summary:
     warnings: list[str]
 
 
-def summarise(data: Transitions) -> Summary:
-    rows = slice(max(1, min(len(data), SAMPLE_ROWS, SAMPLE_BYTES // row_bytes(data.observations))))
+def summarise(data: Transitions, share: float = 1.0) -> Summary:
+    """`data` are this `share` of their source."""
+    rows = slice(sample_size(data.observations))
     before, after = data.observations[rows], data.next_observations[rows]
     steps = data.actions[rows] if data.continuous else data.action_index[rows]
     graph = frame_graph(Transitions(before, steps, after, action_kind="continuous" if data.continuous else "discrete"))
     counts = np.count_nonzero(data.actions, axis=0) if data.continuous else np.bincount(data.action_index)
     ranges = np.stack([data.actions.min(axis=0), data.actions.max(axis=0)], 1).tolist() if data.continuous else None
+    cautions = [str(note) for note in data.notes if isinstance(note, Caution)]
     return Summary(
-        transitions=len(data),
+        transitions=round(len(data) / share),
+        transitions_read=len(data),
         observation_shape=list(data.observation_shape),
         observation_dtype=str(data.observations.dtype),
         action_kind="continuous" if data.continuous else "discrete",
@@ -57,8 +60,8 @@ def summarise(data: Transitions) -> Summary:
         value_range=[min(before.min(), after.min()).item(), max(before.max(), after.max()).item()],
         distinct_observations=graph.frame_count,
         fields=data.fields,
-        notes=data.notes,
-        warnings=_action_warnings(data, counts) + _observation_warnings(data, graph),
+        notes=[note for note in data.notes if not isinstance(note, Caution)],
+        warnings=[*cautions, *_action_warnings(data, counts), *_observation_warnings(data, graph)],
     )
 
 
@@ -102,7 +105,7 @@ def _observation_warnings(data: Transitions, graph: FrameGraph) -> list[str]:
     if len(forks := shared(graph.sources)):
         warnings.append(
             f"One observation leads to different ones under: {names(forks)}. The world is random, or partly hidden, "
-            "or a row crosses the end of an episode."
+            "or a row crosses the end of an episode (see --resets)."
         )
     if len(merges := shared(graph.targets)):
         warnings.append(

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from symfactor.data.actions import action_array, parse_actions
+from symfactor.data.actions import action_array, controls_note, parse_actions
 from symfactor.data.grid import grid_moves
 from symfactor.data.observations import as_array, observation_rows
 from symfactor.data.options import ActionKind
@@ -30,7 +30,8 @@ class Transitions:
         action_index: (N,) each row's position in `labels`; zeros when `continuous`.
         one_hot: whether the actions came as one-hot rows.
         from_grid: whether the rows were made from a factor grid, and so were never observed.
-        notes: what a reader chose or left out, in sentences.
+        from_video: whether the frames were decoded from a video, whose codec draws one scene in several ways.
+        notes: what a reader chose or left out, in sentences. The commands print some as warnings.
         fields: the arrays or columns of a file, by the role that they were given.
 
     Raises:
@@ -47,7 +48,7 @@ class Transitions:
         notes: Sequence[str] = (),
     ) -> None:
         self.notes = list(notes)
-        self.from_grid = False
+        self.from_grid = self.from_video = False
         self.fields: dict[str, list[str]] = {}
         self.observations: Rows = observation_rows(observations, "observations", self.notes)
         self.next_observations: Rows = observation_rows(next_observations, "next_observations", [])
@@ -72,6 +73,7 @@ class Transitions:
         self.one_hot: bool = parsed.one_hot
         if parsed.note:
             self.notes.append(parsed.note)
+        self.notes += [note for note in controls_note(self.labels) if note not in self.notes]
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[Any], actions: Any = None, *, action_kind: ActionKind = "auto") -> Self:

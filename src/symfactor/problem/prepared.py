@@ -75,7 +75,7 @@ def prepare(
     """Split the log, and compress its training frames. If `hurried`, those are as few as take no time."""
     context.announce("Compressing the frames")
     continuous, values = log.data.continuous, math.prod(log.data.observation_shape)
-    noise_free = not continuous and is_noise_free(log)
+    noise_free = not (continuous or log.data.from_video) and is_noise_free(log)
     is_table = noise_free and comes_back(log)
     validation, test = split(log, is_table, context.rng("split"))
     frames = int(np.clip(LEARNING_VALUES / values, LEAST_FRAMES, MOST_FRAMES))

@@ -3,14 +3,13 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.marks import MISSING, Place
 from symfactor.errors import InputError
-
-Place = Callable[[int], str]
 
 _GROUPING = {".": ", '’\u00a0\u202f", ",": ". '’\u00a0\u202f"}
 _NUMBER = {
@@ -19,6 +18,9 @@ _NUMBER = {
 }
 _PLAIN = {mark: str.maketrans(f"{mark}−", ".-", grouping) for mark, grouping in _GROUPING.items()}
 _WORDS = {"true": 1.0, "false": 0.0}
+# How Python, NumPy, torch and PostgreSQL print a row of numbers; or numbers with only spaces or commas between them.
+_LIST = re.compile(r"[\[({]|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[-+.\d][-+.\deE]*(,\s|[\s;])\s*[-+.\d]")
+_WRAPPING = re.compile(r"(dtype|device)=[^,)]*|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[\[\](){},;]")
 
 
 def trimmed(cells: np.ndarray) -> np.ndarray:
@@ -77,7 +79,7 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
     for row in np.flatnonzero(bad):
         cell = column[row]
         is_text = isinstance(cell, str)
-        if not blanks or (is_text and cell.lower() != "nan"):
+        if not blanks or (is_text and cell.lower() not in MISSING):
             what = "is empty" if cell is None else f"has {repr(cell) if is_text else str(cell):.60}"
             raise InputError(
                 f"{name} {what} in {place(int(row))}, where a finite number belongs. "
@@ -86,11 +88,23 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
     return values
 
 
+def categories(name: str, column: np.ndarray, known: list[str], place: Place) -> np.ndarray:
+    """Text as one-hot rows (N, len(known))."""
+    limits.check_bytes(name, len(known) * len(column), limits.MAX_LOADED_BYTES, "Give its values as numbers.")
+    if len(empty := np.flatnonzero(np.equal(column, np.array(None)))):
+        raise InputError(f"{name} is empty in {place(int(empty[0]))}. Fill it in, or leave it out with --ignore.")
+    numbers = {cell: number for number, cell in enumerate(known)}
+    return (np.array([numbers[cell] for cell in column])[:, None] == np.arange(len(known))).view(np.uint8)
+
+
 def labels_or_numbers(name: str, column: np.ndarray, place: Place) -> np.ndarray:
     """Actions: numbers where the cells are numbers, but text such as `+1` or `007` stays as it was written."""
     if column.dtype != object:
         return column
     cells = [cell for cell in set(column) if cell and cell.lower() != "nan"]
+    # Among numbers, a word such as NA is no label.
+    if (present := [cell for cell in cells if cell.lower() not in MISSING]) and all(map(_values, present)):
+        cells = present
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) for cell in cells):
         whole = {cell: int(cell) for cell in cells}
         return np.array([whole.get(cell) for cell in column], object)
@@ -109,8 +123,8 @@ def _values(cell: str) -> list[float]:
     """The number in a cell, or those of a list; none for other text."""
     if cell.lower() in _WORDS:
         return [_WORDS[cell.lower()]]
-    parts = cell.translate(str.maketrans("[],", "   ")).split() if cell.startswith("[") else [cell]
+    parts = _WRAPPING.sub(" ", cell).split() if _LIST.match(cell) else [cell]
     try:
-        return [] if "_" in cell else [float(part) for part in parts]
+        return [] if any("_" in part for part in parts) else [float(_WORDS.get(part.lower(), part)) for part in parts]
     except ValueError:
         return []

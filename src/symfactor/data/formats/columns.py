@@ -6,42 +6,41 @@ from pathlib import Path
 
 import numpy as np
 
+from symfactor.data.conventions import BOOKKEEPING, COUNTERS, convention_of
+from symfactor.data.episodes import Contents
 from symfactor.data.formats import cells
 from symfactor.data.formats.images import SUFFIXES, ImageFiles
+from symfactor.data.formats.table import Table
 from symfactor.data.layouts import Layout
-from symfactor.data.names import Roles, listed, plain_name
+from symfactor.data.marks import MISSING
+from symfactor.data.names import plain_name
+from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows
+from symfactor.data.spaces import MAX_ONE_HOT
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
 ACTION_COLUMN = re.compile(r"(actions?|acts?)([_./\[]\W*(?P<suffix>.+?)\]?|(?P<number>\d+))?")
 _ACTION_NAMES = ("name", "label", "id", "index", "idx", "taken", "type")
-_BOOKKEEPING = re.compile(
-    r"(next_|prev_|previous_|last_)?("
-    r"(.*_)?(rewards?|returns?|time|timestamps?|date|datetime|done|seed)|(rewards?|time|timestamp|infos?|episode)[_./(].*"
-    r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|unnamed:.*|_?index(_level_\d+_)?|level_0|idx|id"
-    r"|row_(id|number)|frame(_id|_number)?|rew|discount|log_prob|(is_)?success|elapsed(_.*)?|task_index|env_id|#)"
-)
+_OBSERVED = ("observations", "next_observations")
 
 
 class TableLayout(Layout):
-    """`columns` are numeric arrays (N, …), or text as `cells` describes it."""
+    """The paths of images start at `folder`."""
 
     needs_marks = False
 
-    def __init__(
-        self, path: Path, columns: dict[str, np.ndarray], place: cells.Place, options: ReadOptions, notes: list[str]
-    ) -> None:
-        self._table, self._place, self._images = columns, place, ImageFiles(path.parent, place)
-        arrays = {name: partial(self._column, name) for name in columns}
-        super().__init__(arrays, Roles(list(columns), options), options, notes)
-        if not len(next(iter(columns.values()), ())):
+    def __init__(self, folder: Path, table: Table, options: ReadOptions) -> None:
+        self._table, self._place, self._images = table.columns, table.place, ImageFiles(folder, table.place)
+        contents = Contents({name: partial(self._column, name) for name in table.columns}, table.lengths, table.share)
+        super().__init__(contents, options, convention_of(table.columns), table.notes)
+        if not len(table):
             raise InputError("There are no transitions: the table has no rows below its header.")
         if not (self._find_actions() or options.factors or options.grid):
             self.roles.require("actions")
-        for role in ("episode", "ends", "starts", "step"):
+        for role in ("episode", "environment", "ends", "starts", "step"):
             self.roles.find(role)
         if self._is_t_a_coordinate():
             self.roles.release("step")
@@ -49,6 +48,9 @@ class TableLayout(Layout):
 
     def place(self, row: int) -> str:
         return self._place(row)
+
+    def field(self, name: str) -> Rows:
+        return cells.numbers(name, self._table[name], self._place)
 
     def true_factors(self) -> tuple[Rows, np.ndarray] | None:
         return super().true_factors() if self.options.factors or self.options.grid else None
@@ -66,17 +68,54 @@ class TableLayout(Layout):
             data.notes.append(f"The action coordinates, from 0, are the columns {listed(names)}.")
         return data
 
+    def _settle_arrays(self) -> None:
+        """A table's rows are never unrolled, and its columns have their roles."""
+
+    def _actions(self, frames: int) -> np.ndarray:
+        """A word such as NA stands for no action, if it stands only where an episode begins or ends."""
+        actions = super()._actions(frames)
+        if actions.dtype != object or actions.ndim > 1 or "next_observations" in self.roles.taken:
+            return actions
+        spelt = {cell for cell in set(actions) if isinstance(cell, str) and cell.lower() in MISSING}
+        if len(spelt) != 1 or None in set(actions):
+            return actions
+        marks, is_blank = self.marks, actions == (word := spelt.pop())
+        last = np.arange(len(actions)) == len(actions) - 1
+        last |= False if marks.episode is None else np.roll(marks.episode, -1) != marks.episode
+        last |= False if marks.step is None else np.roll(marks.step, -1) < marks.step
+        last |= False if marks.ends is None else marks.ends > 0
+        if not (is_blank & ~last).any() or not (is_blank != np.roll(last, 1)).any():
+            return np.where(is_blank, np.array(None), actions)
+        if word.lower() not in ("none", "-"):
+            self.notes.append(Caution(f"{word!r} is read as an action. If it means none was logged, empty its cells."))
+        return actions
+
     def _column(self, name: str) -> Rows:
         column, role = self._table[name], self.roles.role_of[name]
         if role == "actions" and len(self.roles.taken[role]) == 1:
             return cells.labels_or_numbers(name, column, self._place)
-        if role in ("observations", "next_observations") and self._is_images(name):
+        if role in _OBSERVED and self._is_images(name):
             return self._images.rows(name, column)
+        if role in _OBSERVED and (known := self._categories(name)):
+            return cells.categories(name, column, known, self._place)
         if role in ("actions", "observations", "next_observations", "factors"):
             return cells.numbers(name, column, self._place, blanks=role == "actions")
         if role == "step" and column.dtype == object and cells.holds_numbers(column):
             return cells.numbers(name, column, self._place, blanks=True)
         return column
+
+    def _categories(self, name: str) -> list[str]:
+        """The values of a column of words and of its partner; none if it holds numbers."""
+        place = self.roles.taken[self.roles.role_of[name]].index(name)
+        pair = [self._table[names[place]] for role in _OBSERVED if len(names := self.roles.taken.get(role, [])) > place]
+        if any(column.dtype != object or cells.holds_numbers(column) for column in pair):
+            return []
+        if len(known := {cell for column in pair for cell in set(column) if cell}) > MAX_ONE_HOT:
+            raise InputError(
+                f"{name} holds {len(known):,} different texts, and the limit is {MAX_ONE_HOT:,}. Give numbers: packed "
+                "or pickled values, as RLlib writes them when it compresses columns, are never unpacked."
+            )
+        return sorted(known)
 
     def _is_images(self, name: str) -> bool:
         column = self._table[name]
@@ -108,43 +147,54 @@ class TableLayout(Layout):
         if "next_observations" in roles.taken:
             roles.take("observations", names)
             return
-        free = {plain_name(name): name for name in roles.free}
-        partners = {name: partner for name in names if (partner := _partner(plain_name(name), free))}
+        partners = roles.partners(names)
         paired = {*partners, *partners.values()}
         rest = [name for name in names if name not in paired]
         if partners and rest and chosen:
             raise InputError(f"There is no next_{rest[0]} for {rest[0]}. Name the columns with --next-observations.")
         if partners and rest:
-            self.notes.append(f"Left out, because no next_ column matches: {listed(rest)}.")
+            self.notes.append(left_out(rest, "because no next_ column matches"))
         roles.take("observations", list(partners) or names)
         roles.take("next_observations", list(partners.values()))
 
     def _candidates(self) -> list[str]:
-        """The columns of images, or else the numeric ones that are no bookkeeping."""
-        free = self.roles.free
+        """The columns of images, or else the numeric ones that are no bookkeeping, or else those of words."""
+        table, free = self._table, self.roles.free
+        names = [name for name in free if not BOOKKEEPING.fullmatch(plain_name(name))]
+        varying = [name for name in names if _varies(table[name])]
+        if wandering := [name for name in free if COUNTERS.fullmatch(plain_name(name)) and _wanders(table[name])]:
+            self.notes.append(left_out(wandering, "for its name, though it does not count rows"))
+        numeric = [name for name in names if cells.holds_numbers(table[name])]
         if images := [name for name in free if self._is_images(name)]:
+            if others := [name for name in varying if name not in images and not _counts_rows(name, table[name])]:
+                self.notes.append(left_out(others, "because there are images"))
             return images
-        free = [name for name in free if not _BOOKKEEPING.fullmatch(plain_name(name))]
-        text = [name for name in free if not cells.holds_numbers(self._table[name])]
-        names = [name for name in free if name not in text]
-        if text:
-            self.notes.append(f"Left out, as text or empty: {listed(text)}.")
-        if not names:
+        if not (chosen := numeric or varying):
             raise InputError(
                 f"No column holds observations, as numbers or as paths of images; found {listed(self.roles.names)}. "
                 "Name them with --observations."
             )
-        counters = [name for name in names if _counts_rows(name, self._table[name])]
-        if counters and len(counters) < len(names):
+        if text := [name for name in varying if name not in chosen]:
+            self.notes.append(left_out(text, "as text"))
+        counters = [name for name in chosen if _counts_rows(name, table[name])]
+        if counters and len(counters) < len(chosen):
             self.notes.append(f"Left out, because it only counts the rows: {listed(counters)}.")
-            return [name for name in names if name not in counters]
-        return names
+            return [name for name in chosen if name not in counters]
+        return chosen
 
 
-def _partner(plain: str, free: dict[str, str]) -> str | None:
-    head, slash, tail = plain.partition("/")
-    spellings = (f"next_{plain}", f"{head}_next{slash}{tail}", f"next{plain}", f"next.{plain}", f"{plain}'")
-    return next((free[spelling] for spelling in spellings if spelling in free), None)
+def _varies(column: np.ndarray) -> bool:
+    if column.dtype == object:
+        return len(set(column)) > 1
+    return bool((np.nan_to_num(column) != np.nan_to_num(column[:1])).any())
+
+
+def _wanders(column: np.ndarray) -> bool:
+    """Whether a column comes back to few values, and often falls without starting again."""
+    if column.dtype.kind not in "iuf" or column.ndim > 1:
+        return False
+    falls = (column[1:] < column[:-1]) & (column[1:] > column.min())
+    return bool(falls.sum() > 0.03 * len(column) and len(np.unique(column)) < len(column) / 2)
 
 
 def _suffix(name: str) -> Label:

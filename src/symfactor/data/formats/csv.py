@@ -4,7 +4,6 @@ import re
 import tempfile
 from array import array
 from collections import Counter
-from fnmatch import fnmatchcase
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -15,44 +14,57 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.formats import cells
-from symfactor.data.formats.columns import ACTION_COLUMN, TableLayout
-from symfactor.data.formats.table import as_text, connection, literal
-from symfactor.data.names import Roles, plain_name
+from symfactor.data.formats.database import as_text, connection, literal
+from symfactor.data.formats.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header, tidy
+from symfactor.data.formats.table import Table
+from symfactor.data.marks import Place
+from symfactor.data.names import Roles
 from symfactor.data.options import ReadOptions
 from symfactor.errors import InputError
 
-SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_NO_NAME = re.compile(r'[ "]*([-+.,\d][-+.,\deE]*)?[ "\n]*')
 HEADER_LINES = 100
-MAX_LINE_BYTES = 2**22
 # DuckDB lets an unclosed quote run to the end of the file, so a last row of our own shows that it got there.
 _LAST_ROW = "end of the table"
 
 
-def open_csv(path: Path, options: ReadOptions) -> TableLayout:
-    limits.check_bytes("The table", path.stat().st_size, limits.MAX_TEXT_BYTES, "Save it as Parquet, .npz or HDF5.")
+def csv_table(path: Path, options: ReadOptions, preview: bool) -> Table:
+    size = path.stat().st_size
+    limits.check_bytes("The table", size, limits.MAX_TEXT_BYTES, "Save it as Parquet, .npz or HDF5.")
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
     notes: list[str] = []
     with tempfile.TemporaryDirectory() as folder, connection("Check its quotes and separators.") as database:
-        body = Path(folder, "body.csv")
+        body, share = Path(folder, "body.csv"), 1.0
+        if preview and size > limits.PREVIEW_BYTES:
+            path, share = _start_of(path, Path(folder, "start.csv")), limits.PREVIEW_BYTES / 2 / size
         try:
             with (
                 _open_text(path, options.encoding, notes) as source,
                 body.open("w", encoding="utf-8", newline="") as target,
             ):
-                separator, width, lines = _copy_table(source, target, options)
+                header, lines = _copy_table(source, target, options)
         except (UnicodeError, LookupError) as error:
             raise InputError(f"Its text cannot be decoded ({error}). Save it as UTF-8, or give --encoding.") from error
-        rows = _load(database, body, separator, width, lines)
+        rows = _load(database, body, header.delimiter, header.width, lines)
 
         def place(row: int) -> str:
             # A line break inside quotes makes rows and lines part ways.
             return f"line {lines[row + 1]}" if rows == len(lines) - 1 else f"row {row + 1} below the header"
 
-        columns = _typed_columns(database, options, place)
-    return TableLayout(path, columns, place, options, notes)
+        return Table(_typed_columns(database, options, place), place, notes, share)
+
+
+def _start_of(path: Path, copy: Path) -> Path:
+    """The first lines, in a file of their own."""
+    with path.open("rb") as file:
+        start = file.read(limits.PREVIEW_BYTES // 2)
+    end = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1 or len(start)
+    # In UTF-16 a line break has a second byte, and a row that ends inside quotes goes on.
+    while start.count(b'"', 0, end) % 2 and (earlier := start.rfind(b"\n", 0, start.rfind(b'"', 0, end)) + 1):
+        end = earlier
+    copy.write_bytes(start[: end + (end % 2 and start[end : end + 1] == b"\0")])
+    return copy
 
 
 def _open_text(path: Path, encoding: str | None, notes: list[str]) -> IO[str]:
@@ -64,42 +76,25 @@ def _open_text(path: Path, encoding: str | None, notes: list[str]) -> IO[str]:
     return path.open(encoding=encoding)
 
 
-def _copy_table(source: IO[str], target: IO[str], options: ReadOptions) -> tuple[str, int, array]:
-    """Copy the header and the rows below it, but no empty ones. Gives the separator, width and line numbers."""
+def _copy_table(source: IO[str], target: IO[str], options: ReadOptions) -> tuple[Header, array]:
+    """Copy the header and the rows below it, but no empty ones and no comments. Gives their line numbers too."""
     stripped = (line.lstrip("\ufeff") for line in source)
     filled = ((n, line) for n, line in enumerate(stripped, start=1) if line.strip(f'{SEPARATORS} "\n\x1a'))
     top = list(islice(filled, HEADER_LINES))
     if not top:
         raise InputError("There are no transitions: the table is empty.")
-    start, separator = _header([line for _, line in top], options)
-    width = top[start][1].count(separator) + 1
-    limits.check_array_count(width)
-    numbers = array("q")
-    for number, line in chain(top[start:], filled):
-        if not line.startswith("```"):
+    header = find_header([line for _, line in top], options)
+    limits.check_array_count(header.width)
+    numbers = array("q", [top[max(0, header.first_row - 1)][0]])
+    target.write(f"{header.line}\n")
+    for number, line in chain(top[header.first_row :], filled):
+        if not header.is_remark(line):
             numbers.append(number)
-            target.write(line.rstrip(f"{separator} \n") + "\n")
+            target.write(tidy(line, header.separator) + "\n")
     target.write(f"{_LAST_ROW}\n")
-    if len(numbers) * width * 8 > limits.MAX_LOADED_BYTES:
-        raise InputError(f"The table has {len(numbers):,} rows of {width:,} cells, which is past the limit. Use HDF5.")
-    return separator, width, numbers
-
-
-def _header(lines: list[str], options: ReadOptions) -> tuple[int, str]:
-    """The line and the separator that give the most column names, with that of the actions among them."""
-    chosen = options.actions or options.factors or ()
-    patterns = [plain_name(name) for name in (chosen.split(",") if isinstance(chosen, str) else chosen)]
-    separators = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator) or SEPARATORS
-    if options.separator and len(separators) != 1:
-        raise InputError(f"--separator must be one character, or the word tab, not {options.separator!r}.")
-
-    def score(choice: tuple[int, str]) -> tuple[bool, int]:
-        parts = lines[choice[0]][:MAX_LINE_BYTES].split(choice[1], limits.MAX_ARRAYS)
-        names = [plain_name(part.strip(' "\n')) for part in parts if not _NO_NAME.fullmatch(part)]
-        known = any(ACTION_COLUMN.fullmatch(name) or any(fnmatchcase(name, p) for p in patterns) for name in names)
-        return known and len(names) > 1, len(names)
-
-    return max(((number, separator) for number in range(len(lines)) for separator in separators), key=score)
+    if len(numbers) * header.width * 8 > limits.MAX_LOADED_BYTES:
+        raise InputError(f"The table has {len(numbers):,} rows of {header.width:,} cells, past the limit. Use HDF5.")
+    return header, numbers
 
 
 def _load(database: duckdb.DuckDBPyConnection, body: Path, separator: str, width: int, lines: array) -> int:
@@ -125,9 +120,7 @@ def _load(database: duckdb.DuckDBPyConnection, body: Path, separator: str, width
     return rows - 1
 
 
-def _typed_columns(
-    database: duckdb.DuckDBPyConnection, options: ReadOptions, place: cells.Place
-) -> dict[str, np.ndarray]:
+def _typed_columns(database: duckdb.DuckDBPyConnection, options: ReadOptions, place: Place) -> dict[str, np.ndarray]:
     """Numbers where a whole column is plainly numeric, and text elsewhere."""
     header = cells.trimmed(np.array(database.table("cells").limit(1).fetchall()[0], object))
     names = {f"c{number}": name or f"Unnamed: {number}" for number, name in enumerate(header)}

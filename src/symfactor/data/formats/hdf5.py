@@ -1,4 +1,4 @@
-"""HDF5 with flat arrays, as D4RL writes them. Only data inside the file are read."""
+"""The arrays of an HDF5 file. Only data inside the file are read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +9,7 @@ import h5py
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.layouts import Layout, array_layout
-from symfactor.data.options import ReadOptions
+from symfactor.data.episodes import Arrays
 from symfactor.data.rows import Rows, total_bytes
 from symfactor.data.stored import dataset_rows, file_rows
 from symfactor.errors import InputError
@@ -19,10 +18,10 @@ from symfactor.errors import InputError
 _BEST_RATIO = 100_000
 
 
-def open_hdf5(path: Path, options: ReadOptions) -> Layout:
+def hdf5_arrays(path: Path) -> Arrays:
     with undamaged():
         file = h5py.File(path, "r", rdcc_nbytes=2**24)
-        return array_layout({name: partial(_rows, path, file, name) for name in leaves(file)}, options)
+        return {name: partial(dataset_of, path, file, name) for name in _leaves(file)}
 
 
 @contextmanager
@@ -37,19 +36,20 @@ def undamaged() -> Iterator[None]:
         raise InputError(f"It is damaged, cut short or not HDF5 ({error!s:.200}). Copy or write it again.") from error
 
 
-def leaves(group: h5py.Group, limit: int = limits.MAX_ARRAYS) -> list[str]:
+def _leaves(file: h5py.File) -> list[str]:
     """The paths of the datasets and links in a file. No link is followed, and each group is visited once."""
     names: list[str] = []
 
-    def visit(name: str, link: object) -> bool | None:
-        deep = name.count("/") >= limits.MAX_NESTING
-        if deep or not isinstance(link, h5py.HardLink) or isinstance(group[name], h5py.Dataset):
-            names.append(name)
-        return deep or len(names) > limit or None  # anything but None ends the visit
+    # The low-level calls open no dataset, which a file of many episodes would take minutes for.
+    def visit(name: bytes, link: h5py.h5l.LinkInfo) -> bool | None:
+        deep = name.count(b"/") >= limits.MAX_NESTING
+        if deep or link.type != h5py.h5l.TYPE_HARD or h5py.h5g.get_objinfo(file.id, name).type == h5py.h5g.DATASET:
+            names.append(name.decode(errors="surrogateescape"))
+        return deep or len(names) > limits.MAX_EPISODE_ARRAYS or None  # anything but None ends the visit
 
-    if group.visititems_links(visit):
+    if file.id.links.visit(visit, info=True):
         limits.check_nesting(f"{names[-1]:.60}", names[-1].count("/") + 1)
-        limits.check_array_count(len(names), limit)
+        limits.check_array_count(len(names), limits.MAX_EPISODE_ARRAYS)
     return names
 
 
@@ -72,7 +72,7 @@ def own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
         raise InputError(f"{name} is no array. Name the datasets themselves.")
     if node.is_virtual or node.external:
         raise elsewhere
-    limits.check_header(name, node.shape, node.dtype)
+    limits.check_size(name, node.shape, node.dtype)
     if node.chunks:
         chunk_bytes = int(np.prod(node.chunks)) * node.dtype.itemsize
         limits.check_bytes(f"A chunk of {name}", chunk_bytes, limits.MAX_LOADED_BYTES, "Write smaller chunks.")
@@ -81,7 +81,7 @@ def own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     return node
 
 
-def _rows(path: Path, file: h5py.File, name: str) -> Rows:
+def dataset_of(path: Path, file: h5py.File, name: str) -> Rows:
     with undamaged():
         dataset = own_dataset(file, name)
         if dataset.dtype.kind not in "biuf" or not dataset.shape or total_bytes(dataset) <= limits.SMALL_BYTES:

@@ -1,19 +1,35 @@
-"""Image files that a table names, decoded when they are needed."""
+"""Image files that a table names or holds, decoded when they are needed."""
 
+import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from symfactor.data import limits
+from symfactor.data.cameras import scaled_size
 from symfactor.data.rows import Rows, SelectedRows
 from symfactor.data.stored import BlockRows
 from symfactor.errors import InputError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+
+
+def decoded_images(files: Iterable[bytes], name: str, longest: int | None = None) -> np.ndarray:
+    """(N, H, W) or (N, H, W, C), each scaled down at once if its longer side is over `longest`."""
+    pictures = []
+    try:
+        for file in files:
+            with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(file), formats=_FORMATS) as image:
+                limits.check_header(name, (1, image.height, image.width, len(image.getbands())), np.dtype(np.uint8))
+                size = scaled_size(image.height, image.width, longest or max(image.size))
+                pictures.append(np.asarray(image.resize(size[::-1], Image.Resampling.BOX)))
+        return np.stack(pictures)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{name} has a picture that cannot be used ({error!s:.200}). Write it again.") from error
 
 
 class ImageFiles:

@@ -1,8 +1,9 @@
-"""Minari datasets, in any of their storage formats, read through Minari an episode at a time."""
+"""Minari datasets of version 0.4 and later, in any of their storage formats, an episode at a time."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,107 +11,159 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.actions import action_array
+from symfactor.data.conventions import Convention
+from symfactor.data.episodes import PREVIEW_EPISODES, Contents
+from symfactor.data.formats.extras import needing_extra
+from symfactor.data.formats.images import decoded_images
+from symfactor.data.layouts import Layout
 from symfactor.data.options import ReadOptions
-from symfactor.data.rows import Rows, SelectedRows, StackedRows, episode_rows, row_bytes
-from symfactor.data.spaces import GYM_EXTRA, ObservationFields, space_action_kind
+from symfactor.data.rows import Rows, loaded_if_small, row_bytes
+from symfactor.data.spaces import Keys, ObservationFields, space_action_kind
 from symfactor.data.stored import BlockRows
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
 MAX_METADATA_BYTES = 2**28
+MAIN_FILE = "main_data.hdf5"
+_SPACES = ("observation_space", "action_space")
+
+Field = Callable[[int, Keys], np.ndarray]
+"""The stored values of an episode, by the keys that lead to them."""
 
 
-def open_minari(path: Path, options: ReadOptions) -> "MinariLayout":
-    folder = path.parent if path.is_file() else path
+def open_minari(path: Path, options: ReadOptions, preview: bool) -> "MinariLayout":
+    folder = path.parent if path.is_file() else path / "data" if (path / "data").is_dir() else path
     with _undamaged():
-        return MinariLayout(folder if (folder / "metadata.json").is_file() else folder / "data", options)
+        return MinariLayout(folder, options, preview)
 
 
 @contextmanager
 def _undamaged() -> Iterator[None]:
     try:
-        yield
+        with needing_extra("gym", "Reading a Minari dataset"):
+            yield
     except InputError:
         raise
-    except ImportError as error:
-        raise InputError(f"Reading a Minari dataset needs Minari ({error}). {GYM_EXTRA}") from error
-    except Exception as error:  # Minari reports damage by assertions and by whatever its storage raises
+    except Exception as error:  # Minari reports damage by assertions, and each storage in its own way
         cause = f"{type(error).__name__}: {error!s:.200}"
         raise InputError(f"Minari cannot read this dataset ({cause}). Copy or write it again.") from error
 
 
-class MinariLayout:
+class MinariLayout(Layout):
     """Episodes of T actions and T + 1 observations. A large dataset keeps its observations on disk."""
 
-    def __init__(self, folder: Path, options: ReadOptions) -> None:
-        from minari.dataset.minari_storage import MinariStorage
+    needs_marks = False
 
-        _check_files(folder)
-        self._storage, self._options = MinariStorage.read(folder), options
-        self._fields = ObservationFields(self._storage.observation_space, options)
+    def __init__(self, folder: Path, options: ReadOptions, preview: bool) -> None:
+        from minari.serialization import deserialize_space
+
+        metadata = _metadata(folder)
+        space, action_space = (deserialize_space(metadata[key]) for key in _SPACES)
+        kind, self._fields = space_action_kind(action_space, options.action_kind), ObservationFields(space, options)
+        storage = metadata.get("data_format", "hdf5")
+        self._stored = _hdf5_field(folder) if storage == "hdf5" else _arrow_field(folder, storage)
+        self._has_jpeg, total = False, int(metadata["total_episodes"])
+        if total < 1:
+            raise InputError("There are no transitions: the dataset has no episodes.")
+        first = self._frames(0)
+        most = limits.PREVIEW_BYTES // 2 // row_bytes(first) if preview else limits.MAX_ROWS
+        actions, steps = list[np.ndarray](), 0
+        while len(actions) < (min(total, PREVIEW_EPISODES) if preview else total) and steps <= most:
+            taken = self._stored(len(actions), ("actions",))
+            # Arrow pads the actions to the length of the observations.
+            taken = taken if storage == "hdf5" else taken[:-1]
+            actions.append(action_array(taken.astype("T") if taken.dtype == object else taken))
+            steps += len(taken)
+        lengths, declared = np.array([len(taken) for taken in actions]), int(metadata["total_steps"])
+        limits.check_size("The dataset", (steps,), np.dtype(bool))
+        if len(actions) == total and steps < declared:
+            raise InputError(f"It holds {steps:,} of the {declared:,} steps that it declares. Copy or write it again.")
+        frames = BlockRows(np.cumsum([0, *lengths + 1]), first.shape[1:], first.dtype, partial(self._episode, lengths))
+        arrays: dict[str, Callable[[], Rows]] = {
+            "observations": partial(loaded_if_small, frames),
+            "actions": partial(np.concatenate, actions),
+        }
+        notes = list(self._fields.notes)
+        if self._has_jpeg:
+            notes.append("Minari stored the images as JPEG, so they differ a little from what the environment showed.")
+        kept = ReadOptions(action_kind=kind, targets=options.targets, image_size=options.image_size)
+        share = 1.0 if len(actions) == total else steps / max(declared, steps + 1)
+        super().__init__(Contents(arrays, lengths, share), kept, Convention(documented=True), notes)
 
     def true_factors(self) -> None:
         return None
 
     def transitions(self) -> Transitions:
-        from minari.dataset.minari_storage import is_image_space
-
-        kind = space_action_kind(self._storage.action_space, self._options.action_kind)
-        notes = list(self._fields.notes)
-        if getattr(self._storage, "jpeg_encoding", True) and any(map(is_image_space, self._fields.spaces)):
-            notes.append("Minari stored the images as JPEG, so they differ a little from what the environment showed.")
-        with _undamaged():
-            frames, lengths, actions = self._episodes(notes)
-        rows = episode_rows(lengths)
-        before, after = SelectedRows(frames, rows), SelectedRows(frames, rows + 1)
-        data = Transitions(before, actions, after, action_kind=kind, notes=notes)
+        data = super().transitions()
         data.fields = {"observations": self._fields.names, "actions": ["actions"], "left_out": self._fields.left_out}
         return data
 
-    def _episodes(self, notes: list[str]) -> tuple[Rows, list[int], np.ndarray]:
-        """Every observation, how many each episode has, and every action."""
-        kept: list[Rows] = []
-        lengths, actions = [], []
-        for number in range(self._storage.total_episodes):
-            frames, taken = self._episode(number)
-            lengths.append(len(frames))
-            actions.append(taken)
-            if number == 0 or self._storage.total_steps * row_bytes(frames) <= limits.SMALL_BYTES:
-                kept.append(frames)
-        if not kept:
-            raise InputError("There are no transitions: the dataset has no episodes.")
-        if (steps := sum(map(len, actions))) < self._storage.total_steps:
-            notes.append(f"Minari gave {steps:,} of the {self._storage.total_steps:,} steps that the dataset declares.")
-        if len(kept) == len(lengths):
-            return StackedRows(kept), lengths, np.concatenate(actions)
-        starts = np.cumsum([0, *lengths])
-        on_disk = BlockRows(starts, kept[0].shape[1:], kept[0].dtype, lambda number: self._episode(number)[0])
-        return on_disk, lengths, np.concatenate(actions)
+    def _settle_arrays(self) -> None:
+        self.roles.find("observations")
 
-    def _episode(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def _episode(self, lengths: np.ndarray, number: int) -> np.ndarray:
+        if len(frames := self._frames(number)) != lengths[number] + 1:
+            raise InputError(f"Episode {number} has {len(frames):,} observations for {lengths[number]:,} actions.")
+        return frames
+
+    def _frames(self, number: int) -> np.ndarray:
         with _undamaged():
-            episode = next(iter(self._storage.get_episodes([number])))
-            frames = self._fields.join(self._fields.pick(episode["observations"]), f"episode {number}'s ")
-            actions = action_array(episode["actions"])
-        if len(frames) - len(actions) not in (0, 1):
-            raise InputError(f"Episode {number} has {len(frames):,} observations for {len(actions):,} actions.")
-        return frames, actions[: len(frames) - 1]
+            batches = []
+            for keys, space in zip(self._fields.keys, self._fields.spaces, strict=True):
+                values = self._stored(number, ("observations", *keys))
+                # Some versions pack images as JPEG and do not say so; others do neither.
+                if values.dtype == object or values[0].size != np.prod(space.shape):
+                    values, self._has_jpeg = decoded_images(map(bytes, values), f"Episode {number}"), True
+                batches.append(values.reshape(len(values), *space.shape))
+            return self._fields.join(batches, f"episode {number}'s ")
 
 
-def _check_files(folder: Path) -> None:
+def _metadata(folder: Path) -> dict[str, Any]:
     file = folder / "metadata.json"
-    limits.check_bytes(file.name, file.stat().st_size, MAX_METADATA_BYTES, "It is no Minari dataset's.")
-    metadata: dict[str, Any] = json.loads(file.read_bytes())
-    # Without its spaces, Minari would import and run the environment that the metadata name.
-    if not all(isinstance(metadata.get(key), str) for key in ("observation_space", "action_space")):
-        raise InputError("metadata.json lacks the observation and action spaces. Write the dataset with Minari 0.5.")
-    limits.check_header("The dataset", (max(metadata["total_steps"], metadata["total_episodes"]),), np.dtype(bool))
-    if metadata["data_format"] == "hdf5":
+    if file.is_file():
+        limits.check_bytes(file.name, file.stat().st_size, MAX_METADATA_BYTES, "It is no Minari dataset's.")
+        metadata = dict(json.loads(file.read_bytes()))
+    else:
         import h5py
 
-        from symfactor.data.formats.hdf5 import leaves, own_dataset
+        with h5py.File(folder / MAIN_FILE, "r") as episodes:
+            metadata = dict(episodes.attrs)
+    # Without its spaces, Minari would import and run the environment that the metadata name.
+    if not all(isinstance(metadata.get(key), str) for key in _SPACES):
+        raise InputError("Its metadata lacks the observation and action spaces. Write it with Minari 0.4 or later.")
+    limits.check_size("The dataset", (int(max(metadata["total_steps"], metadata["total_episodes"])),), np.dtype(bool))
+    return metadata
 
-        with h5py.File(folder / "main_data.hdf5", "r") as episodes:
-            for name in leaves(episodes, limits.MAX_ROWS):
-                size = own_dataset(episodes, name).nbytes
-                limits.check_bytes(name, size, limits.MAX_LOADED_BYTES, "Write shorter episodes.")
+
+def _hdf5_field(folder: Path) -> Field:
+    import h5py
+
+    from symfactor.data.formats.hdf5 import own_dataset
+
+    def field(number: int, keys: Keys) -> np.ndarray:
+        name = "/".join([f"episode_{number}", *(f"_index_{key}" if isinstance(key, int) else key for key in keys)])
+        with h5py.File(folder / MAIN_FILE, "r") as file:
+            dataset = own_dataset(file, name)
+            limits.check_bytes(name, dataset.nbytes, limits.MAX_LOADED_BYTES, "Write shorter episodes.")
+            return dataset.asstr()[()] if h5py.check_string_dtype(dataset.dtype) else dataset[()]
+
+    return field
+
+
+def _arrow_field(folder: Path, storage: str) -> Field:
+    import pyarrow as pa
+    import pyarrow.dataset
+
+    def field(number: int, keys: Keys) -> np.ndarray:
+        files = sorted(str(file) for file in (folder / str(number)).glob(f"part-*.{storage}"))
+        if not files:
+            raise InputError(f"Episode {number} is missing. The dataset is incomplete; copy it again.")
+        # The whole table: a long episode comes in several batches.
+        values = pyarrow.dataset.dataset(files, format=storage).to_table([keys[0]])[0].combine_chunks()
+        for key in keys[1:]:
+            values = values.field(str(key))
+        if pa.types.is_fixed_size_list(values.type) or pa.types.is_list(values.type):
+            return values.flatten().to_numpy(zero_copy_only=False).reshape(len(values), -1)
+        return values.to_numpy(zero_copy_only=False)
+
+    return field

@@ -1,4 +1,4 @@
-"""NumPy's files: an .npz, or a folder of .npy files. Headers are checked first, and nothing is unpickled."""
+"""NumPy's files: an .npz or an .npy. Headers are checked first, and nothing is unpickled."""
 
 import math
 import struct
@@ -16,8 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from symfactor.data import limits
-from symfactor.data.layouts import Layout, array_layout
-from symfactor.data.options import ReadOptions
+from symfactor.data.episodes import Arrays
 from symfactor.data.rows import Rows
 from symfactor.data.stored import file_rows, streamed_rows
 from symfactor.errors import InputError
@@ -57,18 +56,16 @@ class _Header:
         return self.size > limits.SMALL_BYTES and bool(self.shape) and not self.fortran
 
 
-def open_npz(path: Path, options: ReadOptions) -> Layout:
+def npz_arrays(path: Path) -> Arrays:
     with _undamaged("The archive"), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        limits.check_array_count(len(members))
-        arrays = {member.filename.removesuffix(".npy"): partial(_member, path, member) for member in members}
-    return array_layout(arrays, options)
+        limits.check_array_count(len(members), limits.MAX_EPISODE_ARRAYS)
+        return {member.filename.removesuffix(".npy"): partial(_member, path, member) for member in members}
 
 
-def open_npy_folder(path: Path, options: ReadOptions) -> Layout:
-    files = sorted(path.glob("*.npy"))
-    limits.check_array_count(len(files))
-    return array_layout({file.stem: partial(_file, file) for file in files}, options)
+def npy_arrays(path: Path) -> Arrays:
+    """One array without a name: in a folder, it takes that of its file."""
+    return {"": partial(_file, path)}
 
 
 @contextmanager
@@ -93,7 +90,7 @@ def _header(name: str, file: IO[bytes], file_size: int) -> _Header:
         )
     if min(header.shape, default=0) < 0 or header.length + header.size > file_size:
         raise ValueError(f"its header declares the shape {header.shape}, but it has only {file_size:,} bytes")
-    limits.check_header(name, header.shape, header.dtype)
+    limits.check_size(name, header.shape, header.dtype)
     return header
 
 

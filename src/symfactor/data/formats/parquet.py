@@ -1,34 +1,64 @@
 """Parquet tables. A column may hold numbers, text, lists of numbers, or a struct of these."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.formats.columns import TableLayout
-from symfactor.data.formats.table import as_text, connection, literal
+from symfactor.data.formats.database import as_text, connection, literal
+from symfactor.data.formats.table import Table
 from symfactor.data.options import ReadOptions
 
 _INTEGERS = {f"{sign}{name}" for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")}
 _NUMBERS = {*_INTEGERS, "boolean", "float", "double", "decimal"}
+_CURE = "It is damaged, cut short or not Parquet. Copy or write it again."
+_PREVIEW_ROWS = 200_000
 
 
-def open_parquet(path: Path, options: ReadOptions) -> TableLayout:
-    with connection("It is damaged, cut short or not Parquet. Copy or write it again.") as database:
-        sizes = (
-            "select count(distinct column_id), sum(num_values), sum(total_uncompressed_size) from parquet_metadata(?)"
-        )
-        count, values, size = database.execute(sizes, [literal(path)]).fetchall()[0]
-        limits.check_array_count(count)
-        unpacked = max(8 * (values or 0), size or 0)
-        limits.check_bytes("Unpacked, the table", unpacked, limits.MAX_LOADED_BYTES, "Save it as HDF5 or .npz.")
-        table = database.read_parquet(literal(path), hive_partitioning=False)
-        leaves = dict(_leaves(list(zip(table.columns, table.types, strict=True)), "", "", 1))
-        fetched = table.select(", ".join(f"{sql} as c{n}" for n, sql in enumerate(leaves.values()))).fetchnumpy()
-    columns = {name: _column(np.ma.asarray(column)) for name, column in zip(leaves, fetched.values(), strict=True)}
-    return TableLayout(path, columns, _place, options, [])
+def parquet_table(path: Path, options: ReadOptions, preview: bool) -> Table:
+    if not preview:
+        return Table(columns_of([path]), _place)
+    with connection(_CURE) as database:
+        rows = database.execute("select num_rows from parquet_file_metadata(?)", [literal(path)]).fetchall()[0][0]
+        size = _unpacked_size(database, [path], lambda name: True)
+    most = max(100, min(_PREVIEW_ROWS, rows * 2 * limits.PREVIEW_BYTES // max(size, 1)))
+    return Table(columns_of([path], most_rows=most), _place, share=min(1.0, most / max(rows, 1)))
+
+
+def columns_of(
+    files: Sequence[Path], wanted: Callable[[str], object] = bool, most_rows: int | None = None
+) -> dict[str, np.ndarray]:
+    """The `wanted` columns of the files, one below another."""
+    with connection(_CURE) as database:
+        if most_rows is None:
+            size = _unpacked_size(database, files, wanted)
+            limits.check_bytes("Unpacked, the table", size, limits.MAX_LOADED_BYTES, "Save it as HDF5 or .npz.")
+        table = database.read_parquet([literal(file) for file in files], hive_partitioning=False)
+        found = _leaves(list(zip(table.columns, table.types, strict=True)), "", "", 1)
+        leaves = {name: sql for name, sql in found if wanted(name)}
+        table = table.select(", ".join(f"{sql} as c{n}" for n, sql in enumerate(leaves.values())))
+        fetched = (table if most_rows is None else table.limit(most_rows)).fetchnumpy()
+    return {name: _column(np.ma.asarray(column)) for name, column in zip(leaves, fetched.values(), strict=True)}
+
+
+def blobs_of(file: Path, name: str, skipped: int, count: int) -> list[bytes]:
+    """Some rows of a column of files, as Hugging Face's `datasets` stores pictures."""
+    with connection(_CURE) as database:
+        column = database.read_parquet(literal(file), hive_partitioning=False).select(f'{_quoted(name)}."bytes"')
+        return [row[0] or b"" for row in column.limit(count, skipped).fetchall()]
+
+
+def _unpacked_size(database: Any, files: Sequence[Path], wanted: Callable[[str], object]) -> int:
+    sizes = "select path_in_schema, sum(num_values), sum(total_uncompressed_size) from parquet_metadata(?) group by 1"
+    columns = database.execute(sizes, [[literal(file) for file in files]]).fetchall()
+    limits.check_array_count(len(columns))
+    return sum(max(8 * (values or 0), size or 0) for path, values, size in columns if wanted(path.split(", ")[0]))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _place(row: int) -> str:
@@ -38,7 +68,7 @@ def _place(row: int) -> str:
 def _leaves(fields: list[tuple[str, Any]], name: str, sql: str, depth: int) -> Iterator[tuple[str, str]]:
     """The name of each column, with structs opened, and the SQL that selects it."""
     for key, kind in fields:
-        quoted = sql + '"' + key.replace('"', '""') + '"'
+        quoted = sql + _quoted(key)
         inner, levels = kind, depth
         while inner.id in ("list", "array"):
             inner, levels = inner.children[0][1], levels + 1
@@ -48,7 +78,7 @@ def _leaves(fields: list[tuple[str, Any]], name: str, sql: str, depth: int) -> I
         elif inner.id in _NUMBERS:
             yield name + key, quoted
         else:
-            yield name + key, "null::varchar" if inner.id == "blob" else f"{quoted}::varchar"
+            yield name + key, f"'bytes ' || hash({quoted})" if inner.id == "blob" else f"{quoted}::varchar"
 
 
 def _column(column: np.ma.MaskedArray) -> np.ndarray:
@@ -59,6 +89,8 @@ def _column(column: np.ma.MaskedArray) -> np.ndarray:
         return np.ma.filled(column.astype(float), np.nan) if missing.any() else column.data
     if missing.all() or isinstance(column.data[missing.argmin()], str):
         return as_text(column)
+    if not missing.any() and (plain := _plain_rows(column.data)) is not None:
+        return plain
     rows = [None if absent else _nested(cell) for cell, absent in zip(column.data, missing, strict=True)]
     shapes = {row.shape for row in rows if row is not None}
     if len(shapes) > 1:
@@ -68,6 +100,13 @@ def _column(column: np.ma.MaskedArray) -> np.ndarray:
     if missing.any():
         limits.check_bytes("A column", blank.nbytes * len(rows), limits.MAX_LOADED_BYTES, "Remove its empty rows.")
     return np.stack([blank if row is None else row for row in rows])
+
+
+def _plain_rows(cells: np.ndarray) -> np.ndarray | None:
+    """The usual case, quickly: lists of numbers of one length, with none missing."""
+    if {(type(cell), cell.shape, cell.dtype.hasobject) for cell in cells} != {(np.ndarray, cells[0].shape, False)}:
+        return None
+    return np.concatenate(cells).reshape(len(cells), -1)
 
 
 def _nested(cell: Any) -> np.ndarray:

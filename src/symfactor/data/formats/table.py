@@ -1,33 +1,27 @@
-"""What the CSV and Parquet readers share: a DuckDB connection that stays in memory and off the network."""
+"""A table as its readers hand it on."""
 
-import glob
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import dataclass, field
 
-import duckdb
 import numpy as np
 
-from symfactor.errors import InputError
-
-_SETTINGS: dict = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
+from symfactor.data.marks import Place
 
 
-@contextmanager
-def connection(cure: str) -> Iterator[duckdb.DuckDBPyConnection]:
-    try:
-        with duckdb.connect(config=_SETTINGS) as database:
-            database.execute("set enable_progress_bar = false")
-            yield database
-    except (duckdb.Error, RuntimeError, UnicodeError) as error:
-        raise InputError(f"The table cannot be read ({str(error).splitlines()[0]:.200}). {cure}") from error
+@dataclass(frozen=True)
+class Table:
+    """`columns` are numeric arrays (N, …), or text as `cells` describes it.
 
+    Attributes:
+        place: says where a row stands in the file.
+        share: the part of the source that it holds, which only a preview leaves below 1.
+        lengths: the rows of each file, where it comes from several.
+    """
 
-def literal(path: Path) -> str:
-    """The path, so that DuckDB reads neither a pattern nor an address into it."""
-    return glob.escape(str(path.absolute()))
+    columns: dict[str, np.ndarray]
+    place: Place
+    notes: list[str] = field(default_factory=list)
+    share: float = 1.0
+    lengths: np.ndarray | None = None
 
-
-def as_text(column: np.ndarray) -> np.ndarray:
-    """A column of strings from DuckDB, with None where it is null."""
-    return np.where(np.ma.getmaskarray(column), np.array(None), np.ma.getdata(column).astype(object))
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))

@@ -1,0 +1,172 @@
+"""A LeRobot dataset, version 2 or 3: Parquet files and videos, as one array for each feature."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from symfactor.data import limits
+from symfactor.data.cameras import IMAGE_SIZE
+from symfactor.data.episodes import Contents
+from symfactor.data.formats.images import decoded_images
+from symfactor.data.formats.parquet import blobs_of, columns_of
+from symfactor.data.formats.video import Clip, video_rows
+from symfactor.data.layouts import Layout, array_layout
+from symfactor.data.options import ReadOptions
+from symfactor.data.rows import Rows
+from symfactor.data.stored import BlockRows
+from symfactor.errors import InputError
+
+PREVIEW_FRAMES = 100_000
+PREVIEW_VIDEO_FRAMES = 1_000
+_ALWAYS = ("episode_index", "frame_index")
+
+
+def open_lerobot(path: Path, options: ReadOptions, preview: bool) -> Layout:
+    with _undamaged():
+        dataset = _Dataset(path, options.image_size or IMAGE_SIZE)
+    layout = array_layout(dataset.contents(PREVIEW_FRAMES if preview else None), options, preview)
+    chosen = layout.roles.find("observations")
+    cameras = [name for name in chosen if name in dataset.cameras]
+    if preview and cameras and (options.observations or cameras == chosen):
+        layout = array_layout(dataset.contents(PREVIEW_VIDEO_FRAMES), options, preview)
+    layout.videos = dataset.videos
+    return layout
+
+
+@contextmanager
+def _undamaged() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (KeyError, ValueError, TypeError, AttributeError, IndexError, RecursionError, FileNotFoundError) as error:
+        cause = f"{type(error).__name__}: {error!s:.200}"
+        raise InputError(f"The files in meta are damaged or missing ({cause}). Copy the dataset again.") from error
+
+
+class _Dataset:
+    def __init__(self, root: Path, longest: int) -> None:
+        self._root, self._longest = root, longest
+        self._info = json.loads(self._text("meta/info.json"))
+        self.fps, self._features = float(self._info["fps"]), dict(self._info["features"])
+        self.cameras = [name for name, feature in self._features.items() if feature["dtype"] in ("video", "image")]
+        self.videos = {name for name in self.cameras if self._features[name]["dtype"] == "video"}
+        if not (version := str(self._info["codebase_version"]).lstrip("v")).startswith(("2", "3")) or self.fps <= 0:
+            raise InputError(f"This is version {version!r:.20} of LeRobot's format. Convert it to 2.1 or 3.0.")
+        self._is_packed = version.startswith("3")
+        self.episodes = sorted(self._listed_episodes(), key=lambda episode: episode["episode_index"])
+        declared = self._info.get("total_episodes", len(self.episodes))
+        if len(self.episodes) != declared or not self.episodes:
+            raise InputError(
+                f"meta lists {len(self.episodes):,} episodes, and info.json counts {declared}. The recording is empty "
+                "or was not finished. Finish it, or copy it again."
+            )
+        self._lengths = np.array([int(episode["length"]) for episode in self.episodes])
+        limits.check_size("The dataset", (int(self._lengths.sum()),), np.dtype(bool))
+
+    def contents(self, most_frames: int | None) -> Contents:
+        """Of the first episodes that reach so many frames, or of all."""
+        count = np.searchsorted(np.cumsum(self._lengths), most_frames or np.inf) + 1
+        part = _Episodes(self, self.episodes[:count])
+        names = dict.fromkeys([*self._features, *_ALWAYS])
+        arrays = {name: partial(self._feature, part, name) for name in names}
+        return Contents(arrays, share=float(self._lengths[:count].sum() / self._lengths.sum()))
+
+    def file(self, episode: dict[str, Any], camera: str = "") -> Path:
+        """The episode's Parquet file, or its video by a camera."""
+        with _undamaged():
+            number, place = int(episode["episode_index"]), f"videos/{camera}" if camera else "data"
+            values: dict[str, Any] = {"video_key": camera, "episode_index": number}
+            if self._is_packed:
+                values |= {key: int(episode[f"{place}/{key}"]) for key in ("chunk_index", "file_index")}
+            else:
+                values["episode_chunk"] = number // (int(self._info["chunks_size"]) or 1)
+            # Not str.format, which would look up whatever attributes the template names.
+            template = self._info["video_path" if camera else "data_path"]
+            name = re.sub(r"\{(\w+)(?::0?(\d)d)?\}", lambda at: str(values[at[1]]).zfill(int(at[2] or 0)), template)
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"info.json names {name!r:.200}, outside the dataset, which is never followed.")
+        if not (self._root / name).is_file():
+            raise InputError(f"{name} is missing. The dataset is incomplete; copy it again.")
+        return self._root / name
+
+    def _text(self, name: str) -> str:
+        limits.check_bytes(name, (self._root / name).stat().st_size, limits.SMALL_BYTES, "It is no LeRobot dataset's.")
+        return (self._root / name).read_text(encoding="utf-8-sig")
+
+    def _listed_episodes(self) -> list[dict[str, Any]]:
+        if not self._is_packed:
+            return [json.loads(line) for line in self._text("meta/episodes.jsonl").splitlines() if line.strip()]
+        files = sorted(self._root.glob("meta/episodes/*/*.parquet"))
+        wanted = re.compile(r"episode_index|length|(data|videos/.*)/(chunk_index|file_index|from_timestamp)")
+        columns = columns_of(files, wanted.fullmatch) if files else {}
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _feature(self, part: "_Episodes", name: str) -> Rows:
+        if name not in self.cameras:
+            return part.column(name)
+        if name not in self.videos:
+            return part.images(name, self._longest)
+        with _undamaged():
+            sides = [int(side) for side in self._features[name]["shape"]]
+            height, width = sides[1:] if sides[0] <= 4 else sides[:2]
+            offsets = [
+                float(episode[f"videos/{name}/from_timestamp"]) if self._is_packed else 0 for episode in part.episodes
+            ]
+        clips = [
+            Clip(self.file(episode, name), offset + np.arange(int(episode["length"])) / self.fps)
+            for episode, offset in zip(part.episodes, offsets, strict=True)
+        ]
+        return video_rows(clips, (height, width), self.fps, self._longest)
+
+
+class _Episodes:
+    """The rows of some first episodes."""
+
+    def __init__(self, dataset: _Dataset, episodes: list[dict[str, Any]]) -> None:
+        self._dataset, self.episodes = dataset, episodes
+        self._lengths = [int(episode["length"]) for episode in episodes]
+
+    @cached_property
+    def _file_of(self) -> list[Path]:
+        return [self._dataset.file(episode) for episode in self.episodes]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        cameras, count = tuple(self._dataset.cameras), sum(self._lengths)
+        is_all = len(self.episodes) == len(self._dataset.episodes)
+        files = list(dict.fromkeys(self._file_of))
+        columns = columns_of(files, lambda name: name.split("/")[0] not in cameras, None if is_all else count)
+        expected = np.repeat([episode["episode_index"] for episode in self.episodes], self._lengths)
+        if not np.array_equal(columns.get("episode_index", ()), expected):
+            raise InputError(
+                f"The data files do not hold the {count:,} rows of the episodes that meta lists. The recording was "
+                "not finished. Finish it, or copy it again."
+            )
+        return columns
+
+    def column(self, name: str) -> np.ndarray:
+        if name not in self._columns:
+            raise InputError(f"info.json lists {name}, which the data files lack. Give --ignore.")
+        values = self._columns[name]
+        return values.astype("T") if values.dtype == object else values
+
+    def images(self, name: str, longest: int) -> Rows:
+        """Pictures that the Parquet files hold themselves, decoded an episode at a time."""
+
+        def decode(number: int) -> np.ndarray:
+            file = self._file_of[number]
+            skipped = sum(self._lengths[self._file_of.index(file) : number])
+            pictures = decoded_images(blobs_of(file, name, skipped, self._lengths[number]), name, longest)
+            if len(pictures) != self._lengths[number] or (number and pictures.shape[1:] != first.shape[1:]):
+                raise InputError(f"{file.name} lacks pictures of {name}, or they differ in size. Copy it again.")
+            return pictures
+
+        first = decode(0)
+        return BlockRows(np.cumsum([0, *self._lengths]), first.shape[1:], first.dtype, decode)
