@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint results
 
 demo: $(VENV)/.installed
 	$(BIN)/symfactor fit flatland-cyclic --out runs/demo --overwrite
@@ -16,6 +16,12 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(PYTEST) -m slow
+
+# Hours on two cores. It resumes where it was stopped, and needs the COIL-100 photographs (docs/worlds.md).
+results: $(VENV)/.installed
+	$(BIN)/symfactor bench paper --out runs/results
+	$(BIN)/symfactor bench continuous --out runs/results
+	cp runs/results/*.md runs/results/*.png docs/results/
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

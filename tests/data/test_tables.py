@@ -72,6 +72,7 @@ SAVED = {
     ),
     "savetxt": (f"# {HEADER}\n" + BODY.replace(",", " "), "utf-8"),
     "matlab": (f"%{HEADER.replace(',', ' ')}\n" + BODY, "utf-8"),
+    "units": (f"{HEADER}\n,,s,m,m/s^2,,,\n{BODY}", "utf-8"),
     "numbered": (step_table().to_csv(index_label="#"), "utf-8"),
     "remarks": (step_table().assign(remark='a, "b"\nc').to_csv(index=False), "utf-8"),
 }

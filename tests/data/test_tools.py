@@ -177,7 +177,7 @@ def test_an_array_that_might_be_observed_is_named_by_fit_and_kept_in_the_run(tmp
     seen, rest = flat(WALK.cells), {"actions": flat(padded(WALK.actions)), "done": flat(padded(WALK.last, front=True))}
     path = npz(tmp_path / "log", obs=seen[:, 0], height=seen[:, 1], rewards=seen[:, 0], **rest)
     error = run(capsys, "fit", path, "--out", tmp_path / "run")[2]
-    assert "Warning: Left out, as nothing says that it is observed: height." in error
+    assert "Warning: Left out, in favour of obs: height." in error
     assert any("height" in note for note in symfactor.load(tmp_path / "run").structure.notes)
     assert not cautions(symfactor.read(path, ignore="height"))
 

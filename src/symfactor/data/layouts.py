@@ -69,7 +69,8 @@ class Layout:
         actions, kind = self._displacements(actions, pairs, before, after), self._action_kind(actions, before, after)
         data = Transitions(before, actions, after, action_kind=kind)
         if self.needs_marks and not self.options.observations and (unused := self.roles.unexplained):
-            self.notes.append(left_out(unused, "as nothing says that it is observed"))
+            reason = f"in favour of {listed(self.roles.find('observations'), 3)}"
+            self.notes.append(left_out(unused, reason))
         return self._finished(data)
 
     def true_factors(self) -> tuple[Rows, np.ndarray] | None:

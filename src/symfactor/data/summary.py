@@ -90,7 +90,7 @@ def _observation_warnings(data: Transitions, graph: FrameGraph) -> list[str]:
             "Observations hardly ever repeat, as with noise or a large world. The structure must then be learnt, "
             "which takes longer and needs more transitions."
         )
-    if data.continuous:
+    if data.continuous or data.from_video:
         return warnings
     actions = data.action_index[graph.rows]
     count = len(data.labels)

@@ -43,7 +43,7 @@ def csv_table(path: Path, options: ReadOptions, preview: bool) -> Table:
                 _open_text(path, options.encoding, notes) as source,
                 body.open("w", encoding="utf-8", newline="") as target,
             ):
-                header, lines = _copy_table(source, target, options)
+                header, lines = _copy_table(source, target, options, notes)
         except (UnicodeError, LookupError) as error:
             raise InputError(f"Its text cannot be decoded ({error}). Save it as UTF-8, or give --encoding.") from error
         rows = _load(database, body, header.delimiter, header.width, lines)
@@ -76,7 +76,7 @@ def _open_text(path: Path, encoding: str | None, notes: list[str]) -> IO[str]:
     return path.open(encoding=encoding)
 
 
-def _copy_table(source: IO[str], target: IO[str], options: ReadOptions) -> tuple[Header, array]:
+def _copy_table(source: IO[str], target: IO[str], options: ReadOptions, notes: list[str]) -> tuple[Header, array]:
     """Copy the header and the rows below it, but no empty ones and no comments. Gives their line numbers too."""
     stripped = (line.lstrip("\ufeff") for line in source)
     filled = ((n, line) for n, line in enumerate(stripped, start=1) if line.strip(f'{SEPARATORS} "\n\x1a'))
@@ -87,7 +87,10 @@ def _copy_table(source: IO[str], target: IO[str], options: ReadOptions) -> tuple
     limits.check_array_count(header.width)
     numbers = array("q", [top[max(0, header.first_row - 1)][0]])
     target.write(f"{header.line}\n")
-    for number, line in chain(top[header.first_row :], filled):
+    rows = [row for row in top[header.first_row :] if not header.is_remark(row[1])]
+    if len(rows) > 3 and [bool(re.search(r"(?<![\w^])\d", line)) for _, line in rows[:4]] == [False, True, True, True]:
+        notes.append(f"Line {rows.pop(0)[0]} holds no number, and is taken for a row of units.")
+    for number, line in chain(rows, filled):
         if not header.is_remark(line):
             numbers.append(number)
             target.write(tidy(line, header.separator) + "\n")

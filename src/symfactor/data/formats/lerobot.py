@@ -45,7 +45,15 @@ def _undamaged() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (KeyError, ValueError, TypeError, AttributeError, IndexError, RecursionError, FileNotFoundError) as error:
+    except (
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        FileNotFoundError,
+    ) as error:
         cause = f"{type(error).__name__}: {error!s:.200}"
         raise InputError(f"The files in meta are damaged or missing ({cause}). Copy the dataset again.") from error
 
@@ -60,8 +68,8 @@ class _Dataset:
         if not (version := str(self._info["codebase_version"]).lstrip("v")).startswith(("2", "3")) or self.fps <= 0:
             raise InputError(f"This is version {version!r:.20} of LeRobot's format. Convert it to 2.1 or 3.0.")
         self._is_packed = version.startswith("3")
-        self.episodes = sorted(self._listed_episodes(), key=lambda episode: episode["episode_index"])
-        declared = self._info.get("total_episodes", len(self.episodes))
+        self.episodes = sorted(self._listed_episodes(), key=lambda episode: int(episode["episode_index"]))
+        declared = int(self._info.get("total_episodes", len(self.episodes)))
         if len(self.episodes) != declared or not self.episodes:
             raise InputError(
                 f"meta lists {len(self.episodes):,} episodes, and info.json counts {declared}. The recording is empty "
@@ -143,7 +151,7 @@ class _Episodes:
         is_all = len(self.episodes) == len(self._dataset.episodes)
         files = list(dict.fromkeys(self._file_of))
         columns = columns_of(files, lambda name: name.split("/")[0] not in cameras, None if is_all else count)
-        expected = np.repeat([episode["episode_index"] for episode in self.episodes], self._lengths)
+        expected = np.repeat([int(episode["episode_index"]) for episode in self.episodes], self._lengths)
         if not np.array_equal(columns.get("episode_index", ()), expected):
             raise InputError(
                 f"The data files do not hold the {count:,} rows of the episodes that meta lists. The recording was "

@@ -33,6 +33,8 @@ def jobs(choices: Choices) -> Iterator[Job]:
     beyond = methods if choices.methods else ours
     usual = choices.worlds_or((*PAPER_WORLDS, STAND_IN), QUICK_WORLDS)
     yield from Case(scored=True).jobs(choices, [w for w in usual if w not in (*_AWKWARD, "random")], methods, seeds)
+    if not (choices.methods or choices.quick):
+        yield from Case(scored=True).jobs(choices, choices.worlds_among(["flatland-cyclic"]), ["paper-conv"], seeds)
     yield from Case("anonymous", Variant(anonymous=True)).jobs(
         choices, choices.worlds_among(PAPER_WORLDS, ["flatland-cyclic"]), ours, seeds
     )
@@ -46,7 +48,10 @@ def jobs(choices: Choices) -> Iterator[Job]:
         choices, choices.worlds_among(("flatland-cyclic", "coil2"), ["flatland-cyclic"]), beyond, seeds
     )
     yield from Case("light noise", Variant(noise=0.05)).jobs(
-        choices, choices.worlds_among(PAPER_WORLDS, []), [name for name in methods if name in PAPER_RECIPES], seeds
+        choices,
+        choices.worlds_among(("flatland-cyclic", "coil2"), []),
+        [name for name in methods if name in PAPER_RECIPES],
+        seeds,
     )
     yield from Case("entangled", Variant(entangled=True)).jobs(
         choices, choices.worlds_among(("flatland-cyclic", "coil2"), ["flatland-cyclic"]), beyond, seeds

@@ -16,7 +16,7 @@ from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job, Measures
 from symfactor.experiments.stopwatch import Timing, time_module
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, QUICK_STEPS, methods_or
+from symfactor.experiments.suites.common import OURS, PAPER_RECIPES, PAPER_WORLDS, QUICK_STEPS, methods_or
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World
@@ -54,7 +54,7 @@ def run(job: Job, world: World) -> Measures:
             log = _write_noisy_hdf5(world.transitions(), job, Path(folder) / "log.h5")
         else:
             log = write_npz(world.transitions(), Path(folder) / "log.npz")
-        return (_time_ours if job.method == OURS else _time_baseline)(job, world, log)
+        return (_time_fit if job.method in (OURS, *PAPER_RECIPES) else _time_baseline)(job, world, log)
 
 
 def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
@@ -73,15 +73,20 @@ def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
     return path
 
 
-def _time_ours(job: Job, world: World, log: Path) -> Measures:
+def _time_fit(job: Job, world: World, log: Path) -> Measures:
     from symfactor.experiments import yardstick
+    from symfactor.methods.run import STEPS
 
-    out, recipe = log.with_name("run"), job.settings["recipe"]
+    out, recipe = log.with_name("run"), job.settings.get("recipe", "paper")
     options = ["--out", out, "--seed", job.seed, "--recipe", recipe, "--device", job.settings["device"]]
+    title, changes = PAPER_RECIPES.get(job.method, (f"ours ({recipe})", {}))
+    if job.method != OURS:
+        changes = changes | {"step_scale": (job.settings["steps"] or STEPS) / STEPS}
+        options += ["--preset", "quick", *(f"--set={name}={value}" for name, value in changes.items())]
     timing = time_module("symfactor", ["fit", log, *options])
     values = _costs(timing, _FIT_HAS_RUN)
     structure, manifest = read_description(RunFolder(out))
-    verified, mistakes = structure.verdict == "verified", world.truth.differences(structure)
+    verified, mistakes = structure.verdict == "verified", world.truth.differences(structure, sizes=job.method == OURS)
     right = verified and not mistakes
     values |= {"verified": verified, "right": right}
     has_recipe = job.world in yardstick.RECIPES
@@ -90,7 +95,7 @@ def _time_ours(job: Job, world: World, log: Path) -> Measures:
     speedup = paper / timing.seconds if right else None
     values |= {"paper_seconds_extrapolated": paper, "speedup": speedup} if has_recipe else {"speedup_over_flc": speedup}
     details = {"route": manifest.route, "reasons": structure.reasons, "mistakes": mistakes}
-    return Measures(values, title=f"ours ({recipe})", details=details)
+    return Measures(values, title=title, details=details)
 
 
 def _time_baseline(job: Job, world: World, log: Path) -> Measures:
