@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from data.logs import assert_same
-from data.tools import SIZES, STEPS, Walk, flat, npz, padded
+from data.tools import SIZES, STEPS, Walk, flat, lanes, npz, padded
 
 import symfactor
 from symfactor.data.notes import Caution
@@ -248,3 +248,29 @@ def test_a_slip_that_ends_an_episode_is_kept(tmp_path, kept_apart):
     for number, rows in enumerate(np.split(np.flatnonzero(true), np.flatnonzero(log["dones"][true])[:-1] + 1)):
         npz(tmp_path / f"episode {number}", **only(log, rows))
     assert_same(symfactor.read(tmp_path if kept_apart else npz(tmp_path / "log", **log)), only(log, true))
+
+
+def test_a_flag_on_the_last_row_of_an_environment_marks_the_row_before(tmp_path):
+    walk = Walk()
+    steps = {"obs": walk.before, "actions": walk.actions, "dones": walk.step == 0}
+    path = npz(tmp_path / "log", **{name: lanes(values)[:121] for name, values in steps.items()})
+    assert_same(symfactor.read(path), walk.transitions(flat(~walk.last & (walk.episode % 4 < 3))))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_ends_at_a_goal_shift_the_clock_and_cost_no_true_row(tmp_path, seed):
+    def ends(age, cell, random):
+        return age == 25 or tuple(cell) == (3, 3)
+
+    log, true = chain(seed, ends, count=1500, start=(0, 0), sizes=np.array([12, 11]))
+    data = symfactor.read(npz(tmp_path / "log", **log))
+    assert len(data) >= 0.99 * true.sum()
+    assert len(data) <= true.sum() + 3 or Caution in said(data, "--resets")
+
+
+def test_timeouts_among_continuous_steps_of_raw_angles(tmp_path):
+    random = np.random.default_rng(0)
+    moves = random.uniform(-0.3, 0.3, (20, 60, 2))
+    angles = flat((random.uniform(0, 7, (20, 1, 2)) + moves.cumsum(1) - moves) % (2 * np.pi))
+    log = {"observations": angles[:-1], "actions": flat(moves)[:-1], "next_observations": angles[1:]}
+    assert_same(symfactor.read(npz(tmp_path / "log", **log)), only(log, np.arange(1199) % 60 < 59))

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from data.logs import assert_refused, assert_same, pictures, steps, triples
+from data.logs import MOVES, assert_refused, assert_same, pictures, steps, triples
 from PIL import Image
 
 import symfactor
@@ -346,3 +346,18 @@ def test_the_start_of_a_long_table_is_read_alone(tmp_path, monkeypatch, encoding
         data, share = read_start(path)
         assert_same(data, {name: values[: len(data)] for name, values in triples().items()})
         assert len(data) < 30 and 35 < len(data) / share < 55
+
+
+def test_other_habits_of_a_logging_script(tmp_path):
+    table = step_table().drop(columns=["done", "step"]).rename(columns={"episode": "trial"}).assign(epsilon=0.1)
+    parts = (part.to_csv(index=False) for _, part in table.groupby("trial"))
+    assert_same(symfactor.read(text_file(tmp_path, "".join(parts))), triples())
+    table.assign(action=table["action"].map(MOVES)).to_csv(tmp_path / "log.csv", index=False)
+    assert symfactor.read(tmp_path / "log.csv").labels == ["(-1, 0)", "(0, -1)", "(0, 1)", "(1, 0)"]
+
+
+def test_a_next_column_of_an_unusual_name_is_pointed_out(tmp_path):
+    actions = np.random.default_rng(0).choice([-1, 1], 200)
+    table = pd.DataFrame({"x": (actions.cumsum() - actions) % 7, "action": actions, "x2": actions.cumsum() % 7})
+    table.to_csv(tmp_path / "log.csv", index=False)
+    assert "x2 shows the next row's x" in symfactor.read(tmp_path / "log.csv").notes[0]

@@ -5,6 +5,8 @@ import sys
 
 import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import zarr
 from data import tools
@@ -142,14 +144,16 @@ def test_absolute_targets_become_displacements(tmp_path, lag):
     assert_refused(path, "--targets", targets="timestamp")
 
 
-@pytest.mark.parametrize("world", ["free", "wrapped", "wide steps", "steered home", "damped"])
+@pytest.mark.parametrize("world", ["free", "wrapped", "wide steps", "steered home", "damped", "boxed", "with speed"])
 def test_displacements_are_not_taken_for_targets(tmp_path, world):
     random, states, moves = np.random.default_rng(0), [np.zeros(2)], []
     for _ in range(2000):
         pull = -0.5 * states[-1] * (world == "steered home")
         moves.append(pull + random.uniform(-1, 1, 2) * (np.pi if world == "wide steps" else 0.3))
         state = states[-1] * (0.99 if world == "damped" else 1) + moves[-1]
+        state = state.clip(-0.2, 0.2) if world == "boxed" else state
         states.append((state + np.pi) % (2 * np.pi) - np.pi if world in ("wrapped", "wide steps") else state)
+    states = np.c_[states, [(0, 0), *moves]] if world == "with speed" else states
     data = symfactor.read(npz(tmp_path / "log", obs=states[:-1], actions=moves, next_obs=states[1:]))
     np.testing.assert_array_equal(data.actions, moves)
 
@@ -226,3 +230,29 @@ def test_environments_without_flags_show_in_the_steps(tmp_path):
     path = npz(tmp_path / "log", **{name: tools.lanes(values) for name, values in log.items()})
     assert_same(symfactor.read(path), WALK.transitions())
     assert symfactor.read(path, env_axis="none").observation_shape == (3, 6)
+
+
+@pytest.mark.parametrize("mark", ["zeros", "action -1", "lengths", "mask"])
+def test_episodes_padded_to_one_length(tmp_path, mark):
+    lengths = np.random.default_rng(0).integers(5, 41, 12)
+    filled = WALK.step < lengths[:, None]
+    seen = WALK.seen * padded(filled, True, front=True)[..., None] if mark == "zeros" else WALK.seen
+    arrays = {"obs": seen, "actions": np.where(filled, WALK.actions, -(mark == "action -1"))}
+    arrays |= {name: values for name, values in {"lengths": lengths, "mask": filled}.items() if name == mark}
+    assert_same(symfactor.read(npz(tmp_path / "log", **arrays)), WALK.transitions(flat(filled)))
+
+
+def test_an_episode_a_row_or_a_numbered_array(tmp_path):
+    arrays = {"observations": WALK.seen, "actions": WALK.actions.astype(float), "rewards": WALK.last}
+    pq.write_table(pa.table({name: values.tolist() for name, values in arrays.items()}), tmp_path / "log.parquet")
+    numbered = {f"{name}_{number}": rows for name, values in arrays.items() for number, rows in enumerate(values)}
+    for path in (tmp_path / "log.parquet", npz(tmp_path / "log", **numbered)):
+        assert_same(symfactor.read(path), WALK.transitions())
+
+
+def test_zarr_leaves_out_chunks_of_zeros(tmp_path):
+    forces = np.zeros((492, 3))
+    forces[5:9] = 1
+    store = zarr.open_group(tools.diffusion_policy(WALK, tmp_path / "log"))
+    store.create_array("data/forces", data=forces, chunks=(100, 3))
+    assert symfactor.read(tmp_path / "log").observation_shape == (9,)

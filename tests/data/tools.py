@@ -81,7 +81,7 @@ def flattened_environments(walk, path):
 
 
 def final_observations(walk, path):
-    seen, finals = flat(walk.before), flat(walk.after * walk.last[..., None])
+    seen, finals = flat(walk.before), flat(np.where(walk.last[..., None], walk.after, np.nan))
     rest = {"actions": flat(walk.actions), "dones": flat(walk.last), "final_obs": finals}
     return npz(path, obs=seen, next_obs=np.roll(seen, -1, 0), **rest)
 

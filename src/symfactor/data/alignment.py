@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from symfactor.data.consistency import Moves, Sample
+from symfactor.data.consistency import FEWEST_ROWS, Moves, Sample
 from symfactor.data.notes import Caution
 
-FEWEST_ROWS = 30
 _SIGNIFICANT = 4.0
 """In standard errors."""
 

@@ -15,6 +15,10 @@ from symfactor.data.frames import chunks, digests_of
 from symfactor.data.rows import Rows, SelectedRows, row_bytes
 
 SAMPLE_ROWS = 50_000
+FEWEST_ROWS = 30
+"""A shorter log is read as its names say."""
+CONVINCING = 6.0
+"""The `surprise` from which a reading is believed."""
 _SKETCH, _COMPONENTS = 251, 24
 _MOST_LABELS, _MOST_COORDINATES = 256, 12
 _PROBED_FRAMES = 600
@@ -106,9 +110,17 @@ class Sample:
         return states if (repeats(states[0]) > 1).mean() >= 0.5 else None
 
     @cached_property
+    def steps(self) -> np.ndarray:
+        """(n, k). A coordinate that often falls by its whole range is an angle, and has gone the short way round."""
+        steps, ranges = self.points[1] - self.points[0], np.ptp(self.points, axis=(0, 1))
+        whole, half = (np.abs(steps) > 0.8 * ranges).sum(0), (np.abs(np.abs(steps) - ranges / 2) < 0.1 * ranges).sum(0)
+        is_angle = (whole > half) & ((steps != 0) & (np.abs(steps) < 0.4 * ranges)).any(0)
+        return np.where(is_angle & (np.abs(steps) > ranges / 2), steps - np.sign(steps) * ranges, steps)
+
+    @cached_property
     def step_lengths(self) -> np.ndarray:
         """(n,) squared."""
-        return np.square(self.points[1] - self.points[0]).sum(1)
+        return np.square(self.steps).sum(1)
 
     def misses(self, moves: Moves | None, rows: np.ndarray, by_table: bool) -> np.ndarray:
         """(len(rows),) how badly the others among `rows` predict each one: from its action too, if `moves` are given.
@@ -118,8 +130,7 @@ class Sample:
         if by_table and self.states is not None:
             keys = [self.states[0, rows], *([] if moves is None or moves.labels is None else [moves.labels[rows]])]
             return _disagreement(keys, self.states[1, rows])
-        here, there = self.points[:, rows]
-        inputs, steps = np.c_[np.ones(len(rows)), here], there - here
+        inputs, steps = np.c_[np.ones(len(rows)), self.points[0, rows]], self.steps[rows]
         if moves is None:
             return _left_out_errors(inputs, steps)
         if moves.labels is None:
@@ -150,7 +161,9 @@ class Sample:
         if moves.labels is None or self.states is None:
             errors = self.misses(moves, np.arange(len(self)), by_table=False)
             # A model that is nearly exact still misses more at the edges, but by much less than a step.
-            return errors > max(4 * np.median(errors), np.quantile(errors, 0.9), self.step_lengths.mean() / 4)
+            is_far = errors > max(4 * np.median(errors), np.quantile(errors, 0.9), self.step_lengths.mean() / 4)
+            from_first, to_first = np.square(self.points - self.points[0, 0]).sum(2)
+            return is_far | (to_first < from_first / 100)
         (sources, targets), pairs = self.states, joint(self.states[0], moves.labels)
         alike, commonest = repeats(pairs, targets), np.zeros(pairs.max() + 1, int)
         np.maximum.at(commonest, pairs, alike)
@@ -207,7 +220,7 @@ def _standardised(values: np.ndarray, together: bool = False) -> np.ndarray:
 def _components(values: np.ndarray, count: int) -> np.ndarray:
     """Centred values on their leading principal axes, with unit RMS entries."""
     if len(values) <= count < values.shape[1]:
-        values = np.linalg.qr(values.T, mode="r").T
+        values = np.linalg.qr(values.T).R.T
     elif values.shape[1] > count:
         values = values @ np.linalg.eigh(values.T @ values)[1][:, -count:]
     return values / (values.std() or 1)

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from fnmatch import filter as matching
 
 USUAL = {
-    "observations": "observations observation obs images image imgs states state frames frame pixels img",
-    "actions": "actions action acts act",
-    "next_observations": "next_observations next_observation next_obs next_images next_image next_states next_state "
-    "next_frames next_frame observations_next observation_next obs_next new_obs",
+    "observations": "observations observation obs obses images image imgs states state frames frame pixels img obs_buf",
+    "actions": "actions action acts act act_buf",
+    "next_observations": "next_observations next_observation next_obs next_obses next_images next_image next_states "
+    "next_state next_frames next_frame observations_next observation_next obs_next new_obs obs2 obs2_buf",
     "final_observations": "final_observations final_observation final_obs terminal_observations terminal_observation",
     "episode": "episode episodes episode_id episode_ids episode_index episode_idx episode_number episode_no ep ep_id "
     "eps_id trajectory trajectory_id traj traj_id traj_ids rollout rollout_id",
     "environment": "env_id env_ids env_idx env_index",
     "ends": "terminals terminal terminated terminateds terminations termination timeouts timeout truncated truncateds "
-    "truncations truncation dones done is_last is_terminal is_done episode_end episode_terminals",
+    "truncations truncation dones done is_last is_terminal is_done episode_end episode_terminals done_buf",
     "starts": "episode_starts episode_start is_first",
     "end_rows": "episode_ends meta/episode_ends",
-    "step": "step steps timestep timesteps time_step step_id step_index step_idx step_number frame_index t",
+    "lengths": "lengths episode_lengths seq_lens",
+    "filled": "mask masks valid",
+    "step": "step steps timestep timesteps time_step step_id step_index step_idx step_number frame_index tick t",
     "factors": "factors latents_classes labels",
 }
 """The names of each role, likeliest first. Stable-Baselines3, CleanRL, RLlib, Dreamer and D4RL need nothing more."""
@@ -26,12 +28,18 @@ USUAL = {
 COUNTERS = re.compile(r"_?index(_level_\d+_)?|level_0|idx|id|row_(id|number)|frame(_id|_number)?|unnamed:.*|#")
 """Names of row numbers. A column of such a name that does not count may be a position."""
 
+OUTCOMES = re.compile(r".*(rew|return|done|prob|discount|success|advantage|value|vf_|logit|(prev|previous|last)_act).*")
+"""Bookkeeping that rises and falls by its nature. Any other that does so may be a position too."""
+
+RUNS = "run runs run_id trial trials trial_id session"
+"""Names of an episode's number, if the column never falls."""
+
 BOOKKEEPING = re.compile(
     r"(next[_./]|prev_|previous_|last_)?("
-    r"(.*_)?(rewards?|returns?|time|timestamps?|date|datetime|done|seed)|(rewards?|time|timestamp|infos?|episode)[_./(].*"
-    r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|rews?|discounts?|log_?probs?|(is_)?success"
+    r"(.*_)?(rewards?|returns?|time|timestamps?|date|datetime|dones?|seed)|(rewards?|time|timestamp|infos?|episode)[_./(].*"
+    r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|rews?|rew_buf|discounts?|log_?probs?|(is_)?success"
     r"|elapsed(_.*)?|task_index|infos?|advantages?|value_targets|vf_preds|agent_index|unroll_id|weights_seq_no|stepid"
-    rf"|step_count|terminated|truncated|(meta|metadata|mask|collector|log)[_/].*|{COUNTERS.pattern})"
+    rf"|step_count|terminated|truncated|reset|epsilon|q_values?|values|logits|_final_.*|(meta|metadata|mask|collector|log)/.*|{COUNTERS.pattern})"
 )
 """Names of what is never part of an observation. Anything else that is left out gets a warning."""
 
@@ -81,6 +89,7 @@ CONVENTIONS = (
         robot=True,
     ),
     Convention("ALOHA", "*action *observations/qpos", documented=True, robot=True),
+    Convention("", "act*_0 act*_1", episodes=r"(?P<name>[a-z_]+)_(?P<episode>\d+)(?P<field>)"),
     Convention(
         "TorchRL",
         "action* next/done",
@@ -95,6 +104,9 @@ CONVENTIONS = (
 
 ROBOT_STATES = "observation.state state agent_pos observations/qpos qpos obs/joint_pos obs/robot0_joint_pos"
 """Where a robot's position is logged, of which its actions may be targets."""
+
+BUFFER_STATE = ("pos", "full", "ptr", "size", "buffer_size", "n_envs")
+"""Single numbers that are saved with a whole buffer."""
 
 
 def convention_of(names: Iterable[str]) -> Convention:

@@ -43,7 +43,8 @@ def joined_episodes(
 ) -> tuple[Contents, ReadOptions]:
     """One array for each name within the episodes, and the options in terms of those names."""
     arrays = contents.arrays
-    episodes = _numbered(arrays, convention.episodes) if convention.episodes else _grouped(arrays, options)
+    is_numbered = convention.episodes and (convention.tool or not options.actions)
+    episodes = _numbered(arrays, convention.episodes) if is_numbered else _grouped(arrays, options)
     if not episodes:
         return contents, options
     order = sorted(episodes, key=natural_order)

@@ -1,4 +1,4 @@
-"""Buffers of several environments side by side, and the rows of zeros that were never filled."""
+"""Buffers of several environments side by side or of episodes of one length."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -6,15 +6,13 @@ from functools import cache, partial
 import numpy as np
 
 from symfactor.data.consistency import SAMPLE_ROWS, Moves, Sample, sample_size
+from symfactor.data.conventions import USUAL
 from symfactor.data.episodes import Arrays, Contents
 from symfactor.data.names import Roles, plain_name
-from symfactor.data.notes import Caution, counted
-from symfactor.data.rows import Rows, SelectedRows, blocks, loaded_if_small
+from symfactor.data.notes import Caution
+from symfactor.data.rows import Rows, SelectedRows, loaded_if_small
 from symfactor.data.stored import merged_axes
 from symfactor.errors import InputError
-
-_FEWEST_UNFILLED = 16
-"""Fewer rows of zeros than this may be an agent that stays in a state of zeros."""
 
 
 def unrolled(contents: Contents, roles: Roles, choice: str, notes: list[str]) -> Contents:
@@ -62,7 +60,9 @@ def _has_lanes(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows, notes:
     if len(actions.shape) > 2:
         return True
     # Without either, rows of labels may also be several controls, beside observations that have as many parts.
-    if actions.dtype.kind not in "iu" or actions.shape[1] == 1:
+    if actions.shape[1] == 1:
+        return len(frames.shape) > 4
+    if actions.dtype.kind == "f" and (np.nan_to_num(actions[: sample_size(actions)]) % 1).any():
         return False
     if frames.shape[:2] != actions.shape[:2]:
         return "next_observations" not in roles.taken and (len(frames.shape) > 2 or frames.shape[1] > 16)
@@ -120,6 +120,8 @@ def _left_open(frames: Rows, actions: Rows, first: np.ndarray, following: np.nda
 
 def _one_after_another(arrays: Arrays, name: str, axis: int, count: int) -> Rows:
     rows = arrays[name]()
+    if rows.shape == (count,) and plain_name(name) in USUAL["lengths"].split():
+        return rows
     if len(rows.shape) < 2 or rows.shape[axis] != count:
         raise InputError(f"{name} has the shape {rows.shape}, with no axis {axis} of {count:,}. Give --ignore.")
     flat = merged_axes(rows, 2)
@@ -127,39 +129,3 @@ def _one_after_another(arrays: Arrays, name: str, axis: int, count: int) -> Rows
         return flat
     order = np.arange(len(flat)).reshape(-1, count).T.ravel()
     return flat[order] if isinstance(flat, np.ndarray) else loaded_if_small(SelectedRows(flat, order))
-
-
-def filled_rows(frames: list[Rows], actions: np.ndarray, lengths: np.ndarray, notes: list[str]) -> np.ndarray:
-    """(N,) False for the rows of zeros with which stretches of these `lengths` end. `frames` have a row an action."""
-    filled, stops = np.ones(len(actions), bool), np.cumsum(lengths)
-    if actions.dtype.kind not in "biuf":
-        return filled
-    acting = np.where(actions.reshape(len(actions), -1).any(1), np.arange(1, len(actions) + 1), 0)
-    starts = np.maximum(np.maximum.accumulate(acting)[stops - 1], stops - lengths)
-    is_large = not all(isinstance(rows, np.ndarray) for rows in frames)
-    for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
-        if stop - start >= (_FEWEST_UNFILLED if is_large else 1):
-            filled[max(_end_of_values(rows, start, stop) for rows in frames) : stop] = False
-    if filled.all() or not filled.any():
-        return np.ones(len(actions), bool)
-    seen = frames[0][np.flatnonzero(filled)[: sample_size(frames[0])]]
-    longest = np.add.reduceat(~filled, stops - lengths).max()
-    if longest < _FEWEST_UNFILLED and not seen.reshape(len(seen), -1).any(1).all():
-        return np.ones(len(actions), bool)
-    notes.append(
-        f"The log ends in {counted((~filled).sum(), 'row')} of zeros, taken for the unfilled part of a buffer and "
-        "dropped. --resets none keeps them."
-    )
-    return filled
-
-
-def _end_of_values(rows: Rows, start: int, stop: int) -> int:
-    """The row after the last, from `start` to `stop`, that is not all zeros. A block of zeros ends the search."""
-    if rows[stop - 1 : stop].any():
-        return stop
-    tail, end = SelectedRows(rows, np.arange(start, stop)), start
-    for block in blocks(tail):
-        if not len(used := np.flatnonzero(tail[block].reshape(block.stop - block.start, -1).any(1))):
-            break
-        end = start + block.start + int(used[-1]) + 1
-    return end

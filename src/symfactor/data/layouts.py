@@ -1,6 +1,7 @@
 """From named arrays to transitions: a row a transition, a row a step, or a factor grid."""
 
 import math
+import re
 from functools import cache, cached_property
 from typing import cast
 
@@ -9,13 +10,14 @@ import numpy as np
 from symfactor.data import cameras, lanes, targets
 from symfactor.data.actions import action_array, as_controls, missing_actions
 from symfactor.data.consistency import Sample, sample_size
-from symfactor.data.conventions import ROBOT_STATES, Convention, convention_of
+from symfactor.data.conventions import BUFFER_STATE, ROBOT_STATES, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
 from symfactor.data.marks import Marks, loaded, read_marks, words
 from symfactor.data.names import Roles
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.observations import check_finite, joined_fields
 from symfactor.data.options import ActionKind, ReadOptions, as_list
+from symfactor.data.padding import filled_rows
 from symfactor.data.pairing import Pairing, Pairs
 from symfactor.data.rows import Rows, StackedRows, selected
 from symfactor.data.stored import merged_axes
@@ -50,6 +52,11 @@ class Layout:
         self.arrays = {name: cache(opener) for name, opener in contents.arrays.items()}
         self.lengths, self.share = contents.lengths, contents.share
         self.videos: set[str] = set()
+        self._scalars = (
+            {name for name in BUFFER_STATE if name in self.arrays and len(contents.arrays[name]()) == 1}
+            if self.needs_marks
+            else set()
+        )
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
 
     def transitions(self) -> Transitions:
@@ -68,7 +75,7 @@ class Layout:
         before, after = selected(before, pairs.before), selected(after, pairs.after)
         actions, kind = self._displacements(actions, pairs, before, after), self._action_kind(actions, before, after)
         data = Transitions(before, actions, after, action_kind=kind)
-        if self.needs_marks and not self.options.observations and (unused := self.roles.unexplained):
+        if self.needs_marks and not self.options.observations and (unused := self._unused()):
             reason = f"in favour of {listed(self.roles.find('observations'), 3)}"
             self.notes.append(left_out(unused, reason))
         return self._finished(data)
@@ -106,6 +113,10 @@ class Layout:
     def place(self, row: int) -> str:
         return f"row {row} (counted from 0)"
 
+    def _unused(self) -> list[str]:
+        """A buffer saved whole has a few single numbers too, and one of them is named like a position."""
+        return [name for name in self.roles.unexplained if name not in self._scalars]
+
     def _is_log(self) -> bool:
         return bool(self.roles.find("actions") or self.roles.find("next_observations"))
 
@@ -116,18 +127,24 @@ class Layout:
             self._prefer_the_state()
         if "next_observations" not in roles.taken:
             names = roles.find("observations")
-            if len(partners := roles.partners(names)) == len(names):
+            partners = roles.partners(names)
+            if len(partners) == len(names) or (partners and roles.convention.tool and not self.options.observations):
+                roles.release("observations")
+                roles.take("observations", list(partners))
                 roles.take("next_observations", list(partners.values()))
             elif not roles.convention.tool:
                 roles.find("next_observations")
         if not roles.convention.robot or self.options.env_axis != "auto":
-            contents = lanes.unrolled(Contents(self.arrays, self.lengths), roles, self.options.env_axis, self.notes)
-            self.arrays, self.lengths = dict(contents.arrays), contents.lengths  # type: ignore[arg-type]
+            self._unroll()
+
+    def _unroll(self) -> None:
+        contents = lanes.unrolled(Contents(self.arrays, self.lengths), self.roles, self.options.env_axis, self.notes)
+        self.arrays, self.lengths = dict(contents.arrays), contents.lengths  # type: ignore[arg-type]
 
     def _prefer_the_state(self) -> None:
         """Pixels joined to a few numbers would drown them, and a state is quicker to read."""
         names = self.roles.find("observations")
-        filming = [name for name in names if "images" in name or cameras.is_camera(self.arrays[name]())]
+        filming = [name for name in names if re.search("images[./]", name) or cameras.is_camera(self.arrays[name]())]
         states = [name for name in names if name not in filming]
         firsts = (self.arrays[name]()[: sample_size(self.arrays[name]())] for name in states)
         moves = any((values != values[:1]).any() for values in firsts)
@@ -192,8 +209,9 @@ class Layout:
         try:
             return read_marks(self.arrays, self.roles, self.lengths, count, self.place)
         except InputError as error:
-            # Beside next observations a log is whole without its marks.
-            if "next_observations" not in self.roles.taken or self.options.ends or self.options.episode:
+            # With next observations, or episodes that are kept apart, a log is whole without its marks.
+            is_whole = "next_observations" in self.roles.taken or self.lengths is not None
+            if not is_whole or self.options.ends or self.options.episode or self.roles.find("end_rows"):
                 raise
             self.notes.append(Caution(f"No episode marks were used. {error}"))
             return Marks(None if self.lengths is None else np.repeat(np.arange(len(self.lengths)), self.lengths))
@@ -202,20 +220,18 @@ class Layout:
         """The next observations, with any final ones that were logged apart, and the rows of the transitions."""
         steps, marks, options = np.arange(len(actions)), self.marks, self.options
         documented = self.roles.convention.documented
+        is_longer = len(before) > len(actions)
+        seen = self._rows_with_one_more(len(before), len(actions)) if is_longer else steps
         filled = np.ones(len(actions), bool)
-        if len(before) == len(actions) and options.resets != "none" and not documented:
-            lengths = np.array([len(actions)]) if self.lengths is None else self.lengths
-            filled = lanes.filled_rows([before, after], actions, lengths, self.notes)
+        if options.resets != "none" and (after is not before or not documented):
+            frames = [selected(after, seen + 1)] if is_longer else [before, after]
+            filled = filled_rows(self.arrays, self.roles, frames, actions, self.lengths, self.notes)
         pairing = Pairing(actions, marks, filled, options, documented, self.notes)
-        if after is not before:
-            after, rows, finals = self._with_final_observations(after, Pairs(steps, steps, steps))
-        elif len(before) > len(actions):
-            seen = self._rows_with_one_more(len(before), len(actions))
-            after, rows, finals = self._with_final_observations(after, Pairs(seen, steps, seen + 1))
-        else:
+        if after is before and not is_longer:
             if marks.episode is None and marks.ends is None and not options.one_episode:
                 self._allow_no_marks()
             return after, pairing.of_steps(before)
+        after, rows, finals = self._with_final_observations(after, Pairs(seen, steps, seen + is_longer))
         return after, pairing.of_transitions(before, after, rows, finals)
 
     def _allow_no_marks(self) -> None:
@@ -247,11 +263,19 @@ class Layout:
     def _with_final_observations(self, after: Rows, rows: Pairs) -> tuple[Rows, Pairs, np.ndarray | None]:
         if self.marks.ends is None or not (names := self.roles.find("final_observations")):
             return after, rows, None
-        finals, ending = self.frames("final_observations"), self.marks.ends > 0
-        if finals.shape[1:] != after.shape[1:] or len(finals) not in (len(ending), ending.sum()):
-            raise InputError(f"{listed(names)} must have an observation for each row, or for each episode's end.")
+        ending = self.marks.ends > 0
+        try:
+            fields = {name: self.arrays[name]() for name in names}
+            # Where no episode ends, such an array may hold anything.
+            fields = {name: rows[ending] if len(rows) == len(ending) else rows for name, rows in fields.items()}
+            finals = joined_fields(fields, listed(names), [])
+        except InputError:
+            finals = after[:0]
+        if finals.shape != (ending.sum(), *after.shape[1:]) or not len(finals):
+            self.roles.release("final_observations")
+            return after, rows, None
         places = rows.after.copy()
-        places[ending] = len(after) + (np.flatnonzero(ending) if len(finals) == len(ending) else np.arange(len(finals)))
+        places[ending] = len(after) + np.arange(len(finals))
         self.notes.append(f"At the end of an episode, the next observation is taken from {listed(names)}.")
         return StackedRows([after, finals]), Pairs(rows.before, rows.action, places), ending
 

@@ -28,19 +28,21 @@ class Marks:
         lane: a number for each environment, file or group. No episode goes on in another.
         episode: a number for each episode, which also changes with the lane.
         ends: 0, or on an episode's last row a number for its combination of flags.
+        has_starts: whether first rows were flagged, which leaves less doubt than a flag for the end.
     """
 
     lane: np.ndarray | None = None
     episode: np.ndarray | None = None
     ends: np.ndarray | None = None
     step: np.ndarray | None = None
+    has_starts: bool = False
 
     @property
     def numbers_episodes(self) -> bool:
         """Whether the numbers tell episodes apart, and not only environments that each hold many."""
-        if self.episode is None or self.ends is None:
+        if self.episode is not self.lane or self.lane is None or self.ends is None:
             return self.episode is not None
-        return bool(np.bincount(self.episode, self.ends > 0).max() <= 2)
+        return bool((np.roll(self.lane, -2) != self.lane)[:-2][self.ends[:-2] > 0].all())
 
 
 def loaded(name: str, rows: Rows) -> np.ndarray:
@@ -69,6 +71,9 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
     episodes = [_ids(column(name), name, place) for name in roles.find("episode")]
     for name in roles.find("end_rows"):
         lanes.append(_ids_from_ends(loaded(name, arrays[name]()).ravel(), name, count))
+    for name in roles.find("lengths") if lengths is None else ():
+        if (sizes := arrays[name]()).dtype.kind in "iu" and len(sizes) < count == loaded(name, sizes).sum():
+            lanes.append(_ids_from_ends(np.cumsum(sizes[:]), name, count))
     lane = _together(lanes)
     flags = [_flags(column(name), name, place) for name in roles.find("ends")]
     flags += [_row_before(_flags(column(name), name, place), lane) for name in roles.find("starts")]
@@ -80,6 +85,7 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
         if flags
         else None,
         next((step.astype(float) for step in steps if step.dtype.kind in "iuf" and np.isfinite(step).all()), None),
+        bool(roles.find("starts")),
     )
 
 

@@ -9,8 +9,9 @@ from symfactor.data.alignment import leads_to_its_row
 from symfactor.data.consistency import Sample
 from symfactor.data.marks import Marks
 from symfactor.data.options import ReadOptions
-from symfactor.data.resets import Run, reset_rows
+from symfactor.data.resets import reset_rows
 from symfactor.data.rows import Rows, selected
+from symfactor.data.run import Run
 from symfactor.data.steps import consecutive_rows
 from symfactor.data.transitions import dropped_actions_note
 from symfactor.errors import InputError
@@ -84,6 +85,8 @@ class Pairing:
             np.roll(last, -1)[~last],
             flagged[~last].astype(np.int64),
             False,
+            None if marks.ends is None else marks.ends[after] > 0,
+            marks.has_starts,
         )
         first = np.roll(last | flagged, 1) & filled
         if self._leads_to_its_row(run, self.actions[after], self.actions[order[first]], empty[first], empty[~first]):

@@ -27,7 +27,7 @@ _SUFFIXES = {
     ".npz": "npy:npz_arrays",
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5:hdf5_arrays"),
     **dict.fromkeys([".parquet", ".pq"], "parquet:parquet_table"),
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], "csv:csv_table"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "csv:csv_table"),
 }
 _FOLDER_SIGNS = {
     "meta/info.json": "lerobot:open_lerobot",

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from symfactor.data.consistency import sample_size
+from symfactor.data.consistency import FEWEST_ROWS, sample_size
 from symfactor.data.notes import Caution, listed
 from symfactor.data.rows import Rows, blocks
 from symfactor.errors import InputError
 
-_FEWEST_ROWS = 30
 _MOST_VALUES = 1024
+_LEAST_GAIN = 0.15
 _LEAST_CORRELATION = 0.4
 """An arm lags behind its target. In a public log of an SO-101, motion correlated 0.65 to 0.92 with the difference."""
 
@@ -25,7 +25,11 @@ def chosen_displacements(actions: np.ndarray, state: Rows, name: str, notes: lis
 def found_displacements(actions: np.ndarray, before: Rows, after: Rows, name: str, notes: list[str]) -> np.ndarray:
     """The same, if the state (N, …) is seen to follow at least half of the actions' coordinates. Else the actions."""
     rows = slice(sample_size(before))
-    if actions.dtype.kind != "f" or len(actions) < _FEWEST_ROWS or np.prod(before.shape[1:]) > _MOST_VALUES:
+    if (
+        actions.dtype.kind not in ("fiu" if actions.ndim > 1 else "f")
+        or len(actions) < FEWEST_ROWS
+        or np.prod(before.shape[1:]) > _MOST_VALUES
+    ):
         return actions
     asked = actions[rows].reshape(rows.stop, -1).astype(float)
     # A few values are labels, or steps of a few sizes.
@@ -33,15 +37,16 @@ def found_displacements(actions: np.ndarray, before: Rows, after: Rows, name: st
         return actions
     here, there = (frames[rows].reshape(rows.stop, -1).astype(float) for frames in (before, after))
     with np.errstate(all="ignore"):
-        followed = _followed(asked, here, there - here)
+        followed, rescaled = _followed(asked, here, there - here)
     moving = np.flatnonzero(asked.std(0) > 0).tolist()
-    if not followed:
+    if not (followed or rescaled):
         return actions
     if 2 * len(followed) < len(moving):
         notes.append(
             Caution(
-                f"The action coordinates {listed(followed)} look like absolute targets, and the others do not. All "
-                "were kept as they are. If they are targets, name the state with --targets."
+                f"The action coordinates {listed(sorted({*followed, *rescaled}))} look like absolute targets, but not "
+                "enough of them in the units of the state, and all were kept as they are. If they are targets, give "
+                "them those units, and name the state with --targets."
             )
         )
         return actions
@@ -54,30 +59,52 @@ def found_displacements(actions: np.ndarray, before: Rows, after: Rows, name: st
     return _less(actions, before, followed)
 
 
-def _followed(asked: np.ndarray, here: np.ndarray, steps: np.ndarray) -> dict[int, int]:
-    """For the coordinates of the action that are targets, the coordinate of the state that follows each.
+def _followed(asked: np.ndarray, here: np.ndarray, steps: np.ndarray) -> tuple[dict[int, int], list[int]]:
+    """The coordinate of the state that follows each target among the action's; and the targets in other units.
 
-    Its step must be clearly better explained by the difference than by the action alone, or the state alone.
+    The state's step must be clearly better explained by the difference than by the action alone, or the state alone.
     """
-    asked, here, steps = (values - values.mean(0) for values in (asked, here, steps))
-    of_asked, of_here, of_steps = np.square(asked).sum(0)[:, None], np.square(here).sum(0), np.square(steps).sum(0)
-    with_asked, with_here = asked.T @ steps, (here * steps).sum(0)
-    differences = of_asked + of_here - 2 * asked.T @ here
-    correlations = np.nan_to_num((with_asked - with_here) / np.sqrt(differences * of_steps))
-    alone = np.nan_to_num(np.maximum(with_asked**2 / of_asked, with_here**2 / of_here) / of_steps, nan=1)
-    gains = correlations**2 - alone
+    with_action, with_state, between = _correlations(asked, steps), _own(here, steps), _correlations(asked, here)
+    of_action, of_state = asked.std(0)[:, None], here.std(0)
+    spread = np.sqrt(of_action**2 + of_state**2 - 2 * between * of_action * of_state)
+    with_difference = np.nan_to_num((with_action * of_action - with_state * of_state) / spread)
+    alone = np.maximum(with_action**2, with_state**2)
+    both = np.nan_to_num((with_action**2 + with_state**2 - 2 * with_action * with_state * between) / (1 - between**2))
+    least, enough = (_LEAST_CORRELATION + 3 / np.sqrt(len(steps))) ** 2, alone + _LEAST_GAIN * (1.02 - alone)
     # A state that wraps around falls back as if it had a target, and two free weights explain that better than one.
-    both = (with_asked**2 * of_here + with_here**2 * of_asked - 2 * with_asked * with_here * (asked.T @ here)) / (
-        (of_asked * of_here - (asked.T @ here) ** 2) * of_steps
-    )
-    follows = (
-        (correlations > _LEAST_CORRELATION + 3 / np.sqrt(len(steps)))
-        & (gains > 0.15)
-        & (correlations**2 > 0.8 * np.nan_to_num(both))
-    )
-    follows &= (with_asked > 0) | (differences < of_asked)
-    best = np.where(follows, correlations, 0).argmax(1)
-    return {column: int(state) for column, state in enumerate(best) if follows[column, state]}
+    fits = np.where(with_difference > 0, with_difference**2, 0)
+    fits[(fits <= np.maximum(least, enough)) | (fits < 0.8 * both)] = 0
+    followed = {
+        column: int(state)
+        for column, state in enumerate(fits.argmax(1))
+        if fits[column, state] and not _is_a_displacement(asked[:, column], here[:, state], steps, int(state))
+    }
+    is_rescaled = (both > np.maximum(least, enough)) & (between > 0.8) & (fits == 0)
+    return followed, np.flatnonzero(is_rescaled.any(1) & ~fits.any(1)).tolist()
+
+
+def _is_a_displacement(asked: np.ndarray, follower: np.ndarray, steps: np.ndarray, place: int) -> bool:
+    """A velocity or a record of the last action follows the action too, but the rest then moves by the action itself.
+
+    So does a state between close walls, whenever it meets none.
+    """
+    if np.isclose(steps[:, place], asked, rtol=1e-3, atol=0).mean() > 0.1:
+        return True
+    by_action, by_difference = _correlations(np.abs(np.c_[asked, asked - follower]), np.abs(steps))
+    return bool((by_action > np.maximum(by_difference, 0) + _LEAST_GAIN + 3 / np.sqrt(len(steps))).any())
+
+
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(k, l) between the columns of (n, k) and of (n, l); 0 for one that is constant."""
+    return _scores(first).T @ _scores(second) / len(first)
+
+
+def _own(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (_scores(first) * _scores(second)).mean(0)
+
+
+def _scores(values: np.ndarray) -> np.ndarray:
+    return np.nan_to_num((values - values.mean(0)) / values.std(0), posinf=0, neginf=0)
 
 
 def _less(actions: np.ndarray, state: Rows, followed: dict[int, int]) -> np.ndarray:

@@ -18,6 +18,8 @@ _NUMBER = {
 }
 _PLAIN = {mark: str.maketrans(f"{mark}−", ".-", grouping) for mark, grouping in _GROUPING.items()}
 _WORDS = {"true": 1.0, "false": 0.0}
+_MOST_TUPLES = 256
+"""Up to so many different actions such as (1, 0) are labels."""
 # How Python, NumPy, torch and PostgreSQL print a row of numbers; or numbers with only spaces or commas between them.
 _LIST = re.compile(r"[\[({]|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[-+.\d][-+.\deE]*(,\s|[\s;])\s*[-+.\d]")
 _WRAPPING = re.compile(r"(dtype|device)=[^,)]*|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[\[\](){},;]")
@@ -108,6 +110,8 @@ def labels_or_numbers(name: str, column: np.ndarray, place: Place) -> np.ndarray
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) for cell in cells):
         whole = {cell: int(cell) for cell in cells}
         return np.array([whole.get(cell) for cell in column], object)
+    if len(cells) <= min(_MOST_TUPLES, len(column) / 2) and all(_LIST.match(cell) and cell[0] != "[" for cell in cells):
+        return column
     found = [values for cell in cells if cell.lower() not in _WORDS and (values := _values(cell))]
     fractions = sum(value % 1 != 0 for values in found for value in values)
     all_plain = len(found) == len(cells) and not any(re.match(r"\+|-?0\d", cell) for cell in cells)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from symfactor.data.conventions import BOOKKEEPING, COUNTERS, convention_of
+from symfactor.data.conventions import BOOKKEEPING, OUTCOMES, RUNS, convention_of
 from symfactor.data.episodes import Contents
 from symfactor.data.formats import cells
 from symfactor.data.formats.images import SUFFIXES, ImageFiles
@@ -42,6 +42,10 @@ class TableLayout(Layout):
             self.roles.require("actions")
         for role in ("episode", "environment", "ends", "starts", "step"):
             self.roles.find(role)
+        runs = [
+            name for name in self.roles.free if plain_name(name) in RUNS.split() and _never_falls(self._table[name])
+        ]
+        self.roles.take("episode", self.roles.find("episode") or runs)
         if self._is_t_a_coordinate():
             self.roles.release("step")
         self._find_observations()
@@ -69,7 +73,10 @@ class TableLayout(Layout):
         return data
 
     def _settle_arrays(self) -> None:
-        """A table's rows are never unrolled, and its columns have their roles."""
+        """The columns have their roles. A row may still hold a whole episode, as lists."""
+        names = [self.roles.find(role)[0] for role in ("actions", "observations")]
+        if self._table[names[0]].ndim > 1 and self._table[names[1]].ndim > 2:
+            self._unroll()
 
     def _actions(self, frames: int) -> np.ndarray:
         """A word such as NA stands for no action, if it stands only where an episode begins or ends."""
@@ -91,7 +98,7 @@ class TableLayout(Layout):
         return actions
 
     def _column(self, name: str) -> Rows:
-        column, role = self._table[name], self.roles.role_of[name]
+        column, role = self._table[name], self.roles.role_of.get(name, "")
         if role == "actions" and len(self.roles.taken[role]) == 1:
             return cells.labels_or_numbers(name, column, self._place)
         if role in _OBSERVED and self._is_images(name):
@@ -154,16 +161,30 @@ class TableLayout(Layout):
             raise InputError(f"There is no next_{rest[0]} for {rest[0]}. Name the columns with --next-observations.")
         if partners and rest:
             self.notes.append(left_out(rest, "because no next_ column matches"))
+        if not (partners or chosen):
+            self._warn_of_next_values(names)
         roles.take("observations", list(partners) or names)
         roles.take("next_observations", list(partners.values()))
+
+    def _warn_of_next_values(self, names: list[str]) -> None:
+        """A column that always shows another's next value is likelier a next observation than a part of this one."""
+        columns = {name: self._table[name][:300] for name in names[:200]}
+        columns = {name: values for name, values in columns.items() if values.ndim == 1 and values.dtype != object}
+        moving = {name: values for name, values in columns.items() if (values[1:] != values[:-1]).sum() >= 60}
+        for name, values in moving.items():
+            if earlier := next((other for other in moving if (moving[other][1:] == values[:-1]).mean() > 0.9), None):
+                cure = "If these are two observations, name them with --observations and --next-observations."
+                self.notes.append(Caution(f"{name} shows the next row's {earlier}, and both were used. {cure}"))
+                return
 
     def _candidates(self) -> list[str]:
         """The columns of images, or else the numeric ones that are no bookkeeping, or else those of words."""
         table, free = self._table, self.roles.free
         names = [name for name in free if not BOOKKEEPING.fullmatch(plain_name(name))]
         varying = [name for name in names if _varies(table[name])]
-        if wandering := [name for name in free if COUNTERS.fullmatch(plain_name(name)) and _wanders(table[name])]:
-            self.notes.append(left_out(wandering, "for its name, though it does not count rows"))
+        doubtful = [name for name in free if name not in names and not OUTCOMES.fullmatch(plain_name(name))]
+        if wandering := [name for name in doubtful if _wanders(table[name])]:
+            self.notes.append(left_out(wandering, "for its name, though it moves like a position"))
         numeric = [name for name in names if cells.holds_numbers(table[name])]
         if images := [name for name in free if self._is_images(name)]:
             if others := [name for name in varying if name not in images and not _counts_rows(name, table[name])]:
@@ -187,6 +208,10 @@ def _varies(column: np.ndarray) -> bool:
     if column.dtype == object:
         return len(set(column)) > 1
     return bool((np.nan_to_num(column) != np.nan_to_num(column[:1])).any())
+
+
+def _never_falls(column: np.ndarray) -> bool:
+    return column.dtype.kind in "iuf" and column.ndim == 1 and bool((np.diff(column) >= 0).all())
 
 
 def _wanders(column: np.ndarray) -> bool:

@@ -91,9 +91,10 @@ def _copy_table(source: IO[str], target: IO[str], options: ReadOptions, notes: l
     if len(rows) > 3 and [bool(re.search(r"(?<![\w^])\d", line)) for _, line in rows[:4]] == [False, True, True, True]:
         notes.append(f"Line {rows.pop(0)[0]} holds no number, and is taken for a row of units.")
     for number, line in chain(rows, filled):
-        if not header.is_remark(line):
+        # A program that appends to its log may write its header again.
+        if not header.is_remark(line) and (row := tidy(line, header.separator)) != header.line:
             numbers.append(number)
-            target.write(tidy(line, header.separator) + "\n")
+            target.write(row + "\n")
     target.write(f"{_LAST_ROW}\n")
     if len(numbers) * header.width * 8 > limits.MAX_LOADED_BYTES:
         raise InputError(f"The table has {len(numbers):,} rows of {header.width:,} cells, past the limit. Use HDF5.")

@@ -82,11 +82,11 @@ def _rows(store: Any, name: str) -> Rows:
         if not array.shape or not array.size or array.dtype.kind not in "biuf":
             limits.check_bytes(name, array.nbytes, limits.MAX_LOADED_BYTES, "Use a part of the log.")
             return np.atleast_1d(array[...])
-        # Zarr leaves out a chunk of zeros, and reads any missing one as zeros. Only flags and labels have such chunks.
-        is_measured = array.dtype.kind == "f" or array.ndim > 2
-        if is_measured and array.ndim > 1 and chunk[0] >= 8 and chunk[1:] == array.shape[1:]:
+        # Zarr leaves out a chunk of zeros, and reads any missing one as zeros.
+        is_measured = array.ndim > 2 or (array.ndim == 2 and array.dtype.kind == "f" and array.shape[1] > 1)
+        if is_measured and array.shards is None and chunk[0] >= 8 and chunk[1:] == array.shape[1:]:
             whole = array.shape[0] // chunk[0] + (array.shape[0] % chunk[0] >= 8)
-            if array.shards is None and array.nchunks_initialized < whole:
+            if array.nchunks_initialized < whole and not _has_rows_of_zeros(array, chunk[0]):
                 raise InputError(f"Chunks of {name} are missing. It was cut short; copy or write it again.")
     size = max(1, array.nbytes // array.shape[0])
     height = min(chunk[0] * max(1, BLOCK_BYTES // 4 // (size * chunk[0])), max(1, CACHE_BYTES // 2 // size))
@@ -97,3 +97,10 @@ def _rows(store: Any, name: str) -> Rows:
             return np.asarray(array[starts[number] : starts[number + 1]])
 
     return loaded_if_small(BlockRows(starts, array.shape[1:], array.dtype, decode))
+
+
+def _has_rows_of_zeros(array: Any, height: int) -> bool:
+    """Whether, among the first chunks, one that was written holds a row of zeros too."""
+    rows = min(array.shape[0], max(height, limits.SMALL_BYTES * array.shape[0] // array.nbytes))
+    used = array[:rows].reshape(rows, -1).any(1)
+    return any(part.any() and not part.all() for part in np.split(used, range(height, rows, height)))

@@ -12,7 +12,7 @@ PAPER_RECIPES: dict[str, tuple[str, dict[str, object]]] = {
     PAPER: ("paper (quick)", {}),
     "paper-conv": (
         "paper (quick, convolutions)",
-        {"convolutions": True, "walks": 48, "rate": 1.5e-3, "avae_steps": 1000, "gma_steps": 1000},
+        {"convolutions": True, "walks": 48, "rate": 1.5e-3},
     ),
 }
 """Whole fits by the paper's three steps, told nothing: each one's title, and its changes to the preset `quick`."""
