@@ -105,6 +105,9 @@ CONVENTIONS = (
 ROBOT_STATES = "observation.state state agent_pos observations/qpos qpos obs/joint_pos obs/robot0_joint_pos"
 """Where a robot's position is logged, of which its actions may be targets."""
 
+KIND_KEY = "action_kind"
+"""Our own files say here that whole numbers are displacements."""
+
 BUFFER_STATE = ("pos", "full", "ptr", "size", "buffer_size", "n_envs")
 """Single numbers that are saved with a whole buffer."""
 

@@ -45,7 +45,7 @@ class Roles:
     @property
     def unexplained(self) -> list[str]:
         """The free names that could be part of an observation."""
-        known = {name for role in USUAL if role != "observations" for name in USUAL[role].split()}
+        known = {name for role in USUAL if role not in ("observations", "filled") for name in USUAL[role].split()}
         plain = ((name, self._plain[name]) for name in self.free)
         return [name for name, word in plain if word.split("/")[0] not in known and not BOOKKEEPING.fullmatch(word)]
 

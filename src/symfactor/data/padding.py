@@ -48,6 +48,7 @@ def _declared(arrays: Arrays, roles: Roles, actions: np.ndarray, lengths: np.nda
         resumes = filled[1:] & ~filled[:-1] & (steps[1:] > 0)
         if filled[steps == 0].all() and not filled.all() and not resumes.any():
             return filled
+    roles.release("filled")
     return None
 
 

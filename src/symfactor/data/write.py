@@ -10,8 +10,8 @@ from numpy.lib import format as npy
 
 from symfactor.data import limits
 from symfactor.data.actions import parse_actions
+from symfactor.data.conventions import KIND_KEY
 from symfactor.data.files import written_whole
-from symfactor.data.layouts import KIND_KEY
 from symfactor.data.rows import Rows, blocks, total_bytes
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError

@@ -72,15 +72,15 @@ class TableLayout(Layout):
             data.notes.append(f"The action coordinates, from 0, are the columns {listed(names)}.")
         return data
 
-    def _settle_arrays(self) -> None:
+    def settle_arrays(self) -> None:
         """The columns have their roles. A row may still hold a whole episode, as lists."""
         names = [self.roles.find(role)[0] for role in ("actions", "observations")]
         if self._table[names[0]].ndim > 1 and self._table[names[1]].ndim > 2:
             self._unroll()
 
-    def _actions(self, frames: int) -> np.ndarray:
+    def actions(self, frames: int) -> np.ndarray:
         """A word such as NA stands for no action, if it stands only where an episode begins or ends."""
-        actions = super()._actions(frames)
+        actions = super().actions(frames)
         if actions.dtype != object or actions.ndim > 1 or "next_observations" in self.roles.taken:
             return actions
         spelt = {cell for cell in set(actions) if isinstance(cell, str) and cell.lower() in MISSING}

@@ -98,7 +98,7 @@ class MinariLayout(Layout):
         data.fields = {"observations": self._fields.names, "actions": ["actions"], "left_out": self._fields.left_out}
         return data
 
-    def _settle_arrays(self) -> None:
+    def settle_arrays(self) -> None:
         self.roles.find("observations")
 
     def _episode(self, lengths: np.ndarray, number: int) -> np.ndarray:
