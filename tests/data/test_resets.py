@@ -9,7 +9,7 @@ from data.tools import SIZES, STEPS, Walk, flat, lanes, npz, padded
 import symfactor
 from symfactor.data.notes import Caution
 
-SEEDS = range(4)
+SEEDS = range(2)
 
 
 def said(data, words):

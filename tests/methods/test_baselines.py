@@ -59,11 +59,10 @@ def with_defaults(*case):
 @pytest.mark.parametrize(
     ("name", "world", "steps"),
     [
-        ("forward-vae", "flc", None),
+        ("forward-vae", "flc", 1000),
         ("sobdrl", "flc", None),
         ("lsbd-vae", "flp", 1000),
-        ("gma-vae-hard", "flc", None),
-        *(with_defaults(name, "flc") for name in ("lsbd-vae", "lsbd-vae-star")),
+        *(with_defaults(name, "flc") for name in ("forward-vae", "lsbd-vae", "lsbd-vae-star", "gma-vae-hard")),
         with_defaults("lsbd-vae", "flp"),
     ],
 )

@@ -35,7 +35,7 @@ def jobs(choices: Choices) -> Iterator[Job]:
     yield from Case(scored=True).jobs(choices, [w for w in usual if w not in (*_AWKWARD, "random")], methods, seeds)
     if not (choices.methods or choices.quick):
         # Each of these takes a quarter of an hour.
-        few, flatland = choices.seeds_or(2), choices.worlds_among(["flatland-cyclic"])
+        few, flatland = choices.seeds_or(1), choices.worlds_among(["flatland-cyclic"])
         yield from Case(scored=True).jobs(choices, flatland, ["paper-conv"], few)
     yield from Case("anonymous", Variant(anonymous=True)).jobs(
         choices, choices.worlds_among(PAPER_WORLDS, ["flatland-cyclic"]), ours, seeds
