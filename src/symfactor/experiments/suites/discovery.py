@@ -34,7 +34,7 @@ def jobs(choices: Choices) -> Iterator[Job]:
     usual = choices.worlds_or((*PAPER_WORLDS, STAND_IN), QUICK_WORLDS)
     yield from Case(scored=True).jobs(choices, [w for w in usual if w not in (*_AWKWARD, "random")], methods, seeds)
     if not (choices.methods or choices.quick):
-        # Each of these takes a quarter of an hour.
+        # One seed, as each takes over ten minutes.
         few, flatland = choices.seeds_or(1), choices.worlds_among(["flatland-cyclic"])
         yield from Case(scored=True).jobs(choices, flatland, ["paper-conv"], few)
     yield from Case("anonymous", Variant(anonymous=True)).jobs(
