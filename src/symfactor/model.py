@@ -2,6 +2,7 @@
 
 import html
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,10 @@ class Model:
         return self.dynamics.matrix(self._labels(action, 1))
 
     def predict(self, observations: Any, actions: Any) -> np.ndarray:
-        """The observations (N, …) after the last of the actions (N,) or (N, T); continuous: (N, n) or (N, T, n)."""
+        """The observations (N, …) after the last of the actions (N,) or (N, T); continuous: (N, n) or (N, T, n).
+
+        Exceptions are respected. Where actions slip, each step has its likeliest outcome.
+        """
         latents = self.dynamics.roll(self.encode(observations), self._labels(actions, 2))
         if not np.isfinite(latents).all():
             raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
@@ -68,14 +72,23 @@ class Model:
         Raises `UnreachableGoalError` when there is none.
         """
         start, end = (self.encode(self._one(name, x))[0] for name, x in (("observation", observation), ("goal", goal)))
-        if isinstance(self.dynamics, LieDynamics):
-            from symfactor.algebra.lie_planning import plan_displacements
+        return self.dynamics.plan(self.structure, start, end)
 
-            return plan_displacements(self.structure, self.dynamics.matrices, start, end)
-        from symfactor.algebra.planning import plan_actions
+    @property
+    def coordinate_names(self) -> list[str]:
+        return self.structure.coordinate_names
 
-        dynamics = self.dynamics
-        return plan_actions(self.structure, dynamics.labels, dynamics.matrices, start, end, dynamics.static_tolerance)
+    def coordinates(self, observations: Any) -> np.ndarray:
+        """(N, K) positions: a column a factor, or a part where there are parts, as `coordinate_names` lists them.
+
+        A dial or an axis counts its steps from 0, another finite factor numbers its points, and a continuous coordinate
+        is in the units of the log's actions.
+        """
+        return self.dynamics.coordinates(self.structure, self.encode(observations), self._anchors)
+
+    def allowed(self, observations: Any) -> np.ndarray:
+        """(N, m) for the `actions`: False where one is known to be blocked."""
+        return self.dynamics.allowed(self.encode(observations))
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
@@ -84,6 +97,12 @@ class Model:
 
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
+
+    @cached_property
+    def _anchors(self) -> np.ndarray:
+        """The latents (A, d) of the stored frames, that of the least first: state 0, where states are numbers."""
+        frames = self.record.sample.frames
+        return self.encode(frames[np.lexsort(frames.reshape(len(frames), -1)[:, :64].T[::-1])])
 
     def _labels(self, actions: Any, least_axes: int) -> Any:
         """Labels for an array of one-hot rows, if the log had such. A list always holds labels."""

@@ -5,10 +5,28 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any, Literal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Label = int | str
 Verdict = Literal["verified", "not-a-group", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One coordinate of a factor whose actions move several, with its own block of the latent.
+
+    `steps` runs parallel to the factor's actions, and says what each adds to this coordinate. Where that depends on the
+    factor's heading, `steps_by_heading` holds such a list for each heading, and `steps` is the first of them.
+    `states` counts the positions, and is None for a continuous part, which may have a `period`.
+    """
+
+    name: str
+    group: str
+    dims: list[int]
+    states: int | None
+    steps: list[int | float]
+    steps_by_heading: list[list[int]] = field(default_factory=list)
+    period: float | None = None
 
 
 @dataclass(frozen=True)
@@ -17,7 +35,8 @@ class Factor:
 
     `action_orders`, `inverses` and `periods` run parallel to `actions`, and are empty where they are unknown. An
     inverse is a list of actions that undoes the action. A period is in the units of the log, and None for a
-    coordinate that was not seen to close. `states` counts the points that the group moves.
+    coordinate that was not seen to close. `states` counts the points that the group moves. An axis with
+    two ends is the group `Z`, and has no `order`.
     """
 
     actions: list[Label]
@@ -29,6 +48,7 @@ class Factor:
     inverses: list[list[Label]] = field(default_factory=list)
     periods: list[float | None] = field(default_factory=list)
     group_dimension: int | None = None
+    parts: list[Part] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,10 +60,34 @@ class Coupling:
 
 
 @dataclass(frozen=True)
+class Exceptions:
+    """Where the log departs from the group.
+
+    Attributes:
+        blocked: logged (state, action) pairs where the group would move and nothing happens.
+        jumps: logged pairs that lead somewhere else than the group says.
+        slip_rate: the share of rows whose outcome is that of another action, or of none.
+        other_actions: labels that belong to no group, and are kept as a table.
+    """
+
+    blocked: int = 0
+    jumps: int = 0
+    slip_rate: float = 0.0
+    other_actions: list[Label] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        counts = {"blocked move": self.blocked, "jump": self.jumps, "other action": len(self.other_actions)}
+        items = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
+        items += [f"slips in {100 * self.slip_rate:.2g}% of the rows"] * (self.slip_rate > 0)
+        return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]])) or "nothing"
+
+
+@dataclass(frozen=True)
 class Structure:
     """The verdict and the decomposition. `reasons` explain a verdict other than `verified`; `notes` never do.
 
-    `explained` says that the factors account for the log, and passed the judge. `verified` implies it.
+    `explained` says that the factors account for the log, with the `exceptions`, and passed the judge. `verified`
+    implies it, with none.
     """
 
     verdict: Verdict
@@ -56,6 +100,7 @@ class Structure:
     notes: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
     explained: bool = False
+    exceptions: Exceptions = field(default_factory=Exceptions)
 
     def __post_init__(self) -> None:
         # A run may have been saved without the key.
@@ -66,6 +111,19 @@ class Structure:
         """The content of `structure.json`."""
         return {"format_version": self.format_version} | asdict(self)
 
+    @property
+    def coordinate_names(self) -> list[str]:
+        """A name for each factor, or for each part where there are parts. SO(3) and SE(2) take three."""
+        names = []
+        for factor in self.factors:
+            own = f"{group_name(factor)}[{','.join(map(str, factor.actions[:4]))}{',…' * (len(factor.actions) > 4)}]"
+            if factor.parts:
+                names += [f"{own}.{part.name}" if len(self.factors) > 1 else part.name for part in factor.parts]
+            else:
+                count = factor.group_dimension or 1
+                names += [own] if count == 1 else [f"{own}.{number}" for number in range(count)]
+        return names
+
     def summary(self) -> str:
         """The verdict and the structure in one sentence."""
         actions = sum(len(factor.actions) for factor in self.factors)
@@ -75,6 +133,8 @@ class Structure:
         found = f"{'1 action forms' if actions == 1 else f'{actions} actions form'} {factors}, {product}"
         if self.verdict == "verified":
             return f"Verified: {found}." if self.factors else "Verified: no action changes anything."
+        if self.explained:
+            return f"A group with exceptions: {found}, except for {self.exceptions}."
         if self.verdict == "not-a-group":
             rest = f"; on their own, {found}" if self.factors else ""
             return f"Not a group: the transitions contradict a group action{rest}."

@@ -18,14 +18,15 @@ from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, 
 from symfactor.structure import FORMAT_VERSION, Structure
 
 _MATRICES = "matrices"
-_CODEC = "codec."
+_CODEC, _DYNAMICS = "codec.", "dynamics."
 
 
 def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> dict[str, bytes]:
     """Each file's name and content."""
     evidence = record.evidence
     weights = {_CODEC + name: tensor for name, tensor in codec.state_dict().items()}
-    weights[_MATRICES] = torch.from_numpy(np.ascontiguousarray(dynamics.matrices))
+    moves = {_DYNAMICS + name: array for name, array in dynamics.arrays().items()} | {_MATRICES: dynamics.matrices}
+    weights |= {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in moves.items()}
     # Copies, since safetensors refuses tensors that share memory.
     weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
     arrays = {f"sample.{part.name}": getattr(record.sample, part.name) for part in fields(Sample)}
@@ -64,6 +65,9 @@ def deserialise(
     weights = safetensors.torch.load(read_checked(folder, WEIGHTS, manifest))
     arrays = safetensors.numpy.load(read_checked(folder, EVIDENCE, manifest))
     matrices = weights.pop(_MATRICES).numpy()
+    moves = {
+        name.removeprefix(_DYNAMICS): weights.pop(name).numpy() for name in [*weights] if name.startswith(_DYNAMICS)
+    }
     if len(matrices) != len(manifest.actions):
         raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {len(matrices)} matrices")
     codec = _empty_codec(folder, manifest)
@@ -76,9 +80,9 @@ def deserialise(
         detail = " ".join(str(error).split())
         raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
     dynamics: Dynamics = (
-        FiniteDynamics(manifest.actions, matrices, manifest.static_tolerance)
+        FiniteDynamics.from_arrays(manifest.actions, matrices, manifest.static_tolerance, moves)
         if manifest.action_kind == "discrete"
-        else LieDynamics(manifest.actions, matrices)
+        else LieDynamics.from_arrays(manifest.actions, matrices, moves)
     )
     distances, entangled = arrays.get("distances"), arrays.get("entangled")
     evidence = Evidence(

@@ -5,8 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from symfactor.dynamics import Dynamics
 from symfactor.record import Check, Contradiction
-from symfactor.structure import Label
+from symfactor.structure import Exceptions, Label
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Every row that departs from a model's group, counted, and `dynamics` that respect them."""
+
+    exceptions: Exceptions
+    dynamics: Dynamics
 
 
 @dataclass
@@ -18,6 +27,7 @@ class Findings:
         doubts: why the model is not confirmed.
         gaps: why the log could confirm no model.
         refutations: why no model can be right. `examples` are rows that break this one, and may be its own fault.
+        explanation: set if the group passed every check once the rows that refute it were taken as exceptions.
         refuted_actions: the labels that permute no states.
         notes: remarks for a model that passes.
         misses_state: whether the latent leaves out something that is not noise.
@@ -31,6 +41,7 @@ class Findings:
     gaps: list[str] = field(default_factory=list)
     refutations: list[Contradiction] = field(default_factory=list)
     examples: list[Contradiction] = field(default_factory=list)
+    explanation: Explanation | None = None
     refuted_actions: set[Label] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     misses_state: bool = False

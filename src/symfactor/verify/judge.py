@@ -13,14 +13,13 @@ from symfactor.problem.prepared import Problem
 from symfactor.problem.split import thinned
 from symfactor.problem.transition_table import Clash
 from symfactor.record import Evidence
-from symfactor.structure import Structure, Verdict, quoted
+from symfactor.structure import Exceptions, Structure, Verdict, quoted
 from symfactor.verify.claims import check_given_groups, check_product
 from symfactor.verify.clashes import clashes_between_states, describe
+from symfactor.verify.continuous import check_continuous
 from symfactor.verify.findings import Findings
 from symfactor.verify.log import NOTHING_CHANGES, check_log
-from symfactor.verify.motion import check_motion
-from symfactor.verify.patterns import moves_by_itself
-from symfactor.verify.residuals import check_residuals, check_spectrum
+from symfactor.verify.residuals import check_residuals
 from symfactor.verify.rows import check_rows
 from symfactor.verify.trial import Trial
 
@@ -44,7 +43,7 @@ class Assessment:
 
     @property
     def is_final(self) -> bool:
-        return self.findings.passed or self.findings.is_final
+        return self.findings.passed or self.findings.is_final or self.findings.explanation is not None
 
     @property
     def rank(self) -> tuple[bool, bool, bool, float]:
@@ -101,6 +100,9 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
         and (findings.misses_state or not claims.factors)
     ):
         reasons, identities = [*reasons, f"No group was found for {quoted(identities)}."], []
+    explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
+    if explanation:
+        candidate = replace(candidate, dynamics=explanation.dynamics)
     structure = Structure(
         verdict,
         list(dict.fromkeys(reasons)),
@@ -109,8 +111,9 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
         identities,
         claims.static_dims,
         claims.couplings,
-        list(dict.fromkeys([*claims.notes, *(findings.notes if findings.passed else [])])),
-        explained=verdict == "verified",
+        list(dict.fromkeys([*claims.notes, *(findings.notes if findings.passed or explanation else [])])),
+        explained=verdict == "verified" or explanation is not None,
+        exceptions=explanation.exceptions if explanation else Exceptions(),
     )
     contradictions = [found for found in findings.refutations or findings.examples if found.rows]
     evidence = replace(candidate.action.evidence(), checks=[*findings.checks.values()], contradictions=contradictions)
@@ -128,7 +131,7 @@ def _examine(trial: Trial) -> Findings:
     if problem.groups and candidate.claims.factors:
         check_given_groups(findings, candidate, problem)
     if problem.log.data.continuous:
-        _examine_continuous(findings, trial)
+        check_continuous(findings, trial)
     elif (candidate.action.group or candidate.claims.factors) and not candidate.action.irregular:
         if isinstance(candidate.action.group, Product):
             check_product(findings, candidate, candidate.action.group, problem)
@@ -136,19 +139,6 @@ def _examine(trial: Trial) -> Findings:
     if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
     return _refuted(findings, clashes, candidate) if clashes and not findings.passed else findings
-
-
-def _examine_continuous(findings: Findings, trial: Trial) -> None:
-    if trial.candidate.action.group is None:
-        return
-    check_motion(findings, trial, check_spectrum(findings, trial))
-    if findings.doubts and (drift := moves_by_itself(trial.problem.motion)):
-        findings.refutations.insert(0, drift)
-        findings.is_final = True
-    # Where the log itself is wanting, a model may be fitted wrongly, and then convict the world.
-    if findings.is_thin:
-        findings.doubts += [found.message for found in findings.refutations]
-        findings.refutations.clear()
 
 
 def _refuted(findings: Findings, clashes: Sequence[Clash], candidate: Candidate) -> Findings:

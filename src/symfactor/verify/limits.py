@@ -21,6 +21,20 @@ IDLE_STEP = (0.6, 1.25)
 LEAST_TRANSITIONS, LEAST_POINTS, LEAST_IDLE_POINTS = 3, 4, 12
 """For each action. The points are those of a factor in which one step gives all the others."""
 
+# A group with exceptions.
+MOST_LISTED = 0.6
+"""What has to be listed, such as jumps and other actions, as a share of the bits of the bare table."""
+LEAST_SAVED = 8.0
+"""The bits by which the description must beat the bare table."""
+MOST_UNSEEN_MISSED = 0.5
+"""The share of the withheld pairs that may be jumps."""
+LEAST_RECTANGLES = 4
+"""Rectangles of states that show two factors to be independent, where no loop of moves does."""
+MOST_GUESSED = 0.02
+"""The share of rows that touch a state whose coordinates are in doubt."""
+MOST_ALIKE, MOST_RIVAL, MOST_STUCK = 0.85, 1.5, 0.75
+"""For slips: the overlap of two actions' chances, another move's chance over an action's own, and failed retries."""
+
 # Continuous factors. A step is the root mean square of a block's motion.
 MOST_UNEVEN, MOST_NOISE, MOST_COMPRESSED = 0.02, 0.3, 0.2
 """Shares of the observations' variance: missed and not white, missed in all, and outside the principal components."""

@@ -1,26 +1,29 @@
-"""How actions move the latent: a matrix a label, or a generator a coordinate."""
+"""How actions with labels move the latent: a matrix each, and a chart of the exceptions if there are any."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from symfactor.data.observations import as_array
+from symfactor.dynamics.chart import Chart
 from symfactor.errors import InputError
-from symfactor.structure import Label, quoted
+from symfactor.structure import Label, Structure, quoted
 
 
 @dataclass(frozen=True)
 class FiniteDynamics:
     """`matrices` (m, d, d) holds one matrix for each of the m labels.
 
-    Two latents whose static dimensions are within `static_tolerance` lie on one orbit.
+    Two latents whose static dimensions are within `static_tolerance` lie on one orbit. `step` and `matrix` are the
+    group alone; `roll`, `plan` and `allowed` respect the `chart`.
     """
 
     labels: Sequence[Label]
     matrices: np.ndarray
     static_tolerance: float = 0.0
+    chart: Chart | None = None
 
     def positions(self, actions: Any) -> np.ndarray:
         """Each label's position in `labels`, in the shape of `actions`."""
@@ -65,60 +68,39 @@ class FiniteDynamics:
         if positions.ndim not in (1, 2) or len(positions) != len(latents):
             rows = len(latents)
             raise InputError(f"actions must have shape ({rows},) or ({rows}, T), not {positions.shape}.")
-        for column in positions[None] if positions.ndim == 1 else positions.T:
+        columns = positions[None] if positions.ndim == 1 else positions.T
+        if self.chart:
+            return self.chart.roll(latents, columns)
+        for column in columns:
             latents = self.step(latents, column)
         return latents
 
+    def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
+        """A shortest list of labels from one latent (d,) to another."""
+        if self.chart:
+            return [self.labels[position] for position in self.chart.route(start, goal)]
+        from symfactor.algebra.planning import plan_actions
 
-@dataclass(frozen=True)
-class LieDynamics:
-    """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log."""
+        return plan_actions(structure, self.labels, self.matrices, start, goal, self.static_tolerance)
 
-    labels: Sequence[Label]
-    matrices: np.ndarray
+    def allowed(self, latents: np.ndarray) -> np.ndarray:
+        """(N, m) for latents (N, d): False where an action is known to be blocked."""
+        return self.chart.allowed(latents) if self.chart else np.ones((len(latents), len(self.labels)), bool)
 
-    def matrix(self, action: Any) -> np.ndarray:
-        from scipy.linalg import expm
+    def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        """(N, K) for latents (N, d). `anchors` (A, d) are logged latents, and the first is the origin."""
+        if self.chart:
+            return self.chart.coordinates[self.chart.locate(latents)]
+        from symfactor.algebra.coordinates import finite_coordinates
 
-        displacement = self._displacements(action).ravel()
-        if len(displacement) != len(self.labels):
-            raise InputError(f"An action is {len(self.labels)} displacements, not {len(displacement)}.")
-        return expm(np.tensordot(displacement, self.matrices, 1))
+        return finite_coordinates(structure, self.labels, self.matrices, latents, anchors)
 
-    def step(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-        """Latents (N, d) after the displacements (N, n)."""
-        from scipy.linalg import expm
-
-        moved = np.empty(latents.shape)
-        for start in range(0, len(latents), 4096):
-            rows = slice(start, start + 4096)
-            matrices = expm(np.tensordot(displacements[rows], self.matrices, 1))
-            moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
-        return moved
-
-    def step_back(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-        return self.step(latents, -displacements)
-
-    def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
-        """Latents (N, d) after the displacements (N, n) or (N, T, n)."""
-        steps, rows, n = self._displacements(actions), len(latents), len(self.labels)
-        if steps.ndim == 1 and n == 1:
-            steps = steps[:, None]
-        if steps.ndim not in (2, 3) or len(steps) != rows or steps.shape[-1] != n:
-            raise InputError(f"actions must have shape ({rows}, {n}) or ({rows}, T, {n}), not {steps.shape}.")
-        for displacements in steps[None] if steps.ndim == 2 else steps.swapaxes(0, 1):
-            latents = self.step(latents, displacements)
-        return latents
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What is stored beside the matrices."""
+        return asdict(self.chart) if self.chart else {}
 
     @staticmethod
-    def _displacements(actions: Any) -> np.ndarray:
-        try:
-            displacements = np.asarray(actions, np.float64)
-        except (ValueError, TypeError):
-            raise InputError("This model's actions are arrays of numbers, one displacement a coordinate.") from None
-        if not np.isfinite(displacements).all():
-            raise InputError("actions holds NaN or an infinite value.")
-        return displacements
-
-
-Dynamics = FiniteDynamics | LieDynamics
+    def from_arrays(
+        labels: Sequence[Label], matrices: np.ndarray, static_tolerance: float, arrays: Mapping[str, np.ndarray]
+    ) -> "FiniteDynamics":
+        return FiniteDynamics(labels, matrices, static_tolerance, Chart(**arrays) if arrays else None)

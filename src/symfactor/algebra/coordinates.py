@@ -1,0 +1,65 @@
+"""Latents to whole numbers, from the matrices alone: steps round a dial, or the number of a factor's point."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from symfactor.algebra.orbits import close_orbit, orbit_tolerance
+from symfactor.algebra.representation import MOST_POINTS
+from symfactor.errors import InputError
+from symfactor.structure import Factor, Label, Part, Structure, quoted
+
+
+def finite_coordinates(
+    structure: Structure, labels: Sequence[Label], matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray
+) -> np.ndarray:
+    """(N, K) for latents (N, d) under the matrices (m, d, d). Counting starts at the first of the `anchors` (A, d)."""
+    columns = []
+    for factor in structure.factors:
+        own = matrices[[labels.index(action) for action in factor.actions]]
+        blocks: Sequence[Part | Factor] = factor.parts or [factor]
+        for block in blocks:
+            moves, ends = own[:, block.dims][:, :, block.dims], (latents[:, block.dims], anchors[:, block.dims])
+            is_dial = re.fullmatch(r"C\d+", block.group or "") and block.group == f"C{block.states}"
+            if is_dial and block.states and len(block.dims) == 2:
+                steps = getattr(block, "steps", None)
+                columns.append(_steps_round(moves, *ends, block.states, steps))
+            elif (numbers := _point_numbers(moves, *ends, block.states)) is not None:
+                columns.append(numbers)
+            else:
+                raise InputError(f"This model cannot number the positions of {quoted(factor.actions)}. Fit it again.")
+    return np.array(columns, np.int64).reshape(len(columns), len(latents)).T
+
+
+def _steps_round(
+    matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray, size: int, steps: Sequence[float] | None
+) -> np.ndarray:
+    """(N,) on a dial whose block (m, 2, 2) turns, in the unit in which its actions take these or the shortest steps."""
+    values, vectors = np.linalg.eig(matrices.swapaxes(1, 2))
+    wave = vectors[np.abs(values.imag).max(1).argmax()][:, 0]
+
+    def turns(points: np.ndarray) -> np.ndarray:
+        return np.rint(np.angle(points @ wave / (anchors[0] @ wave)) * size / (2 * np.pi)).astype(np.int64)
+
+    units = np.flatnonzero(np.gcd(np.arange(size), size) == 1)
+    shifts = turns(matrices @ anchors[0])[:64] * units[:, None] % size
+    if steps is not None:
+        return turns(latents) * units[(shifts == np.array(steps[:64]) % size).all(1).argmax()] % size
+    return turns(latents) * units[np.lexsort((*shifts.T[::-1], np.minimum(shifts, size - shifts).sum(1)))[0]] % size
+
+
+def _point_numbers(
+    matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray, size: int | None
+) -> np.ndarray | None:
+    """(N,) each latent's place in the orbits of the anchors, or None if those are not all of the factor's points."""
+    points, limit = np.zeros((0, latents.shape[1])), max(size or 0, MOST_POINTS)
+    while len(anchors) and len(points) < (size or limit):
+        if (orbit := close_orbit(matrices, anchors[0], limit)) is None:
+            return None
+        points = np.vstack([points, orbit[0]])
+        anchors = anchors[KDTree(orbit[0]).query(anchors)[0] > orbit_tolerance(matrices, anchors[0])]
+    distances, numbers = KDTree(points).query(latents)
+    is_partial = size and len(points) < size and (distances > orbit_tolerance(matrices, points[0])).any()
+    return None if is_partial else numbers

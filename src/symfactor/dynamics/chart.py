@@ -1,0 +1,111 @@
+"""The states of a world with exceptions, and what each action really does in each."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from symfactor.algebra.permutations import UNKNOWN, path_to, spanning_tree
+from symfactor.errors import UnreachableGoalError
+from symfactor.neighbours import nearest
+
+TIE = 0.15
+"""An outcome must be this much likelier than the action's own to be predicted in its place."""
+
+
+class Kind(IntEnum):
+    """What an action does in a state, when it does not slip."""
+
+    GROUP = 0
+    """What its matrix says."""
+    BLOCKED = 1
+    JUMP = 2
+    OTHER = 3
+    """The action belongs to no group."""
+    UNCHARTED = 4
+    """Its matrix leads to a place that the log never showed."""
+
+
+class Source(IntEnum):
+    """How that is known."""
+
+    ASSUMED = 0
+    INFERRED = 1
+    """From states that differ only in factors on which the action's walls do not depend."""
+    LOGGED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """n states and m actions.
+
+    Attributes:
+        latents: (n, d).
+        coordinates: (n, K) whole numbers, as `Model.coordinates` gives them.
+        layers: (n,) which copy of the coordinates a state lies in. No move of the group leaves a layer.
+        visits: (n,) the rows that end or start there. A state without any was deduced from its neighbours' looks.
+        is_guessed: (n,) whether the log leaves a state's coordinates in doubt.
+        moves: (m, n) the state that each action leads to, when it does not slip. UNCHARTED ones stay.
+        kinds, sources: (m, n) a `Kind` and a `Source`.
+        rows: (m, n) a row of the log that shows the move, or -1.
+        slips: (m, m + 1) the chance that an action has the outcome of each action, and last that nothing happens.
+    """
+
+    latents: np.ndarray
+    coordinates: np.ndarray
+    layers: np.ndarray
+    visits: np.ndarray
+    is_guessed: np.ndarray
+    moves: np.ndarray
+    kinds: np.ndarray
+    sources: np.ndarray
+    rows: np.ndarray
+    slips: np.ndarray
+
+    @cached_property
+    def is_terminal(self) -> np.ndarray:
+        """(n,) whether the log came to a state and never went on from it."""
+        return (self.visits > 0) & (self.sources != Source.LOGGED).all(0)
+
+    @cached_property
+    def likeliest(self) -> np.ndarray:
+        """(m, n) the likeliest outcomes, slips included."""
+        outcomes, likeliest = np.vstack([self.moves, np.arange(len(self.latents))]), self.moves.copy()
+        for action, chances in enumerate(self.slips):
+            if chances[action] < (1 + TIE) / 2:
+                possible = np.flatnonzero(chances)
+                ends = outcomes[possible]
+                shares = np.array([chances[possible] @ (ends == end) for end in ends])
+                is_overruled = shares.max(0) > chances[possible] @ (ends == self.moves[action]) + TIE
+                likeliest[action, is_overruled] = ends[shares.argmax(0), np.arange(ends.shape[1])][is_overruled]
+        return likeliest
+
+    def locate(self, latents: np.ndarray) -> np.ndarray:
+        """(N,) the states of latents (N, d)."""
+        return nearest(latents, self.latents)[0]
+
+    def allowed(self, latents: np.ndarray) -> np.ndarray:
+        return self.kinds.T[self.locate(latents)] != Kind.BLOCKED
+
+    def roll(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Latents (N, d) after the likeliest outcome of each of the actions (T, N)."""
+        states = self.locate(latents)
+        for step in actions:
+            states = self.likeliest[step, states]
+        return self.latents[states]
+
+    def route(self, start: np.ndarray, goal: np.ndarray) -> list[int]:
+        """The fewest actions from one latent (d,) to another, by the surest kind of moves that gets there."""
+        first, last = self.locate(np.stack([start, goal])).tolist()
+        for least in reversed(Source):
+            _, parents, actions = spanning_tree(
+                np.where((self.sources >= least) & ~self.is_terminal, self.moves, UNKNOWN), first
+            )
+            if parents[last] != UNKNOWN:
+                return path_to(last, parents, actions)
+        if self.is_terminal[first]:
+            raise UnreachableGoalError(
+                "The goal cannot be reached: the log never goes on from the start, as at an end."
+            )
+        raise UnreachableGoalError("The goal cannot be reached: no route that the log leaves open leads there.")
