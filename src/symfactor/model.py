@@ -1,6 +1,5 @@
 """The fitted result: encode, decode, predict and plan."""
 
-import html
 import os
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,8 @@ from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError
 from symfactor.networks.codec import Codec, apply
 from symfactor.record import Record
-from symfactor.structure import Label, Structure, group_name
+from symfactor.structure import Label, Structure
+from symfactor.words.notebook import as_html
 
 
 class Model:
@@ -132,17 +132,7 @@ class Model:
         return f"<symfactor.Model: {self.structure.summary()}>"
 
     def _repr_html_(self) -> str:
-        structure = self.structure
-        rows = [(group_name(factor), factor.actions, factor.dims) for factor in structure.factors]
-        if structure.identity_actions:
-            rows.append(("identity", structure.identity_actions, []))
-        if structure.static_dims:
-            rows.append(("static", [], structure.static_dims))
-        cells = [(name, ", ".join(map(str, actions)), ", ".join(map(str, dims))) for name, actions, dims in rows]
-        body = "".join("<tr>" + "".join(f"<td>{html.escape(cell)}</td>" for cell in row) + "</tr>" for row in cells)
-        reasons = "".join(f"<p>{html.escape(reason)}</p>" for reason in structure.reasons)
-        head = "<tr><th>group</th><th>actions</th><th>latent dimensions</th></tr>"
-        return f"<p><b>{html.escape(structure.summary())}</b></p>{reasons}<table>{head}{body}</table>"
+        return as_html(self.structure)
 
 
 def load(

@@ -31,7 +31,7 @@ def test_fit_prints_its_result_and_show_prints_it_again(command, log, tmp_path):
     status, out, err = command("fit", log, "--out", run)
     lines = out.splitlines()
     assert (status, lines[0]) == (0, "Verified: 4 actions form 2 independent factors, C3 × C4.")
-    assert lines[4].split() == ["C4", "4", "2,", "3", "y+1,", "y-1"]
+    assert " ".join(lines[4].split()) == "a dial with 4 positions (C4) 4 2–3 y+1, y-1"
     assert "Step 3" in err and "Step 3" not in out
     assert len(list(run.iterdir())) == 5 and "C3 × C4" in (run / "report.html").read_text("utf-8")
     assert command("show", run).out.splitlines()[:7] == lines[:7]

@@ -1,7 +1,5 @@
 """`symfactor show`, and the way a structure is printed."""
 
-from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from symfactor.cli.console import console, plain, print_json, print_line
-from symfactor.structure import Factor, Structure, group_name
+from symfactor.structure import Structure
+from symfactor.words.advice import next_steps
+from symfactor.words.overview import cells, has_exceptions, headline, legend
 
-STYLES = {"verified": "bold green", "not-a-group": "bold red", "inconclusive": "bold yellow"}
-MOST_LABELS = 40
+STYLES = {"verified": "bold green", "explained": "bold cyan", "not-a-group": "bold red", "inconclusive": "bold yellow"}
 
 
 def show(
@@ -33,41 +32,33 @@ def show(
         return
     print_structure(structure)
     for check in manifest.checks:
-        print_line(f"Check of {check.name}: {check.value:.2g} (limit {check.limit:.2g})")
+        print_line(
+            f"Check of {check.name}: {check.value:.2g} (limit {check.limit:.2g}){'' if check.passed else ', failed'}"
+        )
 
 
 def print_structure(structure: Structure) -> None:
-    print_line(structure.summary(), style=STYLES[structure.verdict])
-    rows = [(group_name(f), _size(f), _listed(f.dims), _listed(f.actions)) for f in structure.factors]
-    if structure.identity_actions:
-        rows.append(("identity", "1", "", _listed(structure.identity_actions)))
-    if structure.static_dims:
-        rows.append(("static", "", _listed(structure.static_dims), ""))
-    if rows:
+    is_usable = has_exceptions(structure)
+    print_line(headline(structure), style=STYLES["explained" if is_usable else structure.verdict])
+    if rows := cells(structure):
         table = Table(box=None, pad_edge=False, padding=(0, 2, 0, 0))
-        has_periods = any(factor.periods for factor in structure.factors)
-        for title in ("group", "period" if has_periods else "order", "latent dims", "actions"):
+        for title in rows[0]:
             table.add_column(title, overflow="fold")
-        for row in rows:
+        for row in rows[1:]:
             table.add_row(*(Text(plain(cell)) for cell in row))
         print_line()
         console().print(table)
+    for sentence in legend(structure):
+        print_line(sentence)
     print_line()
-    print_line(f"Verdict: {structure.verdict}")
+    print_line(f"Verdict: {structure.verdict}{', but explained: the group holds, except here' if is_usable else ''}")
     for reason in structure.reasons:
         print_line(f"- {reason}")
     for note in structure.notes:
         print_line(f"Note: {note}")
-
-
-def _size(factor: Factor) -> str:
-    if factor.periods:
-        return ", ".join("none" if period is None else f"{period:.5g}" for period in factor.periods)
-    if factor.order is None:
-        return ""
-    return str(factor.order) if factor.order < 10**12 else f"{Decimal(factor.order):.3e}"
-
-
-def _listed(items: Sequence[object]) -> str:
-    more = f" and {len(items) - MOST_LABELS} more" if len(items) > MOST_LABELS else ""
-    return ", ".join(map(str, items[:MOST_LABELS])) + more
+    if steps := next_steps(structure):
+        print_line()
+        print_line("What to do next:", style="bold")
+        for step in steps:
+            print_line(f"- {step}")
+        print_line()

@@ -15,11 +15,11 @@ from matplotlib.figure import Figure
 
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.report import text
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
 from symfactor.report.player import player_data
 from symfactor.report.scene import MOST_FACTORS, Scene
 from symfactor.structure import group_name
+from symfactor.words import text
 
 MOST_CONTRADICTIONS = 8
 PIXELS_AN_INCH = 100

@@ -19,8 +19,8 @@ from symfactor.algebra.orbits import Orbit
 from symfactor.report.orbits import clearest_plane, exact_orbit
 from symfactor.report.pictures import mosaic
 from symfactor.report.scene import ORBIT_BUDGET, Move, Scene, orbit_limit
-from symfactor.report.text import abridged, counted, spans
 from symfactor.structure import group_name
+from symfactor.words.text import abridged, counted, spans
 
 MOST_ACTIONS = 160
 MOST_BARS = 64

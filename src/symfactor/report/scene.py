@@ -13,8 +13,8 @@ from symfactor.data.frames import chunks
 from symfactor.model import Model
 from symfactor.report.orbits import group_orbit
 from symfactor.report.pictures import Painter
-from symfactor.report.text import number, shown
 from symfactor.structure import Label
+from symfactor.words.text import number, shown
 
 MOST_FACTORS = 8
 MOST_STATES = 6000

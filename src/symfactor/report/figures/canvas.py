@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 
-from symfactor.report.text import columns
+from symfactor.words.text import columns
 
 INK, MUTED, RULE, WRONG = "#1c2430", "#5f6b7a", "#cfd6df", "#c9304f"
 PAGE_WIDTH = 10.4

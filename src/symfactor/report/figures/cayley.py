@@ -10,7 +10,7 @@ from symfactor.errors import InputError
 from symfactor.report.figures.canvas import INK, Canvas
 from symfactor.report.orbits import exact_orbit
 from symfactor.report.scene import Scene
-from symfactor.report.text import abridged, counted
+from symfactor.words.text import abridged, counted
 
 MOST_ELEMENTS = 120
 MOST_GENERATORS = 6

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from symfactor.record import Contradiction
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, RULE, WRONG, Canvas, picture_size
 from symfactor.report.scene import Scene
-from symfactor.report.text import abridged
+from symfactor.words.text import abridged
 
 MOST_ROWS = 6
 ARROW = 0.95

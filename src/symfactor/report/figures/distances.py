@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, Canvas
 from symfactor.report.scene import Scene
-from symfactor.report.text import abridged, columns
+from symfactor.words.text import abridged, columns
 
 MOST_ACTIONS = 512
 MOST_NAMED = 48

@@ -16,8 +16,8 @@ from symfactor.report.figures.cayley import (
 )
 from symfactor.report.orbits import clearest_plane
 from symfactor.report.scene import Scene, spread
-from symfactor.report.text import abridged, counted, number, spans
 from symfactor.structure import group_name
+from symfactor.words.text import abridged, counted, number, spans
 
 MOST_PICTURES = 16
 MOST_JOINED = 150

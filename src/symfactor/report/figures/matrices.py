@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas
 from symfactor.report.scene import Scene
-from symfactor.report.text import abridged
+from symfactor.words.text import abridged
 
 MOST_ACTIONS = 12
 MOST_DIMS = 96

@@ -20,7 +20,7 @@ from symfactor.report.figures.canvas import (
     picture_size,
 )
 from symfactor.report.scene import FACTOR_COLOURS, VALUE_BUDGET, Scene, spread
-from symfactor.report.text import abridged, counted
+from symfactor.words.text import abridged, counted
 
 MOST_WALKS = 32
 MOST_STEPS = 1000

@@ -45,3 +45,13 @@ def counted(count: int, noun: str) -> str:
 def abridged(count: int, total: int, noun: str) -> str:
     """The sentence that owns up to showing `count` of `total`; empty when that is all of them."""
     return f"Abridged to {count:,} of {counted(total, noun)}." if count < total else ""
+
+
+def listed(items: Sequence[object], most: int = 40) -> str:
+    """The first `most` items between commas, and how many more there are."""
+    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def joined(items: Sequence[str], conjunction: str = "and") -> str:
+    """["a", "b", "c"] as "a, b and c"."""
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

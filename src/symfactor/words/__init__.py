@@ -1,0 +1,1 @@
+"""A result in plain words, the same in the terminal, a notebook and the report."""

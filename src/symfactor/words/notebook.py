@@ -1,0 +1,20 @@
+"""A structure as a notebook displays it."""
+
+from html import escape
+
+from symfactor.structure import Structure
+from symfactor.words.advice import next_steps
+from symfactor.words.overview import cells, headline, legend
+
+
+def as_html(structure: Structure) -> str:
+    table = "".join(_row(row, "td" if index else "th") for index, row in enumerate(cells(structure)))
+    sentences = [*legend(structure), *structure.reasons, *(f"Next: {step}" for step in next_steps(structure))]
+    paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
+    return f"<p><b>{escape(headline(structure))}</b></p>{table and f'<table>{table}</table>'}{paragraphs}"
+
+
+def _row(row: list[str], tag: str) -> str:
+    # Notebooks align cells to the right, and would drop the indent of a part.
+    style = "text-align: left; white-space: pre-wrap"
+    return "<tr>" + "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in row) + "</tr>"

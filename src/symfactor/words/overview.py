@@ -1,0 +1,118 @@
+"""A structure as a headline and a table."""
+
+import re
+from dataclasses import dataclass, field
+
+from symfactor.structure import Factor, Label, Part, Structure
+from symfactor.words.groups import in_words, large
+from symfactor.words.text import listed, number, spans
+
+IDENTITY, STATIC, OTHER_ACTIONS, NO_FACTOR = "does nothing", "static", "other actions", "no factor"
+MOST_HEADINGS = 8
+
+
+@dataclass(frozen=True)
+class Row:
+    """A factor, one of its parts, or what lies outside the factors.
+
+    Attributes:
+        factor: the position in `Structure.factors`, for a factor or its part.
+        sizes: by the title of their column.
+        effects: for a part, what each of the `actions` adds to it. Those that add nothing are left out.
+    """
+
+    name: str
+    dims: list[int]
+    actions: list[Label]
+    factor: int | None = None
+    is_part: bool = False
+    sizes: dict[str, str] = field(default_factory=dict)
+    effects: list[str] = field(default_factory=list)
+
+
+def is_continuous(structure: Structure) -> bool:
+    """Whether the actions are columns of displacements, as far as the factors show."""
+    return any(factor.periods or factor.group_dimension for factor in structure.factors)
+
+
+def has_exceptions(structure: Structure) -> bool:
+    """Whether this is a group with exceptions, which is a usable result although it is not `verified`."""
+    return structure.explained and structure.verdict != "verified"
+
+
+def headline(structure: Structure) -> str:
+    summary = structure.summary()
+    return re.sub(r"(?<=\d )action(?=s? form)", "column", summary) if is_continuous(structure) else summary
+
+
+def rows(structure: Structure) -> list[Row]:
+    found = []
+    for index, factor in enumerate(structure.factors):
+        found.append(Row(in_words(factor), factor.dims, factor.actions, index, sizes=_sizes(factor)))
+        for part in factor.parts:
+            effects = {label: text for k, label in enumerate(factor.actions) if (text := _effect(part, k))}
+            sizes = {"states": f"{part.states:,}" if part.states else "", "period": _periods([part.period], "")}
+            name = f"{part.name}: {in_words(part)}"
+            found.append(Row(name, part.dims, list(effects), index, True, sizes, list(effects.values())))
+    rest = [
+        Row(OTHER_ACTIONS, [], structure.exceptions.other_actions),
+        Row(IDENTITY, [], structure.identity_actions),
+        Row(STATIC, structure.static_dims, []),
+    ]
+    return found + [row for row in rest if row.actions or row.dims]
+
+
+def size_titles(table: list[Row]) -> list[str]:
+    """The columns of sizes that say something."""
+    titles = [title for title in ("order", "states", "period") if any(row.sizes.get(title) for row in table)]
+    repeats = all(row.sizes.get("states", "") in ("", row.sizes.get("order")) for row in table)
+    return [title for title in titles if not (title == "states" and repeats)]
+
+
+def cells(structure: Structure) -> list[list[str]]:
+    """The table as text, its titles first; nothing if it has no rows."""
+    table, continuous = rows(structure), is_continuous(structure)
+    titles = size_titles(table)
+    lines = [["factor", *titles, "latent dims", "columns" if continuous else "actions"]] if table else []
+    for row in table:
+        moves = [f"{label}: {effect}" for label, effect in zip(row.actions, row.effects, strict=False)]
+        sizes = [row.sizes.get(title, "") for title in titles]
+        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), listed(moves or row.actions)])
+    return lines
+
+
+def legend(structure: Structure) -> list[str]:
+    """Sentences for the rows that do not explain themselves."""
+    parts = [part for factor in structure.factors for part in factor.parts]
+    adds = "what one unit of each column adds" if is_continuous(structure) else "the steps that each action adds"
+    static = "No factor moves the static dimensions."
+    if has_exceptions(structure) and not is_continuous(structure):
+        static = "The static dimensions tell layers apart: copies of the map that no factor's move joins."
+    sentences = {
+        f"The indented rows are the factor's parts, with {adds}.": parts,
+        "Steps between slashes are for heading 0, 1 and so on.": any(part.steps_by_heading for part in parts),
+        "Other actions belong to no group, and are kept as a table.": structure.exceptions.other_actions,
+        static: structure.static_dims,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _sizes(factor: Factor) -> dict[str, str]:
+    return {
+        "order": large(factor.order) if factor.order else "",
+        "states": large(factor.states) if factor.states else "",
+        "period": "" if factor.parts and not any(factor.periods) else _periods(factor.periods, "none"),
+    }
+
+
+def _periods(periods: list[float | None], absent: str) -> str:
+    return ", ".join(absent if period is None else f"{period:.5g}" for period in periods)
+
+
+def _effect(part: Part, action: int) -> str:
+    """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
+    steps = [by_action[action] for by_action in part.steps_by_heading or [part.steps] if by_action]
+    signed = [("+" if step > 0 else "") + number(step) for step in steps]
+    if len(set(signed)) > 1:
+        return "/".join(signed[:MOST_HEADINGS]) + "/…" * (len(signed) > MOST_HEADINGS)
+    return signed[0] if any(steps) else ""
