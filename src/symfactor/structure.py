@@ -17,7 +17,7 @@ class Part:
 
     `steps` runs parallel to the factor's actions, and says what each adds to this coordinate. Where that depends on the
     factor's heading, `steps_by_heading` holds such a list for each heading, and `steps` is the first of them.
-    `states` counts the positions, and is None for a continuous part, which may have a `period`.
+    `states` counts the positions, and is None for a continuous part, which may have a `period` or `limits`.
     """
 
     name: str
@@ -27,6 +27,7 @@ class Part:
     steps: list[int | float]
     steps_by_heading: list[list[int]] = field(default_factory=list)
     period: float | None = None
+    limits: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Factor:
     `action_orders`, `inverses` and `periods` run parallel to `actions`, and are empty where they are unknown. An
     inverse is a list of actions that undoes the action. A period is in the units of the log, and None for a
     coordinate that was not seen to close. `states` counts the points that the group moves. An axis with
-    two ends is the group `Z`, and has no `order`.
+    two ends is the group `Z`, and has no `order`. A continuous joint with end stops is `R`, and its `limits` are the
+    coordinates of the lower and the upper stop, or None for an end at which the log met none.
     """
 
     actions: list[Label]
@@ -49,6 +51,7 @@ class Factor:
     periods: list[float | None] = field(default_factory=list)
     group_dimension: int | None = None
     parts: list[Part] = field(default_factory=list)
+    limits: list[float | None] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from continuous.mechanisms import PartlyTurnedDial, Pointer, world_of
 
-from symfactor.algebra.lie_partition import merged_shifts, parts
+from symfactor.algebra.lie_partition import subgroups
 from symfactor.data.frames import frame_graph
 from symfactor.embed.lie.search import search
 from symfactor.embed.lie.space import kernel_features
@@ -19,8 +19,10 @@ from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 def searched(world):
     motion = prepare(frame_graph(world.transitions()), None, None, FitContext()).motion
     features = kernel_features(motion.features, len(motion.fitted), 400, np.random.default_rng(0))
-    blocks = merged_shifts(search(features, motion.features, motion.moves, motion.fitted, motion.held))
-    return [part.factor(list(range(sum(block.size for block in part.blocks))), motion.units) for part in parts(blocks)]
+    blocks = search(features, motion.features, motion.moves, motion.fitted, motion.held)
+    return [
+        part.factor(list(range(sum(block.size for block in part.blocks))), motion.units) for part in subgroups(blocks)
+    ]
 
 
 DRIVERS = {

@@ -1,4 +1,4 @@
-"""The blocks of a continuous model: the smallest exact representations of a circle, of R^k and of SO(3)."""
+"""The blocks of a continuous model: the smallest exact representations of a circle, R^k, SO(3) and SE(2)."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -98,6 +98,59 @@ class Shift(Block):
 
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         return latents + np.pad(motions, ((0, 0), (0, 1))) * latents[:, -1:]
+
+
+@dataclass(frozen=True)
+class Stopped(Shift):
+    """One position that goes no further than its `limits`, of which one may be infinite. Its matrices ignore them."""
+
+    limits: tuple[float, float]
+
+    def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        return np.column_stack([(latents[:, 0] + motions[:, 0]).clip(*self.limits), latents[:, 1]])
+
+    def matrices(self, displacements: np.ndarray) -> np.ndarray:
+        return Shift(self.rates, self.latents).matrices(displacements)
+
+
+class Pose(Block):
+    """A place and a heading in the plane, (x, y, cos, sin). It moves forwards, sideways and round, in its own frame."""
+
+    kind = "pose"
+
+    @staticmethod
+    def at(velocities: np.ndarray, places: np.ndarray, heading: Circle) -> "Pose":
+        """The columns' `velocities` (n,) at heading 0, and the frames' `places` (F,), are complex numbers."""
+        rates = np.column_stack([velocities.real, velocities.imag, heading.rates])
+        return Pose(rates, np.column_stack([places.real, places.imag, heading.latents]))
+
+    @property
+    def velocities(self) -> np.ndarray:
+        return self.rates[:, 0] + 1j * self.rates[:, 1]
+
+    @property
+    def places(self) -> np.ndarray:
+        return self.latents[:, 0] + 1j * self.latents[:, 1]
+
+    @property
+    def heading(self) -> Circle:
+        return Circle(self.rates[:, 2:], self.latents[:, 2:])
+
+    @property
+    def basis(self) -> np.ndarray:
+        turn, drives, keeps = AXES[2, :2, :2], np.eye(2, k=1), np.diag([0.0, 1.0])
+        return np.stack([np.kron(drives, np.eye(2)), np.kron(drives, turn), np.kron(keeps, turn)])
+
+    def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
+        places, headings = latents[:, 0] + 1j * latents[:, 1], latents[:, 2] + 1j * latents[:, 3]
+        places = places + headings * chords(motions[:, 2]) * (motions[:, 0] + 1j * motions[:, 1])
+        headings = headings * np.exp(1j * motions[:, 2])
+        return np.column_stack([places.real, places.imag, headings.real, headings.imag])
+
+
+def chords(turns: np.ndarray) -> np.ndarray:
+    """Where an arc of length 1 ends that starts along the real axis and turns by so many radians."""
+    return np.sinc(turns / (2 * np.pi)) * np.exp(0.5j * turns)
 
 
 class Spin(Block):

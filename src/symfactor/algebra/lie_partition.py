@@ -1,12 +1,13 @@
 """From blocks to factors: the finest sets of columns that commute and whose subgroups meet only in the identity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from symfactor.algebra.lie_blocks import Block, Circle, Free, Shift, Spin, joint_generators
+from symfactor.algebra.lie_blocks import Block, Circle, Free, Pose, Shift, Spin, Stopped, joint_generators
+from symfactor.algebra.lie_parts import joint_limits, joint_parts, pose_parts
 from symfactor.structure import Factor
 
 EXACT = 0.02
@@ -14,26 +15,37 @@ LEARNT = 0.15
 """The relative size below which a bracket counts as zero: for exact generators, and for those of a free block."""
 WIDEST_GAP = 0.01
 """If the moves leave more of a circle unswept, a line would explain them as well."""
+LEAST_STEERING = 0.1
 
 
 @dataclass(frozen=True)
-class Part:
+class Subgroup:
     """Some columns of the action, and the blocks that only they move."""
 
     columns: list[int]
     blocks: list[Block]
 
-    def factor(self, dims: list[int], units: np.ndarray) -> Factor:
-        """The factor on these dimensions. `units` (n,) are the log's units in a step of each column."""
+    def factor(self, dims: list[int], units: np.ndarray, *, whole: bool = False) -> Factor:
+        """The factor on these dimensions, with its joints as parts unless it is kept `whole`.
+
+        `units` (n,) are the log's units in a step of each column.
+        """
         dimension = group_dimension(self.blocks)
         only = self.blocks[0] if len(self.blocks) == 1 and not isinstance(self.blocks[0], Free) else None
-        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Spin, 3): "SO(3)"}
+        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (Spin, 3): "SO(3)", (Pose, 3): "SE(2)"}
+        found = []
+        if isinstance(only, Pose):
+            found = pose_parts(only, dims, units)
+        elif not whole and dimension == len(self.blocks) > 1 and all(block.size == 2 for block in self.blocks):
+            found = joint_parts(self.blocks, self.columns, dims, units)
         return Factor(
             actions=list(self.columns),
             dims=dims,
             group=names.get((type(only), dimension)) if only else None,
             periods=[_period(self.blocks, column, units[column]) for column in self.columns],
             group_dimension=dimension,
+            parts=found,
+            limits=joint_limits(only, only.rates[only.columns[0], 0] / units[only.columns[0]]) if only else [],
         )
 
     def splits(self) -> bool:
@@ -45,21 +57,18 @@ class Part:
 
 @dataclass(frozen=True)
 class LieProduct:
-    """The blocks in the order of the latent, and the user's `groups` of columns, if they gave any."""
+    """The blocks in the order of the latent, and the user's `groups` of columns, if they gave any.
+
+    `undecided` are the columns whose joints could be told apart in several ways that are equally good.
+    """
 
     blocks: list[Block]
     groups: list[list[int]] | None = None
-
-    @staticmethod
-    def of(blocks: list[Block], groups: list[list[int]] | None) -> "LieProduct":
-        """Factor by factor, and then the static blocks."""
-        merged = merged_shifts(blocks)
-        moving = [block for part in parts(merged) for block in part.blocks]
-        return LieProduct([*moving, *(block for block in merged if not block.columns)], groups)
+    undecided: list[int] = field(default_factory=list)
 
     @property
-    def factors(self) -> list[Part]:
-        return parts(self.blocks, self.groups)
+    def factors(self) -> list[Subgroup]:
+        return subgroups(self.blocks, self.groups)
 
     @property
     def parts(self) -> list[list[int]]:
@@ -71,8 +80,8 @@ class LieProduct:
         return np.flatnonzero(np.repeat(owners, [block.size for block in self.blocks])).tolist()
 
 
-def parts(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Part]:
-    """Join the columns that move one block, and those of each of the given groups. Static blocks belong to no part.
+def subgroups(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Subgroup]:
+    """Join the columns that move one block, and those of each of the given groups. Static blocks belong to none.
 
     Two columns that move one irreducible block either do not commute or generate subgroups that meet; columns that
     share none do neither, and their orbits multiply.
@@ -84,20 +93,19 @@ def parts(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Pa
         joined[np.ix_(columns, columns)] = True
     labels = connected_components(joined)[1]
     found = [
-        Part(np.flatnonzero(labels == label).tolist(), [b for b in moving if labels[b.columns[0]] == label])
+        Subgroup(np.flatnonzero(labels == label).tolist(), [b for b in moving if labels[b.columns[0]] == label])
         for label in dict.fromkeys(labels)
     ]
     return [part for part in found if part.blocks]
 
 
 def merged_shifts(blocks: list[Block]) -> list[Block]:
-    """The same blocks, with the lines of one part sharing a single constant."""
-    others: list[Block] = [block for block in blocks if not (isinstance(block, Shift) and block.columns)]
-    for part in parts(blocks):
-        if lines := [block for block in part.blocks if isinstance(block, Shift)]:
-            positions = np.concatenate([line.latents[:, :-1] for line in lines], 1)
-            others.append(Shift.at(np.concatenate([line.rates for line in lines], 1), positions))
-    return others
+    """The same blocks, with the lines that have no stops sharing a single constant."""
+    if not (lines := [block for block in blocks if type(block) is Shift]):
+        return blocks
+    positions = np.concatenate([line.latents[:, :-1] for line in lines], 1)
+    merged = Shift.at(np.concatenate([line.rates for line in lines], 1), positions)
+    return [*(block for block in blocks if type(block) is not Shift), merged]
 
 
 def relative_brackets(blocks: list[Block]) -> np.ndarray:
@@ -114,6 +122,8 @@ def relative_brackets(blocks: list[Block]) -> np.ndarray:
 
 def group_dimension(blocks: list[Block]) -> int:
     """The dimension of the Lie algebra that the columns generate."""
+    if len(blocks) == 1 and isinstance(blocks[0], Pose):
+        return 3
     tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else EXACT
     return len(lie_algebra(*_on_latents(blocks), tolerance))
 
@@ -155,8 +165,10 @@ def _on_latents(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _period(blocks: list[Block], column: int, unit: float) -> float | None:
-    """The least displacement of the column that brings every block back, if it moves only circles and spins."""
+    """The least displacement of the column that brings every block back, if it only turns them."""
     moved = [block for block in blocks if column in block.columns]
+    # A column that steers a pose drives it round a circle. One that hardly does so was never seen to close it.
+    moved = [block.heading if isinstance(block, Pose) and _steers(block, column) else block for block in moved]
     if not moved or not all(isinstance(block, Circle | Spin) for block in moved):
         return None
     speeds = np.array([np.linalg.norm(block.rates[column]) for block in moved])
@@ -165,6 +177,10 @@ def _period(blocks: list[Block], column: int, unit: float) -> float | None:
         if np.abs(laps - laps.round()).max() < 0.01:
             return float(2 * np.pi * unit * laps.round().sum() / speeds.sum())
     return None
+
+
+def _steers(pose: Pose, column: int) -> bool:
+    return bool(abs(pose.rates[column, 2]) > LEAST_STEERING * np.abs(pose.rates[:, 2]).max())
 
 
 def widest_gap(angles: np.ndarray, turns: np.ndarray) -> tuple[float, float]:

@@ -6,6 +6,9 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import least_squares
 
+from symfactor.algebra.lie_blocks import Pose
+from symfactor.algebra.lie_coordinates import own_generators, read_blocks
+from symfactor.algebra.lie_driving import drive
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Factor, Structure, quoted
 
@@ -18,18 +21,26 @@ STATIC_GAP = 0.15
 
 
 def plan_displacements(
-    structure: Structure, generators: np.ndarray, start: np.ndarray, goal: np.ndarray
+    structure: Structure, generators: np.ndarray, start: np.ndarray, goal: np.ndarray, moves: np.ndarray | None = None
 ) -> list[np.ndarray]:
     """The fewest displacements (n,) whose matrices, applied in order, take the latent `start` (d,) to `goal` (d,).
 
     Factors commute, so they move in the same steps. One step is enough unless a group has more dimensions than columns.
+    A pose in the plane keeps to the `moves` (R, n) of its log, in steps no longer than those.
     """
     if np.abs(start - goal)[structure.static_dims].max(initial=0) > STATIC_GAP:
         raise UnreachableGoalError("The goal differs from the start in a way that no action changes.")
-    plan = np.zeros((MOST_STEPS, len(generators)))
+    legs = []
     for factor in structure.factors:
-        columns, dims = [int(action) for action in factor.actions], factor.dims
-        steps = _steps(factor, generators[np.ix_(columns, dims, dims)], start[dims], goal[dims])
+        columns, own = [int(action) for action in factor.actions], own_generators(factor, generators)
+        ends = np.stack([start, goal])[:, factor.dims]
+        match read_blocks(own, ends):
+            case [Pose() as pose] if moves is not None:
+                legs.append((columns, drive(pose, moves[moves[:, columns].any(1)][:, columns])))
+            case _:
+                legs.append((columns, _steps(factor, own, *ends)))
+    plan = np.zeros((max((len(steps) for _, steps in legs), default=0), len(generators)))
+    for columns, steps in legs:
         plan[: len(steps), columns] = steps
     return [step for step in plan if step.any()]
 
@@ -49,11 +60,11 @@ def _steps(factor: Factor, generators: np.ndarray, start: np.ndarray, goal: np.n
             latent = expm(np.tensordot(step, scaled, 1)) @ latent
         return latent - goal
 
-    rng = np.random.default_rng(0)
+    rng, is_exact = np.random.default_rng(0), factor.group or factor.parts
     for count in range(1, MOST_STEPS + 1):
         starts = rng.uniform(-2, 2, (STARTS, count * len(scaled))) * (np.arange(STARTS) > 0)[:, None]
         solved = [_shortest(miss, first) for first in starts]
-        if reached := [x for x in solved if np.linalg.norm(miss(x)) < (EXACT_MISS if factor.group else LEARNT_MISS)]:
+        if reached := [x for x in solved if np.linalg.norm(miss(x)) < (EXACT_MISS if is_exact else LEARNT_MISS)]:
             steps = np.zeros((count, len(generators)))
             steps[:, moving] = min(reached, key=lambda x: x @ x).reshape(count, -1) / sizes[moving]
             return steps

@@ -55,7 +55,10 @@ class MaskedLatent:
 
 @dataclass(frozen=True, eq=False)
 class Flows:
-    """Blocks that continuous actions move, and for how many `steps` networks should be trained for them."""
+    """Blocks that continuous actions move, and for how many `steps` networks should be trained for them.
+
+    With 0 steps, linear maps do.
+    """
 
     blocks: list[Block]
     steps: int

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from symfactor.algebra.lie_blocks import joint_generators
-from symfactor.algebra.lie_partition import LieProduct, relative_brackets
+from symfactor.algebra.lie_partition import relative_brackets
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import Embedding, Flows, Latent, MaskedLatent, States
 from symfactor.discovery.from_latent import from_latent
 from symfactor.discovery.from_matrices import from_matrices
 from symfactor.discovery.from_table import from_table
+from symfactor.discovery.joints import product_of_joints
 from symfactor.problem.prepared import Problem
 from symfactor.record import Evidence
 
@@ -48,4 +49,4 @@ def _from_flows(flows: Flows, problem: Problem) -> GroupAction:
         entangled=joint_generators(flows.blocks, len(units)) / units,
         entangled_basis="the functions that step 1 found, before networks were trained for them",
     )
-    return GroupAction(flows, LieProduct.of(flows.blocks, problem.groups), is_settled=True, evidence=lambda: evidence)
+    return GroupAction(flows, product_of_joints(flows.blocks, problem), is_settled=True, evidence=lambda: evidence)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.optimize import least_squares
 
-from symfactor.algebra.lie_blocks import Block
+from symfactor.algebra.lie_blocks import Block, Pose, Stopped, chords
 from symfactor.clock import check_time
 from symfactor.problem.moves import Moves
 
@@ -21,6 +21,10 @@ def refit(block: AnyBlock, moves: Moves, least_share: float | None) -> AnyBlock:
     Given a `least_share` of the strongest column's effect, a column below it, or one that cannot be told from noise or
     from the latents' own error, gets rates of exactly 0.
     """
+    if isinstance(block, Pose):
+        return replace(block, rates=_pose_rates(block, moves, least_share or 0.0))
+    if isinstance(block, Stopped):
+        block = replace(block, limits=_limits(block, moves))
     used = np.count_nonzero(moves.steps, 0) > 0
     block, missed = _solved(block, moves, used)
     if least_share is None:
@@ -31,6 +35,34 @@ def refit(block: AnyBlock, moves: Moves, least_share: float | None) -> AnyBlock:
     least = strengths.max() * np.clip(0.5 * np.sqrt(missed / (change or 1.0)), least_share, 0.2)
     kept = (strengths > least) & (strengths > LEAST_STANDARD_ERRORS * errors)
     return _solved(block, moves, kept & used)[0]
+
+
+def significant(velocities: np.ndarray, least_share: float) -> np.ndarray:
+    """The complex velocities (n,), without the real and imaginary parts below a share of the greatest."""
+    parts = np.stack([velocities.real, velocities.imag])
+    return [1, 1j] @ (parts * (np.abs(parts) > least_share * np.abs(velocities).max()))
+
+
+def _limits(joint: Stopped, moves: Moves) -> tuple[float, float]:
+    """Where the rows end that push hardest against each stop."""
+    ends, after = joint.latents[moves.sources, 0] + moves.steps @ joint.rates[:, 0], joint.latents[moves.targets, 0]
+    limits = []
+    for limit, side in zip(joint.limits, (-1, 1), strict=True):
+        past = side * (ends - limit)
+        limits.append(float(np.median(after[past >= np.median(past[past > 0])])) if (past > 0).any() else limit)
+    return limits[0], limits[1]
+
+
+def _pose_rates(pose: Pose, moves: Moves, least_share: float) -> np.ndarray:
+    """(n, 3). The heading moves alone, and given its turns, the place moves in proportion to the steps."""
+    heading = refit(pose.heading, moves, least_share)
+    turns = heading.rates[:, 0]
+    changes = (pose.places[moves.targets] - pose.places[moves.sources]) * np.exp(-1j * heading.angles[moves.sources])
+    drives = chords(moves.steps @ turns)[:, None] * moves.steps
+    kept = significant(np.linalg.lstsq(drives, changes)[0], least_share)
+    causes = np.concatenate([drives * (kept.real != 0), 1j * drives * (kept.imag != 0)], 1)
+    rates = np.linalg.lstsq((causes.conj().T @ causes).real, (causes.conj().T @ changes).real)[0].reshape(2, -1).T
+    return np.column_stack([rates * (np.column_stack([kept.real, kept.imag]) != 0), turns])
 
 
 def _solved(block: AnyBlock, moves: Moves, columns: np.ndarray) -> tuple[AnyBlock, float]:

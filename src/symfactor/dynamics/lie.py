@@ -1,21 +1,27 @@
 """How continuous actions move the latent: a generator a column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
+from symfactor.dynamics.stops import Stops
 from symfactor.errors import InputError
-from symfactor.structure import Label, Structure
+from symfactor.structure import Factor, Label, Structure
 
 
 @dataclass(frozen=True)
 class LieDynamics:
-    """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log."""
+    """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log.
+
+    A step is that matrix, and then the `stops`. Plans for a pose in the plane are made of the `moves` (R, n).
+    """
 
     labels: Sequence[Label]
     matrices: np.ndarray
+    stops: Stops = field(default_factory=Stops)
+    moves: np.ndarray | None = None
 
     def matrix(self, action: Any) -> np.ndarray:
         from scipy.linalg import expm
@@ -34,7 +40,7 @@ class LieDynamics:
             rows = slice(start, start + 4096)
             matrices = expm(np.tensordot(displacements[rows], self.matrices, 1))
             moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
-        return moved
+        return self.stops.within(moved)
 
     def step_back(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
         return self.step(latents, -displacements)
@@ -54,23 +60,43 @@ class LieDynamics:
         """Displacements (n,) from one latent (d,) to another."""
         from symfactor.algebra.lie_planning import plan_displacements
 
-        return plan_displacements(structure, self.matrices, start, goal)
+        return plan_displacements(
+            structure, self.matrices, self.stops.within(start), self.stops.reachable(goal), self.moves
+        )
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
-        """(N, n) for latents (N, d)."""
-        return np.ones((len(latents), len(self.labels)), bool)
+        """(N, n) for latents (N, d): False where a joint that the column moves rests at a stop, which bars one way."""
+        return ~(self.stops.touched(latents) @ self.matrices[:, self.stops.dims].any(2).T)
 
     def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         """(N, K) for latents (N, d). `anchors` (A, d) are logged latents, and the first is the origin."""
-        raise InputError("Coordinates need actions with labels.")
+        from symfactor.algebra.lie_coordinates import factor_coordinates
+
+        latents, origin = self.stops.within(latents), anchors[0].copy()
+        columns = [np.zeros((len(latents), 0))]
+        for factor in structure.factors:
+            # A joint with stops counts from the lower one, or from the only one.
+            for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
+                if dim in factor.dims:
+                    origin[dim] = ends[np.isfinite(ends)][0 if self._rises(factor, dim) else -1]
+            columns.append(factor_coordinates(factor, self.matrices, latents, origin))
+        return np.concatenate(columns, 1)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored beside the matrices."""
-        return {}
+        stops = {f"stops.{part.name}": getattr(self.stops, part.name) for part in fields(Stops)}
+        return (stops if len(self.stops.dims) else {}) | ({} if self.moves is None else {"moves": self.moves})
 
     @staticmethod
     def from_arrays(labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> "LieDynamics":
-        return LieDynamics(labels, matrices)
+        stops = {name.removeprefix("stops."): array for name, array in arrays.items() if name.startswith("stops.")}
+        return LieDynamics(labels, matrices, Stops(**stops), arrays.get("moves"))
+
+    def _rises(self, factor: Factor, dim: int) -> bool:
+        """Whether a joint's coordinate grows with its latent dimension."""
+        rates = self.matrices[[int(action) for action in factor.actions], dim, dim + 1]
+        steps = next((part.steps for part in factor.parts if dim in part.dims), None)
+        return bool((rates[rates != 0][0] if steps is None else rates @ steps) > 0)
 
     @staticmethod
     def _displacements(actions: Any) -> np.ndarray:

@@ -1,15 +1,16 @@
-"""The strategies for continuous actions: a search for lines, circles and spins, and generators learnt by gradient."""
+"""The strategies for continuous actions: a search for the groups with names, and generators learnt by gradient."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from symfactor.algebra.lie_blocks import Block, Still
+from symfactor.algebra.lie_blocks import Block, Pose, Still
 from symfactor.discovery.embedding import Flows
 from symfactor.embed.lie.free import FreeLoss
-from symfactor.embed.lie.search import search
+from symfactor.embed.lie.search import gain_of, search
 from symfactor.embed.lie.space import half_whitened, kernel_features
+from symfactor.problem.moves import Motion
 from symfactor.problem.prepared import Problem
 from symfactor.training import Schedule, train
 from symfactor.training.batches import row_numbers
@@ -17,6 +18,7 @@ from symfactor.training.batches import row_numbers
 STEPS = 1_500
 LEAST_GAIN, MOST_UNEXPLAINED = 0.9, 0.1
 """What free numbers must explain of their own change, and may miss of the frames, to be worth training for."""
+MOST_PLAIN_FEATURES, PLAIN_GAIN, MOST_NOT_PLAIN = 16, 0.98, 1e-3
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,9 @@ class Eigenfunctions:
     def embed(self, problem: Problem) -> Iterator[Flows]:
         motion, earlier = problem.motion, self.earlier or []
         problem.context.announce("Step 1, looking for generators")
+        if not earlier and (plain := _plain_pose(motion)):
+            yield Flows(plain, 0)
+            return
         rng = problem.context.rng(self.title)
         functions = kernel_features(motion.features, len(motion.fitted), 700 if earlier else 400, rng)
         functions = np.concatenate([functions, *(block.latents.astype(functions.dtype) for block in earlier)], 1)
@@ -43,6 +48,23 @@ class Eigenfunctions:
         # A short log has little to teach, and more steps would only learn it by heart.
         steps = int(np.clip(len(motion.moves) // 2, STEPS // 5, STEPS))
         yield Flows(blocks, 2 * steps if earlier else steps)
+
+
+def _plain_pose(motion: Motion) -> list[Block]:
+    """The blocks of a log that holds a pose as plain numbers, and else none.
+
+    A robot keeps to its routes. Along those many curved functions fit, and only linear ones hold off them as well.
+    """
+    features, held = motion.features, motion.held
+    if not 4 <= features.shape[1] <= MOST_PLAIN_FEATURES or len(motion.units) < 2:
+        return []
+    blocks = search(features, features, motion.moves, motion.fitted, held)
+    if not any(isinstance(block, Pose) for block in blocks):
+        return []
+    latents = np.column_stack([*(block.latents for block in blocks), np.ones(len(features))])
+    missed = np.square(features - latents @ np.linalg.lstsq(latents, features)[0]).sum(1).mean()
+    is_sharp = all(gain_of(block, held) > PLAIN_GAIN for block in blocks if block.columns)
+    return blocks if is_sharp and missed < MOST_NOT_PLAIN else []
 
 
 @dataclass(frozen=True)

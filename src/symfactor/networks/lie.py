@@ -47,6 +47,16 @@ class LieCodec(Codec, kind="lie"):
         self.gain.copy_(1 / root / root[:32].square().mean().sqrt())
         return self
 
+    def make_linear(self, features: Tensor, latents: Tensor) -> None:
+        """Become the least-squares affine maps between the features (F, features) and the latents (F, d)."""
+        inputs = features * self.gain
+        for network, causes, effects in ((self.encoder, inputs, latents), (self.decoder, latents, inputs)):
+            affine = np.linalg.lstsq(
+                np.pad(causes.double(), ((0, 0), (0, 1)), constant_values=1), effects.double(), 1e-6
+            )
+            weights = torch.from_numpy(affine[0]).float()
+            network.start_linear(weights[:-1].T, weights[-1], causes[:2000])
+
     def raw(self, inputs: Tensor) -> Tensor:
         """(N, d): the encoder's output, before it is put on the orbits."""
         return self.encoder(inputs[:, : self.inputs].float() * self.gain[: self.inputs])
@@ -104,6 +114,8 @@ def _on_orbit(kind: str, raw: Tensor) -> Tensor:
         return nn.functional.pad(raw[:, :-1], (0, 1), value=1.0)
     if kind == "still":
         return raw
+    if kind == "pose":
+        return torch.cat([raw[:, :2], normalize(raw[:, 2:])], 1)
     first = normalize(raw[:, :3])
     if raw.shape[1] <= 3:
         return first

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 from symfactor.data.frames import FrameGraph
 from symfactor.networks.codec import Chain, Codec, apply, as_tensor
 from symfactor.networks.projection import Compressed, Projection, encode_frames
+from symfactor.problem.angles import find_angles
 from symfactor.training import FitContext, Schedule, train
+
+MOST_CHANNELS, ANGLE_ROWS = 64, 20_000
+"""Longer observations are not searched for wrapped angles."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Motion:
 def motion(fitted: FrameGraph, held: FrameGraph, front: Compressed | Codec, context: FitContext) -> Motion:
     """`front` is the principal components of the fitted frames, or the user's networks, which take their place."""
     if isinstance(front, Compressed):
-        codec, features = Chain([front.projection]), front.features
+        codec, features = _unwrapped(fitted, front.projection) or (Chain([front.projection]), front.features)
     else:
         codec, features = _autoencoded(fitted, front, context)
     units, offset = typical_steps(fitted.actions), fitted.frame_count
@@ -96,9 +100,25 @@ def _autoencoded(graph: FrameGraph, networks: Codec, context: FitContext) -> tup
     sample = graph.frames(np.linspace(0, graph.frame_count - 1, 256).astype(int))
     loss = _Autoencoding(networks, float(sample.var(0, dtype=float).sum()) or 1.0)
     train(loss, some_frames, Schedule(3_000), context, "Training your networks")
-    codes = encode_frames(networks.cpu(), graph).astype(float)
+    return _on_principal_axes([networks.cpu()], graph)
+
+
+def _unwrapped(graph: FrameGraph, projection: Projection) -> tuple[Chain, np.ndarray] | None:
+    """Where channels hold wrapped angles, features in which those are circles. No network could draw their jumps."""
+    if len(projection.shape) != 1 or projection.shape[0] > MOST_CHANNELS:
+        return None
+    plain, some = Projection(projection.shape, None), slice(None, None, len(graph.rows) // ANGLE_ROWS + 1)
+    plain.mean, plain.scale = projection.mean, projection.scale
+    before, after = (apply(plain.encode, graph.frames(ends[some])) for ends in (graph.sources, graph.targets))
+    angles = find_angles(before, after, graph.actions[some] / typical_steps(graph.actions))
+    return None if angles is None else _on_principal_axes([plain, angles], graph)
+
+
+def _on_principal_axes(stages: list[Codec], graph: FrameGraph) -> tuple[Chain, np.ndarray]:
+    """The stages and then a turn onto the principal axes of their code, with the graph's features (F, q)."""
+    codes = encode_frames(Chain(stages), graph).astype(float)
     spreads, axes = np.linalg.eigh(np.atleast_2d(np.cov(codes.T)))
     projection = Projection(codes.shape[1:], codes.shape[1])
     projection.mean, projection.axes = torch.tensor(codes.mean(0)), torch.tensor(axes[:, ::-1].copy()).float()
     projection.scale.fill_(np.sqrt(spreads.sum()) or 1.0)
-    return Chain([networks, projection]), apply(projection.encode, codes)
+    return Chain([*stages, projection]), apply(projection.encode, codes)

@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from symfactor.algebra.lie_blocks import Block, Free, Still, joint_generators
+from symfactor.algebra.lie_blocks import Block, Free, Pose, Still, Stopped, joint_generators
+from symfactor.algebra.lie_driving import repertoire
 from symfactor.algebra.lie_partition import LieProduct
 from symfactor.candidate import Candidate, Claims
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.rates import refit
 from symfactor.dynamics import LieDynamics
+from symfactor.dynamics.stops import Stops
 from symfactor.networks.codec import Chain, apply
 from symfactor.networks.lie import LieCodec
-from symfactor.problem.moves import Motion
+from symfactor.problem.moves import Motion, Moves
 from symfactor.problem.prepared import Problem
 from symfactor.realise.blocks import identity_actions
 from symfactor.realise.lie_losses import DecoderLoss, EncoderLoss
@@ -26,22 +28,53 @@ LEAST_SHARE = 0.02
 LEAST_CENTRES, MOST_CENTRES = 1_000, 2_500
 MOST_DECODED_FRAMES = 16_000
 _LEARNT = "The generators of a group with no name are learnt, and its block may not be the smallest."
+_UNDECIDED = (
+    "The columns {} move several joints, which could be told apart in more than one way. The observations do not "
+    "decide, so their factor is kept whole, and its coordinates are one choice among those."
+)
+SLACK, LEAST_SLACK = 3.0, 0.01
+"""A joint rests at a stop within so many of the encoder's typical errors there, or this share of a step."""
 
 
 def lie_candidate(action: GroupAction, group: LieProduct, steps: int, problem: Problem, stage: str) -> Candidate:
     motion, columns = problem.motion, problem.log.data.labels
     codec, blocks = _trained(group.blocks, steps, motion, problem.context, stage)
     group = replace(group, blocks=blocks)
+    whole = [part.columns for part in group.factors if set(part.columns) & set(group.undecided)]
     claims = Claims(
-        factors=[part.factor(group.dims(part.blocks), motion.units) for part in group.factors],
+        factors=[p.factor(group.dims(p.blocks), motion.units, whole=p.columns in whole) for p in group.factors],
         identity_actions=identity_actions(columns, group.parts),
         static_dims=group.dims([block for block in blocks if not block.columns]),
-        notes=[_LEARNT] * any(isinstance(block, Free) for block in blocks),
+        notes=[_LEARNT] * any(isinstance(block, Free) for block in blocks)
+        + [_UNDECIDED.format(quoted(some)) for some in whole],
     )
     unsplit = [part for part in replace(group, groups=None).factors if part.splits()]
     doubts = [f"The columns {quoted(part.columns)} may split further, but no model of that fitted." for part in unsplit]
-    dynamics = LieDynamics(columns, joint_generators(blocks, len(columns)) / motion.units[:, None, None])
+    dynamics = LieDynamics(
+        columns,
+        joint_generators(blocks, len(columns)) / motion.units[:, None, None],
+        _stops(group, motion.fitted),
+        _moves(blocks, motion),
+    )
     return Candidate(Chain([motion.front, codec]), dynamics, claims, replace(action, group=group, doubts=doubts))
+
+
+def _stops(group: LieProduct, moves: Moves) -> Stops:
+    joints, slack = [block for block in group.blocks if isinstance(block, Stopped)], []
+    for joint in joints:
+        ends, after = joint.predicted(moves.sources, moves.steps)[:, 0], joint.latents[moves.targets, 0]
+        errors = np.abs(after - ends)[np.isin(ends, joint.limits)]
+        # A row that only just meets a stop may have ended before it, through noise in its action.
+        typical = 1.5 * np.median(errors) if len(errors) else 0.0
+        slack.append(max(SLACK * typical, LEAST_SLACK * np.linalg.norm(joint.rates)))
+    dims = np.array([group.dims([joint])[0] for joint in joints], np.int64)
+    return Stops(dims, np.reshape([joint.limits for joint in joints], (-1, 2)), np.array(slack))
+
+
+def _moves(blocks: list[Block], motion: Motion) -> np.ndarray | None:
+    """(R, n) what plans for the poses are made of, in the log's units."""
+    moves = [repertoire(block, motion.fitted.steps) for block in blocks if isinstance(block, Pose)]
+    return np.concatenate(moves) * motion.units if moves else None
 
 
 def _trained(
@@ -54,7 +87,10 @@ def _trained(
     # The more components the frames need, the finer their detail.
     centres = min(1 + len(frames) // 2, int(np.clip(5 * features.shape[1], LEAST_CENTRES, MOST_CENTRES)))
     with context.seeded(f"{stage} weights"):
-        codec = LieCodec(features.shape[1], kinds, sizes, centres).half_whiten(features)
+        codec = LieCodec(features.shape[1], kinds, sizes, centres if steps else 1).half_whiten(features)
+        if not steps:
+            wanted = np.concatenate([block.latents[frames] for block in blocks], 1)
+            codec.make_linear(features[frames], torch.from_numpy(wanted).float())
 
     loss = EncoderLoss(codec, features[:, : codec.inputs], blocks, fitted)
     train(loss, row_numbers(len(fitted), context.device), Schedule(steps, 5e-3), context, f"{stage}, the encoder")
@@ -62,6 +98,8 @@ def _trained(
     parts = np.split(latents.astype(float), np.cumsum(sizes)[:-1], 1)
     blocks = [replace(b, rates=rates, latents=part) for b, rates, part in zip(blocks, loss.rates(), parts, strict=True)]
     blocks = [b if isinstance(b, Free | Still) else refit(b, fitted[:8000], LEAST_SHARE) for b in blocks]
+    if not steps:
+        return codec, blocks
 
     coded, held = torch.from_numpy(latents), motion.held.targets[:3000]
     decoding, batches = DecoderLoss(codec, coded[frames], features[frames]), row_numbers(len(frames), context.device)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symfactor.algebra.lie_blocks import Block, Still
+from symfactor.algebra.lie_blocks import Block, Pose, Still, Stopped
 from symfactor.networks.lie import LieCodec
 from symfactor.problem.moves import Moves
 
@@ -50,24 +50,33 @@ class _BlockLoss(nn.Module):
     def __init__(self, block: Block, moves: Moves) -> None:
         super().__init__()
         self.first_rates, self.is_still = block.rates, isinstance(block, Still)
-        change = np.square(block.latents[moves.targets] - block.latents[moves.sources]).sum(1).mean()
-        self.change = 1.0 if self.is_still else float(change) + 1e-12
+        changes = np.square(block.latents[moves.targets] - block.latents[moves.sources]).mean(0)
+        # A pose's place and heading each count by their own step.
+        pieces = np.split(changes, 2 if isinstance(block, Pose) else 1)
+        weights = np.concatenate([np.full(len(p), 1.0 if self.is_still else 1 / (p.sum() + 1e-12)) for p in pieces])
         # Large steps fix the rates to many digits already, and a correction of the first order would not hold there.
         free = np.minimum(np.linalg.norm(block.rates, axis=1, keepdims=True), 0.3) * (block.kind != "shift")
-        self.start, self.steps, self.matrices, self.basis, self.free = (
+        if isinstance(block, Pose):
+            free = np.minimum(np.abs(block.rates), 0.3) * [0, 0, 1]
+        self.start, self.steps, self.matrices, self.basis, self.free, self.weights = (
             nn.Buffer(torch.tensor(array, dtype=torch.float32), persistent=False)
-            for array in (block.latents, moves.steps, block.matrices(moves.steps), block.basis, free)
+            for array in (block.latents, moves.steps, block.matrices(moves.steps), block.basis, free, weights)
         )
         self.correction = nn.Parameter(torch.zeros(block.rates.shape))
+        self.limits, self.reach = block.limits if isinstance(block, Stopped) else None, float(np.sqrt(changes.sum()))
+        self.leeway = nn.Parameter(torch.zeros(2)) if self.limits else None
 
     def forward(self, raw: Tensor, latents: Tensor, frames: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         before, after = latents.chunk(2)
         further = torch.tensordot(self.steps[rows] @ (self.free * self.correction), self.basis, 1)
         # Half of the correction on either side of the step makes it right to the second order.
         moved = self.matrices[rows] @ (before[..., None] + further @ before[..., None] / 2)
-        missed = (moved - after[..., None] + further @ after[..., None] / 2).square().sum((1, 2))
+        if self.limits and self.leeway is not None:
+            low, high = (limit + self.reach * more for limit, more in zip(self.limits, self.leeway, strict=True))
+            moved = torch.cat([moved[:, :1].clamp(low, high), moved[:, 1:]], 1)
+        missed = (moved - after[..., None] + further @ after[..., None] / 2)[..., 0].square() @ self.weights
         start = (raw - self.start[frames]).square().sum(1).mean()
-        return start * (30 if self.is_still else 1), (missed / self.change + SMOOTHING**2).sqrt().mean()
+        return start * (30 if self.is_still else 1), (missed + SMOOTHING**2).sqrt().mean()
 
     def rates(self) -> np.ndarray:
         return self.first_rates + (self.free * self.correction).detach().cpu().numpy()

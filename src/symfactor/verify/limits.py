@@ -53,6 +53,8 @@ MOST_IDLE_EFFECT = 0.1
 """The share of a block's errors that a column which is said to do nothing may foretell."""
 MOST_TURN_MISSED = 0.1
 """How far a full turn may end from its start, over the spread of the block."""
+LEAST_STOPPED, MOST_GIVE = 3, 0.1
+"""The rows that each end stop must clearly cut short, and the share of what it cuts that may show in the frames."""
 LEAST_ROWS_A_COLUMN = 100
 MOST_FORESEEN, MOST_ALONE = 0.5, 0.75
 """The share of a column's variance that the state foretells, and of frames that a long walk never nears again."""

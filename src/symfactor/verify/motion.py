@@ -1,5 +1,6 @@
 """Continuous factors, block by block: is what a model misses noise, its own error, or what no group action does?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from symfactor.clock import check_time
 from symfactor.data.frames import chunks
+from symfactor.dynamics import LieDynamics
+from symfactor.dynamics.stops import Stops
 from symfactor.problem.moves import Moves, typical_steps
 from symfactor.record import Contradiction
 from symfactor.verify import limits
@@ -17,12 +20,35 @@ from symfactor.verify.patterns import EXAMPLES, check_patterns, named
 from symfactor.verify.relations import check_generators, check_relations
 from symfactor.verify.trial import ROWS_AT_ONCE, Trial
 
+PLACE_OVER_HEADING = 3.0
+"""A pose's place is scaled to move so much further than its heading, which would otherwise hide its errors."""
+
+
+@dataclass(frozen=True)
+class EncodedMoves:
+    """The whole latents (E, d) before and after each move, a typical step's generators (n, d, d), and the stops."""
+
+    moves: Moves
+    before: np.ndarray
+    after: np.ndarray
+    generators: np.ndarray
+    stops: Stops
+
+    @staticmethod
+    def of(trial: Trial) -> "EncodedMoves":
+        graph, units, dynamics = trial.graph, typical_steps(trial.problem.log.actions), trial.candidate.dynamics
+        assert isinstance(dynamics, LieDynamics)
+        before, actions, after = map(np.concatenate, zip(*trial.encoded_rows(), strict=True))
+        moves = Moves(graph.sources, graph.targets, actions / units, graph.rows)
+        return EncodedMoves(moves, before, after, dynamics.matrices * units[:, None, None], dynamics.stops)
+
 
 @dataclass(frozen=True)
 class BlockMotion:
     """Latent dimensions that the generators (n, k, k) mix, with their values (E, k) before and after each move.
 
     `is_held` (E,) marks the moves that were not learnt from. `jitter` is the mean square that sensor noise adds.
+    `bounds` (2, k) are the stops, or infinite.
     """
 
     dims: list[int]
@@ -32,6 +58,7 @@ class BlockMotion:
     after: np.ndarray
     is_held: np.ndarray
     jitter: float
+    bounds: np.ndarray
 
     @property
     def columns(self) -> list[int]:
@@ -52,30 +79,48 @@ class BlockMotion:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return np.einsum("eij,ej->ei", self.matrices, self.before)
+        return self.moved(slice(None), self.before)
+
+    def moved(self, edges: np.ndarray | slice, latents: np.ndarray) -> np.ndarray:
+        """Latents (N, k) after some of the moves."""
+        return np.einsum("eij,ej->ei", self.matrices[edges], latents).clip(*self.bounds)
 
 
-def check_motion(findings: Findings, trial: Trial, jitters: np.ndarray) -> None:
+def check_motion(findings: Findings, trial: Trial, encoded: EncodedMoves, jitters: np.ndarray) -> None:
     """`jitters` (d,) is the mean square by which sensor noise moves each latent dimension."""
-    graph, units = trial.graph, typical_steps(trial.problem.log.actions)
-    before, actions, after = map(np.concatenate, zip(*trial.encoded_rows(), strict=True))
-    moves, is_held = (
-        Moves(graph.sources, graph.targets, actions / units, graph.rows),
-        np.isin(graph.rows, trial.held.rows),
-    )
-    generators = trial.candidate.dynamics.matrices * units[:, None, None]
-    links = generators.any(0)
-    owners = np.where(links.any(0) | links.any(1), connected_components(links, directed=False)[1], len(links))
     idle = [int(column) for column in trial.candidate.claims.identity_actions]
-    for dims in (np.flatnonzero(owners == owner).tolist() for owner in np.unique(owners)):
-        own, objections = generators[:, dims][:, :, dims], len(findings.doubts) + len(findings.refutations)
-        block = BlockMotion(dims, own, moves, before[:, dims], after[:, dims], is_held, float(jitters[dims].sum()))
+    for block in _blocks(trial, encoded, jitters):
+        objections = len(findings.doubts) + len(findings.refutations)
         # Generators that fail by themselves cannot convict the world.
         may_convict = check_generators(findings, block)
         check_patterns(findings, block, may_convict, _check_steps(findings, block, trial, may_convict))
-        check_relations(findings, block, before, idle)
+        check_relations(findings, block, encoded.before, idle)
         if len(findings.doubts) + len(findings.refutations) > objections:
-            findings.unsound.update(dims)
+            findings.unsound.update(block.dims)
+
+
+def _blocks(trial: Trial, encoded: EncodedMoves, jitters: np.ndarray) -> Iterator[BlockMotion]:
+    """Each set of dimensions that the generators mix, and so each joint. A heading also comes without its place."""
+    generators, is_held = encoded.generators, np.isin(encoded.moves.rows, trial.held.rows)
+    links = np.abs(generators).sum(0) > 0
+    owners = np.where(links.any(0) | links.any(1), connected_components(links, directed=False)[1], len(links))
+    sets, scales = [np.flatnonzero(owners == owner).tolist() for owner in np.unique(owners)], np.ones(len(links))
+    for pose in (factor for factor in trial.candidate.claims.factors if factor.group == "SE(2)"):
+        place, heading = pose.dims[:2], pose.dims[2:]
+        sets.insert(0, heading)
+        scales[place] = (
+            PLACE_OVER_HEADING * np.linalg.norm(generators[:, heading]) / np.linalg.norm(generators[:, place])
+        )
+    bounds = encoded.stops.within(np.outer([-np.inf, np.inf], scales))
+    for dims in sets:
+        own, scale = generators[:, dims][:, :, dims], scales[dims]
+        before, after, jitter = (
+            encoded.before[:, dims] * scale,
+            encoded.after[:, dims] * scale,
+            jitters[dims] @ scale**2,
+        )
+        own = own * scale[:, None] / scale
+        yield BlockMotion(dims, own, encoded.moves, before, after, is_held, float(jitter), bounds[:, dims])
 
 
 def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convict: bool) -> bool:

@@ -46,7 +46,7 @@ def _rollout(block: "BlockMotion") -> tuple[int, float]:
         if going.sum() < LEAST_WALKS:
             break
         starts, rows = starts[going], rows[going] + 1
-        latents = np.einsum("eij,ej->ei", block.matrices[rows], latents[going])
+        latents = block.moved(rows, latents[going])
         missed, gone = (np.square(block.after[rows] - one).sum(1).mean() for one in (latents, block.before[starts]))
         # Action noise adds up even where the steps cancel, and static dimensions go nowhere.
         baseline = max(gone, steps * step) if block.columns else spread / 2

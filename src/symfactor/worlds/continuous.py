@@ -7,7 +7,21 @@ import numpy as np
 
 from symfactor.data.transitions import Transitions
 from symfactor.worlds.base import Log, World, WorldOptions
-from symfactor.worlds.joints import TURN, Dial, Joint, RigidBody, Rover, Slider
+from symfactor.worlds.joints import (
+    DIFFERENTIAL_DRIVE,
+    TURN,
+    UNICYCLE,
+    Dial,
+    Hinge,
+    Joint,
+    Linkage,
+    RigidBody,
+    Rover,
+    Slider,
+    StoppedSlider,
+    move_all,
+    split_states,
+)
 from symfactor.worlds.recording import Render, record
 from symfactor.worlds.sensor import Sensor
 from symfactor.worlds.truth import TrueFactor, Truth
@@ -76,7 +90,7 @@ class ContinuousWorld(World):
         logged, applied = self.driver.draw(episodes * length, len(self.wiring), rng)
         path = [np.concatenate([joint.draw(episodes, rng) for joint in self.joints], 1)]
         for step in range(length):
-            path.append(self._move(path[-1], applied[step::length]))
+            path.append(self.move(path[-1], applied[step::length]))
         before, after = (np.stack(part, 1).reshape(len(logged), -1)[: self.count] for part in (path[:-1], path[1:]))
         observations, next_observations = record(self._render, before, after, None)
         actions = logged[: self.count] * (np.asarray(self.turns) / TURN)
@@ -93,20 +107,17 @@ class ContinuousWorld(World):
 
     @property
     def _render(self) -> Render:
-        return lambda states: self.see(self._split(states))
+        return lambda states: self.see(split_states(self.joints, states))
 
-    def _split(self, states: np.ndarray) -> list[np.ndarray]:
-        return np.split(states, np.cumsum([joint.landmarks(1).shape[1] for joint in self.joints])[:-1], 1)
-
-    def _move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-        ends = np.cumsum([joint.coordinates for joint in self.joints])
-        wires = np.array([[wire == coordinate for coordinate in range(ends[-1])] for wire in self.wiring], float)
-        parts = zip(self.joints, self._split(states), np.split(displacements @ wires, ends[:-1], 1), strict=True)
-        return np.concatenate([joint.move(state, motion) for joint, state, motion in parts], 1)
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        """The states (N, k) of all joints after the columns' displacements (N, n), in radians."""
+        count = sum(joint.coordinates for joint in self.joints)
+        wires = np.array([[wire == coordinate for coordinate in range(count)] for wire in self.wiring], float)
+        return move_all(self.joints, states, displacements @ wires)
 
     def _nearest_landmarks(self, states: np.ndarray) -> np.ndarray:
         nearest = []
-        for joint, state in zip(self.joints, self._split(states), strict=True):
+        for joint, state in zip(self.joints, split_states(self.joints, states), strict=True):
             marks = joint.features(joint.landmarks(LANDMARKS))
             nearest.append(np.argmin(np.square(marks).sum(1) - 2 * joint.features(state) @ marks.T, 1))
         return np.stack(nearest, 1)
@@ -136,3 +147,31 @@ def slider_and_dials(options: WorldOptions) -> ContinuousWorld:
 
 def rover_and_dial(options: WorldOptions) -> ContinuousWorld:
     return sensed("rover-and-dial", [Rover(), Dial()], options)
+
+
+def stops_and_dial(options: WorldOptions) -> ContinuousWorld:
+    return sensed("stops-and-dial", [StoppedSlider(1.5), Hinge(2.0), Dial()], options, Driver(episode=100))
+
+
+def unicycle(options: WorldOptions) -> ContinuousWorld:
+    return sensed("unicycle", [UNICYCLE], options, Driver(0.5, episode=10))
+
+
+def differential_drive(options: WorldOptions) -> ContinuousWorld:
+    return sensed("differential-drive", [DIFFERENTIAL_DRIVE], options, Driver(0.5, episode=10))
+
+
+def mixed_dials(options: WorldOptions) -> ContinuousWorld:
+    return sensed("mixed-dials", [geared([Dial(), Dial(), Dial()], options.seed)], options)
+
+
+def mixed_joints(options: WorldOptions) -> ContinuousWorld:
+    return sensed("mixed-joints", [geared([Dial(), Dial(), Slider()], options.seed)], options)
+
+
+def geared(joints: Sequence[Joint], seed: int) -> Linkage:
+    """As many controls as joints, each of which moves them all, by a random matrix that is far from singular."""
+    rng, shape = np.random.default_rng([seed, 4]), (len(joints),) * 2
+    while np.linalg.cond(gears := rng.uniform(0.3, 1, shape) * rng.choice([-1, 1], shape)) > 4:
+        pass
+    return Linkage(joints, gears)

@@ -1,8 +1,8 @@
 """Mechanisms that continuous actions move: each has a state, a law of motion, and features that a sensor reads."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -12,9 +12,9 @@ TURN = 2 * np.pi
 class Joint(ABC):
     """`coordinates` displacements move it. `group` and `block` are its true name and smallest block."""
 
-    coordinates: ClassVar[int] = 1
-    group: ClassVar[str | None]
-    block: ClassVar[int | None]
+    coordinates: int = 1
+    group: str | None
+    block: int | None
 
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -31,6 +31,22 @@ class Joint(ABC):
     def landmarks(self, count: int) -> np.ndarray:
         """(count, k) fixed states, whose numbers serve the metrics as the values of a factor."""
         return self.draw(count, np.random.default_rng(0))
+
+    def pieces(self, states: np.ndarray) -> list[tuple["Joint", np.ndarray]]:
+        """The simple joints that it is made of, each with its share of the states (N, k)."""
+        return [(self, states)]
+
+
+def split_states(joints: Sequence[Joint], states: np.ndarray) -> list[np.ndarray]:
+    """Each joint's columns of the states (N, k) of all."""
+    return np.split(states, np.cumsum([joint.landmarks(1).shape[1] for joint in joints])[:-1], 1)
+
+
+def move_all(joints: Sequence[Joint], states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+    """The states (N, k) of joints side by side, after displacements (N, ·) of all their coordinates."""
+    motions = np.split(displacements, np.cumsum([joint.coordinates for joint in joints])[:-1], 1)
+    parts = zip(joints, split_states(joints, states), motions, strict=True)
+    return np.concatenate([joint.move(state, motion) for joint, state, motion in parts], 1)
 
 
 @dataclass(frozen=True)
@@ -81,6 +97,20 @@ class Slider(Joint):
         return np.linspace(-self.reach, self.reach, count)[:, None]
 
 
+class StoppedSlider(Slider):
+    """A slider that goes no further than its `reach`."""
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        return (states + displacements).clip(-self.reach, self.reach)
+
+
+class Hinge(StoppedSlider):
+    """An angle that stops at its `reach` either way, and is seen as a dial is."""
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return Dial().features(states)
+
+
 class RigidBody(Joint):
     """An orientation, as the nine entries of its matrix. A displacement is a rotation vector in the world's frame."""
 
@@ -105,8 +135,8 @@ class Rover(Joint):
 
     reach: float = 3.0
     coordinates = 3
-    group = None
-    block = None
+    group = "SE(2)"
+    block = 4
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.uniform([-self.reach, -self.reach, 0], [self.reach, self.reach, TURN], (count, 3))
@@ -118,3 +148,31 @@ class Rover(Joint):
 
     def features(self, states: np.ndarray) -> np.ndarray:
         return np.concatenate([states[:, :2] / self.reach, np.cos(states[:, 2:]), np.sin(states[:, 2:])], 1)
+
+
+class Linkage(Joint):
+    """Joints that share their controls: row i of `gears` says what control i adds to each of their coordinates.
+
+    The gears must couple all the joints into one factor.
+    """
+
+    def __init__(self, joints: Sequence[Joint], gears: Sequence[Sequence[float]] | np.ndarray) -> None:
+        self.joints, self.gears, self.coordinates = joints, np.array(gears, float), len(gears)
+        self.group = joints[0].group if len(joints) == 1 else None
+        self.block = sum(joint.block or 0 for joint in joints)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return np.concatenate([joint.draw(count, rng) for joint in self.joints], 1)
+
+    def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
+        return move_all(self.joints, states, displacements @ self.gears)
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        return np.concatenate([joint.features(state) for joint, state in self.pieces(states)], 1)
+
+    def pieces(self, states: np.ndarray) -> list[tuple[Joint, np.ndarray]]:
+        return list(zip(self.joints, split_states(self.joints, states), strict=True))
+
+
+UNICYCLE = Linkage([Rover()], [[1, 0, 0], [0, 0, 1]])
+DIFFERENTIAL_DRIVE = Linkage([Rover()], [[0.5, 0, -0.7], [0.5, 0, 0.7]])

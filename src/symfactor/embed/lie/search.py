@@ -1,17 +1,18 @@
-"""Step 1 for continuous actions: search a space of functions for lines, circles and spins, with no training."""
+"""Step 1 for continuous actions: search a space of functions for lines, circles, spins and poses."""
 
-from dataclasses import dataclass
 from itertools import chain, combinations, islice
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import eigh, qr
 
-from symfactor.algebra.lie_blocks import Block, Circle, Shift, Still
+from symfactor.algebra.lie_blocks import Block, Circle, Pose, Still
 from symfactor.algebra.lie_partition import WIDEST_GAP, widest_gap
 from symfactor.discovery.rates import refit
+from symfactor.embed.lie.lines import Line, by_columns, find_lines
+from symfactor.embed.lie.poses import FoundPose, find_pose
 from symfactor.embed.lie.space import FunctionSpace, half_whitened, is_function_of, unturned
 from symfactor.embed.lie.spins import FoundSpin, find_spin
+from symfactor.embed.lie.stops import find_stopped, without
 from symfactor.embed.lie.waves import (
     GENTLE_RATE,
     LADDER,
@@ -34,15 +35,6 @@ LEAST_SHARE = 0.08
 """A weaker effect of a column is left for the trained encoder to find."""
 
 
-@dataclass(frozen=True)
-class Line:
-    """A real function with u(x') = u(x) + rates·θ: its rates (n,), its positions (F,) and its gain."""
-
-    rates: np.ndarray
-    positions: np.ndarray
-    gain: float
-
-
 Found = TypeVar("Found", Line, Wave)
 
 
@@ -54,12 +46,13 @@ def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Mo
 
     def gains(blocks: list[Block]) -> np.ndarray:
         """(n,) how well each column is explained."""
-        moved = np.array([block.rates.any(1) * _gain(block, held) for block in blocks])
+        moved = np.array([block.rates.any(1) * gain_of(block, held) for block in blocks])
         return moved.reshape(-1, moves.steps.shape[1]).max(0, initial=0)
 
     blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves)
     for _ in range(2):
-        angles = [block.angles for block in blocks if isinstance(block, Circle) and _gain(block, held) > 0.95]
+        circles = [block.heading if isinstance(block, Pose) else block for block in blocks]
+        angles = [block.angles for block in circles if isinstance(block, Circle) and gain_of(block, held) > 0.95]
         if not angles or gains(blocks).min() > 0.97:
             break
         more = np.concatenate([functions, unturned(features, angles, functions.shape[1] // 2)], 1)
@@ -70,8 +63,11 @@ def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Mo
     return blocks
 
 
-def _gain(block: Block, held: Moves) -> float:
-    return held.gain(block.latents, block.predicted(held.sources, held.steps))
+def gain_of(block: Block, held: Moves) -> float:
+    """That of a pose is the lesser of its place's and its heading's."""
+    predicted = block.predicted(held.sources, held.steps)
+    pieces = [slice(2), slice(2, 4)] if isinstance(block, Pose) else [slice(None)]
+    return min(held.gain(block.latents[:, piece], predicted[:, piece]) for piece in pieces)
 
 
 def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
@@ -82,17 +78,54 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Bl
         return []
     lines = _lines(space, moves)
     found, rough = _waves(space, lines, likeness, moves)
-    lines = _independent([*lines, *(line for line in found if isinstance(line, Line))], [])
+    stopped = [line for line in lines if line.has_stops]
+    lines = [line for line in [*lines, *found] if isinstance(line, Line) and not line.has_stops]
+    lines = [*stopped, *_independent(lines, [line.rates for line in stopped])]
     waves = separated(_independent([wave for wave in found if isinstance(wave, Wave)], []), space.held)
-    spins = _spins(space, [*lines, *waves], rough, likeness)
+    poses, lines, waves = _poses(space, lines, waves)
+    taken = [column for pose in poses for column in pose.block.columns]
+    spins = _spins(space, [*lines, *waves], rough, likeness, taken)
     for spin in spins:
         lines = [line for line in lines if not _outdone(line, spin)]
         waves = [wave for wave in waves if not _outdone(wave, spin)]
     lines, waves = _lines_or_circles(space, lines, waves)
     blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins)]
+    blocks += [pose.block for pose in poses]
     blocks = [refit(block, space.fitted[:4000], LEAST_SHARE) for block in blocks]
-    blocks = [block for block in blocks if _gain(block, space.held) > LEAST_GAIN]
+    blocks = [block for block in blocks if gain_of(block, space.held) > LEAST_GAIN]
     return [*blocks, *_static_blocks(space, features, blocks)]
+
+
+def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
+    """The lines with stops, and the others, of which some may be worthless."""
+    rough, fitted = find_lines(space, moves), space.fitted
+    stopped = _independent(find_stopped(space, [line for line in rough if line.gain > LEAST_GAIN / 2], moves), [])
+    lines = []
+    for line in rough if stopped else []:
+        missed = line.positions[fitted.targets] - line.positions[fitted.sources] - fitted.steps @ line.rates
+        lines.append(Line.scored(*without(stopped, line.rates, line.positions, missed, fitted), moves, space.held))
+    return [*stopped, *(lines or rough)]
+
+
+def _poses(
+    space: FunctionSpace, lines: list[Line], waves: list[Wave]
+) -> tuple[list[FoundPose], list[Line], list[Wave]]:
+    """The waves that are headings, with their places, and the lines and waves that those do not outdo."""
+    poses = []
+    for wave in list(waves):
+        if wave.gain < GOOD_GAIN or not any(wave is other for other in waves):
+            continue
+        heading = refit(Circle.at(wave.rates, wave.angles), space.fitted[:4000], LEAST_SHARE)
+        if heading.columns and (pose := find_pose(space, heading, LEAST_SHARE)):
+            span = list(pose.block.rates.T)
+            rivals: list[Line | Wave] = [*lines, *waves]
+            inside = [one for one in rivals if one is not wave and _outside(one.rates, span) < 0.5]
+            # Along a lap that is always driven alike, the distance passes for a circle of its own.
+            if all(1 - pose.gain < 2 * (1 - rival.gain) for rival in inside):
+                poses.append(pose)
+                lines = [line for line in lines if not any(line is one for one in inside)]
+                waves = [other for other in waves if not any(other is one for one in [wave, *inside])]
+    return poses, lines, waves
 
 
 def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
@@ -100,13 +133,7 @@ def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
     width, middle = widest_gap(wave.angles[moves.sources], moves.steps @ wave.rates)
     if width < WIDEST_GAP:
         return wave
-    return _line(wave.rates, (wave.angles - 2 * np.pi * middle) % (2 * np.pi), moves, held)
-
-
-def _line(rates: np.ndarray, positions: np.ndarray, moves: Moves, held: Moves) -> Line:
-    # The few moves that close a circle may all be among the fitted ones.
-    gains = (some.gain(positions, positions[some.sources] + some.steps @ rates) for some in (moves, held))
-    return Line(rates, positions, min(gains))
+    return Line.scored(wave.rates, (wave.angles - 2 * np.pi * middle) % (2 * np.pi), moves, held)
 
 
 def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]:
@@ -117,22 +144,6 @@ def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found
         if candidate.gain > LEAST_GAIN and _is_new(candidate, [*known, *(other.rates for other in kept)]):
             kept.append(candidate)
     return kept
-
-
-def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
-    """Canonical correlation of the functions' changes with the steps. On a closed circle there is none."""
-    steps, held = space.fitted.steps, space.held
-    spreads, axes = eigh(steps.T @ steps / len(steps))
-    white = axes[:, spreads > 1e-9] / np.sqrt(spreads[spreads > 1e-9])
-    weights, _, mixes = np.linalg.svd((space.after - space.before).T @ (steps @ white), full_matrices=False)
-    lines = []
-    for weight, rates in zip(weights.T, mixes @ white.T, strict=True):
-        positions = space.values @ weight
-        motions = steps @ rates
-        slope = motions @ (positions[space.fitted.targets] - positions[space.fitted.sources]) / (motions @ motions)
-        if slope > 0:
-            lines.append(_line(rates, positions / slope, moves, held))
-    return lines
 
 
 def _waves(
@@ -164,9 +175,11 @@ def _waves(
     return found, rough
 
 
-def _spins(space: FunctionSpace, rivals: list[Line | Wave], rough: np.ndarray, likeness: np.ndarray) -> list[FoundSpin]:
+def _spins(
+    space: FunctionSpace, rivals: list[Line | Wave], rough: np.ndarray, likeness: np.ndarray, taken: list[int]
+) -> list[FoundSpin]:
     """Spins among the columns that no line or wave explains cleanly. A spin must explain them clearly better."""
-    gains = np.zeros(len(rough))
+    gains = np.isin(range(len(rough)), taken).astype(float)
     for rival in rivals:
         gains = np.where(np.abs(rival.rates) > 0.3 * np.abs(rival.rates).max(), np.maximum(gains, rival.gain), gains)
     open_columns = [int(i) for i in np.argsort(gains) if gains[i] < CLEAN_GAIN and space.fitted.steps[:, i].any()]
@@ -209,19 +222,19 @@ def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]
 
 
 def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> list[Block]:
-    """Lines and circles that each involve as few columns as they can."""
-    blocks: list[Block] = []
+    """Lines and circles that each involve as few columns as they can. A joint with stops is mixed with nothing."""
+    stopped, fitted = [line for line in lines if line.has_stops], space.fitted
+    lines = [line for line in lines if not line.has_stops]
     waves = with_fundamentals(space, waves)
+    for place, wave in enumerate(waves if stopped else []):
+        missed = np.sin(wave.angles[fitted.targets] - wave.angles[fitted.sources] - fitted.steps @ wave.rates)
+        waves[place] = Wave(*without(stopped, wave.rates, wave.angles, missed, fitted), wave.gain)
     if lines:
-        rates, positions = np.stack([line.rates for line in lines]), np.stack([line.positions for line in lines])
-        pivots = qr(rates, pivoting=True)[2][: len(lines)]
-        positions, rates = np.linalg.solve(rates[:, pivots], positions), np.linalg.solve(rates[:, pivots], rates)
+        pivots, rates, positions = by_columns(lines)
         waves = [Wave(w.rates - w.rates[pivots] @ rates, w.angles - w.rates[pivots] @ positions, w.gain) for w in waves]
-        for rate, position in zip(rates, positions, strict=True):
-            blocks.append(
-                Shift.at(rate[:, None] / position.std(), (position - position.mean())[:, None] / position.std())
-            )
-    return [*blocks, *(Circle.at(wave.rates, wave.angles) for wave in separated(waves, space.held))]
+        lines = [Line(rate, position, 1.0) for rate, position in zip(rates, positions, strict=True)]
+    circles = [Circle.at(wave.rates, wave.angles) for wave in separated(waves, space.held)]
+    return [*(line.block() for line in [*stopped, *lines]), *circles]
 
 
 def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Block]) -> list[Block]:

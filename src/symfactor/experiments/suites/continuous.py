@@ -10,13 +10,23 @@ from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job, Measures
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.metrics.joints import dial_error, place_error, slider_error
 from symfactor.structure import Structure
 from symfactor.worlds import World
 from symfactor.worlds.continuous import ContinuousWorld
+from symfactor.worlds.joints import Dial, Rover, Slider
 
 BASELINES = ("gma-vae", "sobdrl", "hae")
 COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables")
-DISCOVERED = ("body-and-dial", "slider-and-dials")
+DISCOVERED = (
+    "body-and-dial",
+    "slider-and-dials",
+    "stops-and-dial",
+    "unicycle",
+    "differential-drive",
+    "mixed-dials",
+    "mixed-joints",
+)
 NEW_TRANSITIONS = 1_000
 SCORED_STATES = 4_000
 
@@ -48,7 +58,9 @@ def run(job: Job, world: World) -> Measures:
     values = _measures(model.encode, model.predict, world) | {
         "right_structure": not differences,
         "verified": model.structure.verdict == "verified",
+        "explained": model.structure.explained,
         "period_error": _period_error(model.structure, world),
+        "coordinate_error": coordinate_error(model.coordinates, model.structure, world),
     }
     return Measures(
         values, title="ours (fast)", details={"differences": differences, "reasons": model.structure.reasons}
@@ -67,10 +79,44 @@ def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> dict[
     return {"unexplained": missed / after.var(0).sum(), "independence": independence(encode(observations), factors)}
 
 
+def coordinate_error(coordinates: Encode, structure: Structure, world: ContinuousWorld) -> float | None:
+    """The worst among the dials, sliders and poses, on new states: in radians, or over the joint's spread."""
+    rng = np.random.default_rng(world.seed)
+    states = [joint.draw(NEW_TRANSITIONS, rng) for joint in world.joints]
+    found, periods, errors = coordinates(world.see(states)), list[float | None](), []
+    for factor in structure.factors:
+        whole = factor.periods[:1] if factor.group == "SO(2)" else [None] * (factor.group_dimension or 1)
+        periods += [part.period for part in factor.parts] or whole
+    for joint, own in (
+        piece for whole, state in zip(world.joints, states, strict=True) for piece in whole.pieces(state)
+    ):
+        if isinstance(joint, Dial | Rover):
+            errors.append(dial_error(found, periods, own[:, -1]))
+        if isinstance(joint, Rover):
+            errors.append(place_error(found, own[:, :2]))
+        if isinstance(joint, Slider):
+            errors.append(slider_error(found, own[:, 0]))
+    return min(max(errors), np.pi) if errors and found.size else None
+
+
 def _period_error(structure: Structure, world: ContinuousWorld) -> float | None:
-    """The largest relative error among the periods that were reported."""
-    pairs = (pair for factor in structure.factors for pair in zip(factor.actions, factor.periods, strict=True))
-    return max((abs(period / world.turns[int(column)] - 1) for column, period in pairs if period), default=None)
+    """The largest relative error among the periods that were reported: a column's, or a part's in its own column."""
+    errors = []
+    for factor in structure.factors:
+        columns = [int(column) for column in factor.actions]
+        for part in (part for part in factor.parts if part.period):
+            turns = np.abs(part.steps) * np.array(world.turns)[columns] / part.period
+            errors.append(min(abs(turns.max() / gear - 1) for gear in _strongest_gears(world, columns)))
+        pairs = [] if factor.parts else zip(columns, factor.periods, strict=True)
+        errors += [abs(period / world.turns[column] - 1) for column, period in pairs if period]
+    return max(errors, default=None)
+
+
+def _strongest_gears(world: ContinuousWorld, columns: list[int]) -> np.ndarray:
+    """For each number of the state, the most that a radian of any of the columns adds to it."""
+    start = np.concatenate([joint.landmarks(3)[1:2] for joint in world.joints], 1).repeat(len(columns), 0)
+    gears = np.abs(world.move(start, 1e-6 * np.eye(len(world.wiring))[columns]) - start).max(0) / 1e-6
+    return gears[gears > 0]
 
 
 def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, str, str]:
@@ -118,8 +164,8 @@ SUITE = Suite(
     tables=[
         Table(
             "Continuous actions",
-            ["period_error", "independence", "unexplained"],
-            counts=["right_structure", "verified"],
+            ["period_error", "coordinate_error", "independence", "unexplained"],
+            counts=["right_structure", "verified", "explained"],
         )
     ],
     plots=[plots.bars("unexplained", ["unexplained"], log=True), plots.bars("independence", ["independence"])],

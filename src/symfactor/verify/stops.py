@@ -1,0 +1,86 @@
+"""End stops: the rows that they cut short refute the group, and explain the log if the joint truly rests there."""
+
+import numpy as np
+
+from symfactor.record import Contradiction
+from symfactor.structure import Exceptions, Factor
+from symfactor.verify import limits
+from symfactor.verify.findings import Explanation, Findings
+from symfactor.verify.motion import EncodedMoves
+from symfactor.verify.patterns import EXAMPLES, named
+from symfactor.verify.trial import ROWS_AT_ONCE, Trial
+
+
+def check_stops(findings: Findings, trial: Trial, encoded: EncodedMoves) -> None:
+    """Comes last, as only a model that has passed every other check with its stops explains anything."""
+    stops, graph = encoded.stops, trial.graph
+    rates = encoded.generators[:, stops.dims, stops.dims + 1]
+    cuts = stops.within(encoded.before)[:, stops.dims] + encoded.moves.steps @ rates
+    cuts -= cuts.clip(*stops.limits.T)
+    blocked, found = np.zeros(len(cuts), bool), []
+    for dim, own, bounds, slack, rate in zip(stops.dims, cuts.T, stops.limits, stops.slack, rates.T, strict=True):
+        name = named(np.flatnonzero(rate).tolist())
+        sides = [(bound, own * side) for bound, side in zip(bounds, (-1, 1), strict=True) if np.isfinite(bound)]
+        holds = [_holds(findings, trial, encoded, name, dim, bound, own, past > slack) for bound, past in sides]
+        blocked |= own != 0
+        if all(holds) and dim not in findings.unsound:
+            rows = graph.rows[np.argsort(-np.abs(own))[: min(EXAMPLES, np.count_nonzero(own))]].tolist()
+            message = (
+                f"{_where(trial.candidate.claims.factors, dim, name)}. {graph.counts[own != 0].sum():,} of "
+                f"{graph.counts.sum():,} transitions were cut short by that limit, such as row {rows[0]}."
+            )
+            found.append(Contradiction(message, rows))
+    if found and findings.passed:
+        exceptions = Exceptions(blocked=int(graph.counts[blocked].sum()))
+        findings.explanation = Explanation(exceptions, trial.candidate.dynamics)
+    elif found and findings.doubts and not findings.refutations and not findings.misses_state:
+        # A refutation takes the place of the doubts among the reasons.
+        found.append(Contradiction(f"The stops do not explain the log. {findings.doubts[0]}", []))
+    for contradiction in found:
+        findings.protest(contradiction, is_clear=True)
+
+
+def _holds(
+    findings: Findings,
+    trial: Trial,
+    encoded: EncodedMoves,
+    name: str,
+    dim: int,
+    bound: float,
+    cuts: np.ndarray,
+    is_clear: np.ndarray,
+) -> bool:
+    """Whether the frames at one stop look alike however hard it was hit. An encoder could flatten any tail.
+
+    `cuts` (E,) are how far each row would have passed a stop, and `is_clear` marks those that surely met this one.
+    """
+    doubt = f"Too few transitions meet a stop of {name} to confirm it."
+    if not findings.require(f"{name}: rows wanting at a stop", limits.LEAST_STOPPED - is_clear.sum(), 0, doubt):
+        return False
+    edges = np.flatnonzero(is_clear)
+    edges = edges[:: len(edges) // ROWS_AT_ONCE + 1]
+    resting, inside = encoded.after[edges], encoded.after[edges]
+    # Beyond the stop the decoder knows nothing, so the way onwards is taken from the way there.
+    back = np.sqrt(np.square(cuts[edges]).mean()) * np.sign(cuts[edges[0]]) / 2
+    resting[:, dim], inside[:, dim] = bound, bound - back
+    drawn, seen = trial.drawn(resting), trial.standardised(trial.graph.frames(trial.graph.targets[edges]))
+    onwards = (drawn - trial.drawn(inside)) / back
+    weights = np.square(onwards).sum(1) + 1e-30
+    beyond = ((seen - drawn) * onwards).sum(1) / weights
+    causes = np.column_stack([cuts[edges], np.ones(len(edges))]) * np.sqrt(weights)[:, None]
+    slope = np.linalg.lstsq(causes, beyond * np.sqrt(weights))[0][0]
+    doubt = f"The observation goes on changing where {name} seems to meet a stop."
+    return findings.require(f"{name}: share of a move that passes a stop", abs(slope), limits.MOST_GIVE, doubt)
+
+
+def _where(factors: list[Factor], dim: int, name: str) -> str:
+    """The joint and its stops, as the start of a sentence."""
+    factor = next(factor for factor in factors if dim in factor.dims)
+    part = next((part for part in factor.parts if dim in part.dims), None)
+    joint = f"{part.name.capitalize()} of {name}" if part else f"The joint of {name}"
+    match (part or factor).limits:
+        case [float(), float() as high]:
+            return f"{joint} has end stops at the coordinates 0 and {high:.4g}, in the units of the actions"
+        case [low, _]:
+            return f"{joint} has {'an upper' if low is None else 'a lower'} end stop, at the coordinate 0"
+    return f"A joint of {name} has an end stop"
