@@ -89,7 +89,7 @@ def test_in_a_large_world_the_latent_goes_on_where_the_pictures_end(show):
 def test_the_player_steps_along_continuous_coordinates(show):
     model = toys.continuous()
     page = show(model)
-    press(page, "θ3 +30", "θ0 +1.57", "θ1 -1.57")
+    press(page, "column 3 +30", "column 0 +1.57", "column 1 -1.57")
     assert page.locator(".row.moved b").all_inner_texts() == ["SO(3)"]
     assert picture_error(page, model, np.diag([np.pi / 2, -np.pi / 2, 0, 30, 0])[[3, 0, 1]]) < 0.01
 
@@ -101,14 +101,16 @@ def test_labels_stay_text(show, fails):
     page = show(model)
     names = {*toys.AWKWARD[:-1], "'a\\nb'"}
     assert set(page.locator(".rows button").all_text_contents()) == names
-    assert set(page.locator("#structure .chip").all_text_contents()) == names
+    assert set(page.locator("#structure .chip").all_text_contents()) == (set() if fails else names)
     assert set(page.locator("#distances text").all_text_contents()) >= names - {toys.AWKWARD[0]}
     press(page, toys.AWKWARD[0])
     expect(page.locator(".status")).to_contain_text(toys.AWKWARD[0])
     assert page.locator("script").count() == 2
     assert page.evaluate("window.hacked") is None
-    middle = ["matrices", "predictions", "contradictions"] if fails else ["factors", "matrices", "predictions"]
     sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
-    assert sections == ["structure", "distances", *middle, "player", "run"]
+    if fails:
+        assert sections == ["contradictions", "run", "distances", "matrices", "predictions", "player"]
+    else:
+        assert sections == ["structure", "distances", "factors", "matrices", "predictions", "player", "run"]
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -75,7 +75,7 @@ def test_extreme_units_change_only_the_numbers(scale):
 
 
 def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):
-    monkeypatch.setattr(matrices, "draw_matrices", lambda scene: 1 / 0)
+    monkeypatch.setattr(matrices, "draw_matrix_panels", lambda scene: 1 / 0)
     page = render_report(dial())
     assert "bug in symfactor: ZeroDivisionError" in page
     assert "Cayley graph" in page
@@ -99,7 +99,7 @@ def test_the_command_refuses_a_folder_without_a_run(tmp_path, capsys):
 
 def test_a_real_fit_gets_every_section_and_every_state():
     page = render_report(symfactor.fit(symfactor.worlds.make("flatland-permutation").transitions()))
-    assert page.count("<svg") == 4 + 2 * 3
+    assert page.count("<figure") == 4 + 2 * 3
     assert page.count("Cayley graph: one node per element") == 3
     assert "150 in all" in page
     assert "Abridged" not in page

@@ -56,7 +56,7 @@ def finite(parts, shape=(12,), *, dtype=np.float64, scale=1.0, offset=0.0, ident
     structure = Structure("verified", [], size, factors, list(identities), list(range(at, size)))
     start = np.concatenate([*(part[4] for part in parts), np.ones(static)])
     actions = np.random.default_rng(0).integers(len(labels), size=(steps, 4))
-    return _model(structure, dynamics, start, actions, shape, dtype, scale, offset)
+    return around(structure, dynamics, start, actions, shape, dtype, scale, offset)
 
 
 def continuous(shape=(12,)):
@@ -73,7 +73,7 @@ def continuous(shape=(12,)):
     ]
     actions = np.random.default_rng(0).uniform(-1, 1, (20, 4, 5)) * [1, 1, 1, 60, 0.5]
     start = np.array([0.36, 0.48, 0.8, 1, 0, 0, 1])
-    return _model(Structure("verified", [], 7, factors), LieDynamics(range(5), generators), start, actions, shape)
+    return around(Structure("verified", [], 7, factors), LieDynamics(range(5), generators), start, actions, shape)
 
 
 def changed(model, *, matrices=None, structure=None, evidence=None, sample=None):
@@ -103,12 +103,19 @@ def failed(model, gain=1.0):
     return changed(
         model,
         matrices=gain * np.random.default_rng(0).normal(size=shape) / np.sqrt(shape[1]),
-        structure={"verdict": "not-a-group", "reasons": [message], "factors": [], "static_dims": []},
+        structure={
+            "verdict": "not-a-group",
+            "reasons": [message],
+            "factors": [],
+            "static_dims": [],
+            "explained": False,
+        },
         evidence={"contradictions": [Contradiction(message, [100, 101])], "checks": [Check("injectivity", 2, 1)]},
     )
 
 
-def _model(structure, dynamics, start, actions, shape, dtype=np.float64, scale=1.0, offset=0.0):
+def around(structure, dynamics, start, actions, shape, dtype=np.float64, scale=1.0, offset=0.0):
+    """A model of these dynamics, whose sample is the walks from `start` by the `actions` (steps, walks, …)."""
     rng, size = np.random.default_rng(0), structure.latent_dim
     codec = Projection(shape, size)
     codec.axes = torch.from_numpy(np.linalg.qr(rng.normal(size=(math.prod(shape), size))).Q).float()
@@ -117,7 +124,8 @@ def _model(structure, dynamics, start, actions, shape, dtype=np.float64, scale=1
     steps, count = actions.shape[:2]
     latents = [np.tile(start, (count, 1))]
     for column in actions:
-        latents.append(dynamics.step(latents[-1], column))
+        chart = getattr(dynamics, "chart", None)
+        latents.append(chart.roll(latents[-1], column[None]) if chart else dynamics.step(latents[-1], column))
     frames = codec.decode(torch.from_numpy(np.concatenate(latents))).numpy().astype(dtype)
     edges = np.arange(steps * count)
     flat = actions.reshape(len(edges), *actions.shape[2:])

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from symfactor.algebra.orbits import Orbit, explore
+from symfactor.algebra.permutations import UNKNOWN
 
 EXACT = 1e-4
 
@@ -26,6 +28,25 @@ def group_orbit(matrices: np.ndarray, start: np.ndarray, limit: int, states: int
         if rounded.permuted:
             return replace(rounded, rounded=bool(share * shortest > EXACT * np.linalg.norm(start)))
     return exact_orbit(matrices, start, min(limit, max(states, 500))) if states else exact
+
+
+def charted_orbit(matrices: np.ndarray, start: np.ndarray, latents: np.ndarray, limit: int) -> Orbit:
+    """The `limit` different points among `latents` (n, k) that are nearest `start`: an axis ends where they do."""
+    points = distinct_points(latents)
+    points = points[np.argsort(np.linalg.norm(points - start, axis=1), kind="stable")[:limit]]
+    gaps, table = KDTree(points).query(points @ matrices.mT)
+    return Orbit(points, np.where(gaps <= _rounding(latents), table, UNKNOWN))
+
+
+def distinct_points(latents: np.ndarray) -> np.ndarray:
+    """The rows of `latents` (n, k) that differ by more than rounding error."""
+    # The offset keeps round numbers away from the edges of the bins.
+    bins = np.floor(latents / _rounding(latents) + 0.381966)
+    return latents[np.unique(bins, axis=0, return_index=True)[1]]
+
+
+def _rounding(latents: np.ndarray) -> float:
+    return 1e-6 * (float(np.abs(latents).max(initial=0)) or 1.0)
 
 
 def clearest_plane(points: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The report as one HTML page that needs no other file and no network."""
 
-import io
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,38 +10,22 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from symfactor.errors import InputError
 from symfactor.model import Model
+from symfactor.record import Record
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
+from symfactor.report.figures.canvas import PANEL_WIDTH
+from symfactor.report.figures.map import draw_map
+from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
 from symfactor.report.scene import MOST_FACTORS, Scene
 from symfactor.structure import group_name
-from symfactor.words import text
+from symfactor.words import groups, overview, text
+from symfactor.words.advice import next_steps
 
 MOST_CONTRADICTIONS = 8
-PIXELS_AN_INCH = 100
-# Text stays text, in the reader's fonts, and a fixed salt makes the same page from the same model.
-SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "symfactor"}
-NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """A figure as inline SVG, `width` pixels wide at its natural size."""
-
-    svg: Markup
-    width: int
-    caption: str
-
-
-@dataclass(frozen=True)
-class Missing:
-    """Stands in for a part of the page, and says why."""
-
-    reason: str
 
 
 def render_report(model: Model) -> str:
@@ -58,32 +42,68 @@ def render_report(model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters.update({f.__name__: f for f in (group_name, text.counted, text.shown, text.spans, text.word)})
+    filters = (group_name, groups.large, groups.meaning, text.counted, text.shown, text.spans, text.word)
+    environment.filters.update({function.__name__: function for function in filters})
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
+    environment.tests["worth_showing"] = lambda part: not isinstance(part, Missing) or part.is_bug
     page = environment.get_template("report.html").render(
-        model=model, structure=model.structure, record=model.record, abridged=text.abridged, **parts
+        model=model,
+        structure=model.structure,
+        record=model.record,
+        overview=overview,
+        abridged=text.abridged,
+        steps=next_steps(model.structure),
+        log=_log(model.record),
+        **parts,
     )
     # A label or a file name may hold a lone surrogate, which no file could store.
     return page.encode(errors="backslashreplace").decode()
 
 
-def _parts(scene: Scene) -> dict[str, Any]:
-    def drawn(draw: Callable[..., Figure], *arguments: Any) -> Drawing | Missing:
-        return _attempt(lambda: _inline(draw(scene, *arguments)))
+def _log(record: Record) -> str:
+    """The log's name, without the folders above it: a page is passed on, and run.json has the whole path."""
+    source = record.source or {}
+    if "world" in source:
+        return f"the built-in world {source['world']}"
+    name = re.split(r"[/\\]", str(source.get("path", "")).rstrip("/\\"))[-1]
+    return text.shown(name) if name else "a log given in Python"
 
-    draw_group = latent.draw_flows if scene.model.continuous else cayley.draw_cayley_graph
-    factors = range(len(scene.members))[:MOST_FACTORS]
+
+def _parts(scene: Scene) -> dict[str, Any]:
+    def drawn(name: str, draw: Callable[..., Figure | list[Figure]], *arguments: Any) -> Drawing | Missing:
+        return _attempt(lambda: inline(name, draw(scene, *arguments)))
+
+    def factor_figures(factor: int) -> list[Drawing | Missing]:
+        name = groups.in_words(scene.structure.factors[factor])
+        if scene.model.continuous:
+            group = drawn(f"Flows of {name}", latent.draw_flows, factor)
+        else:
+            group = drawn(f"Cayley graph of {name}", cayley.draw_cayley_graph, factor)
+        return [group, drawn(f"Orbit of {name} in the latent", latent.draw_orbit_panels, factor)]
+
     found = scene.model.record.evidence.contradictions[:MOST_CONTRADICTIONS]
     return {
         "scene": scene,
-        "distances": drawn(distances.draw_distances),
-        "factors": [(drawn(draw_group, factor), drawn(latent.draw_orbits, [factor])) for factor in factors],
-        "matrices": drawn(matrices.draw_matrices),
-        "predictions": drawn(predictions.draw_predictions),
-        "horizon": drawn(predictions.draw_horizon),
-        "contradictions": [drawn(contradictions.draw_contradiction, contradiction) for contradiction in found],
+        "map": drawn("Map of the states, with walls and jumps", draw_map),
+        "distances": drawn(f"Heat map of the distances between the {scene.noun}s", distances.draw_distances),
+        "factors": [factor_figures(factor) for factor in range(len(scene.members))[:MOST_FACTORS]],
+        "matrices": drawn(f"Matrices of the {scene.noun}s", matrices.draw_matrix_panels),
+        "predictions": drawn("Logged and predicted observations", predictions.draw_prediction_panels),
+        "horizon": drawn("Error against the number of steps predicted", predictions.draw_horizon),
+        "contradictions": [
+            drawn(f"Rows {text.listed(some.rows, 6)} of the log", contradictions.draw_contradiction, some, PANEL_WIDTH)
+            for some in found
+        ],
         "player": _attempt(partial(player_data, scene)),
     }
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Stands in for a part of the page, and says why."""
+
+    reason: str
+    is_bug: bool = False
 
 
 def _attempt(make: Callable[[], Any]) -> Any:
@@ -93,14 +113,4 @@ def _attempt(make: Callable[[], Any]) -> Any:
     except InputError as error:
         return Missing(str(error))
     except Exception as error:
-        return Missing(f"This part failed, which is a bug in symfactor: {error!r}")
-
-
-def _inline(figure: Figure) -> Drawing:
-    file = io.StringIO()
-    figure.savefig(file, format="svg", metadata=NO_METADATA)
-    svg = file.getvalue()
-    # Matplotlib has escaped every piece of text.
-    return Drawing(
-        Markup(svg[svg.index("<svg") :]), round(PIXELS_AN_INCH * figure.get_figwidth()), str(figure.get_label())
-    )
+        return Missing(f"This part failed, which is a bug in symfactor: {error!r}", is_bug=True)

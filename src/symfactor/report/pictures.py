@@ -19,6 +19,7 @@ class Painter:
 
     Attributes:
         bars: whether an observation is drawn as a bar a value.
+        numbered: whether an observation is one whole number, which is better written than drawn.
         shape: the pictures' height and width in pixels.
         aspect: the width over the height at which to show them.
         legend: a sentence on how to read them; empty for ordinary images.
@@ -29,6 +30,7 @@ class Painter:
         size = math.prod(self._axes)
         values = frames.reshape(len(frames), size)
         self.bars = size <= 16 or (len(self._axes) == 1 and size <= LONGEST_SIDE)
+        self.numbered = size == 1 and bool((np.abs(values.astype(np.float64)) < 1e9).all() and not (values % 1).any())
         low, high = values.min(0).astype(np.float64), values.max(0).astype(np.float64)
         self._has_alpha = self._axes[2:] == [4] and low[3::4].min() == high[3::4].max() and not self.bars
         if self._has_alpha:
@@ -43,7 +45,9 @@ class Painter:
         height, width = self.paint(frames[:1]).shape[1:3]
         self.shape = (height, width)
         self.aspect = float(np.clip(width / height, 1 / 2, 1.5 if self.bars else WIDEST_ASPECT))
-        if self.bars:
+        if self.numbered:
+            self.aspect, self.legend = 1.5, "Each box holds an observation, which is one number."
+        elif self.bars:
             self.legend = "An observation is drawn as one bar a value, each from its lowest to its highest in the log."
         elif self._axes not in ([height, width], [height, width, 3], [3, height, width]) and not self._has_alpha:
             shape = ", ".join(map(str, frames.shape[1:]))

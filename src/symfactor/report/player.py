@@ -16,17 +16,21 @@ import numpy as np
 from PIL import Image
 
 from symfactor.algebra.orbits import Orbit
-from symfactor.report.orbits import clearest_plane, exact_orbit
+from symfactor.report.figures.observations import spelt
+from symfactor.report.orbits import clearest_plane, distinct_points, exact_orbit
 from symfactor.report.pictures import mosaic
 from symfactor.report.scene import ORBIT_BUDGET, Move, Scene, orbit_limit
+from symfactor.report.walk import Walk, outcomes, walk_of, whereabouts
 from symfactor.structure import group_name
+from symfactor.words import overview
+from symfactor.words.groups import in_words, meaning
 from symfactor.words.text import abridged, counted, spans
 
 MOST_ACTIONS = 160
 MOST_BARS = 64
 MOST_DOTS = 120
 MOST_NUMBERS = 16
-MOST_PICTURES = 2500
+MOST_PICTURES, MOST_NUMBERED = 2500, 12_000
 PICTURE_VALUES = 18_000_000
 SHEET_PIXELS = 6_000_000
 SHEET_BYTES = 1_600_000
@@ -46,37 +50,53 @@ class Block:
 def player_data(scene: Scene) -> dict[str, Any]:
     """The JSON that assets/player.js reads."""
     offered = scene.some_actions(MOST_ACTIONS)
-    blocks, separate = _blocks(scene, offered)
+    walk = walk_of(scene, scene.chart, offered) if scene.chart else None
+    blocks = (
+        [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else _blocks(scene, offered)
+    )
     height, width = scene.painter.shape
     room = min(scene.affordable(MOST_PICTURES, 12, PICTURE_VALUES), SHEET_PIXELS // (height * width))
-    states = _pictured_states(blocks, room)
+    states = _pictured_states(blocks, MOST_NUMBERED if scene.painter.numbered else room)
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):
         latents[:, block.dims] = block.orbit.points[points]
-    sheet = _sheet(scene.decoded_pictures(latents), scene.painter.bars)
-    states = states[: sheet["count"]]
-    unit = float(np.abs(scene.latents).max(initial=0)) or 1.0
+    sheet = None if scene.painter.numbered else _sheet(scene.decoded_pictures(latents), scene.painter.bars)
+    states = states[: sheet["count"]] if sheet else states
+    units = _units(scene)
     return {
-        "start": _rounded(scene.start / unit),
-        "blocks": [{"dims": block.dims, "points": _rounded(block.orbit.points / unit)} for block in blocks],
-        "rows": _rows(scene, offered, blocks, separate),
+        "start": _rounded(scene.start / units),
+        "blocks": [
+            {"dims": block.dims, "points": _rounded(block.orbit.points / units[block.dims])} for block in blocks
+        ],
+        "rows": _rows(scene, _buttons(scene, offered, blocks, walk), blocks, units),
         "states": [",".join(map(str, state)) for state in states],
-        "sheet": sheet | {"aspect": scene.painter.aspect},
+        "sheet": sheet and sheet | {"aspect": scene.painter.aspect},
         "numbers": _numbers(scene, latents[: len(states)]),
-        "caption": _caption(scene, offered, blocks, len(states)),
+        "map": whereabouts(scene, walk) if walk and scene.structure.factors else None,
+        "caption": _caption(scene, offered, blocks, len(states), walk),
     }
 
 
-def _blocks(scene: Scene, offered: list[int]) -> tuple[list[Block], bool]:
-    """A block a factor if each action keeps to its own, or else the whole latent as one; and which of the two it is."""
+def _units(scene: Scene) -> np.ndarray:
+    """(d,) what a full bar stands for. An axis of 100 positions would dwarf a dial, so each block has its own."""
+    sizes = np.abs(scene.chart.latents if scene.chart else scene.latents).max(0, initial=0)
+    units = np.full(len(sizes), sizes.max(initial=0) or 1.0)
+    for row in overview.rows(scene.structure):
+        # A block that the log leaves near 0 must not magnify its rounding error.
+        units[row.dims] = max(sizes[row.dims].max(initial=0), 1e-3 * sizes.max(initial=0)) or 1.0
+    return units
+
+
+def _blocks(scene: Scene, offered: list[int]) -> list[Block]:
+    """A block a factor if each action keeps to its own, or else the whole latent as one."""
     dims = [dim for block in scene.blocks for dim in block]
     if len(dims) == len(set(dims)) and scene.keeps_to(scene.strays + scene.identities, []):
         moves = [scene.moves(members) for members in scene.members]
-        return [Block(scene.blocks[index], some, scene.orbit(index)) for index, some in enumerate(moves)], True
+        return [Block(scene.blocks[index], some, scene.orbit(index)) for index, some in enumerate(moves)]
     every = scene.moves(offered)
     matrices = np.stack([move.matrix for move in every])
     orbit = exact_orbit(matrices, scene.start, orbit_limit(matrices, ORBIT_BUDGET))
-    return [Block(list(range(len(scene.start))), every, orbit)], False
+    return [Block(list(range(len(scene.start))), every, orbit)]
 
 
 def _pictured_states(blocks: list[Block], room: int) -> list[State]:
@@ -109,36 +129,68 @@ def _nearest_first(blocks: list[Block], start: State) -> Iterator[State]:
                     yield reached
 
 
-def _rows(scene: Scene, offered: list[int], blocks: list[Block], separate: bool) -> list[dict[str, Any]]:
-    """A row a factor, then one for whatever else the model has: each with its buttons and its bars."""
+def _buttons(
+    scene: Scene, offered: list[int], blocks: list[Block], walk: Walk | None
+) -> dict[int, list[dict[str, Any]]]:
+    """Each offered action's buttons. One that moves no block has no table."""
     buttons: dict[int, list[dict[str, Any]]] = {position: [] for position in offered}
     for index, block in enumerate(blocks):
         for move, targets in zip(block.moves, block.orbit.table, strict=True):
             if move.position in buttons:
-                buttons[move.position].append({"name": move.name, "block": index, "targets": targets.tolist()})
+                button = {"name": move.name, "block": index, "targets": targets.tolist()}
+                buttons[move.position].append(button | (outcomes(walk, move.position) if walk else {}))
+    return {at: some or [{"name": scene.name(at), "block": None}] for at, some in buttons.items()}
 
-    def row(name: str, factor: int | None, positions: list[int], dims: list[int]) -> dict[str, Any]:
-        idle = {position: [{"name": scene.name(position), "block": None}] for position in positions}
+
+def _rows(
+    scene: Scene, buttons: dict[int, list[dict[str, Any]]], blocks: list[Block], units: np.ndarray
+) -> list[dict[str, Any]]:
+    """A row a factor and a part, then one for whatever else the model has: each with its buttons and its bars."""
+
+    def row(name: str, about: str, factor: int | None, positions: list[int], dims: list[int]) -> dict[str, Any]:
         return {
             "name": name,
+            "about": about,
             "colour": scene.colour(factor),
             "dims": dims,
             "bars": min(len(dims), MOST_BARS),
             "where": f"z[{spans(dims)}]" if dims else "",
-            "buttons": [button for at in positions if at in buttons for button in buttons[at] or idle[at]],
+            "buttons": [button for position in positions for button in buttons.get(position, [])],
+            "dial": None if factor is None else _dial(blocks, dims, units),
         }
 
     structure, rows = scene.structure, []
     for index, (factor, members) in enumerate(zip(structure.factors, scene.members, strict=True)):
-        rows.append(row(group_name(factor), index, members, list(factor.dims)))
-        if separate and len(points := blocks[index].orbit.points) <= MOST_DOTS:
-            flat = points @ clearest_plane(points)
-            rows[-1] |= {"block": index, "dots": _rounded(flat / (np.linalg.norm(flat, axis=1).max() or 1.0))}
+        # The parts show the factor's dimensions, and it shows only those that they leave.
+        own = [dim for dim in factor.dims if not any(dim in part.dims for part in factor.parts)]
+        rows.append(row(group_name(factor), meaning(factor), index, members, own))
+        rows += [row(part.name, in_words(part), index, [], part.dims) | {"part": True} for part in factor.parts]
     placed = {dim for factor in structure.factors for dim in factor.dims} | set(structure.static_dims)
-    rows.append(row("no factor", None, scene.strays, sorted(set(range(structure.latent_dim)) - placed)))
-    rows.append(row("identity", None, scene.identities, []))
-    rows.append(row("static", None, [], list(structure.static_dims)))
+    rows.append(row(overview.OTHER_ACTIONS, "", None, scene.others, []))
+    rows.append(row(overview.NO_FACTOR, "", None, scene.strays, sorted(set(range(structure.latent_dim)) - placed)))
+    rows.append(row(overview.IDENTITY, "", None, scene.identities, []))
+    rows.append(row(overview.STATIC, "the layer" if scene.chart else "", None, [], list(structure.static_dims)))
     return [row for row in rows if row["buttons"] or row["dims"]]
+
+
+def _dial(blocks: list[Block], dims: list[int], units: np.ndarray) -> dict[str, Any] | None:
+    """The points that `dims` take, as `dots` in the unit disc. A latent's own is at `latent[dims] @ plane - middle`."""
+    block = next((block for block in blocks if dims and set(dims) <= set(block.dims)), None)
+    if block is None:
+        return None
+    points = distinct_points(block.orbit.points[:, [block.dims.index(dim) for dim in dims]] / units[dims])
+    if len(points) > MOST_DOTS:
+        return None
+    plane = clearest_plane(points)
+    flat = points @ plane
+    # An axis is (position, 1), which does not go round the origin.
+    middle = (flat.min(0) + flat.max(0)) / 2 * (np.ptp(flat, axis=0).min() < 1e-6)
+    radius = np.linalg.norm(flat - middle, axis=1).max() or 1.0
+    return {
+        "plane": _rounded(plane / radius),
+        "middle": _rounded(middle / radius),
+        "dots": _rounded((flat - middle) / radius),
+    }
 
 
 def _sheet(pictures: np.ndarray, bars: bool) -> dict[str, Any]:
@@ -168,6 +220,8 @@ def _sheet(pictures: np.ndarray, bars: bool) -> dict[str, Any]:
 
 def _numbers(scene: Scene, latents: np.ndarray) -> list[str]:
     """The values of each prediction of a short vector, to about a thousandth of each column's range."""
+    if scene.painter.numbered:
+        return [spelt(value) for value in scene.decode(latents).ravel().tolist()]
     if not scene.painter.bars or len(scene.painter.span) > MOST_NUMBERS:
         return []
     digits = (2 - np.floor(np.log10(scene.painter.span))).astype(int).tolist()
@@ -175,10 +229,11 @@ def _numbers(scene: Scene, latents: np.ndarray) -> list[str]:
     return ["  ".join(f"{round(x, n) + 0:.12g}" for x, n in zip(row, digits, strict=True)) for row in rows]
 
 
-def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: int) -> str:
+def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: int, walk: Walk | None) -> str:
     states = math.prod(len(block.orbit.points) for block in blocks)
-    closed = all(block.orbit.closed for block in blocks)
-    sentences = ["Every picture is decoded from the latent beside it, which only the matrices have moved."]
+    closed = walk.is_whole if walk else all(block.orbit.closed for block in blocks)
+    movers = "the matrices and the exceptions" if overview.has_exceptions(scene.structure) else "the matrices"
+    sentences = [f"Every observation is decoded from the latent beside it, which only {movers} have moved."]
     if closed and pictured == states:
         sentences.append(f"The page holds every state that these buttons reach, {states:,} in all.")
     else:
@@ -193,10 +248,15 @@ def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: in
         sentences.append(
             "The matrices are approximate: each step is rounded to the nearest stored state, so none drifts."
         )
-    if scene.structure.static_dims:
-        sentences.append("No action changes the static dimensions, so this is one orbit of several.")
-    return " ".join([*sentences, abridged(len(offered), len(scene.labels), "action")]).strip()
+    if scene.structure.exceptions.blocked:
+        sentences.append("A button that is struck through is blocked here.")
+    if scene.structure.exceptions.slip_rate:
+        sentences.append("Here an action never slips.")
+    if scene.structure.static_dims and not walk:
+        sentences.append(f"No {scene.noun} changes the static dimensions, so this is one orbit of several.")
+    return " ".join([*sentences, abridged(len(offered), len(scene.labels), scene.noun)]).strip()
 
 
 def _rounded(values: np.ndarray) -> list[Any]:
-    return np.round(values, 4).tolist()
+    """Five places tell apart the neighbouring points of the longest axis."""
+    return np.round(values, 5).tolist()

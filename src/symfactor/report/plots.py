@@ -9,7 +9,13 @@ from matplotlib.figure import Figure
 from symfactor.errors import InputError
 from symfactor.model import Model
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
+from symfactor.report.figures.map import draw_map
 from symfactor.report.scene import MOST_FACTORS, Scene
+
+
+def plot_map(model: Model) -> Figure:
+    """The lattice of a group with exceptions, with its walls, jumps, and terminal and unvisited cells."""
+    return draw_map(Scene(model))
 
 
 def plot_distances(model: Model) -> Figure:
@@ -18,17 +24,17 @@ def plot_distances(model: Model) -> Figure:
 
 
 def plot_cayley_graph(model: Model, factor: int) -> Figure:
-    """The Cayley graph of the finite group `model.structure.factors[factor]`."""
+    """The Cayley graph of `model.structure.factors[factor]`; of an infinite group, the part near its identity."""
     return cayley.draw_cayley_graph(Scene(model), _checked(model, factor))
 
 
 def plot_flows(model: Model, factor: int) -> Figure:
-    """The predicted observations along each coordinate of the continuous group `model.structure.factors[factor]`."""
+    """The predicted observations along each column of the continuous group `model.structure.factors[factor]`."""
     return latent.draw_flows(Scene(model), _checked(model, factor))
 
 
 def plot_orbits(model: Model, factor: int | None = None) -> Figure:
-    """A factor's orbit in its block of the latent, with decoded observations on it; by default the first eight's."""
+    """A factor's orbit in the latent, or each of its parts', with decoded observations; by default eight factors'."""
     if factor is not None:
         return latent.draw_orbits(Scene(model), [_checked(model, factor)])
     return latent.draw_orbits(Scene(model), range(len(model.structure.factors))[:MOST_FACTORS])

@@ -1,19 +1,21 @@
 """What the figures and the player share: a starting latent, each factor's orbit, and pictures within a budget."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
+from symfactor.dynamics import FiniteDynamics
 from symfactor.model import Model
-from symfactor.report.orbits import group_orbit
+from symfactor.report.orbits import charted_orbit, group_orbit
 from symfactor.report.pictures import Painter
-from symfactor.structure import Label
+from symfactor.structure import Label, Part
 from symfactor.words.text import number, shown
 
 MOST_FACTORS = 8
@@ -23,13 +25,16 @@ VALUE_BUDGET = 6_000_000
 # The numbers that all orbits together may hold, in their points and tables.
 ORBIT_BUDGET = 160_000
 
-FACTOR_COLOURS = ("#2563c9", "#d9650b", "#0f8f6b", "#a23fb5", "#c9304f", "#0b8ba8", "#8a7408", "#6554d1")
-NO_FACTOR_COLOUR = "#7b8594"
+# These also colour text, so each has a contrast of 4.5:1 on its own tint.
+FACTOR_COLOURS = ("#2360c4", "#ab4b00", "#087453", "#9a38ad", "#bd2846", "#066f88", "#796405", "#6151cc")
+NO_FACTOR_COLOUR = "#566170"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Move:
-    """One press of a button: an action, or a step along a continuous coordinate. `matrix` is (d, d)."""
+    """One press of a button: an action, or a step along a column. `matrix` is (d, d)."""
 
     name: str
     position: int
@@ -48,20 +53,35 @@ class Scene:
         self.members = [self.positions(factor.actions) for factor in self.structure.factors]
         self.factor_of = {position: index for index, members in enumerate(self.members) for position in members}
         self.identities = self.positions(self.structure.identity_actions)
-        self.strays = sorted(set(range(len(self.labels))) - set(self.factor_of) - set(self.identities))
-        self._orbits: dict[int, Orbit] = {}
+        self.others = self.positions(self.structure.exceptions.other_actions)
+        self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
+        self.chart = model.dynamics.chart if isinstance(model.dynamics, FiniteDynamics) else None
+        self.noun = "column" if model.continuous else "action"
+        self._orbits: dict[tuple[int, ...], Orbit] = {}
+        self._derived: dict[Callable[..., Any], Any] = {}
+
+    def once(self, derive: Callable[["Scene"], T]) -> T:
+        """What `derive` makes of this scene, worked out on the first call only."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return self._derived[derive]
 
     def positions(self, labels: Sequence[Label]) -> list[int]:
         return [self._position_of[label] for label in labels]
 
     def name(self, position: int, width: int = 80) -> str:
-        return f"θ{self.labels[position]}" if self.model.continuous else shown(self.labels[position], width)
+        return self.title(position) if self.model.continuous else shown(self.labels[position], width)
+
+    def title(self, position: int, width: int = 80) -> str:
+        """The name, where a bare number could be taken for something else."""
+        label = self.labels[position]
+        return shown(label, width) if isinstance(label, str) else f"{self.noun} {label}"
 
     def logged_action(self, edge: int, width: int) -> str:
         """The action of one of the sample's transitions."""
         action = self.sample.actions[edge]
         if not self.model.continuous:
-            return self.name(action, width)
+            return self.title(action, width)
         return shown(", ".join(number(value, 2) for value in action), width)
 
     def colour(self, factor: int | None) -> str:
@@ -69,7 +89,7 @@ class Scene:
 
     def some_actions(self, most: int) -> list[int]:
         """At most `most` actions, taken from each factor in turn, and listed factor by factor."""
-        groups = [*self.members, self.strays, self.identities]
+        groups = [*self.members, self.others, self.strays, self.identities]
         turns = [position for position in chain(*zip_longest(*groups)) if position is not None]
         chosen = set(turns[:most])
         return [position for position in chain(*groups) if position in chosen]
@@ -82,6 +102,13 @@ class Scene:
         """`Model.decode`, with a diverged latent (N, d) held at a size that the decoder's arithmetic can take."""
         bound = 1e9 * (np.abs(self.latents).max() or 1.0)
         return self.model.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
+
+    def advance(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Latents (N, d) after one action each, given as the sample holds them, with the exceptions respected."""
+        if self.chart:
+            return self.chart.roll(latents, actions[None])
+        dynamics = self.model.dynamics
+        return dynamics.roll(latents, actions) if self.model.continuous else dynamics.step(latents, actions)
 
     def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) to pictures (N, height, width, 3)."""
@@ -98,13 +125,26 @@ class Scene:
 
     @cached_property
     def start(self) -> np.ndarray:
-        """(d,) the first of `latents` that is near the origin in no block, as no matrix moves the origin."""
+        """(d,) the first of `latents` that is near the origin in no block, as no matrix moves the origin.
+
+        With a chart, it is the state that the log was in most often.
+        """
+        if self.chart:
+            return self.chart.latents[np.argmax(self.chart.visits * ~self.chart.is_terminal)]
         blocks = [factor.dims for factor in self.structure.factors if factor.dims]
         lengths = np.array([np.linalg.norm(self.latents[:, dims], axis=1) for dims in blocks])
         return self.latents[np.argmax(sum(length > 0.3 * length.max() for length in lengths))]
 
     def placed(self, dims: Sequence[int], points: np.ndarray) -> np.ndarray:
-        """(n, d) the start, with `points` (n, k) in the place of its `dims`."""
+        """(n, d) the start, with `points` (n, k) in the place of its `dims`.
+
+        Where that is inside a wall, it is the nearest charted state that has the point.
+        """
+        if self.chart:
+            charted = self.chart.latents
+            order = np.argsort(np.linalg.norm(charted - self.start, axis=1), kind="stable")
+            gaps = (np.abs(charted[order][:, dims] - point).max(1).round(6) for point in points)
+            return charted[order[[gap.argmin() for gap in gaps]]]
         latents = np.tile(self.start, (len(points), 1))
         latents[:, dims] = points
         return latents
@@ -137,7 +177,7 @@ class Scene:
         return periods[self.members[index].index(position)] if periods else None
 
     def stride(self, position: int) -> float:
-        """A step along a continuous coordinate: a share of its period, or else a large logged displacement."""
+        """A step along a column: a share of its period, or else a large logged displacement."""
         if period := self.period(position):
             # Quarter turns about a solid's axes come back to 24 poses; finer ones never come back.
             return period / (12 if len(self.members[self.factor_of[position]]) == 1 else 4)
@@ -154,18 +194,28 @@ class Scene:
             for sign, step in (("-", -self.stride(position)), ("+", self.stride(position)))
         ]
 
-    def orbit(self, factor: int) -> Orbit:
-        """The start's orbit in `blocks[factor]`, under `moves(members[factor])`."""
-        if factor not in self._orbits:
-            dims, moves = self.blocks[factor], self.moves(self.members[factor])
+    def orbit(self, factor: int, part: Part | None = None) -> Orbit:
+        """The start's orbit in `blocks[factor]`, or in a part's dimensions, under `moves(members[factor])`."""
+        dims = part.dims if part else self.blocks[factor]
+        if (key := (factor, *dims)) not in self._orbits:
+            moves = self.moves(self.members[factor])
             matrices = np.stack([move.matrix[np.ix_(dims, dims)] for move in moves])
             limit = orbit_limit(matrices, ORBIT_BUDGET // len(self.members))
-            states = self.structure.factors[factor].states
+            states = (part or self.structure.factors[factor]).states
             if self.model.continuous:
                 # A line never closes, and far along it the decoder has seen nothing.
                 limit, states = min(limit, 25 if len(moves) == 2 else 256), None
-            self._orbits[factor] = group_orbit(matrices, self.start[dims], limit, states)
-        return self._orbits[factor]
+            if self.chart:
+                self._orbits[key] = charted_orbit(matrices, self.start[dims], self.chart.latents[:, dims], limit)
+            elif part and part.steps_by_heading:
+                self._orbits[key] = charted_orbit(matrices, self.start[dims], self._whole(factor)[:, dims], limit)
+            else:
+                self._orbits[key] = group_orbit(matrices, self.start[dims], limit, states)
+        return self._orbits[key]
+
+    def _whole(self, factor: int) -> np.ndarray:
+        """(n, d) the latents along a factor's orbit."""
+        return self.placed(self.blocks[factor], self.orbit(factor).points)
 
 
 def orbit_limit(matrices: np.ndarray, numbers: int) -> int:

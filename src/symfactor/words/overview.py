@@ -111,7 +111,7 @@ def _periods(periods: list[float | None], absent: str) -> str:
 
 def _effect(part: Part, action: int) -> str:
     """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
-    steps = [by_action[action] for by_action in part.steps_by_heading or [part.steps] if by_action]
+    steps = [float(by_action[action]) for by_action in part.steps_by_heading] or part.steps[action : action + 1]
     signed = [("+" if step > 0 else "") + number(step) for step in steps]
     if len(set(signed)) > 1:
         return "/".join(signed[:MOST_HEADINGS]) + "/…" * (len(signed) > MOST_HEADINGS)

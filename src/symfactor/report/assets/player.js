@@ -1,15 +1,23 @@
 "use strict";
-// A state is one point of each block. Every table and picture was worked out by player.py.
+// A state is one point of each block. Every table and picture was worked out by player.py and walk.py.
 (() => {
   const data = JSON.parse(document.getElementById("player-data").textContent);
   const find = (selector) => document.querySelector(`#player ${selector}`);
   const pictureOf = new Map(data.states.map((key, index) => [key, index]));
   const history = [{ state: data.blocks.map(() => 0) }];
   const canvas = find("canvas");
+  const minimap = find(".minimap");
   const sheet = new Image();
+  // The digits of Kind and Source in dynamics/chart.py.
+  const [BLOCKED, JUMP, OTHER, UNCHARTED] = "1234";
+  const SOURCES = [" The log never shows this move.", " That is inferred from like states.", ""];
 
   function add(parent, tag, className = "", text = "") {
     return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
+  }
+
+  function set(element, attributes) {
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   }
 
   function latentOf(state) {
@@ -24,78 +32,126 @@
     return next.includes(-1) ? null : next;
   }
 
+  const kindOf = (state, button) => button.kinds?.[state[button.block]];
+
   function place(dot, [x, y]) {
     Object.assign(dot.style, { left: `${50 + 40 * x}%`, top: `${50 - 40 * y}%` });
   }
 
   function build(row) {
-    const element = add(find(".rows"), "div", "row");
+    const element = add(find(".rows"), "div", row.part ? "row part" : "row");
     element.style.setProperty("--colour", row.colour);
     const title = add(element, "div");
     add(title, "b", "", row.name);
+    add(title, "small", "", row.about);
     add(title, "small", "", row.where + (row.bars < row.dims.length ? `, ${row.bars} shown` : ""));
     const dial = add(element, "div", "dial");
-    row.dots?.forEach((dot) => place(add(dial, "i"), dot));
-    const here = row.dots && add(dial, "i", "here");
+    row.dial?.dots.forEach((dot) => place(add(dial, "i"), dot));
+    const here = row.dial && add(dial, "i", "here");
     const chart = add(element, "div", "bars");
     const bars = row.dims.slice(0, row.bars).map(() => add(chart, "i"));
     const holder = add(element, "div", "buttons");
     const buttons = row.buttons.map((button) => {
       const control = add(holder, "button", "", button.name);
       control.onclick = () => {
-        history.push({ state: after(history.at(-1).state, button), name: button.name });
-        show();
+        const from = history.at(-1).state;
+        history.push({ from, state: after(from, button), button });
+        show(history.at(-1));
       };
       return control;
     });
     return { row, element, here, bars, buttons };
   }
 
+  // The small map draws the large one's own shapes again.
+  function buildMinimap() {
+    for (const shape of document.querySelectorAll(`#map g[id^="${data.map.ground}"]`)) {
+      set(minimap.firstChild.appendChild(document.createElementNS(minimap.namespaceURI, "use")), { href: `#${shape.id}` });
+    }
+    minimap.style.setProperty("--aspect", Math.max(0.5, data.map.view[0] / data.map.view[1]));
+  }
+
   function showPicture(index) {
+    find(".picture p").hidden = index !== undefined;
+    find(data.sheet ? ".numbers" : ".picture output").textContent = data.numbers[index] ?? "";
+    if (!data.sheet) return;
     const { size, pitch, across } = data.sheet;
     const context = canvas.getContext("2d");
     context.clearRect(0, 0, ...size);
-    find(".picture p").hidden = index !== undefined;
-    find(".numbers").textContent = data.numbers[index] ?? "";
     if (index === undefined || !sheet.complete) return;
     context.drawImage(sheet, pitch[0] * (index % across), pitch[1] * Math.floor(index / across), ...size, 0, 0, ...size);
   }
 
-  function show() {
-    const { state, name } = history.at(-1);
-    const previous = (history.at(-2) ?? history[0]).state;
-    const [latent, before] = [latentOf(state), latentOf(previous)];
+  function showPosition([point]) {
+    const { names, coordinates, cells, facings, terminal, first, across, down, corner, extent, view, radius } = data.map;
+    const position = names.map((name, k) => `${name} = ${coordinates[k][point]}`).join(", ");
+    find(".position").textContent = terminal.includes(point) ? `${position}. Terminal: the log never goes on from here.` : position;
+    if (!minimap) return;
+    const offset = (pairs) => [0, 1].map((side) => pairs[0][point] * across[side] + pairs[1][point] * down[side]);
+    const centre = offset(cells).map((length, side) => first[side] + length);
+    // Of a large map, the view holds the cells round the agent.
+    const low = centre.map((at, side) => Math.max(corner[side], Math.min(at - view[side] / 2, corner[side] + extent[side] - view[side])));
+    set(minimap, { viewBox: [...low.map((at) => at - radius / 2), ...view.map((length) => length + radius)].join(" ") });
+    set(minimap.querySelector("circle"), { cx: centre[0], cy: centre[1], r: radius });
+    const nose = facings && offset(facings).map((length) => 0.55 * length);
+    if (nose) set(minimap.querySelector(".facing"), { d: `M${centre}l${nose}`, "stroke-width": 0.7 * radius });
+  }
+
+  // What a step did, given the rows that it `moved`.
+  function outcome({ from, button }, moved) {
+    const named = moved.map((row) => `${row.where} (${row.name})`);
+    const only = moved.length === 1 && data.rows.filter((row) => row.dims.length).length > 1 ? "only " : "";
+    const what = only + (moved.length > 3 ? `${moved.length} blocks` : named.join(" and ") || "nothing");
+    const sentence = {
+      [BLOCKED]: "was blocked: nothing moved",
+      [JUMP]: `jumped, and moved ${what}`,
+      [OTHER]: moved.length ? `belongs to no group, and moved ${what}` : "did nothing here",
+      [UNCHARTED]: "would lead off the map: nothing moved",
+    }[kindOf(from, button)];
+    return `${sentence ?? `moved ${what}`}.${SOURCES[button.sources?.[from[button.block]]] ?? ""}`;
+  }
+
+  // Shows the present state, and the `step` that was just taken or undone, if there was one.
+  function show(step) {
+    const { state } = history.at(-1);
+    const latent = latentOf(state);
+    const [before, behind] = step ? [latentOf(step.from), latentOf(step.state)] : [latent, latent];
     const moved = [];
     for (const { row, element, here, bars, buttons } of views) {
-      const changed = row.dims.some((dim) => Math.abs(latent[dim] - before[dim]) > 1.5e-4);
-      if (element.classList.toggle("moved", changed)) moved.push(`${row.where} (${row.name})`);
-      if (here) place(here, row.dots[state[row.block]]);
+      const changed = row.dims.some((dim) => Math.abs(behind[dim] - before[dim]) > 1.5e-5);
+      if (element.classList.toggle("moved", changed)) moved.push(row);
+      if (here) place(here, row.dial.middle.map((middle, side) => row.dims.reduce((sum, dim, k) => sum + latent[dim] * row.dial.plane[k][side], -middle)));
       bars.forEach((bar, k) => (bar.style.transform = `scaleY(${Math.max(-1.1, Math.min(1.1, latent[row.dims[k]]))})`));
       buttons.forEach((control, k) => {
         const next = after(state, row.buttons[k]);
         control.disabled = !next;
         control.classList.toggle("unpictured", !next || !pictureOf.has(next.join()));
+        control.classList.toggle("blocked", !!next && kindOf(state, row.buttons[k]) === BLOCKED);
       });
     }
-    const what = moved.length > 3 ? `${moved.length} blocks` : moved.join(" and ") || "nothing";
-    const only = moved.length === 1 && views.filter(({ row }) => row.dims.length).length > 1 ? "only " : "";
-    find(".status").textContent =
-      history.length === 1 ? "The start: a logged observation, encoded and decoded." : `Step ${history.length - 1}: “${name}” moved ${only}${what}.`;
+    const opening = step === history.at(-1) ? `Step ${history.length - 1}` : `Undid step ${history.length}`;
+    find(".status").textContent = step
+      ? `${opening}: “${step.button.name}” ${outcome(step, moved)}`
+      : "The start: a logged observation, encoded and decoded.";
     find(".undo").disabled = find(".reset").disabled = history.length === 1;
     showPicture(pictureOf.get(state.join()));
-  }
-
-  function backTo(length) {
-    history.length = length;
-    show();
+    if (data.map) showPosition(state);
   }
 
   const views = data.rows.map(build);
-  [canvas.width, canvas.height] = data.sheet.size;
-  Object.assign(find(".picture").style, { aspectRatio: data.sheet.aspect, maxWidth: `${260 * data.sheet.aspect}px` });
-  find(".undo").onclick = () => backTo(history.length - 1);
-  find(".reset").onclick = () => backTo(1);
-  sheet.onload = show;
-  sheet.src = data.sheet.source;
+  find(".undo").onclick = () => show(history.pop());
+  find(".reset").onclick = () => {
+    history.length = 1;
+    show();
+  };
+  find(".picture").style.setProperty("--aspect", data.sheet?.aspect ?? 1.5);
+  canvas.hidden = !data.sheet;
+  find(".picture output").hidden = !!data.sheet;
+  if (data.sheet) {
+    [canvas.width, canvas.height] = data.sheet.size;
+    sheet.onload = () => showPicture(pictureOf.get(history.at(-1).state.join()));
+    sheet.src = data.sheet.source;
+  }
+  if (minimap) buildMinimap();
   show();
 })();

@@ -8,35 +8,40 @@ from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import spanning_tree
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import INK, Canvas
-from symfactor.report.orbits import exact_orbit
+from symfactor.report.orbits import exact_orbit, group_orbit
 from symfactor.report.scene import Scene
 from symfactor.words.text import abridged, counted
 
 MOST_ELEMENTS = 120
 MOST_GENERATORS = 6
+MOST_STEPS = 4
 SECOND_COLOURS = ("#39424f", "#d4a514", "#e37fb4", "#58b7d8", "#8fb339")
 
 
 def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
     if scene.model.continuous:
-        raise InputError("A continuous group has no Cayley graph. plot_flows shows its coordinates.")
+        raise InputError("A continuous group has no Cayley graph. plot_flows shows its columns.")
     graph, meaning = _graph(scene, factor)
     drawn = generators(graph.table)
     places = _layout(graph.table[drawn])
     count = len(places)
 
-    canvas = Canvas(3.9, 3.7)
-    places = 1.95 + 1.65j + (1.4 if count > 2 else 0.9) * places
+    places = (1.4 if count > 2 else 0.9) * places
+    middle = 1.95 + (1.65j if np.abs(places.imag).max() > 0.2 else 0.4j)
+    canvas, places = Canvas(3.9, 2 * middle.imag + 0.4), middle + places
     for row, colour in zip(drawn, generator_colours(scene, factor), strict=False):
         draw_edges(canvas, places, graph.table[row], colour)
     size = float(np.clip(55 / np.sqrt(count), 3.5, 12))
     canvas.dots(places, "white", size, markeredgecolor=INK, markeredgewidth=0.9)
     canvas.dots(places[:1], INK, size)
-    draw_generator_key(canvas, 1.95 + 3.35j, scene, factor, drawn)
+    draw_generator_key(canvas, middle + 1j * (middle.imag + 0.05), scene, factor, drawn)
     total = len(graph.table)
     rest = abridged(len(drawn), total, "action")
-    if graph.permuted and _reach(graph.table[drawn]) == count == scene.structure.factors[factor].order:
+    is_whole = graph.permuted and _reach(graph.table[drawn]) == count == scene.structure.factors[factor].order
+    if is_whole:
         rest = "The actions not drawn are products of those drawn."
+    elif all(any(_undoes(row, graph.table[other]) for other in drawn) for row in np.delete(graph.table, drawn, 0)):
+        rest = "The actions not drawn undo those drawn."
     return canvas.finish(
         meaning,
         "A line without an arrow goes both ways." if any(_swaps(graph.table[row]) for row in drawn) else "",
@@ -75,7 +80,7 @@ def draw_edges(canvas: Canvas, places: np.ndarray, row: np.ndarray, colour: str)
 
 def draw_generator_key(canvas: Canvas, centre: complex, scene: Scene, factor: int, rows: list[int]) -> None:
     width = 36 // min(len(rows), 3) - 2
-    names = [scene.name(scene.members[factor][row], width) for row in rows]
+    names = [scene.title(scene.members[factor][row], width) for row in rows]
     entries = list(zip(names, generator_colours(scene, factor), strict=False))
     for first in range(0, len(entries), 3):
         canvas.key(centre + 0.06j * first, entries[first : first + 3])
@@ -83,14 +88,22 @@ def draw_generator_key(canvas: Canvas, centre: complex, scene: Scene, factor: in
 
 def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
     """The group's elements where they can be told apart, or else the states; and a sentence that says which."""
-    found, orbit, dims = scene.structure.factors[factor], scene.orbit(factor), scene.blocks[factor]
-    order, elements = found.order or 0, orbit
+    found, dims = scene.structure.factors[factor], scene.blocks[factor]
+    matrices = scene.model.dynamics.matrices[np.ix_(scene.members[factor], dims, dims)]
+    cayley = "Cayley graph: one node per element, with the identity filled."
+    if "Z" in (found.group, *(part.group for part in found.parts)):
+        return _near_identity(matrices), f"{cayley} The group goes on without end; only the world has ends."
+    order = found.order or 0
+    # A chart lacks the points that lie inside walls.
+    orbit = elements = (
+        group_orbit(matrices, scene.start[dims], MOST_ELEMENTS + 1, found.states)
+        if scene.chart
+        else scene.orbit(factor)
+    )
     if order and len(orbit.points) != order and not orbit.rounded:
         # Only the identity fixes a generic mixture of the orbit's points, so the mixture's own orbit is the group.
         mixture = np.random.default_rng(0).normal(size=len(orbit.points)) @ orbit.points
-        matrices = scene.model.dynamics.matrices[np.ix_(scene.members[factor], dims, dims)]
         elements = exact_orbit(matrices, mixture, min(order, MOST_ELEMENTS), found.states)
-    cayley = "Cayley graph: one node per element, with the identity filled."
     if elements.permuted and len(elements.points) == order <= MOST_ELEMENTS:
         return elements, cayley
     if orbit.permuted and len(orbit.points) <= MOST_ELEMENTS:
@@ -100,6 +113,18 @@ def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
         nearest = elements.first(MOST_ELEMENTS // 3)
         return nearest, f"{cayley} {abridged(len(nearest.points), order, 'element')} These are nearest the identity."
     raise InputError("This factor's matrices were not seen to close into a group, so it has no Cayley graph.")
+
+
+def _near_identity(matrices: np.ndarray) -> Orbit:
+    """The elements of an infinite group within a few steps of the identity, as the orbit of a generic point."""
+    generic = np.random.default_rng(0).normal(size=matrices.shape[1:2])
+    orbit = exact_orbit(matrices, generic, MOST_ELEMENTS // 3 + 1)
+    count = 1
+    for _ in range(MOST_STEPS):
+        if (orbit.table[:, :count] < 0).any() and count > 1:
+            break
+        count = max(count, int(orbit.table[:, :count].max()) + 1)
+    return orbit.first(count)
 
 
 def _swaps(row: np.ndarray) -> bool:
@@ -133,6 +158,12 @@ def _layout(table: np.ndarray) -> np.ndarray:
     if length > 2 and count <= 3 * length and (np.sort(table[0]) == np.arange(count)).all():
         return _rings(table, -(-count // length))
     places = _by_stress(table)
+    if (table < 0).any():
+        # An open graph has a long side, which is laid level.
+        places = places * np.exp(-0.5j * np.angle(np.square(places).sum()))
+        places = places * (-1 if table[0, 0] >= 0 and (places[table[0, 0]] - places[0]).real < 0 else 1)
+    if len(table) == 1 and (table < 0).any():
+        places = np.argsort(np.argsort(places.real)) - (count - 1) / 2 + 0j
     return places / np.abs(places).max()
 
 

@@ -5,14 +5,16 @@ from matplotlib.figure import Figure
 
 from symfactor.record import Contradiction
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, RULE, WRONG, Canvas, picture_size
+from symfactor.report.figures.observations import draw_observations
 from symfactor.report.scene import Scene
 from symfactor.words.text import abridged
 
 MOST_ROWS = 6
-ARROW = 0.95
+ARROW = 1.15
 
 
-def draw_contradiction(scene: Scene, contradiction: Contradiction) -> Figure:
+def draw_contradiction(scene: Scene, contradiction: Contradiction, width: float = PAGE_WIDTH) -> Figure:
+    """Its rows side by side, as far as they fit in `width` inches."""
     sample = scene.sample
     edge_of = {row: edge for edge, row in enumerate(sample.rows.tolist())}
     edges = [edge_of[row] for row in contradiction.rows if row in edge_of][:MOST_ROWS]
@@ -22,19 +24,19 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction) -> Figure:
     letters = {frame: chr(ord("A") + place) for place, frame in enumerate(frames)}
     repeated = {frame for frame in frames if np.count_nonzero(ends == frame) > 1}
 
-    size = picture_size(scene.painter.aspect, 0.85)
-    panel = complex(2 * size.real + ARROW + 0.7, size.imag + 0.35)
-    across = max(1, min(len(edges), int(PAGE_WIDTH / panel.real)))
+    size = picture_size(scene.painter.aspect, 0.3 if scene.painter.numbered else 0.85, 1.3)
+    panel = complex(2 * size.real + ARROW + 0.3, size.imag + 0.35)
+    across = max(1, min(len(edges), int(width / panel.real)))
     canvas = Canvas(panel.real * across, max(0.1, panel.imag * -(-len(edges) // across)))
     for place, (edge, pair) in enumerate(zip(edges, ends, strict=True)):
         middle = complex(panel.real * (place % across + 0.5), panel.imag * (place // across) + 0.05 + size.imag / 2)
-        for side, frame, picture in zip((-1, 1), pair, scene.painter.paint(sample.frames[pair]), strict=True):
+        for side, frame in zip((-1, 1), pair, strict=True):
             centre, twice = middle + side * (ARROW + size.real) / 2, frame in repeated
-            canvas.picture(centre, size, picture, WRONG if twice else RULE)
+            draw_observations(canvas, scene, [centre], size, sample.frames[[frame]], WRONG if twice else RULE)
             canvas.text(centre + 1j * (size.imag / 2 + 0.13), letters[frame], colour=WRONG if twice else MUTED)
         if place % across:
             canvas.lines([middle - panel.real / 2 + size.imag * np.array([-0.55j, 0.7j])], RULE)
         canvas.arrows(np.array([middle - 0.38]), np.array([middle + 0.38]), MUTED)
         canvas.text(middle - 0.16j, scene.logged_action(edge, int(ARROW / CHARACTER)))
-        canvas.text(middle + 0.17j, f"row {sample.rows[edge]}", colour=MUTED, size=7.5)
+        canvas.text(middle + 0.17j, f"row {sample.rows[edge]}", colour=MUTED)
     return canvas.finish(contradiction.message, abridged(len(edges), len(contradiction.rows), "row"))

@@ -11,8 +11,8 @@ from symfactor.words.text import abridged, columns
 
 MOST_ACTIONS = 512
 MOST_NAMED = 48
-MOST_NUMBERED = 8
-TREE_WIDTH = 1.3
+MOST_NUMBERED = 6
+TREE_WIDTH = 0.55
 SHADES = LinearSegmentedColormap.from_list("distance", ["#16335f", "#5b8bc7", "#c9dbee", "#f6f9fc"])
 
 
@@ -20,28 +20,28 @@ def draw_distances(scene: Scene) -> Figure:
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     measured = scene.model.record.evidence.distances
-    chosen = np.setdiff1d(scene.some_actions(MOST_ACTIONS), scene.identities, assume_unique=True)
+    chosen = np.setdiff1d(scene.some_actions(MOST_ACTIONS), scene.identities + scene.others, assume_unique=True)
     count = len(chosen)
     if count < 2:
-        raise InputError("With fewer than two actions that change anything, there are no distances to show.")
+        raise InputError(f"With fewer than two {scene.noun}s to compare, there are no distances to show.")
     if measured is None or not measured.size:
-        raise InputError("This run measured no distances between its actions.")
+        raise InputError(f"This run measured no distances between its {scene.noun}s.")
     distances = np.asarray(measured, np.float64)[np.ix_(chosen, chosen)]
     known = np.isfinite(distances)
     # Both measures are relative, so a floor on the scale keeps rounding error from looking like structure.
     largest = float(distances[known].max(initial=1.0 if scene.model.continuous else 0.1))
     levels = np.where(known, distances / largest, 1).clip(0)
-    # Continuous coordinates belong together where their bracket is large.
+    # Columns belong together where their bracket is large.
     apart = 1 - levels if scene.model.continuous else levels
     merges = linkage(np.maximum(apart, apart.T)[np.triu_indices(count, 1)], "complete")
     order = leaves_list(merges)
 
-    names = [scene.name(position, 22) for position in chosen[order]] if count <= MOST_NAMED else []
-    side = float(np.clip(0.3 * count + 0.6, 2.0, 3.4 if count <= 20 else 6.0))
+    names = [scene.title(position, 18) for position in chosen[order]] if count <= MOST_NAMED else []
+    side = max(1.95, 0.17 * count) if names else 3.0
     cell = side / count
-    margin = 0.25 + CHARACTER * max(map(columns, names), default=0)
+    margin = 0.15 + CHARACTER * max(map(columns, names), default=0)
     corner = complex(TREE_WIDTH + 0.25, 0.1)
-    canvas = Canvas(corner.real + side + margin + 1.0, side + 0.15 + (0.68 * margin if names else 0))
+    canvas = Canvas(corner.real + side + margin, side + 0.5 + (0.72 * margin if names else 0))
     shades = np.where(known[..., None], SHADES(apart, bytes=True), 255).astype(np.uint8)
     canvas.picture(corner + side * (0.5 + 0.5j), side * (1 + 1j), shades[np.ix_(order, order)])
     colours = [scene.colour(scene.factor_of.get(position)) for position in chosen[order]]
@@ -49,27 +49,28 @@ def draw_distances(scene: Scene) -> Figure:
     canvas.picture(corner + complex(-0.09, side / 2), complex(0.1, side), strip, "none")
     _draw_tree(canvas, merges, corner.imag + cell * (np.argsort(order) + 0.5))
     for row, name in enumerate(names):
-        middle, size = cell * (row + 0.5), min(8.5, 62 * cell)
-        canvas.text(corner + complex(side + 0.08, middle), name, ha="left", colour=colours[row], size=size)
+        middle = cell * (row + 0.5)
+        canvas.text(corner + complex(side + 0.08, middle), name, ha="left", colour=colours[row])
         below = corner + complex(middle, side + 0.1)
-        canvas.text(below, name, ha="right", colour=colours[row], size=size, rotation=45)
+        canvas.text(below, name, ha="right", colour=colours[row], rotation=45)
     if count <= MOST_NUMBERED:
         for row, column in zip(*np.nonzero(known[np.ix_(order, order)]), strict=True):
             pair, centre = (order[row], order[column]), corner + cell * complex(column + 0.5, row + 0.5)
-            canvas.text(centre, f"{distances[pair]:.2f}", size=7.5, colour="white" if apart[pair] < 0.4 else MUTED)
-    _draw_scale(canvas, corner + side + margin + 0.2, largest, scene.model.continuous)
+            canvas.text(centre, f"{distances[pair]:.2f}", colour=_legible_on(shades[pair]))
+    _draw_scale(canvas, complex(corner.real, canvas.figure.get_figheight() - 0.15), largest, scene.model.continuous)
 
     meaning = (
-        "The relative size of the Lie bracket of two coordinates. Dark pairs do not commute, so share a factor."
+        "The relative size of the Lie bracket of two columns. Dark pairs do not commute, so share a factor."
         if scene.model.continuous
         else "The distance between two actions. Dark pairs differ by a power of an action: a hint of a shared factor."
     )
     return canvas.finish(
         meaning,
         "The tree is their complete linkage, and the colours are the factors found.",
-        "Identity actions are near every other, and are left out." if scene.identities else "",
-        abridged(count, len(scene.labels) - len(scene.identities), "action"),
-        "" if names else "There are too many actions to name.",
+        f"The {scene.noun}s that do nothing are near every other, and are left out." if scene.identities else "",
+        "Other actions are left out." if scene.others else "",
+        abridged(count, len(scene.labels) - len(scene.identities + scene.others), scene.noun),
+        "" if names else f"There are too many {scene.noun}s to name.",
     )
 
 
@@ -85,8 +86,14 @@ def _draw_tree(canvas: Canvas, merges: np.ndarray, leaves: np.ndarray) -> None:
     canvas.lines(forks, INK, 0.9 if len(leaves) <= MOST_NAMED else 0.4)
 
 
-def _draw_scale(canvas: Canvas, top: complex, largest: float, reverse: bool) -> None:
-    ramp = np.linspace(0, 1, 64) if reverse else np.linspace(1, 0, 64)
-    canvas.picture(top + 0.7j, 0.12 + 1.4j, SHADES(ramp, bytes=True)[:, None])
-    for value, at in ((largest, 0.05j), (0, 1.35j)):
-        canvas.text(top + 0.12 + at, f"{value:.3g}", ha="left", colour=MUTED, size=8)
+def _draw_scale(canvas: Canvas, left: complex, largest: float, reverse: bool) -> None:
+    ramp = np.linspace(1, 0, 64) if reverse else np.linspace(0, 1, 64)
+    canvas.picture(left + 0.85, 1.3 + 0.11j, SHADES(ramp, bytes=True)[None])
+    canvas.text(left + 0.14, "0", ha="right", colour=MUTED)
+    canvas.text(left + 1.56, f"{largest:.3g}", ha="left", colour=MUTED)
+
+
+def _legible_on(shade: np.ndarray) -> str:
+    """One of black and white has a contrast of 4.5:1 on any colour (4,) of bytes: they tie at this luminance."""
+    luminance = (((shade[:3] / 255 + 0.055) / 1.055) ** 2.4) @ [0.2126, 0.7152, 0.0722]
+    return "black" if luminance > 0.179 else "white"

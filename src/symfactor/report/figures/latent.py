@@ -14,10 +14,11 @@ from symfactor.report.figures.cayley import (
     generator_colours,
     generators,
 )
+from symfactor.report.figures.observations import draw_observations
 from symfactor.report.orbits import clearest_plane
-from symfactor.report.scene import Scene, spread
-from symfactor.structure import group_name
-from symfactor.words.text import abridged, counted, number, spans
+from symfactor.report.scene import MOST_FACTORS, MOST_STATES, Scene, spread
+from symfactor.structure import Part, group_name
+from symfactor.words.text import abridged, counted, number, shown, spans
 
 MOST_PICTURES = 16
 MOST_JOINED = 150
@@ -29,23 +30,15 @@ RADIUS = 1.25
 def draw_orbits(scene: Scene, factors: Sequence[int]) -> Figure:
     if not factors:
         raise InputError("This model has no factors, so it has no orbits.")
-    titled, across = len(factors) > 1, min(len(factors), 4 if len(factors) > 6 or len(factors) == 4 else 3)
-    largest = picture_size(scene.painter.aspect, 0.42 if scene.painter.aspect < 2 else 0.5)
-    panel = complex(2 * RADIUS + max(largest.real, 0.7) + 0.45, 3.7 + 0.3 * titled)
-    canvas = Canvas(panel.real * across, panel.imag * -(-len(factors) // across))
-    remarks = []
-    for place, factor in enumerate(factors):
-        top = complex(panel.real * (place % across + 0.5), panel.imag * (place // across))
-        if titled:
-            found = scene.structure.factors[factor]
-            title = f"{group_name(found)} in z[{spans(found.dims or scene.blocks[factor])}]"
-            canvas.text(top + 0.17j, title, size=11, colour=scene.colour(factor), weight="bold")
-        remarks += _draw_orbit(canvas, top + 1j * (1.65 + 0.3 * titled), largest, scene, factor)
-    return canvas.finish(
-        "Orbit in the latent: each picture is decoded from its point.",
-        *dict.fromkeys(remarks),
-        abridged(len(factors), len(scene.members), "factor") if titled else "",
-    )
+    subjects = [(factor, part) for factor in factors for part in _parts(scene, factor)]
+    across = min(len(subjects), 4 if len(subjects) > 6 or len(subjects) == 4 else 3)
+    rest = abridged(len(factors), len(scene.members), "factor") if len(factors) > 1 else ""
+    return _draw_orbits(scene, subjects, across, rest)
+
+
+def draw_orbit_panels(scene: Scene, factor: int) -> list[Figure]:
+    """A factor's orbit, or that of each of its parts, in figures that fit a phone."""
+    return [_draw_orbits(scene, [(factor, part)], 1, "") for part in _parts(scene, factor)]
 
 
 def draw_flows(scene: Scene, factor: int) -> Figure:
@@ -54,56 +47,103 @@ def draw_flows(scene: Scene, factor: int) -> Figure:
     members = scene.members[factor][:MOST_GENERATORS]
     across = 4 if scene.painter.aspect >= 1.6 or len(members) == 1 else 6
     down = 3 if len(members) == 1 else 1
-    width = min(4.0 / across - 0.07, 0.93 * scene.painter.aspect)
+    width = min(3.9 / across - 0.07, 0.93 * scene.painter.aspect)
     size = complex(width, width / scene.painter.aspect)
-    pitch = size.imag + 0.32
-    canvas = Canvas(0.45 + (width + 0.07) * across, pitch * down * len(members) + 0.05)
+    pitch = size.imag + 0.3
+    canvas = Canvas((width + 0.07) * across, (pitch * down + 0.22) * len(members))
     chosen = spread(FLOW_POINTS, across * down)
-    for row, (position, colour) in enumerate(zip(members, generator_colours(scene, factor), strict=False)):
+    rows, columns = np.divmod(np.arange(len(chosen)), across)
+    for row, position in enumerate(members):
         displacements, points = _flow(scene, factor, position)
-        first = 1j * (pitch * row + 0.05 + size.imag / 2)
-        canvas.text(0.17 + first, scene.name(position), colour=colour, size=10, weight="bold")
-        pictures = scene.decoded_pictures(scene.placed(scene.blocks[factor], points[chosen]))
-        for place, (picture, displacement) in enumerate(zip(pictures, displacements[chosen], strict=True)):
-            centre = first + complex(0.42 + (width + 0.07) * (place % across + 0.5), pitch * (place // across))
-            canvas.picture(centre, size, picture)
-            canvas.text(centre + 1j * (size.imag / 2 + 0.12), number(displacement), colour=MUTED, size=8)
+        top = 1j * (pitch * down + 0.22) * row
+        canvas.text(top + 0.03 + 0.11j, scene.name(position), colour=scene.colour(factor), ha="left", weight="bold")
+        centres = top + (width + 0.07) * (columns + 0.5) + 1j * (0.24 + size.imag / 2 + pitch * rows)
+        latents = scene.placed(scene.blocks[factor], points[chosen])
+        draw_observations(canvas, scene, centres, size, scene.decode(latents))
+        for centre, displacement in zip(centres, displacements[chosen], strict=True):
+            canvas.text(centre + 1j * (size.imag / 2 + 0.12), number(displacement), colour=MUTED)
     return canvas.finish(
-        "Flows: the prediction after a displacement along one coordinate, over its period if it has one.",
-        abridged(len(members), len(scene.members[factor]), "coordinate"),
+        "Flows: the prediction after a displacement in one column, over its period if it has one.",
+        abridged(len(members), len(scene.members[factor]), "column"),
     )
 
 
-def _draw_orbit(canvas: Canvas, centre: complex, largest: complex, scene: Scene, factor: int) -> list[str]:
-    """Draw one factor around `centre`, and return what its caption must add."""
-    dims, colours = scene.blocks[factor], generator_colours(scene, factor)
+def _parts(scene: Scene, factor: int) -> Sequence[Part | None]:
+    """None stands for the whole factor."""
+    return [part for part in scene.structure.factors[factor].parts if part.dims][:MOST_FACTORS] or [None]
+
+
+def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: int, rest: str) -> Figure:
+    titled = len(subjects) > 1 or subjects[0][1] is not None
+    largest = picture_size(
+        scene.painter.aspect, 0.16 if scene.painter.numbered else 0.42 if scene.painter.aspect < 2 else 0.5, 1.15
+    )
+    lines = [_is_line(scene, factor, part) for factor, part in subjects]
+    half = largest.imag / 2 + 0.15 if all(lines) else 1.65
+    panel = complex(2 * RADIUS + max(largest.real, 0.7) + 0.45, 2 * half + 0.4 + 0.3 * titled)
+    canvas = Canvas(panel.real * across, panel.imag * -(-len(subjects) // across))
+    remarks = []
+    for place, (factor, part) in enumerate(subjects):
+        top = complex(panel.real * (place % across + 0.5), panel.imag * (place // across))
+        if titled:
+            found = scene.structure.factors[factor]
+            name = f"{shown(part.name, 14)}: {part.group}" if part else group_name(found)
+            title = f"{name} in z[{spans((part or found).dims or scene.blocks[factor])}]"
+            canvas.text(top + 0.17j, title, size=11, colour=scene.colour(factor), weight="bold")
+        remarks += _draw_orbit(canvas, top + 1j * (half + 0.3 * titled), half, largest, scene, factor, part)
+    return canvas.finish(
+        "Orbit in the latent: each observation is decoded from its point.", *dict.fromkeys(remarks), rest
+    )
+
+
+def _is_line(scene: Scene, factor: int, part: Part | None) -> bool:
+    return not scene.model.continuous and (part or scene.structure.factors[factor]).group == "Z"
+
+
+def _draw_orbit(
+    canvas: Canvas, centre: complex, half: float, largest: complex, scene: Scene, factor: int, part: Part | None
+) -> list[str]:
+    """Draw a factor or its part within `half` above and below `centre`, and return what its caption must add."""
+    subject, colours = part or scene.structure.factors[factor], generator_colours(scene, factor)
+    dims = part.dims if part and not scene.model.continuous else scene.blocks[factor]
     if scene.model.continuous:
         flows = [_flow(scene, factor, position)[1] for position in scene.members[factor][:MOST_GENERATORS]]
         points = np.concatenate([flow[:: 8 if len(flows) == 1 else 12] for flow in flows])
-        drawn, remarks = list(range(len(flows))), ["Lines follow each coordinate, and grey dots are logged frames."]
+        drawn, remarks = list(range(len(flows))), ["Lines follow each column, and grey dots are logged frames."]
         others = [scene.latents[:, dims], *flows]
     else:
-        orbit = scene.orbit(factor)
-        total = scene.structure.factors[factor].states
-        if not orbit.closed and not (total and total > len(orbit.points)):
+        orbit = scene.orbit(factor, part)
+        is_cut = bool(subject.states and subject.states > len(orbit.points))
+        if not (orbit.closed or is_cut or scene.chart):
             orbit = orbit.first(40)
-        points, drawn, others, remarks = orbit.points, generators(orbit.table), [], []
-        if not orbit.closed:
+        moving = np.flatnonzero(((orbit.table >= 0) & (orbit.table != np.arange(len(orbit.points)))).any(1))
+        points, drawn, others, remarks = orbit.points, moving[generators(orbit.table[moving])].tolist(), [], []
+        if part and part.steps_by_heading:
+            drawn = []
+            remarks.append("The heading decides which way an action moves this part.")
+        if scene.chart and len(points) < MOST_STATES:
+            remarks.append("Only positions that the world has are drawn, and no walls." * (not orbit.closed))
+        elif not orbit.closed:
             remarks.append(f"The orbit goes on beyond these {counted(len(points), 'point')}.")
         if orbit.rounded:
             remarks.append("The matrices are approximate: an arrow ends at the nearest point.")
 
     # Matrices that also move other dimensions are still best seen in the factor's own.
-    own = np.isin(dims, scene.structure.factors[factor].dims or dims)
+    own = np.isin(dims, subject.dims or dims)
     plane = np.zeros(len(dims), complex)
     plane[own] = clearest_plane(points[:, own]) @ np.array([1, -1j])
+    if is_line := _is_line(scene, factor, part):
+        # The block is (position, 1), and the constant would only lift the line off the page.
+        plane = np.eye(len(dims), dtype=complex)[np.ptp(points, axis=0).argmax()]
     flat = np.concatenate([points, *others]) @ plane
     middle = complex(flat.real.min() + flat.real.max(), flat.imag.min() + flat.imag.max()) / 2
     # Keep the origin in the middle where the orbit goes round it.
-    middle = 0 if abs(middle) < 0.4 * np.abs(flat).max() else middle
+    middle = 0 if abs(middle) < 0.4 * np.abs(flat).max() and not is_line else middle
     scale = RADIUS / (np.abs(flat - middle).max() or 1.0)
     places, *other_places = (centre + scale * (some @ plane - middle) for some in (points, *others))
-    if not middle:
+    if is_line:
+        canvas.lines([[centre - RADIUS, centre + RADIUS]], RULE, 0.6, zorder=0)
+    elif not middle:
         canvas.lines([[centre - 1.5, centre + 1.5], [centre - 1.5j, centre + 1.5j]][: own.sum()], RULE, 0.6, zorder=0)
     if scene.model.continuous:
         canvas.dots(other_places[0], "#b4bdc9", 2.6, zorder=1)
@@ -116,24 +156,23 @@ def _draw_orbit(canvas: Canvas, centre: complex, largest: complex, scene: Scene,
         canvas.dots(places[spread(len(places), MOST_DOTS)], colours[0], 5 if len(points) <= 30 else 3 if drawn else 1.6)
         remarks.append(abridged(MOST_DOTS, len(points), "point"))
     if drawn:
-        draw_generator_key(canvas, centre + 1.74j, scene, factor, drawn)
+        draw_generator_key(canvas, centre + 1j * (half + 0.09), scene, factor, drawn)
 
     size, pictured = _room_for_pictures(places, largest, scene.affordable(MOST_PICTURES, 4))
-    for place, picture in zip(
-        places[pictured], scene.decoded_pictures(scene.placed(dims, points[pictured])), strict=True
-    ):
-        canvas.picture(place, size, picture, colours[0])
+    draw_observations(
+        canvas, scene, places[pictured], size, scene.decode(scene.placed(dims, points[pictured])), colours[0]
+    )
     if own.sum() > 2:
         remarks.append(f"Its {own.sum()} dimensions are projected onto a plane.")
-    if not own.all():
+    if not own.all() and not part:
         remarks.append("Its actions also move dimensions outside this block.")
     if len(pictured) < len(points) and not scene.model.continuous:
-        remarks.append(f"There is room for pictures of {len(pictured)} of the {counted(len(points), 'point')}.")
+        remarks.append(f"There is room to show {len(pictured)} of the {counted(len(points), 'point')}.")
     return remarks
 
 
 def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndarray]:
-    """Displacements (p,) along one coordinate, and the points (p, k) of the factor's block that they lead to."""
+    """Displacements (p,) in one column, and the points (p, k) of the factor's block that they lead to."""
     from scipy.linalg import expm
 
     period, dims = scene.period(position), scene.blocks[factor]

@@ -10,8 +10,10 @@ from symfactor.errors import InputError
 from symfactor.report.figures.canvas import (
     CHARACTER,
     INK,
+    LABEL_SIZE,
     MUTED,
     PAGE_WIDTH,
+    PANEL_WIDTH,
     RULE,
     WRONG,
     Canvas,
@@ -19,56 +21,83 @@ from symfactor.report.figures.canvas import (
     captioned,
     picture_size,
 )
+from symfactor.report.figures.observations import draw_observations
 from symfactor.report.scene import FACTOR_COLOURS, VALUE_BUDGET, Scene, spread
+from symfactor.words.overview import has_exceptions
 from symfactor.words.text import abridged, counted
 
 MOST_WALKS = 32
 MOST_STEPS = 1000
 HORIZONS = 8
+PANELS = 3
 # Shares of the variance beyond which the plot has nothing more to tell.
 SMALLEST_ERROR, LARGEST_ERROR = 1e-12, 1e4
 
 
 def draw_predictions(scene: Scene) -> Figure:
-    sample, size = scene.sample, picture_size(scene.painter.aspect, 0.62 if scene.painter.aspect < 2 else 0.8)
-    across = scene.affordable(int((PAGE_WIDTH - 0.8) / (size.real + 0.08)), 4)
+    return _draw_steps(scene, 1)[0]
+
+
+def draw_prediction_panels(scene: Scene) -> list[Figure]:
+    """The same in pieces that fit a phone."""
+    return _draw_steps(scene, PANELS)
+
+
+def _draw_steps(scene: Scene, panels: int) -> list[Figure]:
+    sample, painter = scene.sample, scene.painter
+    size = picture_size(painter.aspect, 0.4 if painter.numbered else 0.62 if painter.aspect < 2 else 0.8, 1.65)
+    pitch = size.real + 0.08
+    in_a_panel = int((PAGE_WIDTH / PANELS + 0.1) / pitch)
+    across = scene.affordable(PANELS * in_a_panel, 4)
     walks = _walks(scene)
     steps = int(min((walks[0] >= 0).sum(), across - 1))
     walks = walks[(walks[:, :steps] >= 0).all(1), :steps]
     # Short walks stand side by side.
     walks = walks[spread(len(walks), max(1, across // (steps + 1)))]
-    pitch = size.real + 0.08
-    stride = pitch * (steps + 1) + 0.12
-    canvas = Canvas(0.72 + stride * len(walks), 0.45 + 2 * size.imag)
-    rows = 1j * (0.3 + size.imag / 2), 1j * (0.38 + 1.5 * size.imag)
-    for row, name in zip(rows, ("logged", "predicted"), strict=True):
-        canvas.text(0.72 + row, name, ha="right", weight="bold")
-    rolled = np.stack(list(_roll(scene, walks)), axis=1)
-    for number, (walk, latents) in enumerate(zip(walks, rolled, strict=True)):
-        logged = scene.painter.paint(sample.frames[[sample.sources[walk[0]], *sample.targets[walk]]])
-        titles = ["start", *(scene.logged_action(edge, int(1.2 * pitch / CHARACTER)) for edge in walk)]
-        for step, pictures in enumerate(zip(logged, scene.decoded_pictures(latents), strict=True)):
-            middle = 0.78 + stride * number + pitch * (step + 0.5)
-            canvas.text(middle + 0.15j, titles[step], colour=INK if step else MUTED, size=7.2)
-            for row, picture in zip(rows, pictures, strict=True):
-                canvas.picture(middle + row, size, picture)
-    return canvas.finish(
-        "Only the start is encoded. Every later prediction comes from the matrices of the actions above it.",
-        scene.painter.legend,
-    )
+    logged = np.column_stack([sample.sources[walks[:, 0]], sample.targets[walks]]).ravel()
+    rolled = np.stack(list(_roll(scene, walks)), axis=1).reshape(len(logged), -1)
+    width = int(pitch / CHARACTER)
+    titles = [name for walk in walks for name in (None, *(scene.logged_action(edge, width) for edge in walk))]
+
+    figures, count = [], len(logged) if panels == 1 else min(in_a_panel, len(logged))
+    height = max(size.imag, 0.6)
+    for first in range(0, len(logged), count):
+        some, canvas = slice(first, first + count), Canvas(0.27 + pitch * count, 0.45 + 2 * height)
+        middles = 0.25 + pitch * (np.arange(len(logged[some])) + 0.5)
+        for middle, title in zip(middles, titles[some], strict=True):
+            canvas.text(middle + 0.15j, title or "start", colour=INK if title else MUTED)
+        for name, row, values in (
+            ("logged", 1j * (0.3 + height / 2), sample.frames[logged[some]]),
+            ("predicted", 1j * (0.38 + 1.5 * height), scene.decode(rolled[some])),
+        ):
+            canvas.text(0.14 + row, name, colour=MUTED, rotation=90)
+            draw_observations(canvas, scene, middles + row, size, values)
+        figures.append(canvas.finish(_how_predicted(scene), _about_slips(scene), painter.legend))
+    return figures
+
+
+def _how_predicted(scene: Scene) -> str:
+    rule = "group and its exceptions, by" if has_exceptions(scene.structure) else "matrices of"
+    return f"Only the start is encoded. Every later prediction comes from the {rule} the actions above it."
+
+
+def _about_slips(scene: Scene) -> str:
+    sentence = "Each step is predicted as its likeliest outcome, so a prediction parts from the log at the first slip."
+    return sentence if scene.structure.exceptions.slip_rate else ""
 
 
 def draw_horizon(scene: Scene) -> Figure:
     walks = _walks(scene)
     longest = int((walks[0] >= 0).sum())
     walks = walks[: scene.affordable(MOST_WALKS * HORIZONS, 2 * HORIZONS, VALUE_BUDGET // 2) // HORIZONS]
-    cost = len(walks) * scene.structure.latent_dim ** (3 if scene.model.continuous else 2) + 1
+    size = scene.structure.latent_dim
+    cost = len(walks) * size * (len(scene.chart.latents) if scene.chart else size ** (1 + scene.model.continuous)) + 1
     reach = min(longest, MOST_STEPS, max(8, 10**8 // cost))
     horizons = np.unique(np.geomspace(1, reach, HORIZONS).round().astype(int))
     errors = horizon_errors(scene, walks[:, :reach], horizons)
 
-    figure = blank_figure(7.2, 2.7)
-    axes = figure.add_axes((0.11, 0.18, 0.6, 0.77), xscale="log", yscale="log", facecolor="white")
+    figure = blank_figure(PANEL_WIDTH, 2.9)
+    axes = figure.add_axes((0.18, 0.32, 0.8, 0.64), xscale="log", yscale="log", facecolor="white")
     clipped = errors.clip(SMALLEST_ERROR, LARGEST_ERROR)
     curves = (
         ("prediction", FACTOR_COLOURS[0], "o-", 5),
@@ -86,16 +115,17 @@ def draw_horizon(scene: Scene) -> Figure:
     axes.set(ylim=(10.0**low / 2, 10.0**high), xlim=(0.85, reach / 0.85))
     for axis, name in ((axes.xaxis, "steps predicted"), (axes.yaxis, "error / variance")):
         axis.set_minor_locator(NullLocator())
-        axis.set_label_text(name, size=8.5, color=MUTED)
-    axes.tick_params(labelsize=8, color=RULE, labelcolor=MUTED)
+        axis.set_label_text(name, size=LABEL_SIZE, color=MUTED)
+    axes.tick_params(labelsize=LABEL_SIZE, color=RULE, labelcolor=MUTED)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(RULE)
-    figure.legend(loc="center left", bbox_to_anchor=(0.72, 0.57), frameon=False, fontsize=8.5, labelcolor=INK)
+    figure.legend(loc="lower center", ncols=2, borderaxespad=0, frameon=False, fontsize=LABEL_SIZE, labelcolor=INK)
     return captioned(
         figure,
         "Mean squared error as a share of the observations' variance,",
         f"over {counted(len(walks), 'walk')} through the log that was fitted.",
-        "The matrices' own error is the gap between the prediction and encoding and decoding.",
+        "The error of the moves alone is the gap between the prediction and encoding and decoding.",
+        _about_slips(scene),
         "These walks are one step long." if longest == 1 else abridged(reach, longest, "step"),
         f"The plot stops at {SMALLEST_ERROR:g}." if errors.min() < SMALLEST_ERROR else "",
     )
@@ -137,5 +167,5 @@ def _roll(scene: Scene, walks: np.ndarray) -> Iterator[np.ndarray]:
     yield latents
     for edges in walks.T:
         with np.errstate(all="ignore"):
-            latents = scene.model.dynamics.step(latents, sample.actions[edges])
+            latents = scene.advance(latents, sample.actions[edges])
         yield latents

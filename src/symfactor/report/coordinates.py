@@ -1,0 +1,38 @@
+"""The columns of `Model.coordinates`, each with what a figure needs to know of it."""
+
+import re
+from dataclasses import dataclass
+
+from symfactor.structure import Structure
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """A finite factor, or one of its parts. `factor` is a position in `Structure.factors`."""
+
+    name: str
+    group: str
+    factor: int
+    dims: list[int]
+    states: int | None
+    is_heading: bool = False
+
+    @property
+    def wraps(self) -> bool:
+        return bool(re.fullmatch(r"C\d+", self.group))
+
+    @property
+    def counts_steps(self) -> bool:
+        """Whether it is a dial or an axis. The points of any other group are only numbered."""
+        return self.wraps or self.group == "Z"
+
+
+def coordinates_of(structure: Structure) -> list[Coordinate]:
+    """For a model whose actions have labels."""
+    names, found = iter(structure.coordinate_names), []
+    for index, factor in enumerate(structure.factors):
+        found += [
+            Coordinate(next(names), part.group, index, part.dims, part.states, part.name == "heading")
+            for part in factor.parts
+        ] or [Coordinate(next(names), factor.group or "", index, factor.dims, factor.states)]
+    return found

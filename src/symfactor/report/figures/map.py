@@ -1,0 +1,255 @@
+"""The map of a group with exceptions: its lattice, walls, jumps and ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from symfactor.dynamics.chart import Chart, Kind
+from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, PANEL_WIDTH, RULE, Canvas
+from symfactor.report.landmarks import Walls, cells_with, jumps_of, walls_of
+from symfactor.report.lattice import LAYER, Lattice, lattice_of
+from symfactor.report.scene import Scene, spread
+from symfactor.words.text import abridged, columns, counted, joined, listed, shown
+
+LARGEST_CELL, SMALLEST_CELL, WIDE_MAP = 0.6, 0.08, 7.0
+CORNER = 0.62 + 0.5j
+GAP = "\N{NO-BREAK SPACE}" * 4
+MOST_JUMPS, MOST_MARKS = 60, 1000
+UNVISITED, DEDUCED, VISITED, TERMINAL = "#b9c1cc", "#dfe8f5", "#ffffff", "#4a5568"
+PARTIAL, JUMP, OTHER = "#b85300", "#2563c9", "#0a7858"
+# The player's small map shows again whatever has an id that starts so.
+GROUND = "ground"
+
+Key = dict[str, Callable[[complex], None]]
+"""For each name in the key, how to draw its sample round a point."""
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Where a lattice's cells lie on its figure: `across` and `down` are a column's and a row's step, in inches."""
+
+    lattice: Lattice
+    first: complex
+    across: complex
+    down: complex
+    extent: complex
+
+    def offset(self, shifts: np.ndarray) -> np.ndarray:
+        return shifts[..., 0] * self.across + shifts[..., 1] * self.down
+
+    def place(self, cells: np.ndarray) -> np.ndarray:
+        """The centres of cells (…, 2)."""
+        return self.first + self.offset(cells)
+
+    @property
+    def cell(self) -> float:
+        return min(self.across.real, abs(self.down))
+
+
+def plane_of(lattice: Lattice) -> Plane:
+    (count, rows), slant = lattice.shape, lattice.slant
+    height = np.sqrt(0.75) if slant else 1.0
+    extent = complex(count + abs(slant) * (rows - 1), height * (rows + bool(slant) / 3))
+    room = PANEL_WIDTH - CORNER.real - 0.15
+    room = room if room / extent.real >= SMALLEST_CELL else WIDE_MAP - CORNER.real - 0.15
+    width = tall = min(LARGEST_CELL, room / extent.real, 1.2 * room / extent.imag)
+    if not slant:
+        # A long corridor would be a hairline.
+        width, tall = max(width, 0.4 / count), max(tall, 0.4 / rows)
+    first = CORNER + complex(
+        width * (0.5 + max(0, -slant) * (rows - 1)), tall * (extent.imag - height * (rows - 1)) / 2
+    )
+    down = complex(slant * width, height * tall)
+    return Plane(lattice, first, complex(width), down, complex(width * extent.real, tall * extent.imag))
+
+
+def draw_map(scene: Scene) -> Figure:
+    lattice = scene.once(lattice_of)
+    assert scene.chart
+    chart, plane = scene.chart, plane_of(lattice)
+    walls, jumps = walls_of(chart, lattice), jumps_of(chart, lattice)
+    canvas = Canvas(max(CORNER.real + plane.extent.real + 0.15, 3.4), CORNER.imag + plane.extent.imag + 0.15)
+    with canvas.named(GROUND):
+        ground = _draw_cells(canvas, plane, chart)
+        key = _draw_walls(canvas, plane, walls) | _draw_jumps(canvas, plane, jumps) | ground
+        key |= _draw_marks(canvas, plane, chart, jumps)
+    _draw_rulers(canvas, plane, scene)
+    _draw_key(canvas, key)
+    return canvas.finish(*_caption(scene, chart, lattice, walls), abridged(MOST_JUMPS, len(jumps), "jump"))
+
+
+def _draw_cells(canvas: Canvas, plane: Plane, chart: Chart) -> Key:
+    lattice = plane.lattice
+    known, visited = cells_with(lattice, chart.visits >= 0), cells_with(lattice, chart.visits > 0)
+    ends = visited & ~cells_with(lattice, (chart.visits > 0) & ~chart.is_terminal)
+    fills = {
+        "never visited": (~known, UNVISITED),
+        "deduced, not visited": (known & ~visited, DEDUCED),
+        "": (visited & ~ends, VISITED),
+        "terminal": (ends, TERMINAL),
+    }
+    for cells, colour in fills.values():
+        canvas.shapes(_outlines(plane, cells), colour)
+    if plane.cell >= SMALLEST_CELL:
+        outlines = plane.place(np.argwhere(known))[:, None] + _corners(plane)
+        canvas.strokes(np.hstack([outlines, outlines[:, :1]]), RULE, 0.5)
+    return {
+        name: partial(canvas.marks, marker="s", colour=colour, size=9)
+        for name, (cells, colour) in fills.items()
+        if name and cells.any()
+    }
+
+
+def _corners(plane: Plane) -> np.ndarray:
+    """A cell's corners, from its centre."""
+    if plane.lattice.slant:
+        return plane.across / np.sqrt(3) * np.exp(1j * np.pi * (np.arange(6) + 0.5) / 3)
+    return plane.offset(np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])) / 2
+
+
+def _outlines(plane: Plane, cells: np.ndarray) -> np.ndarray:
+    """(p, corners) the outlines of the `cells` (columns, rows) that are set. Squares in a row share one."""
+    if plane.lattice.slant:
+        return plane.place(np.argwhere(cells))[:, None] + _corners(plane)
+    edges = np.diff(cells.T.astype(int), axis=1, prepend=0, append=0)
+    first, last = (plane.place(np.argwhere(edges == sign)[:, ::-1]) for sign in (1, -1))
+    return np.stack([first, last - plane.across, last - plane.across, first], axis=1) + _corners(plane)
+
+
+def _draw_walls(canvas: Canvas, plane: Plane, walls: Walls) -> Key:
+    lattice, width = plane.lattice, float(np.clip(9 * plane.cell, 0.8, 2.6))
+    offsets, targets = plane.offset(walls.shifts), walls.cells + walls.shifts
+    is_side = (walls.shifts[:, None] == lattice.sides).all(2).any(1)
+    across = 1j * offsets / np.abs(offsets)
+    sides = plane.across.real / np.sqrt(3) if lattice.slant else np.abs(plane.offset(walls.shifts[:, ::-1]))
+    # Any other move is stopped by a short bar inside its cell, unless there is plainly no cell to move to.
+    middles = plane.place(walls.cells) + np.where(is_side, offsets / 2, -0.42j * plane.cell * across)
+    halves = across * np.where(is_side, sides / 2, 0.16 * plane.cell)
+    for side, found in enumerate(lattice.shown):
+        targets[:, side] %= lattice.shape[side] if found.wraps else np.iinfo(np.int64).max
+    has_target = (targets < lattice.shape).all(1)
+    has_target[has_target] = cells_with(lattice, np.ones(len(lattice.cells), bool))[tuple(targets[has_target].T)]
+    segments = np.sort(np.round(middles[:, None] + halves[:, None] * [-1, 1], 6), axis=1)
+
+    key: Key = {}
+    for name, is_partial in (("wall", False), ("wall in some states", True)):
+        if len(some := np.unique(segments[(walls.is_partial == is_partial) & (is_side | has_target)], axis=0)):
+            _draw_segments(canvas, some, is_partial, width)
+            key[name] = partial(_draw_wall_sample, canvas, is_partial)
+    return key
+
+
+def _draw_segments(canvas: Canvas, segments: np.ndarray, is_partial: bool, width: float) -> None:
+    if is_partial:
+        canvas.strokes(segments, PARTIAL, width, linestyle=(0, (1.2, 0.9)), zorder=2.2)
+    else:
+        canvas.strokes(segments, INK, width, capstyle="round", zorder=2.2)
+
+
+def _draw_wall_sample(canvas: Canvas, is_partial: bool, at: complex) -> None:
+    _draw_segments(canvas, np.array([[at - 0.09, at + 0.09]]), is_partial, 2.6)
+
+
+def _draw_jumps(canvas: Canvas, plane: Plane, jumps: np.ndarray) -> Key:
+    jumps = jumps[(jumps[:, 0] != jumps[:, 2]).any(1)]
+    if not len(jumps):
+        return {}
+    jumps = jumps[spread(len(jumps), MOST_JUMPS)]
+    meant, heads = plane.offset(jumps[:, 1]), plane.place(jumps[:, 2])
+    meant = meant / np.abs(meant).clip(1e-9)
+    tails = plane.place(jumps[:, 0]) + 0.3 * plane.cell * meant
+    # A jump sets out as the move would have, and bends round to where it ends.
+    bends = tails + np.where(meant, meant * 0.9 * plane.cell, (heads - tails) * (0.5 + 0.2j))
+    along = np.linspace(0, 1, 12)
+    curves = np.outer(tails, (1 - along) ** 2) + np.outer(bends, 2 * along * (1 - along)) + np.outer(heads, along**2)
+    canvas.strokes(curves, JUMP, 0.9, zorder=2.3)
+    canvas.marks(tails, "o", JUMP, 3.5)
+    canvas.tips(heads, curves[:, -1] - curves[:, -2], JUMP, 0.1, zorder=2.3)
+    return {"jump": lambda at: canvas.arrows(np.array([at - 0.1]), np.array([at + 0.1]), JUMP)}
+
+
+def _draw_marks(canvas: Canvas, plane: Plane, chart: Chart, jumps: np.ndarray) -> Key:
+    """Small signs for what happens within a cell, each in a place of its own."""
+    lattice, key = plane.lattice, Key()
+    stays = chart.moves == np.arange(chart.moves.shape[1])
+    goes_on = cells_with(lattice, (chart.visits > 0) & ~chart.is_terminal)
+    within = np.zeros(lattice.shape, bool)
+    within[tuple(jumps[(jumps[:, 0] == jumps[:, 2]).all(1), 0].T)] = True
+    is_stuck = ((chart.kinds == Kind.BLOCKED) & ~lattice.shifts.any(2)).any(0)
+    signs = {
+        "an other action acts": (cells_with(lattice, ((chart.kinds == Kind.OTHER) & ~stays).any(0)), "D", OTHER, 0),
+        "terminal in some states": (cells_with(lattice, chart.is_terminal) & goes_on, "s", TERMINAL, 1 + 1j),
+        "a move off this map is blocked": (cells_with(lattice, is_stuck), "X", PARTIAL, -1 - 1j),
+        "jump within the cell": (within, "o", JUMP, 1 - 1j),
+        "position in doubt": (cells_with(lattice, chart.is_guessed), "^", MUTED, -1 + 1j),
+    }
+    for name, (cells, marker, colour, corner) in signs.items():
+        if len(places := plane.place(np.argwhere(cells)) + 0.26 * plane.cell * corner):
+            size = float(np.clip(14 * plane.cell, 2, 7))
+            canvas.marks(places[spread(len(places), MOST_MARKS)], marker, colour, size)
+            more = f" ({MOST_MARKS:,} of {len(places):,})" * (len(places) > MOST_MARKS)
+            key[name + more] = partial(canvas.marks, marker=marker, colour=colour, size=6.5)
+    return key
+
+
+def _draw_rulers(canvas: Canvas, plane: Plane, scene: Scene) -> None:
+    """Each coordinate's values along the top or the left, under its name and the actions that move it alone."""
+    lattice = plane.lattice
+    for side, (found, values) in enumerate(zip(lattice.shown, lattice.values, strict=True)):
+        step = plane.down if side else plane.across
+        room = 0.16 / step.imag if side else (0.1 + CHARACTER * len(str(len(values)))) / step.real
+        every = next(count * 10**power for power in range(9) for count in (1, 2, 5) if count * 10**power >= room)
+        for place in np.flatnonzero(values % every == 0):
+            centre = plane.first + place * step
+            at = centre - plane.across / 2 - 0.07 if side else complex(centre.real, CORNER.imag - 0.12)
+            canvas.text(at, str(values[place]), colour=MUTED, ha="right" if side else "center")
+        # The title of the rows is turned, and reads upwards.
+        back, forth = (_action_along(scene, lattice, side, sign) for sign in ((1, -1) if side else (-1, 1)))
+        length = plane.extent.imag + 0.5 if side else max(plane.extent.real, 2.6)
+        title = GAP.join(filter(None, [back and f"← {back}", shown(found.name, 22), forth and f"{forth} →"]))
+        title = title if columns(title) * CHARACTER <= length else shown(found.name, int(length / CHARACTER))
+        middle = CORNER + complex(max(plane.extent.real, columns(title) * CHARACTER - 0.6), plane.extent.imag) / 2
+        at = complex(0.13, middle.imag) if side else complex(middle.real, 0.14)
+        canvas.text(at, title, colour=scene.colour(found.factor), rotation=90 * side)
+
+
+def _action_along(scene: Scene, lattice: Lattice, side: int, sign: int) -> str:
+    """The name of an action that always goes one cell that way; empty if there is none."""
+    goes = (lattice.shifts == sign * np.eye(2, dtype=int)[side]).all((1, 2))
+    return scene.title(int(goes.argmax()), 12) if goes.any() else ""
+
+
+def _draw_key(canvas: Canvas, key: Key) -> None:
+    width, top = canvas.figure.get_size_inches()
+    at = complex(CORNER.real, top + 0.06)
+    for name, draw_sample in key.items():
+        length = 0.38 + CHARACTER * len(name)
+        if at.real + length > width + 0.1:
+            at = complex(CORNER.real, at.imag + 0.21)
+        draw_sample(at + 0.09)
+        canvas.text(at + 0.25, name, ha="left")
+        at += length
+    canvas.lengthen(at.imag + 0.14 if key else top)
+
+
+def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list[str]:
+    names = [found.name for found in lattice.shown]
+    wrapping = [found.name for found in lattice.shown if found.wraps]
+    numbered = [found.name for found in lattice.shown if not found.counts_steps]
+    hidden = [name for name in lattice.hidden if name != LAYER]
+    shared = [f"every value of {listed(hidden, 4)}"] * bool(hidden)
+    shared += [f"all {counted(len(np.unique(chart.layers)), 'layer')}"] * (LAYER in lattice.hidden)
+    return [
+        f"{counted(len(lattice.cells), 'state')} by {joined(names)}.",
+        f"{joined(wrapping)} wrap{'s' * (len(wrapping) == 1)} round: opposite edges are joined." if wrapping else "",
+        f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
+        f"A cell holds {joined(shared)}." if shared else "",
+        "A wall is where the group would move and nothing happens." if len(walls.cells) else "",
+        f"Whether a dashed wall blocks depends on {joined(walls.causes)}." if walls.is_partial.any() else "",
+        "A jump starts on the side that the move was meant to cross." if scene.structure.exceptions.jumps else "",
+        "The log never goes on from a terminal state." if chart.is_terminal.any() else "",
+        "Slips are not drawn." if scene.structure.exceptions.slip_rate else "",
+    ]

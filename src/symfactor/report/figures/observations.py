@@ -1,0 +1,33 @@
+"""Observations on a figure."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symfactor.report.figures.canvas import CHARACTER, LABEL_SIZE, RULE, Canvas
+from symfactor.report.scene import Scene
+
+
+def draw_observations(
+    canvas: Canvas,
+    scene: Scene,
+    centres: Sequence[complex] | np.ndarray,
+    size: complex,
+    values: np.ndarray,
+    frame: str = RULE,
+) -> None:
+    """The observations `values` (N, …), each round one of the `centres`: as pictures, or as the numbers they are."""
+    if not scene.painter.numbered:
+        for centre, picture in zip(centres, scene.painter.paint(values), strict=True):
+            canvas.picture(centre, size, picture, frame)
+        return
+    for centre, value in zip(centres, values.ravel().tolist(), strict=True):
+        text = spelt(value)
+        canvas.box(centre - size / 2, size, frame, fill=True, facecolor="white")
+        room = 0.8 * LABEL_SIZE * size.real / (CHARACTER * len(text))
+        canvas.text(centre, text, size=float(np.clip(room, LABEL_SIZE, 12)), zorder=5)
+
+
+def spelt(value: float) -> str:
+    """An observation that should be a whole number, though a poor model's prediction is not."""
+    return f"{value:z.0f}" if abs(value) < 1e9 and abs(value - round(value)) < 0.05 else f"{value:z.3g}"
