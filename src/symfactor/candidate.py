@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from symfactor.algebra.representation import smallest_gap
-from symfactor.discovery.action import GroupAction
+from symfactor.discovery.action import Departures, GroupAction
 from symfactor.dynamics import Dynamics
 from symfactor.networks.codec import Codec
 from symfactor.structure import Coupling, Factor, Label
@@ -17,6 +17,7 @@ class Claims:
     """The decomposition as `Structure` will state it, and for finite factors where their points lie.
 
     `points` holds the dimensions and the points (n, k) of each block on which latents take only those values.
+    A group with `departures` lists the latents (n, d) of all its `states`.
     """
 
     factors: list[Factor] = field(default_factory=list)
@@ -25,6 +26,8 @@ class Claims:
     couplings: list[Coupling] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     points: list[tuple[list[int], np.ndarray]] = field(default_factory=list)
+    departures: Departures | None = None
+    states: np.ndarray | None = None
 
     @cached_property
     def gap(self) -> float:

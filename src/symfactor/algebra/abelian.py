@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from symfactor.algebra.decomposition import commuting_clusters, is_abelian
+from symfactor.algebra.lattice import diagonalise
 from symfactor.algebra.permutations import UNKNOWN, inverse_table, orbit_tables, spanning_actions
 
 EDGES_AN_UNKNOWN = 20
@@ -79,7 +80,7 @@ def as_torus(table: np.ndarray) -> Torus | None:
     if (values := _substitute(equations, n + m, modulus)) is None:
         return None
     mixtures = (rng.integers(modulus, size=len(actions)) for _ in range(values.shape[1] + SPARE_RELATIONS))
-    sizes, basis = _diagonalise(np.array([terms @ mixture % modulus @ values for mixture in mixtures]), modulus)
+    sizes, basis = diagonalise(np.array([terms @ mixture % modulus @ values for mixture in mixtures]), modulus)
     if math.prod(sizes.tolist()) != n:
         return None
     values = values @ basis[:, sizes > 1] % sizes[sizes > 1]
@@ -96,7 +97,7 @@ def abelian_invariants(table: np.ndarray) -> list[int]:
         # The exponent can have hundreds of digits.
         exponent = math.lcm(*sizes)
         shifts = np.hstack([torus.shifts for torus in tori]) * (exponent // np.array(sizes, object))
-        sizes = (exponent // _diagonalise(shifts if len(shifts) > len(sizes) else shifts.T, exponent)[0]).tolist()
+        sizes = (exponent // diagonalise(shifts if len(shifts) > len(sizes) else shifts.T, exponent)[0]).tolist()
     return invariant_factors(sizes)
 
 
@@ -156,19 +157,3 @@ def _substitute(equations: np.ndarray, unknowns: int, modulus: int) -> np.ndarra
             return None
         queue = [int(np.bincount(wanted).argmax())]
         values[queue[0], free], solved[queue[0]], free = 1, True, free + 1
-
-
-def _diagonalise(relations: np.ndarray, modulus: int) -> tuple[np.ndarray, np.ndarray]:
-    """`sizes` (k,) and `basis` (k, k): x is a sum of the relations (≥ k, k) just if x @ basis is 0 modulo the sizes."""
-    count, width = relations.shape
-    work = np.vstack([relations % modulus, np.eye(width, dtype=relations.dtype)])
-    for k in range(width):
-        rest = work[k:count, k:]
-        # Euclid's algorithm on the first row and column at once.
-        while rest[0, 1:].any() or rest[1:, 0].any():
-            row, column = divmod(int(np.where(rest == 0, modulus, rest).argmin()), width - k)
-            rest[[0, row]] = rest[[row, 0]]
-            work[:, [k, k + column]] = work[:, [k + column, k]]
-            rest[1:] = (rest[1:] - np.outer(rest[1:, 0] // rest[0, 0], rest[0])) % modulus
-            work[:, k + 1 :] = (work[:, k + 1 :] - np.outer(work[:, k], rest[0, 1:] // rest[0, 0])) % modulus
-    return np.array([math.gcd(entry, modulus) for entry in work.diagonal()], work.dtype), work[count:]

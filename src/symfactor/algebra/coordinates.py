@@ -1,6 +1,5 @@
-"""Latents to whole numbers, from the matrices alone: steps round a dial, or the number of a factor's point."""
+"""Latents to whole numbers, from the matrices alone: steps along an axis or round a dial, or a point's number."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,27 +8,33 @@ from scipy.spatial import KDTree
 from symfactor.algebra.orbits import close_orbit, orbit_tolerance
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.errors import InputError
-from symfactor.structure import Factor, Label, Part, Structure, quoted
+from symfactor.structure import Factor, Label, Part, quoted
 
 
 def finite_coordinates(
-    structure: Structure, labels: Sequence[Label], matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray
+    factors: Sequence[Factor], labels: Sequence[Label], matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray
 ) -> np.ndarray:
-    """(N, K) for latents (N, d) under the matrices (m, d, d). Counting starts at the first of the `anchors` (A, d)."""
+    """(N, K) for latents (N, d) under the matrices (m, d, d).
+
+    A dial counts from the first of the `anchors` (A, d). With an axis, they must be all of the states.
+    """
     columns = []
-    for factor in structure.factors:
+    for factor in factors:
         own = matrices[[labels.index(action) for action in factor.actions]]
         blocks: Sequence[Part | Factor] = factor.parts or [factor]
         for block in blocks:
-            moves, ends = own[:, block.dims][:, :, block.dims], (latents[:, block.dims], anchors[:, block.dims])
-            is_dial = re.fullmatch(r"C\d+", block.group or "") and block.group == f"C{block.states}"
-            if is_dial and block.states and len(block.dims) == 2:
-                steps = getattr(block, "steps", None)
-                columns.append(_steps_round(moves, *ends, block.states, steps))
-            elif (numbers := _point_numbers(moves, *ends, block.states)) is not None:
-                columns.append(numbers)
-            else:
+            dims, name, steps = block.dims, block.group or "", block.steps if isinstance(block, Part) else None
+            moves, here, known = own[:, dims][:, :, dims], latents[:, dims], anchors[:, dims]
+            numbers: np.ndarray | None
+            if name == "Z":
+                numbers = np.rint(here[:, 0] / here[:, 1] - (known[:, 0] / known[:, 1]).min())
+            elif "Z" in name:
+                numbers = KDTree(np.unique(known, axis=0)).query(here)[1]
+            elif block.states and block.states > 2 and name == f"C{block.states}" and (steps or len(dims) == 2):
+                numbers = _steps_round(moves[:, :2, :2], here[:, :2], known[:, :2], block.states, steps)
+            elif (numbers := _point_numbers(moves, here, known, block.states)) is None:
                 raise InputError(f"This model cannot number the positions of {quoted(factor.actions)}. Fit it again.")
+            columns.append(numbers)
     return np.array(columns, np.int64).reshape(len(columns), len(latents)).T
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from symfactor.algebra.decomposition import Partition, finest_partition, orbits_without_each
+from symfactor.algebra.lattice import Grid
 from symfactor.algebra.permutations import (
     UNKNOWN,
     components,
@@ -23,10 +24,18 @@ MATCHING_WORK = 5e7
 
 @dataclass(frozen=True)
 class FactorTable:
-    """How a factor's actions move its own points: `table` is (len(actions), points)."""
+    """How a factor's actions move its own points: `table` is (len(actions), points).
+
+    With a `grid`, its points have coordinates. Where that has an axis, a move off the listed points is UNKNOWN.
+    """
 
     actions: list[int]
     table: np.ndarray
+    grid: Grid | None = None
+
+    @property
+    def is_finite(self) -> bool:
+        return self.grid is None or bool(self.grid.sizes.all())
 
     @property
     def points(self) -> int:
@@ -82,7 +91,7 @@ def factorise(table: np.ndarray, parts: Partition) -> Product:
     unlisted = np.delete(table, [*chain(*parts)], axis=0)
     orbits = np.array([*(orbit_firsts(table[part]) for part in parts), orbit_firsts(unlisted)])
     for part, others in zip(parts, orbits_without_each(orbits), strict=False):
-        points = _fold(table[part], np.unique(others, return_inverse=True)[1])
+        points = fold(table[part], np.unique(others, return_inverse=True)[1])
         own = np.full((len(part), points.max() + 1), UNKNOWN)
         actions, states = np.nonzero(table[part] != UNKNOWN)
         own[actions, points[states]] = points[table[part][actions, states]]
@@ -163,7 +172,7 @@ def _colours(table: np.ndarray) -> np.ndarray:
     return colours
 
 
-def _fold(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def fold(table: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Merge classes (n,) of states until each action maps classes to classes one to one."""
     actions, states = np.nonzero(table != UNKNOWN)
     while True:

@@ -1,5 +1,7 @@
 """Whatever a user calls actions, as labels or as displacements."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -12,6 +14,7 @@ from symfactor.errors import InputError
 from symfactor.structure import Label
 
 _MOST_SETTINGS = 64
+_SETTING = re.compile(r"-?[0-9]{1,9}")
 _AS_DISCRETE = "If each distinct value is an action of its own, set the action kind to discrete."
 
 
@@ -99,17 +102,11 @@ def as_controls(array: np.ndarray) -> bool:
     return is_whole and not is_one_hot(array) and len(np.unique(array[:50_000], axis=0)) <= limits.MAX_ACTIONS // 2
 
 
-def controls_note(labels: list[Label]) -> list[str]:
-    """For labels such as "1,2", if they set more than one control at once."""
+def control_rows(labels: Sequence[Label]) -> np.ndarray | None:
+    """(m, c) the settings of c > 1 controls, if every label spells such a row, as "1,2" does."""
     rows = [str(label).split(",") for label in labels]
-    if len({len(row) for row in rows}) > 1 or not all(cell.isdecimal() for row in rows for cell in row):
-        return []
-    if len(labels) <= 1 + sum(len(set(column)) - 1 for column in zip(*rows, strict=True)):
-        return []
-    return [
-        f"An action such as {labels[-1]!s:.40} sets {len(rows[0])} controls at once, and each combination is a label. "
-        "Controls that move together are found as one factor; a log that moves one at a time tells them apart."
-    ]
+    is_rows = len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    return np.array(rows, np.int64) if is_rows and all(_SETTING.fullmatch(c) for row in rows for c in row) else None
 
 
 def _continuous(array: np.ndarray, note: str | None = None) -> Actions:

@@ -28,6 +28,7 @@ class FrameGraph:
         sources, targets: (E,) frame numbers.
         rows: (E,) the first row of the log that holds each transition.
         counts: (E,) how many rows hold it.
+        sequence: (N,) for the whole log, the first row that holds the same transition as each row.
         fingerprint: a digest of the whole log, which tells it from any other.
     """
 
@@ -37,6 +38,7 @@ class FrameGraph:
     targets: np.ndarray
     rows: np.ndarray
     counts: np.ndarray
+    sequence: np.ndarray
     fingerprint: str = ""
 
     @property
@@ -85,11 +87,11 @@ def frame_graph(data: Transitions) -> FrameGraph:
     places, frame_of, _ = distinct(digests.ravel())
     sources, targets = frame_of.reshape(-1, 2).T
     actions = distinct(digests_of(data.actions, data.actions.dtype))[1] if data.continuous else data.action_index
-    rows, _, counts = distinct(distinct(sources * len(places) + targets)[1] * (actions.max() + 1) + actions)
+    rows, edges, counts = distinct(distinct(sources * len(places) + targets)[1] * (actions.max() + 1) + actions)
     whole = xxhash.xxh3_128(ascii((data.labels, data.observation_shape)).encode())
     whole.update(digests.tobytes())
     whole.update(np.ascontiguousarray(data.actions if data.continuous else data.action_index).tobytes())
-    return FrameGraph(data, places, sources[rows], targets[rows], rows, counts, whole.hexdigest())
+    return FrameGraph(data, places, sources[rows], targets[rows], rows, counts, rows[edges], whole.hexdigest())
 
 
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

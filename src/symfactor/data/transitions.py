@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from symfactor.data.actions import action_array, controls_note, parse_actions
+from symfactor.data.actions import action_array, parse_actions
 from symfactor.data.grid import grid_moves
 from symfactor.data.observations import as_array, observation_rows
 from symfactor.data.options import ActionKind
@@ -73,7 +73,6 @@ class Transitions:
         self.one_hot: bool = parsed.one_hot
         if parsed.note:
             self.notes.append(parsed.note)
-        self.notes += [note for note in controls_note(self.labels) if note not in self.notes]
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[Any], actions: Any = None, *, action_kind: ActionKind = "auto") -> Self:

@@ -12,6 +12,21 @@ from symfactor.record import Evidence
 
 
 @dataclass(frozen=True, eq=False)
+class Departures:
+    """What step 2 knows of a group that holds only with exceptions. The judge finds and counts those.
+
+    Attributes:
+        other_actions: those that change the state and belong to no factor.
+        is_guessed: (n,) whether the log leaves a state's place in doubt.
+        forecasts: (3, H) pairs of a state and an action that were withheld, and the state predicted for each.
+    """
+
+    other_actions: list[int]
+    is_guessed: np.ndarray
+    forecasts: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class GroupAction:
     """A group as a product of factors, and where the F training frames stand in it. It is a claim, and has no verdict.
 
@@ -22,6 +37,8 @@ class GroupAction:
         statics: (F, s) numbers that vary freely, and that no action changes.
         points: for each factor, where its points (n, k) lie in the embedding, if that has blocks already.
         irregular: the actions that the group leaves out, because they permute no states.
+        departures: set if the group holds only with exceptions.
+        otherwise: what is left to say if the judge does not accept those.
         doubts: what the log leaves open. The judge verifies nothing while there are any.
         merit: sorts the readings of one strategy's embeddings.
         is_settled: whether a later embedding of the same strategy is needless.
@@ -35,6 +52,8 @@ class GroupAction:
     statics: np.ndarray | None = None
     points: list[np.ndarray] = field(default_factory=list)
     irregular: list[int] = field(default_factory=list)
+    departures: Departures | None = None
+    otherwise: "GroupAction | None" = None
     doubts: list[str] = field(default_factory=list)
     merit: tuple[float, ...] = ()
     is_settled: bool = False

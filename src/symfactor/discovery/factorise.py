@@ -1,17 +1,20 @@
 """Step 2, for every kind of embedding."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from symfactor.algebra.lie_blocks import joint_generators
 from symfactor.algebra.lie_partition import relative_brackets
+from symfactor.algebra.product import Product
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import Embedding, Flows, Latent, MaskedLatent, States
 from symfactor.discovery.from_latent import from_latent
 from symfactor.discovery.from_matrices import from_matrices
 from symfactor.discovery.from_table import from_table
 from symfactor.discovery.joints import product_of_joints
+from symfactor.discovery.parts.split import with_parts
 from symfactor.problem.prepared import Problem
 from symfactor.record import Evidence
 
@@ -26,7 +29,18 @@ def factorise(embeddings: Iterable[Embedding], problem: Problem) -> GroupAction:
             best = action
         if best and best.is_settled:
             break
-    return best or GroupAction(doubts=["Nothing that it tried fitted the transitions."])
+    return _with_parts(best, problem) if best else GroupAction(doubts=["Nothing that it tried fitted the transitions."])
+
+
+def _with_parts(action: GroupAction, problem: Problem) -> GroupAction:
+    """Finite factors whose commuting actions move several things get a coordinate for each."""
+    if not isinstance(action.group, Product) or isinstance(action.embedding, MaskedLatent):
+        return action
+    factors = [
+        with_parts(factor, points, problem.features, problem.log.data.labels)
+        for factor, points in zip(action.group.factors, action.labels.T, strict=False)
+    ]
+    return replace(action, group=replace(action.group, factors=factors))
 
 
 def _read(embedding: Embedding, problem: Problem) -> GroupAction | None:

@@ -13,10 +13,12 @@ from symfactor.algebra.decomposition import Partition, finest_partition
 from symfactor.algebra.permutations import UNKNOWN, commutation, is_identity
 from symfactor.algebra.product import Product, factorise, group_means, share_points
 from symfactor.algebra.representation import size_limit
+from symfactor.data.actions import is_one_hot
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.closure import fit_matrices
 from symfactor.discovery.distance import table_distances
 from symfactor.discovery.embedding import States
+from symfactor.discovery.exceptions.explain import explain
 from symfactor.problem.prepared import MOST_TABLE_FRAMES, Problem
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.record import Evidence
@@ -25,6 +27,7 @@ from symfactor.structure import Label, quoted
 MOST_ENTRIES = 5 * 10**7
 LEAST_NOISY_FRAMES = 50
 SHOWN_COMPONENTS = 20
+FEW_COLUMNS = 64
 
 
 def from_table(embedding: States, problem: Problem) -> GroupAction | None:
@@ -42,6 +45,8 @@ def from_table(embedding: States, problem: Problem) -> GroupAction | None:
         action = free if free.is_settled else action
     if embedding.noisy and _may_merge_neighbours(action, embedding, len(log.labels)):
         return None
+    if irregular and embedding.is_clear and (embedding.noisy or problem.clashes):
+        return _with_exceptions(start, log, looks, action, problem)
     return action if embedding.is_clear or (action.group and not irregular) else None
 
 
@@ -54,7 +59,7 @@ def too_large(product: Product, labels: Sequence[Label]) -> list[str]:
         f"The actions {quoted(labels[a] for a in factor.actions)} form one factor of {factor.points:,} states, "
         f"and the limit for exact matrices of such a group is {limit:,}."
         for factor in product.factors
-        if factor.points > (limit := size_limit(factor.table))
+        if factor.is_finite and factor.points > (limit := size_limit(factor.table))
     ]
 
 
@@ -111,6 +116,34 @@ def _beside(
         return action
     factors = [replace(factor, actions=[sound[a] for a in factor.actions]) for factor in rest.group.factors]
     return replace(action, group=replace(rest.group, factors=factors))
+
+
+def _with_exceptions(
+    start: GroupAction, log: TransitionTable, looks: np.ndarray, otherwise: GroupAction, problem: Problem
+) -> GroupAction:
+    problem.context.announce("Step 2, finding the group behind the exceptions")
+    shown = _as_shown(looks, start, problem)
+    if (found := explain(log, shown, problem.context.rng("exceptions"))) is None:
+        return otherwise
+    product, departures = found
+    if too_large(product, log.labels):
+        return otherwise
+    # Frames that differ by arithmetic alone may still have to be merged, unless every outcome repeats exactly.
+    is_whole = problem.log.data.observations.dtype.kind != "f" and shown is not looks
+    is_exact = log.size == problem.train.frame_count and (is_whole or not any(c.shares_source for c in problem.clashes))
+    merit = 0.5, sum(map(len, product.parts))
+    return replace(start, group=product, departures=departures, otherwise=otherwise, merit=merit, is_settled=is_exact)
+
+
+def _as_shown(looks: np.ndarray, start: GroupAction, problem: Problem) -> np.ndarray:
+    """The states' looks (n, p) in the observations' own columns if those are few, or as numbers if one-hot."""
+    axes, shape = problem.compressed.projection.axes.numpy(), problem.log.data.observation_shape
+    assert start.states is not None
+    if len(shape) == 1 and len(looks) * shape[0] <= MOST_ENTRIES:
+        frames = problem.train.frames(np.unique(start.states, return_index=True)[1])
+        if is_one_hot(frames):
+            return frames.argmax(1)[:, None].astype(float)
+    return looks @ axes.T if len(axes) <= FEW_COLUMNS else looks
 
 
 def _may_merge_neighbours(action: GroupAction, embedding: States, labels: int) -> bool:

@@ -48,7 +48,7 @@ class Chart:
         is_guessed: (n,) whether the log leaves a state's coordinates in doubt.
         moves: (m, n) the state that each action leads to, when it does not slip. UNCHARTED ones stay.
         kinds, sources: (m, n) a `Kind` and a `Source`.
-        rows: (m, n) a row of the log that shows the move, or -1.
+        rows: (m, n) a row of the log with that state and action, one that shows the move if any does; or -1.
         slips: (m, m + 1) the chance that an action has the outcome of each action, and last that nothing happens.
     """
 
@@ -66,7 +66,7 @@ class Chart:
     @cached_property
     def is_terminal(self) -> np.ndarray:
         """(n,) whether the log came to a state and never went on from it."""
-        return (self.visits > 0) & (self.sources != Source.LOGGED).all(0)
+        return (self.visits > 0) & (self.rows < 0).all(0)
 
     @cached_property
     def likeliest(self) -> np.ndarray:

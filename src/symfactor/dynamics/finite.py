@@ -93,7 +93,7 @@ class FiniteDynamics:
             return self.chart.coordinates[self.chart.locate(latents)]
         from symfactor.algebra.coordinates import finite_coordinates
 
-        return finite_coordinates(structure, self.labels, self.matrices, latents, anchors)
+        return finite_coordinates(structure.factors, self.labels, self.matrices, latents, anchors)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored beside the matrices."""

@@ -41,9 +41,10 @@ class TransitionTable:
     def of(graph: FrameGraph, states: np.ndarray | None = None) -> "TransitionTable":
         """`states` (F,) says which state each of the graph's frames shows. Without it, each frame is a state."""
         labels, actions = graph.data.labels, graph.actions
-        if states is None or states.max() + 1 == graph.frame_count:
+        if states is None or np.bincount(states).max() == 1:
             ends = (graph.sources, graph.targets) if states is None else (states[graph.sources], states[graph.targets])
-            return TransitionTable(labels, graph.frame_count, ends[0], actions, ends[1], graph.rows, graph.counts)
+            size = graph.frame_count if states is None else int(states.max()) + 1
+            return TransitionTable(labels, size, ends[0], actions, ends[1], graph.rows, graph.counts)
         size, sources, targets = int(states.max()) + 1, states[graph.sources], states[graph.targets]
         first, same, _ = distinct((sources * size + targets) * len(labels) + actions)
         counts = np.bincount(same, graph.counts).astype(np.int64)

@@ -1,7 +1,7 @@
 """The latent space of a finite product: each factor named, and given its smallest exact block."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,11 +10,12 @@ from symfactor.algebra.decomposition import Partition, couplings
 from symfactor.algebra.naming import identify
 from symfactor.algebra.permutations import inverse_words, permutation_order
 from symfactor.algebra.product import FactorTable, Product, group_means
-from symfactor.algebra.representation import smallest_representation
+from symfactor.algebra.representation import Representation, smallest_representation
 from symfactor.candidate import Claims
 from symfactor.clock import check_time
 from symfactor.dynamics import FiniteDynamics
 from symfactor.networks.lookup import Codebook
+from symfactor.realise.grids import describe_infinite, grid_parts, grid_representation
 from symfactor.structure import Coupling, Factor, Label, quoted
 
 MOST_NOTES = 6
@@ -44,8 +45,8 @@ def exact_blocks(product: Product, labels: Sequence[Label], looks: np.ndarray, f
     factors, points, blocks, dim = [], [], [], 0
     for factor, column in zip(product.factors, product.coordinates.T, strict=True):
         check_time()
-        representation = smallest_representation(factor.table, group_means(looks, column, factor.points))
-        factors.append(describe(factor, labels, list(range(dim, dim + representation.dim))))
+        described, representation = _block(factor, labels, group_means(looks, column, factor.points), dim)
+        factors.append(described)
         points.append((factors[-1].dims, representation.points))
         blocks.append(representation.matrices)
         dim += representation.dim
@@ -55,15 +56,35 @@ def exact_blocks(product: Product, labels: Sequence[Label], looks: np.ndarray, f
     matrices = np.tile(np.eye(latent_dim), (len(labels), 1, 1))
     for table, described, block in zip(product.factors, factors, blocks, strict=True):
         matrices[np.ix_(table.actions, described.dims, described.dims)] = block
-    ties = [tie for factor in product.factors for tie in _couplings(factor, labels)]
+    ties = [tie for factor in product.factors if factor.is_finite for tie in _couplings(factor, labels)]
     notes = [
         f"Without {quoted(tie.without)}, their factor would split into "
         + " and ".join(f"[{quoted(part)}]" for part in tie.parts)
         + "."
         for tie in ties[:MOST_NOTES]
     ]
+    notes += [
+        f"{quoted(labels[a] for a in factor.actions)} move several things at once, but no one way of splitting them "
+        "into coordinates is best, by their steps or by the observations. So their factor is kept whole."
+        for factor in product.factors
+        if factor.grid and factor.grid.is_tied
+    ]
     claims = Claims(factors, identity_actions(labels, product.parts), list(range(dim, latent_dim)), ties, notes, points)
     return Blocks(claims, FiniteDynamics(labels, matrices))
+
+
+def _block(
+    factor: FactorTable, labels: Sequence[Label], looks: np.ndarray, first: int
+) -> tuple[Factor, Representation]:
+    """For a factor whose points have these `looks` (n, p), in the dimensions from the `first`."""
+    grid = factor.grid
+    if grid is None or (grid.is_tied and factor.is_finite):
+        representation = smallest_representation(factor.table, looks)
+        return describe(factor, labels, list(range(first, first + representation.dim))), representation
+    representation, widths = grid_representation(grid)
+    dims, actions = list(range(first, first + representation.dim)), [labels[action] for action in factor.actions]
+    whole = describe(factor, labels, dims) if factor.is_finite else describe_infinite(grid, actions, dims)
+    return replace(whole, parts=grid_parts(grid, dims, widths)), representation
 
 
 def identity_actions(labels: Sequence[Label], parts: Partition) -> list[Label]:

@@ -20,6 +20,7 @@ from symfactor.realise.blocks import describe, exact_blocks, identity_actions
 from symfactor.realise.classifier import classifiers
 from symfactor.realise.lie import lie_candidate
 from symfactor.realise.nearest_state import MOST_STATES, nearest_state, sorts_frames
+from symfactor.realise.unvisited import unvisited
 from symfactor.structure import Factor
 
 MOST_CLASSES = 6000
@@ -37,6 +38,9 @@ def realise(action: GroupAction, problem: Problem, stage: str) -> Iterator[Candi
             yield _as_trained(action, latent, problem)
         case Flows() as flows, LieProduct() as group:
             yield lie_candidate(action, group, flows.steps, problem, stage)
+        case States() as states, Product() as product if action.otherwise:
+            yield _with_departures(action, product, states, problem)
+            yield best_effort(action.otherwise, problem)
         case States() as states, Product() as product if not action.irregular:
             yield from _on_states(action, product, states, problem, stage)
         case Latent() as latent, Product() as product:
@@ -67,6 +71,19 @@ def _on_states(
             yield Candidate(codec, blocks.dynamics, blocks.claims, action, sorts_frames(states))
         else:
             yield Candidate(Chain([backbone.inputs.front, networks]), blocks.dynamics, blocks.claims, action)
+
+
+def _with_departures(action: GroupAction, product: Product, states: States, problem: Problem) -> Candidate:
+    """Exact blocks and a look-up, of the logged states and of those whose looks follow from them."""
+    assert action.departures is not None
+    labels, looks = problem.log.data.labels, group_means(problem.features, states.states)
+    blocks = exact_blocks(product, labels, looks)
+    more_labels, more_looks = unvisited(product, looks)
+    latents = blocks.latents(np.vstack([product.labels, more_labels]))
+    idle = identity_actions(labels, [*product.parts, action.departures.other_actions])
+    claims = replace(blocks.claims, identity_actions=idle, departures=action.departures, states=latents)
+    codec = nearest_state(problem, states, np.vstack([looks, more_looks]), latents)
+    return Candidate(codec, blocks.dynamics, claims, action, sorts_frames(states))
 
 
 def _on_latent(

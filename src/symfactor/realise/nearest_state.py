@@ -21,8 +21,15 @@ MOST_STATES = 20_000
 def nearest_state(
     problem: Problem, states: States, looks: np.ndarray, latents: np.ndarray, fallback: Codec | None = None
 ) -> NearestState:
-    """For states with mean features `looks` (n, p) and `latents` (n, d). The fallback serves what is near to none."""
-    pictures = _pictures(problem, states, len(looks))
+    """For states with mean features `looks` (n, p) and `latents` (n, d). The fallback serves what is near to none.
+
+    The last states may be ones that no frame shows.
+    """
+    logged = int(states.states.max()) + 1
+    if (pictures := _pictures(problem, states, logged)) is not None and logged < len(looks):
+        drawn = problem.compressed.projection.decode(torch.from_numpy(looks[logged:]))
+        drawn = drawn if problem.log.data.observations.dtype.kind == "f" else drawn.round()
+        pictures = torch.cat([pictures, (drawn.clip(0, 255) if pictures.dtype == torch.uint8 else drawn).to(pictures)])
     dtype = None if pictures is None else str(pictures.dtype).removeprefix("torch.")
     codec = NearestState(problem.compressed.projection, len(latents), latents.shape[1], dtype, fallback)
     codec.keys, codec.latents = torch.tensor(looks, dtype=torch.float32), torch.tensor(latents)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from symfactor.algebra.coordinates import finite_coordinates
 from symfactor.algebra.decomposition import finest_partition
 from symfactor.algebra.permutations import is_regular
 from symfactor.algebra.product import Product
@@ -15,6 +16,8 @@ from symfactor.problem.transition_table import TransitionTable
 from symfactor.structure import quoted
 from symfactor.verify import limits
 from symfactor.verify.findings import Findings
+
+PART_STEPS = 200_000
 
 
 def check_given_groups(findings: Findings, candidate: Candidate, problem: Problem) -> None:
@@ -30,6 +33,7 @@ def check_given_groups(findings: Findings, candidate: Candidate, problem: Proble
 def check_product(findings: Findings, candidate: Candidate, product: Product, problem: Problem) -> None:
     """Too coarse a partition, a dropped factor and a guess about a rare action all pass the numerical checks."""
     labels, points = problem.log.data.labels, candidate.action.labels
+    check_parts(findings, candidate)
     for factor in product.factors:
         parts = [[labels[factor.actions[a]] for a in part] for part in finest_partition(factor.table)]
         if len(parts) != 1 or (len(parts[0]) < len(factor.actions) and problem.groups is None):
@@ -50,6 +54,26 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
         tested.any() if problem.is_table else tested.all()
     ):
         findings.doubts.append(ask_for_more(labels, np.flatnonzero(~tested).tolist(), "has too few to hold any out"))
+
+
+def check_parts(findings: Findings, candidate: Candidate) -> None:
+    """The rows bear out the matrices. These must move each part as stated, and the parts tell the points apart."""
+    labels, matrices = candidate.dynamics.labels, candidate.dynamics.matrices
+    for factor, (dims, points) in zip(candidate.claims.factors, candidate.claims.points, strict=False):
+        if not factor.parts:
+            continue
+        latents, own = np.zeros((len(points), matrices.shape[1])), matrices[[*map(labels.index, factor.actions)]]
+        latents[:, dims] = points
+        before = finite_coordinates([factor], labels, matrices, latents, latents)
+        some = slice(None, None, len(points) * len(own) // PART_STEPS + 1)
+        moved = (latents[some] @ own.swapaxes(1, 2)).reshape(-1, latents.shape[1])
+        changes = finite_coordinates([factor], labels, matrices, moved, latents).reshape(len(own), -1, before.shape[1])
+        wrong = len(points) - len(np.unique(before, axis=0))
+        for part, change in zip(factor.parts, (changes - before[some]).T, strict=True):
+            steps = np.array(part.steps_by_heading)[before[some, -1]] if part.steps_by_heading else part.steps
+            wrong += np.count_nonzero(change - steps if part.group == "Z" else (change - steps) % part.states)
+        doubt = f"The parts of {quoted(factor.actions)} do not move as stated."
+        findings.require("steps that the parts get wrong", wrong, 0, doubt)
 
 
 def _merges(twins: np.ndarray, problem: Problem) -> bool:

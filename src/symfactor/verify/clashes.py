@@ -15,13 +15,18 @@ MOST_REASONS = 6
 MOST_STRANGERS = 2000
 
 
-def clashes_between_states(trial: Trial) -> list[Clash]:
-    """For a model that sorts frames into states: the clashes among its latents."""
-    graph, keys = trial.graph, np.zeros(trial.graph.frame_count, np.uint64)
+def frame_states(trial: Trial) -> np.ndarray:
+    """(F,) for a model that sorts frames into states: the one of each frame, in the model's own list if it has one."""
+    graph, listed = trial.graph, trial.candidate.claims.states
     mixing = np.random.default_rng(0).integers(0, 2**63, trial.candidate.dynamics.matrices.shape[1:2], np.uint64)
     ends = [np.stack([_keys(before, mixing), _keys(after, mixing)]) for before, _, after in trial.encoded_rows()]
+    keys = np.zeros(graph.frame_count, np.uint64)
     keys[graph.sources], keys[graph.targets] = np.hstack(ends)
-    table = TransitionTable.of(graph, distinct(keys)[1])
+    return distinct(keys)[1] if listed is None else distinct(np.append(_keys(listed, mixing), keys))[1][len(listed) :]
+
+
+def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
+    graph, table = trial.graph, TransitionTable.of(trial.graph, states)
     # A frame that was not learnt from may show a new state, and was then put with the nearest known one.
     doubtful = np.flatnonzero(table.clashing() & ~np.isin(table.rows, trial.problem.train.rows))
     is_kept = ~np.isin(np.arange(len(table.rows)), doubtful)
@@ -33,7 +38,7 @@ def clashes_between_states(trial: Trial) -> list[Clash]:
         usual = max(np.square(left @ axes).sum(1).max() for left in trial.usual_leftovers())
         errors = np.concatenate([np.square(trial.leftover(frames) @ axes).sum(1) for frames in part.frame_chunks()])
         is_kept[doubtful] = np.maximum(errors[part.sources], errors[part.targets]) <= 3 * usual + 1e-12
-    return table.select(is_kept).clashes()
+    return table.select(is_kept)
 
 
 def _keys(latents: np.ndarray, mixing: np.ndarray) -> np.ndarray:
@@ -67,5 +72,5 @@ def _describe(clash: Clash, label: Label) -> Contradiction:
         fault, cause = "sends two states to one", "a wall or a trap stops it"
     else:
         fault, cause = "sends two states to one", "it cannot be undone, or two states look alike"
-    extent, (first, second) = f", and so at {clash.count - 1:,} more" if clash.count > 1 else "", clash.rows
-    return Contradiction(f"Action {label!r} {fault} (rows {first} and {second}{extent}): {cause}.", clash.rows)
+    extent, (first, second) = f" That happens in {clash.count:,} places." * (clash.count > 1), clash.rows
+    return Contradiction(f"Action {label!r} {fault} (rows {first} and {second}): {cause}.{extent}", clash.rows)

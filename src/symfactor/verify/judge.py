@@ -15,10 +15,12 @@ from symfactor.problem.transition_table import Clash
 from symfactor.record import Evidence
 from symfactor.structure import Exceptions, Structure, Verdict, quoted
 from symfactor.verify.claims import check_given_groups, check_product
-from symfactor.verify.clashes import clashes_between_states, describe
+from symfactor.verify.clashes import describe, frame_states, table_of_states
 from symfactor.verify.continuous import check_continuous
+from symfactor.verify.exceptions import check_exceptions
 from symfactor.verify.findings import Findings
 from symfactor.verify.log import NOTHING_CHANGES, check_log
+from symfactor.verify.look_alikes import by_history
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.rows import check_rows
 from symfactor.verify.trial import Trial
@@ -89,6 +91,10 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     if verdict == "inconclusive" and candidate.action.group is None:
         # Why the later attempts found no group either.
         reasons += [doubt for later in assessed for doubt in later.candidate.action.doubts]
+    if verdict == "not-a-group" and not findings.explanation:
+        # Why a group with exceptions was not accepted in its place.
+        refused = [one.findings for one in assessed if one.candidate.claims.departures and one is not best]
+        reasons += [doubt for found in refused for doubt in [*found.gaps, *found.doubts][:1]]
     if verdict == "inconclusive" and was_hurried and _UNCHECKED not in reasons:
         reasons.append(_OUT_OF_TIME)
     # A model that explains too little cannot tell that an action does nothing.
@@ -123,13 +129,19 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
 def _examine(trial: Trial) -> Findings:
     candidate, problem, findings = trial.candidate, trial.problem, Findings()
     check_log(findings, problem)
-    # Frames that a model has sorted into states may differ by noise, so only its states can clash.
-    clashes = clashes_between_states(trial) if candidate.sorts_frames else problem.clashes
-    if clashes and (candidate.sorts_frames or problem.noise_free):
-        return _refuted(findings, clashes, candidate)
-    findings.doubts += candidate.action.doubts
     if problem.groups and candidate.claims.factors:
         check_given_groups(findings, candidate, problem)
+    clashes, states = problem.clashes, np.arange(trial.graph.frame_count)
+    # Frames that a model has sorted into states may differ by noise, so only its states can clash.
+    if candidate.sorts_frames or candidate.claims.departures:
+        table = table_of_states(trial, states := frame_states(trial))
+        clashes = table.clashes()
+    if clashes and candidate.claims.departures:
+        check_exceptions(findings, trial, table, states)
+        return findings if findings.explanation else replace(_refuted(findings, clashes, trial, states), is_final=False)
+    if clashes and (candidate.sorts_frames or problem.noise_free):
+        return _refuted(findings, clashes, trial, states)
+    findings.doubts += candidate.action.doubts
     if problem.log.data.continuous:
         check_continuous(findings, trial)
     elif (candidate.action.group or candidate.claims.factors) and not candidate.action.irregular:
@@ -138,9 +150,12 @@ def _examine(trial: Trial) -> Findings:
         check_rows(findings, trial, check_residuals(findings, trial))
     if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
-    return _refuted(findings, clashes, candidate) if clashes and not findings.passed else findings
+    return _refuted(findings, clashes, trial, states) if clashes and not findings.passed else findings
 
 
-def _refuted(findings: Findings, clashes: Sequence[Clash], candidate: Candidate) -> Findings:
-    actions = {candidate.dynamics.labels[clash.action] for clash in clashes}
-    return replace(findings, refutations=describe(clashes, candidate), refuted_actions=actions, is_final=True)
+def _refuted(findings: Findings, clashes: Sequence[Clash], trial: Trial, states: np.ndarray) -> Findings:
+    actions = {trial.candidate.dynamics.labels[clash.action] for clash in clashes}
+    is_random = any(clash.shares_source for clash in clashes)
+    look_alikes = by_history(trial.graph, states, None) if is_random else None
+    refutations = [look_alikes] if look_alikes else describe(clashes, trial.candidate)
+    return replace(findings, refutations=refutations, refuted_actions=actions, is_final=True)

@@ -1,0 +1,142 @@
+"""Try a few guesses at the actions' roles, and keep the group that leaves the least to be listed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from symfactor.algebra.lattice import find
+from symfactor.algebra.permutations import UNKNOWN, is_regular
+from symfactor.algebra.product import Product
+from symfactor.discovery.action import Departures
+from symfactor.discovery.exceptions.factors import product_of, with_relations
+from symfactor.discovery.exceptions.forest import Forest
+from symfactor.discovery.exceptions.geometry import Geometry
+from symfactor.discovery.exceptions.layers import align
+from symfactor.discovery.exceptions.links import CERTAIN, SURE, Links, links_of
+from symfactor.discovery.exceptions.loops import Loops
+from symfactor.discovery.exceptions.placement import Placement, place
+from symfactor.discovery.exceptions.relations import relations
+from symfactor.discovery.exceptions.roles import Roles, guesses
+from symfactor.discovery.exceptions.tables import heading, permuted_points
+from symfactor.problem.transition_table import TransitionTable
+
+MOST_ACTIONS, MOST_PAIRS, MOST_WORDS = 1000, 2 * 10**7, 10**8
+MOST_JUMPING = 0.5
+"""An action that jumps in a larger share of its moves is no member of the group."""
+DOUBTED = 0.6
+"""What is left of the odds of a link that a short loop speaks against."""
+WITHHELD, LEAST_WITHHELD = 0.1, 4
+MOST_GUESSES = 8
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """`listed` counts the moves that have to be written down one by one, and `jumping` the actions with too many."""
+
+    roles: Roles
+    geometry: Geometry
+    placement: Placement
+    listed: float
+    jumping: frozenset[int]
+
+
+def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -> tuple[Product, Departures] | None:
+    """For states with these `looks` (n, p)."""
+    count = len(log.labels)
+    if count > MOST_ACTIONS or count * log.size > MOST_PAIRS or (log.sources == log.targets).all():
+        return None
+    links = links_of(log)
+    loops = Loops.of(links.table(), links.stays)
+    best = min(islice(_fits(links, loops, looks, rng), MOST_GUESSES), key=lambda fit: fit.listed, default=None)
+    if best is None:
+        return None
+    geometry, is_member = best.geometry, np.isin(links.actions, best.roles.actions)
+    moves = links.select(is_member & best.placement.agrees(geometry, links))
+    placement = align(geometry, best.placement, moves, links.select(~is_member).likely(), looks)
+    if (product := product_of(geometry, placement, looks, list(log.labels))) is None or not product.factors:
+        return None
+    others = sorted(set(links.likely().actions.tolist()).difference(*product.parts))
+    return product, Departures(others, placement.is_guessed, _forecasts(best, links, looks, rng))
+
+
+def _fits(links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> Iterator[_Fit]:
+    """One for each guess that works, until no later guess can list less."""
+    made, tried, least = (loops.table != UNKNOWN).sum(1), set[Roles](), np.inf
+    waiting = list(guesses(loops))
+    while waiting:
+        roles = waiting.pop(0)
+        if roles.actions and roles not in tried and np.delete(made, roles.actions).sum() < least:
+            tried.add(roles)
+            if fit := _fit(roles, links, loops, looks, rng):
+                waiting[:0] = islice(guesses(loops, fit.jumping), 2 * bool(fit.jumping))
+                if not fit.jumping and fit.placement.separates_states():
+                    least = min(least, fit.listed)
+                    yield fit
+
+
+def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> _Fit | None:
+    count, made = len(loops.table), (loops.table != UNKNOWN).sum(1)
+    confirmed, doubted = loops.judge(roles.actions, roles.commute(count))
+    links = links.select(np.isin(links.actions, roles.actions))
+    is_likely = loops.table[links.actions, links.sources] == links.targets
+    is_confirmed, is_doubted = (is_likely & marks[links.actions, links.sources] for marks in (confirmed, doubted))
+    links = replace(links, odds=links.odds * np.where(is_doubted, DOUBTED, 1))
+    is_firm = is_likely & ~is_doubted & (is_confirmed | (links.chances >= SURE))
+    free = _free_geometry(roles, links.select(is_firm), loops, rng)
+    if free is None or len(free.steps) * links.size > MOST_WORDS:
+        return None
+    likely, distrust = links.select(is_likely), (2 * is_doubted + ~is_firm + 0.5 * ~is_confirmed)[is_likely]
+    geometry = None
+    # A jump in the forest can hide a relation, so the search is repeated without the links that turn out to be jumps.
+    for _ in range(2):
+        forest, earlier = Forest.of(likely, distrust), geometry
+        geometry = with_relations(free, relations(free, likely, forest, loops.undoes))
+        if earlier and np.array_equal(np.sort(earlier.sizes), np.sort(geometry.sizes)):
+            geometry = earlier
+            break
+        reckoned = Placement(forest.positions(geometry, links.stays), forest.trees, np.zeros(links.size, bool))
+        is_reckoned = reckoned.agrees(geometry, links)
+        if is_reckoned[is_likely].mean() < 1 - MOST_JUMPING:
+            return None
+        placement = place(geometry, links, links.select(is_firm & is_reckoned), looks)
+        agrees = placement.agrees(geometry, likely)
+        if agrees[forest.used].all():
+            break
+        distrust = distrust + 4 * ~agrees
+    assert geometry is not None
+    jumps = np.bincount(likely.actions[~agrees], minlength=count)
+    tables = sum(table.table.size for table in geometry.tables[1:] if not is_regular(table.table))
+    listed = 1.5 * jumps.sum() + np.delete(made, roles.actions).sum() + tables
+    return _Fit(roles, geometry, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist()))
+
+
+def _free_geometry(roles: Roles, firm: Links, loops: Loops, rng: np.random.Generator) -> Geometry | None:
+    tables, shifting = [], list(roles.shifts)
+    for cluster in map(list, roles.clusters):
+        turning = heading(cluster, loops)
+        # Few states may be folded into a table that closes by chance, where the moves have ends.
+        has_ends = turning and loops.returning[turning[1]].max() < MOST_JUMPING
+        if not has_ends and (table := permuted_points(cluster, firm, rng)):
+            tables.append(table)
+        elif turning:
+            tables, shifting = [*tables, turning[0]], [*shifting, *turning[1]]
+        else:
+            return None
+    return Geometry.free(tables, sorted(shifting), len(loops.table))
+
+
+def _forecasts(fit: _Fit, links: Links, looks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(3, H) states, actions, and the states that they lead to, by a group that was found again without those pairs."""
+    likely = links.select(np.isin(links.actions, fit.roles.actions) & (links.odds >= CERTAIN)).likely()
+    spare = np.flatnonzero(~Forest.of(likely, rng.random(len(likely))).used)
+    count = max(int(WITHHELD * len(spare)), min(LEAST_WITHHELD, (len(spare) + 1) // 3))
+    withheld = likely.select(rng.choice(spare, count, replace=False))
+    hidden = np.isin(links.sources * links.size + links.targets, withheld.sources * links.size + withheld.targets)
+    rest, ends = links.select(~hidden), np.full(count, UNKNOWN)
+    if again := _fit(fit.roles, rest, Loops.of(rest.table(), rest.stays), looks, rng):
+        positions, layers = again.placement.positions, again.placement.layers
+        moved = again.geometry.step(positions[withheld.sources], withheld.actions)
+        ends = find(np.column_stack([moved, layers[withheld.sources]]), np.column_stack([positions, layers]))
+    return np.array([withheld.sources, withheld.actions, ends])

@@ -1,0 +1,124 @@
+"""One set of coordinates for all the layers: sets of states that no move of the group joins.
+
+A layer is laid over the others where its walls, its looks and the other actions that lead into it agree best.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from symfactor.algebra.lattice import find
+from symfactor.algebra.permutations import UNKNOWN, path_to
+from symfactor.clock import check_time
+from symfactor.discovery.exceptions.forest import Forest
+from symfactor.discovery.exceptions.geometry import Geometry
+from symfactor.discovery.exceptions.links import Links
+from symfactor.discovery.exceptions.placement import Placement
+from symfactor.discovery.exceptions.trend import WEIGHT, Trend
+
+MOST_STARTS, COMPARED, COMPONENTS = 40_000, 100, 64
+WORK = 3 * 10**7
+"""Pairs of a state and a place for it that are compared, over all layers."""
+OVERLAP, SAME_WALL, OTHER_WALL, SAME_LOOK, CARRIED = 0.3, 1.0, -2.0, 3.0, 6.0
+"""Log-odds: for a position that both have, an action blocked in both or in one, a look, and another action's link."""
+
+
+def align(geometry: Geometry, placement: Placement, moves: Links, others: Links, looks: np.ndarray) -> Placement:
+    """`moves` are the links that agree with the placement, `others` those of other actions, and `looks` (n, p)."""
+    if not placement.layers.any():
+        return placement
+    forest = Forest.of(moves)
+    overlay = _Overlay(geometry, forest, moves, others, looks)
+    positions, layers = placement.positions.copy(), forest.trees.copy()
+    members = np.split(
+        forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
+    )
+    first, *rest = sorted(members, key=len, reverse=True)
+    trend = Trend.of(positions[first], geometry.all_sizes, looks[first])
+    overlay.add(first, positions[first])
+    for states in rest:
+        check_time()
+        start = overlay.best_start(states, positions[states], trend, WORK // len(members))
+        positions[states] = np.concatenate(overlay.walk(states, start[None]))
+        # The observations may show that it is no other layer, but a room that no door leads to.
+        if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
+            is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
+            layers[states] = layers[first[0]] if is_free else layers[states]
+        overlay.add(states, positions[states])
+    return replace(placement, positions=positions, layers=np.unique(layers, return_inverse=True)[1])
+
+
+class _Overlay:
+    """What the layers so far show at each of their positions."""
+
+    def __init__(self, geometry: Geometry, forest: Forest, moves: Links, others: Links, looks: np.ndarray) -> None:
+        self.geometry, self.forest, self.others, self.all_looks = geometry, forest, others, looks
+        goes = moves.table() != UNKNOWN
+        self.all_walls = (1 * moves.stays - goes)[goes.any(1)].T
+        self.positions = np.zeros((0, len(geometry.all_sizes)), np.int64)
+        self.walls, self.looks = self.all_walls[:0], looks[:0]
+        self.places = np.full(moves.size, UNKNOWN)
+
+    def add(self, states: np.ndarray, positions: np.ndarray) -> None:
+        places = find(positions, self.positions) if len(self.positions) else np.full(len(states), UNKNOWN)
+        is_new, looks = places == UNKNOWN, self.all_looks[states]
+        if not is_new.all():
+            looks = looks - (looks[~is_new] - self.looks[places[~is_new]]).mean(0)
+            self.walls[places[~is_new]] += self.all_walls[states[~is_new]]
+        places[is_new] = len(self.positions) + np.arange(is_new.sum())
+        self.places[states], self.positions = places, np.vstack([self.positions, positions[is_new]])
+        self.walls, self.looks = (
+            np.vstack([self.walls, self.all_walls[states[is_new]]]),
+            np.vstack([self.looks, looks[is_new]]),
+        )
+
+    def walk(self, states: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+        """For states that each come after their parent, their positions (C, c) from each of the first one's (C, c)."""
+        forest, found = self.forest, {int(states[0]): starts}
+        for state in states[1:].tolist():
+            found[state] = self.geometry.step(found[forest.parents[state]], forest.actions[state], forest.back[state])
+        return [*found.values()]
+
+    def best_start(self, states: np.ndarray, positions: np.ndarray, trend: Trend | None, work: int) -> np.ndarray:
+        """(c,) the position for the first of a layer's states, which now lie at `positions`."""
+        ends = np.concatenate(
+            [[self.others.sources, self.others.targets], [self.others.targets, self.others.sources]], 1
+        )
+        inside, outside = ends[:, np.isin(ends[0], states) & (self.places[ends[1]] != UNKNOWN)][:, :COMPARED]
+        starts = self._starts()
+        # The states nearest the first, and the ways to those that tell most: at the edges, and where links come in.
+        telling = np.concatenate([states[positions.argmin(0)], states[positions.argmax(0)], inside[:8]])
+        ways = [path_to(state, self.forest.parents, np.arange(len(self.places))) for state in telling]
+        near = states[: int(np.clip(work // len(starts), 8, COMPARED))]
+        states = states[np.isin(states, np.concatenate([near, *ways]))]
+        walked = dict(zip(states.tolist(), self.walk(states, starts), strict=True))
+        places = dict(zip(walked, find(np.array([*walked.values()]), self.positions), strict=True))
+        odds = sum(self._agreement(state, places) for state in places)
+        for state, other in zip(inside.tolist(), outside.tolist(), strict=True):
+            odds += CARRIED * (places[state] == self.places[other]) if state in places else 0
+        for state in near[:4].tolist() if trend else ():
+            odds += len(states) * trend.odds(walked[state], self.all_looks[[state]], in_any_layer=True) if trend else 0
+        return starts[np.argmax(odds)]
+
+    def _agreement(self, state: int, places: dict[int, np.ndarray]) -> np.ndarray:
+        """(C,) for one state, at each of its places among the positions so far."""
+        walls, own, parent = np.sign(self.walls), self.all_walls[state], int(self.forest.parents[state])
+        odds = OVERLAP + SAME_WALL * ((walls > 0) @ (1.0 * (own > 0))) + OTHER_WALL * (walls * own < 0).sum(1)
+        here, before = places[state], places[parent]
+        if parent == state:
+            return np.where(here == UNKNOWN, 0, odds[here])
+        # A layer may change every look alike, so only the change along a move is compared.
+        change = self.all_looks[state, :COMPONENTS] - self.all_looks[parent, :COMPONENTS]
+        theirs = self.looks[here, :COMPONENTS] - self.looks[before, :COMPONENTS]
+        likeness = theirs @ change / (np.square(theirs).sum(1) + change @ change + 1e-30) * 2
+        odds = np.where(here == UNKNOWN, 0, odds[here] + SAME_LOOK * likeness * (before != UNKNOWN))
+        return np.where((here == before) & (here != UNKNOWN), -np.inf, odds)
+
+    def _starts(self) -> np.ndarray:
+        """(C, c) every position in the box round those so far, or only those if it is large."""
+        is_axis = self.geometry.all_sizes == 0
+        low = np.where(is_axis, self.positions.min(0) - 1, 0)
+        sizes = np.where(is_axis, np.ptp(self.positions, axis=0) + 3, self.geometry.all_sizes)
+        if np.prod(sizes, dtype=float) > MOST_STARTS:
+            return self.positions
+        return low + np.indices(sizes.tolist()).reshape(len(sizes), -1).T

@@ -1,0 +1,93 @@
+"""What the shortest loops say, by a vote: which actions commute or undo each other, and which links look wrong."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from symfactor.algebra.permutations import UNKNOWN
+from symfactor.clock import check_time
+
+MOSTLY = 0.6
+VOTES = 4 * 10**7
+"""Squares that are traced in all."""
+LONGEST_TURN = 24
+
+
+@dataclass(frozen=True)
+class Loops:
+    """For a table (m, n) of the moves that go somewhere.
+
+    Attributes:
+        closed, broken: (m, m) the squares at which two actions were seen to commute, and seen not to.
+        undoes: (m, m) whether the second action mostly undoes the first.
+        merging: (m,) the share of an action's moves that end where another of them does.
+        returning: (m,) of its runs that come back or meet a wall, the share that come back.
+    """
+
+    table: np.ndarray
+    stays: np.ndarray
+    closed: np.ndarray
+    broken: np.ndarray
+    undoes: np.ndarray
+    merging: np.ndarray
+    returning: np.ndarray
+
+    @staticmethod
+    def of(table: np.ndarray, stays: np.ndarray) -> "Loops":
+        count, size = table.shape
+        moves, some = _padded(table), np.arange(0, size, count * table.size // VOTES + 1)
+        closed, broken, undoes = np.zeros((3, count, count))
+        for action in range(count):
+            check_time()
+            one_way, other_way = moves[:, moves[action, some]], moves[action, moves[:, some]]
+            is_known = (one_way != UNKNOWN) & (other_way != UNKNOWN)
+            closed[action], broken[action] = ((is_known & ((one_way == other_way) == way)).sum(1) for way in (1, 0))
+            undoes[action] = (one_way == some).sum(1) > MOSTLY * (one_way != UNKNOWN).sum(1) + 0.5
+        made = (table != UNKNOWN).sum(1)
+        merging = 1 - np.array([len(np.unique(row[row != UNKNOWN])) for row in table]) / made.clip(1)
+        return Loops(table, stays, closed, broken, undoes > 0, merging * (made > 0), _returning(moves, stays))
+
+    def judge(self, actions: list[int], commute: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(m, n) whether a short loop of these actions confirms each move, and whether any casts doubt on it."""
+        moves, size = _padded(self.table), self.table.shape[1]
+        confirmed, doubted = np.zeros((2, *moves.shape), bool)
+        for action in actions:
+            arrivals = np.bincount(moves[action] % (size + 1), minlength=size + 1)
+            doubted[action] = arrivals[moves[action]] > 1
+            for inverse in np.intersect1d(np.flatnonzero(self.undoes[action]), actions):
+                back = moves[inverse, moves[action]]
+                confirmed[action] |= back == np.arange(size + 1)
+                doubted[action] |= (back != np.arange(size + 1)) & (back != UNKNOWN)
+                doubted[action, :size] |= self.stays[inverse, self.table[action]]
+        pairs = [pair for pair in combinations(actions, 2) if commute[pair] and not self.undoes[pair]]
+        for first, second in pairs[:: len(pairs) * size // VOTES + 1]:
+            check_time()
+            one_way, other_way = moves[second, moves[first]], moves[first, moves[second]]
+            is_known = (one_way != UNKNOWN) & (other_way != UNKNOWN)
+            for own, other in ((first, second), (second, first)):
+                closes, breaks = np.zeros((2, size + 1), bool)
+                for marks, corners in ((closes, one_way == other_way), (breaks, one_way != other_way)):
+                    corners = np.flatnonzero(corners & is_known)
+                    marks[corners] = marks[moves[other, corners]] = True
+                confirmed[own] |= closes
+                doubted[own] |= breaks & ~closes
+        return confirmed[:, :-1], doubted[:, :-1]
+
+
+def _padded(table: np.ndarray) -> np.ndarray:
+    """With a last column where UNKNOWN points, so that a lost trace stays lost."""
+    return np.pad(table, ((0, 0), (0, 1)), constant_values=UNKNOWN)
+
+
+def _returning(moves: np.ndarray, stays: np.ndarray) -> np.ndarray:
+    shares = np.ones(len(moves))
+    for action, row in enumerate(moves):
+        starts = np.flatnonzero(row != UNKNOWN)[:5000]
+        here, returned, stopped = row[starts], 0, 0
+        for _ in range(LONGEST_TURN):
+            returned, stopped = returned + (here == starts).sum(), stopped + stays[action, here].sum()
+            going = (here != starts) & (row[here] != UNKNOWN)
+            starts, here = starts[going], row[here[going]]
+        shares[action] = (returned + 1e-3) / (returned + stopped + len(starts) + 1e-3)
+    return shares

@@ -1,0 +1,113 @@
+"""Where a log departs from a model's matrices: each state's moves, as the rows and the matrices together give them."""
+
+import numpy as np
+
+from symfactor.algebra.coordinates import finite_coordinates
+from symfactor.algebra.lattice import keys
+from symfactor.algebra.permutations import UNKNOWN
+from symfactor.candidate import Candidate
+from symfactor.clock import check_time
+from symfactor.data.frames import distinct
+from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.problem.transition_table import TransitionTable
+from symfactor.verify.walls import generalise
+
+ROUNDS = 4
+STRAY, RARE_JUMP = 1e-4, 1e-3
+"""The chances of an outcome that no move gives, and that a given move is a jump."""
+LEAST_SLIPS = 2
+"""Fewer rows do not show that one action slips into another."""
+
+
+def same_latents(latents: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """(N,) the place of each of the latents (N, d) `among` exact ones (n, d), or UNKNOWN."""
+    direction = np.random.default_rng(0).normal(size=among.shape[1])
+    known = among @ direction
+    order = np.argsort(known)
+    places = order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, latents @ direction)]
+    return np.where(np.abs(latents - among[places]).max(1) < 1e-7, places, UNKNOWN)
+
+
+def chart_of(candidate: Candidate, log: TransitionTable) -> Chart:
+    """`log` is between the states that the candidate lists."""
+    claims, dynamics, states = candidate.claims, candidate.dynamics, np.arange(log.size)
+    assert claims.states is not None and claims.departures is not None
+    expected = np.array([same_latents(claims.states @ matrix.T, claims.states) for matrix in dynamics.matrices])
+    is_other = np.isin(np.arange(len(expected)), claims.departures.other_actions)[:, None]
+    tries = np.zeros(expected.shape)
+    np.add.at(tries, (log.actions, log.sources), log.counts)
+    moves, slips = _own_moves(log, expected, tries, is_other)
+    is_seen = np.isin(states * log.size + moves, log.sources * log.size + log.targets) & (moves != UNKNOWN)
+    # Where actions slip, any of them may show where another's move leads.
+    is_slipped_into = (slips[:, :-1] > 0).sum(0)[:, None] > 1
+    is_logged = is_seen & ((tries > 0) | (is_slipped_into & (moves != states)))
+    rows = np.full(moves.shape, -1)
+    order = np.lexsort((-log.rows, log.targets == moves[log.actions, log.sources]))
+    rows[log.actions[order], log.sources[order]] = log.rows[order]
+    visits = np.bincount(np.append(log.sources, log.targets), np.tile(log.counts, 2), log.size).astype(np.int64)
+    coordinates = finite_coordinates(claims.factors, dynamics.labels, dynamics.matrices, claims.states, claims.states)
+    layers = np.unique(claims.states[:, claims.static_dims].sum(1), return_inverse=True)[1]
+
+    is_stopped = (moves == states) & (expected != states) & ~is_other
+    walls, is_inferred = generalise(is_stopped, is_logged, expected, visits, np.column_stack([coordinates, layers]))
+    walls &= ~is_other & (expected != states)
+    moves = np.where(is_logged, moves, np.where(walls, states, expected))
+    kinds = np.select(
+        [np.broadcast_to(is_other, moves.shape), walls, moves == UNKNOWN, moves != expected],
+        [Kind.OTHER, Kind.BLOCKED, Kind.UNCHARTED, Kind.JUMP],
+    )
+    sources = np.select([is_logged, is_inferred & ~is_other], [Source.LOGGED, Source.INFERRED])
+    is_guessed = np.pad(claims.departures.is_guessed, (0, log.size - len(claims.departures.is_guessed)))
+    moves, kinds, sources = np.where(moves == UNKNOWN, states, moves), kinds.astype(np.int8), sources.astype(np.int8)
+    return Chart(claims.states, coordinates, layers, visits, is_guessed, moves, kinds, sources, rows, slips)
+
+
+def _own_moves(
+    log: TransitionTable, expected: np.ndarray, tries: np.ndarray, is_other: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each action's own move (m, n), and the chances (m, m + 1) that it slips, given the group's moves (m, n).
+
+    A wall or a jump is more than the slips account for. So the two are estimated in turn.
+    """
+    count, states, usual = len(expected), np.arange(log.size), log.outcomes()
+    moves, slips = np.where(usual == UNKNOWN, expected, usual), np.eye(count, count + 1)
+    if len(log.rows) == np.count_nonzero(tries):
+        return moves, slips
+    off = log.select((log.sources != log.targets) & (log.targets != expected[:, log.sources]).all(0)).outcomes()
+    moves, slips = np.where(is_other, moves, expected), (1 + count * slips) / (2 * count + 1)
+    for _ in range(ROUNDS):
+        slips = _slips(log, np.where(moves == UNKNOWN, states, moves), slips)
+        chances = STRAY + (slips[log.actions, :-1] * (moves.T[log.sources] == log.targets[:, None])).sum(1)
+        chances += slips[log.actions, -1] * (log.sources == log.targets)
+        for action, own in enumerate(moves):
+            check_time()
+            gives = slips[log.actions, action]
+            without = (chances - gives * (own[log.sources] == log.targets)).clip(STRAY)
+            gains = log.counts * np.log1p(gives / without)
+            options = np.array([expected[action], states, off[action], usual[action]])
+            scores = np.array(
+                [np.bincount(log.sources, gains * (o[log.sources] == log.targets), log.size) for o in options]
+            )
+            blocked = np.clip((own == states)[(tries[action] > 0) & (expected[action] != UNKNOWN)].mean(), 0.02, 0.5)
+            priors = np.where(options == states, np.log(blocked), np.log(RARE_JUMP)) * ~is_other[action]
+            # A move off the chart would have led to a state that the log showed.
+            priors[0], priors[1] = -1e-9 * is_other[action], priors[1] * (expected[action] != UNKNOWN)
+            own[:] = options[(scores + priors).argmax(0), states]
+            chances = without + gives * (own[log.sources] == log.targets)
+    slips = _slips(log, np.where(moves == UNKNOWN, states, moves), slips)
+    slips *= (slips * tries.sum(1, keepdims=True) > LEAST_SLIPS - 0.5) | np.eye(count, count + 1, dtype=bool)
+    return moves, slips / slips.sum(1, keepdims=True)
+
+
+def _slips(log: TransitionTable, moves: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """(m, m + 1) by expectation maximisation."""
+    fits = np.column_stack([moves.T[log.sources], log.sources]) == log.targets[:, None]
+    kinds, same, _ = distinct(keys(np.column_stack([log.actions, np.packbits(fits, 1)])))
+    fits, actions, counts, slips = fits[kinds], log.actions[kinds], np.bincount(same, log.counts), start + 1e-3
+    for _ in range(100):
+        shares = slips[actions] * fits
+        # What the action's own move accounts for is no sign of a slip.
+        slips = 0.5 * np.eye(*slips.shape)
+        np.add.at(slips, actions, shares * (counts / shares.sum(1).clip(1e-30))[:, None])
+        slips /= slips.sum(1, keepdims=True)
+    return slips

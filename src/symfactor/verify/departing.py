@@ -1,0 +1,123 @@
+"""The rows that depart from the group, sorted by kind: counted for the structure, and located for the reasons."""
+
+from functools import cached_property
+
+import numpy as np
+
+from symfactor.candidate import Claims
+from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.problem.transition_table import TransitionTable
+from symfactor.record import Contradiction
+from symfactor.structure import Exceptions, quoted
+
+EXAMPLES = 3
+
+
+class Departing:
+    def __init__(self, log: TransitionTable, chart: Chart, claims: Claims) -> None:
+        self.log, self.chart, self.claims = log, chart, claims
+        kinds, is_own = chart.kinds[log.actions, log.sources], chart.moves[log.actions, log.sources] == log.targets
+        is_own &= chart.sources[log.actions, log.sources] == Source.LOGGED
+        is_slip = ~is_own & (log.sources == log.targets)
+        is_near = np.zeros(len(is_own), bool)
+        for action, (moves, own_kinds) in enumerate(zip(chart.moves, chart.kinds, strict=True)):
+            arrives = moves[log.sources] == log.targets
+            is_slip |= (
+                ~is_own & arrives & ((own_kinds[log.sources] == Kind.GROUP) | (chart.slips[log.actions, action] > 0))
+            )
+            is_near |= arrives & (own_kinds[log.sources] == Kind.GROUP)
+        is_jump = np.where(is_own, kinds == Kind.JUMP, ~is_slip & (kinds != Kind.OTHER))
+        self.is_random = bool((~is_own).any())
+        self.blocked, self.slips = log.select(is_own & (kinds == Kind.BLOCKED)), log.select(is_slip)
+        self.others = log.select((kinds == Kind.OTHER) & (log.sources != log.targets))
+        # A diagonal that slides along a wall ends beside its start, which takes few bits to say.
+        self.jumps, self.far_jumps = log.select(is_jump), log.select(is_jump & ~is_near)
+
+    def exceptions(self) -> Exceptions:
+        pairs = len(np.unique(self.jumps.sources * len(self.log.labels) + self.jumps.actions))
+        return Exceptions(len(self.blocked.rows), pairs, self._slip_rate, self._labels(self.others))
+
+    def reasons(self) -> list[Contradiction]:
+        counts, found = self.exceptions(), []
+        for rows, count, one, many in (
+            (self.blocked, counts.blocked, "move is blocked, as by a wall", "moves are blocked, as by walls"),
+            (
+                self.jumps,
+                counts.jumps,
+                "move jumps to another place than the group's",
+                "moves jump to other places than the group's",
+            ),
+        ):
+            if count:
+                found.append(self._located(f"{count:,} {many if count > 1 else one}", rows))
+        if counts.slip_rate:
+            share = f"{100 * counts.slip_rate:.2g}% of the rows"
+            found.append(self._located(f"{share} slip, and have the outcome of another action or of none", self.slips))
+        if counts.other_actions:
+            verb = "belong to no group, and are" if len(counts.other_actions) > 1 else "belongs to no group, and is"
+            first = self._first(self.others).rows.tolist()
+            message = f"{quoted(counts.other_actions, 20)} {verb} kept as a table (rows {quoted(first)})."
+            found.append(Contradiction(message, first))
+        return found
+
+    def notes(self) -> list[str]:
+        chart, notes = self.chart, []
+        if layers := int(chart.layers.max()):
+            notes.append(
+                f"The states lie in {layers + 1:,} layers, which no move of the group joins. The layers share their "
+                "coordinates as their walls, their looks and the moves between them agree best."
+            )
+        if chart.is_guessed.any():
+            rows = np.unique(self.log.rows[chart.is_guessed[self.log.targets] | chart.is_guessed[self.log.sources]])
+            notes.append(
+                f"The coordinates of {chart.is_guessed.sum():,} of the states are a best guess, as the log hardly "
+                f"shows them (rows {quoted(rows.tolist(), EXAMPLES)})."
+            )
+        column = 0
+        for factor in self.claims.factors:
+            own = np.isin(np.arange(len(self.log.labels)), [*map(self.log.labels.index, factor.actions)])
+            for block in factor.parts or [factor]:
+                if block.group == "Z" and not all(self.ends_seen(column, own)):
+                    notes.append(
+                        f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer."
+                    )
+                column += 1
+        return notes
+
+    def ends_seen(self, column: int, actions: np.ndarray) -> list[bool]:
+        """At each end of an axis, whether one of its actions (m,) was refused there, or the walk ended."""
+        chart, values = self.chart, self.chart.coordinates[:, column]
+        is_refused = (chart.sources == Source.LOGGED) & np.isin(chart.kinds, [Kind.BLOCKED, Kind.JUMP])
+        steps = np.where(chart.kinds == Kind.GROUP, values[chart.moves] - values, 0)[actions]
+        seen = []
+        for end, outward in ((values.min(), (steps < 0).any(1)), (values.max(), (steps > 0).any(1))):
+            is_there = (values == end) & (chart.visits > 0)
+            is_final = chart.is_terminal[is_there].all() and chart.visits[is_there].sum() >= EXAMPLES
+            seen.append(bool(is_refused[actions][outward][:, is_there].any() or is_final))
+        return seen
+
+    @cached_property
+    def _slip_rate(self) -> float:
+        return float(self.slips.counts.sum() / self.log.counts.sum())
+
+    def _labels(self, rows: TransitionTable) -> list[int | str]:
+        return [self.log.labels[action] for action in np.unique(rows.actions)]
+
+    def _first(self, rows: TransitionTable) -> TransitionTable:
+        """The earliest few, of different actions where there are several."""
+        order = np.argsort(rows.rows)
+        is_later = ~np.isin(np.arange(len(order)), np.unique(rows.actions[order], return_index=True)[1])
+        return rows.select(np.sort(order[np.argsort(is_later, kind="stable")[:EXAMPLES]]))
+
+    def _located(self, what: str, rows: TransitionTable) -> Contradiction:
+        first, examples = self._first(rows), []
+        for source, action, target, row in zip(first.sources, first.actions, first.targets, first.rows, strict=True):
+            start, end = (f"({', '.join(map(str, self.chart.coordinates[state]))})" for state in (source, target))
+            where = f"at {start}" if source == target else f"from {start} to {end}"
+            examples.append(f"{self.log.labels[action]!r} {where} in row {row}")
+        if len(rows.rows) > len(examples):
+            return Contradiction(
+                f"{what}, among {quoted(self._labels(rows), 20)}. For example: {'; '.join(examples)}.",
+                first.rows.tolist(),
+            )
+        return Contradiction(f"{what}: {'; '.join(examples)}.", first.rows.tolist())

@@ -1,0 +1,157 @@
+"""Anything is a group once enough is called an exception. These checks ask whether the group has earned its place."""
+
+import math
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from symfactor.algebra.permutations import components
+from symfactor.candidate import Candidate
+from symfactor.dynamics import FiniteDynamics
+from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.problem.transition_table import TransitionTable
+from symfactor.structure import Factor, quoted
+from symfactor.verify import limits
+from symfactor.verify.charting import chart_of
+from symfactor.verify.claims import check_parts
+from symfactor.verify.departing import Departing
+from symfactor.verify.findings import Explanation, Findings
+from symfactor.verify.look_alikes import by_history, by_position
+from symfactor.verify.residuals import check_residuals
+from symfactor.verify.trial import Trial
+
+_REFUSED = "No group with exceptions was accepted either: "
+
+
+def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, states: np.ndarray) -> None:
+    """`log` is between the candidate's listed states, and `states` (F,) says which of them each frame shows."""
+    candidate, dynamics = trial.candidate, trial.candidate.dynamics
+    assert candidate.claims.states is not None and isinstance(dynamics, FiniteDynamics)
+    log = replace(log, size=len(candidate.claims.states))
+    chart = chart_of(candidate, log)
+    departing = Departing(log, chart, candidate.claims)
+    if departing.is_random and (
+        alike := by_position(log, chart, dynamics.matrices) or by_history(trial.graph, states, chart)
+    ):
+        findings.doubts.append(alike.message)
+    _check_description(findings, candidate, departing)
+    _check_forecasts(findings, candidate, chart)
+    _check_factors(findings, candidate, departing)
+    _check_slips(findings, candidate, chart)
+    check_parts(findings, candidate)
+    check_residuals(findings, trial)
+    guessed = log.counts[chart.is_guessed[log.sources] | chart.is_guessed[log.targets]].sum() / log.counts.sum()
+    doubt = f"{_REFUSED}the log leaves the place of {chart.is_guessed.sum():,} states in doubt. Log more transitions."
+    findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
+    if findings.passed and not findings.gaps:
+        findings.refutations, findings.notes = departing.reasons(), [*findings.notes, *departing.notes()]
+        findings.explanation = Explanation(departing.exceptions(), replace(dynamics, chart=chart))
+
+
+def _check_description(findings: Findings, candidate: Candidate, departing: Departing) -> None:
+    """The bare table names each move's end. The group saves that for each move that closes a loop, and lists the rest.
+
+    Any table has moves that undo each other, so those save half.
+    """
+    chart, everything = departing.chart, np.ones(len(departing.chart.moves), bool)
+    name_bits = math.log2(max(2, np.count_nonzero(chart.visits)))
+    loops, closing = _loops(chart, everything)
+    saved, jumps = (loops + closing) / 2 * name_bits, _list_bits(departing.far_jumps.targets, name_bits / 2)
+    tables = sum(_table_bits(factor) for factor in candidate.claims.factors)
+    is_other = (chart.kinds == Kind.OTHER) & (chart.moves != np.arange(len(chart.visits)))
+    others = sum(_list_bits(row[own], 0) for row, own in zip(chart.moves, is_other, strict=True))
+    listed = jumps + max(0.0, others - chart.layers.max() * name_bits)
+    doubt = f"{_REFUSED}it would be hardly shorter than the bare table, with {departing.exceptions()}."
+    findings.require(
+        "share of the table that is still listed", listed / (listed + saved + 1e-9), limits.MOST_LISTED, doubt
+    )
+    findings.require("bits of the group and its jumps", jumps + tables + limits.LEAST_SAVED, saved, doubt)
+
+
+def _list_bits(targets: np.ndarray, each: float) -> float:
+    return len(targets) * (each + math.log2(max(1, len(np.unique(targets)))))
+
+
+def _table_bits(factor: Factor) -> float:
+    """A factor's own table, or else a presentation of its group, which is short where the group is small."""
+    points, actions = factor.states or 1, len(factor.actions)
+    if (factor.group or "").startswith(("Z", "C")):
+        return actions
+    return min((actions - 1) * points * math.log2(points), actions * math.log2(factor.order or math.inf) ** 2 / 2)
+
+
+def _loops(chart: Chart, actions: np.ndarray) -> tuple[int, int]:
+    """The independent loops of some actions' (m,) logged moves that obey the group: without and with those of two."""
+    size = len(chart.visits)
+    is_move = (chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED) & (chart.moves != np.arange(size))
+    sources, targets = np.nonzero(is_move[actions])[1], chart.moves[actions][is_move[actions]]
+    forest = size - components(size, sources, targets).max() - 1
+    return len(np.unique(np.minimum(sources, targets) * size + np.maximum(sources, targets))) - forest, len(
+        sources
+    ) - forest
+
+
+def _check_forecasts(findings: Findings, candidate: Candidate, chart: Chart) -> None:
+    assert candidate.claims.departures is not None
+    states, actions, predicted = candidate.claims.departures.forecasts
+    missed = (chart.moves[actions, states] != predicted).mean() if len(states) else 1.0
+    doubt = f"{_REFUSED}found again without {len(states):,} of the log's moves, it missed {missed:.0%} of them."
+    findings.require("withheld moves not predicted", missed, limits.MOST_UNSEEN_MISSED, doubt)
+
+
+def _check_factors(findings: Findings, candidate: Candidate, departing: Departing) -> None:
+    """Walls can hide that two factors do not commute, that an axis is a dial, or that an action does something else."""
+    chart, labels, factors = departing.chart, candidate.dynamics.labels, candidate.claims.factors
+    members = [np.isin(np.arange(len(labels)), [*map(labels.index, factor.actions)]) for factor in factors]
+    own_loops, jumps = (
+        [_loops(chart, own)[0] for own in members],
+        np.bincount(departing.far_jumps.actions, minlength=len(labels)),
+    )
+    widths = np.cumsum([0, *(len(factor.parts) or 1 for factor in factors)])
+    for one, other in combinations(range(len(factors)), 2):
+        both = members[one] | members[other]
+        loops = _loops(chart, both)[0] - own_loops[one] - own_loops[other]
+        if loops < max(1, jumps[both].sum()) and not _fill_a_plane(chart, widths[[one, other]], jumps[both].sum()):
+            pair = " and ".join(f"[{quoted(factors[number].actions)}]" for number in (one, other))
+            findings.doubts.append(f"{_REFUSED}too few loops show that {pair} commute.")
+    for factor, own, loops, first in zip(factors, members, own_loops, widths, strict=False):
+        is_plane = len(factor.parts) > 1 and _fill_a_plane(chart, np.array([first, first + 1]), jumps[own].sum())
+        if factor.group and factor.group.count("Z") > 1 and loops < max(1, jumps[own].sum()) and not is_plane:
+            findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} move on a lattice.")
+        if factor.group == f"C{factor.states}" != "C2" and not loops:
+            findings.doubts.append(f"{_REFUSED}the log never goes round the dial of {quoted(factor.actions)}.")
+        for column, block in enumerate(factor.parts or [factor], first):
+            if block.group == "Z" and not any(departing.ends_seen(column, own)):
+                findings.doubts.append(f"{_REFUSED}the log shows no end of the axis of {quoted(factor.actions)}.")
+    obeyed = ((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED)).sum(1)
+    is_thin = (obeyed < min(limits.LEAST_TRANSITIONS, len(chart.visits) // 4)) & (chart.kinds[:, 0] != Kind.OTHER)
+    if thin := [labels[action] for action in np.flatnonzero(is_thin)]:
+        findings.doubts.append(f"{_REFUSED}the log shows too little of what {quoted(thin)} do. Log more of them.")
+
+
+def _fill_a_plane(chart: Chart, columns: np.ndarray, jumps: int) -> bool:
+    """A maze of corridors has no loop. That its states fit side by side in rows and columns is no chance, though."""
+    is_kept = (chart.visits > 0) & (chart.layers == np.bincount(chart.layers, chart.visits).argmax())
+    first, second = np.unique(chart.coordinates[is_kept][:, columns], axis=0).T
+    rectangles = len(first) - len(np.unique(first)) - len(np.unique(second)) + 1
+    return bool(rectangles >= limits.LEAST_RECTANGLES * (1 + 5 * jumps))
+
+
+def _check_slips(findings: Findings, candidate: Candidate, chart: Chart) -> None:
+    """Each action must still favour its own move, and differ from the others."""
+    labels, matrices = candidate.dynamics.labels, candidate.dynamics.matrices
+    slipping = np.flatnonzero((chart.slips.diagonal() < 0.8) & (chart.kinds[:, 0] != Kind.OTHER))
+    if not len(slipping):
+        return
+    same = np.unique(matrices.round(9).reshape(len(labels), -1) + 0.0, axis=0, return_inverse=True)[1].ravel()
+    chances = chart.slips[:, :-1] @ np.eye(same.max() + 1)[same]
+    is_move = ~np.isclose(matrices, np.eye(matrices.shape[1])).all((1, 2))
+    vague = []
+    for action in slipping[is_move[slipping]]:
+        shares = (moving := chances[:, np.unique(same[is_move])]) / moving.sum(1, keepdims=True).clip(1e-9)
+        overlap = np.minimum(shares[action], shares[(same != same[action]) & is_move]).sum(1).max(initial=0)
+        if overlap > limits.MOST_ALIKE or moving[action].max() > limits.MOST_RIVAL * chances[action, same[action]]:
+            vague.append(labels[action])
+    if findings.fails("actions that favour no move of their own", len(vague), 0):
+        findings.doubts.append(f"{_REFUSED}the outcomes hardly depend on which of {quoted(vague)} was taken.")
