@@ -72,7 +72,9 @@ def _charted(drawing, factors, matrices, shifts, latent, shape):
     kinds[:, is_end] = np.where(kinds[:, is_end] == Kind.GROUP, Kind.GROUP, Kind.UNCHARTED)
     zeros, latents = np.zeros(len(states), int), np.array([latent(*state) for state in states], float)
     slips = np.eye(len(labels), len(labels) + 1)
-    chart = Chart(latents, np.array(states), zeros, zeros + 1, zeros > 0, moves, kinds, sources, 0 * moves, slips)
+    chart = Chart(
+        latents, np.array(states), zeros, zeros + 1, zeros > 0, moves, kinds, sources, 0 * moves - is_end, slips
+    )
     dynamics = FiniteDynamics(labels, np.stack([matrices[label] for label in labels]).astype(float), chart=chart)
     exceptions = Exceptions(int((kinds == Kind.BLOCKED).sum()), int((kinds == Kind.JUMP).sum()))
     structure = Structure("not-a-group", ["Some moves are blocked."], latents.shape[1], factors)

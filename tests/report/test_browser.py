@@ -1,19 +1,38 @@
+import io
 import os
 import shutil
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgba_array
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from report import toys
+from report import mazes, toys
 
 from symfactor.report import render_report
-from symfactor.report.scene import Scene
+from symfactor.report.scene import FACTOR_COLOURS, NO_FACTOR_COLOUR, Scene
 
 PIXELS = """canvas => {
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
     copy.drawImage(canvas, 0, 0);
     return [...copy.getImageData(0, 0, canvas.width, canvas.height).data];
 }"""
+# Each piece of text: its words, its colour, its size as rendered, and the middle of its box on the page.
+TEXTS = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+    while (walker.nextNode()) {
+        const node = walker.currentNode, element = node.parentElement, style = getComputedStyle(element);
+        const range = document.createRange();
+        range.selectNode(node);
+        const box = range.getClientRects()[0], drawn = element.getScreenCTM?.();
+        if (!node.data.trim() || !box?.width || !element.checkVisibility()) continue;
+        const size = parseFloat(style.fontSize) * (drawn ? Math.hypot(drawn.a, drawn.b) : 1);
+        const colour = (drawn ? style.fill : style.color).match(/[\\d.]+/g).map(Number);
+        found.push([node.data, colour, size, box.x + box.width / 2, box.y + box.height / 2 + scrollY]);
+    }
+    return found;
+}"""
+PHONE = {"width": 390, "height": 700}
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +108,7 @@ def test_in_a_large_world_the_latent_goes_on_where_the_pictures_end(show):
 def test_the_player_steps_along_continuous_coordinates(show):
     model = toys.continuous()
     page = show(model)
-    press(page, "column 3 +30", "column 0 +1.57", "column 1 -1.57")
+    press(page, "column 3: +30", "column 0: +1.57", "column 1: -1.57")
     assert page.locator(".row.moved b").all_inner_texts() == ["SO(3)"]
     assert picture_error(page, model, np.diag([np.pi / 2, -np.pi / 2, 0, 30, 0])[[3, 0, 1]]) < 0.01
 
@@ -114,3 +133,97 @@ def test_labels_stay_text(show, fails):
         assert sections == ["structure", "distances", "factors", "matrices", "predictions", "player", "run"]
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_undo_names_the_step_that_it_takes_back_and_the_picture_stays_in_sight(show):
+    parts = [toys.cyclic(5, {"left": 1}), toys.cyclic(4, {"down": 1}), *(toys.cyclic(2, {k: 1}) for k in "abcde")]
+    page = show(toys.finite(parts, (8, 8)))
+    press(page, "left", "down", "Undo")
+    assert page.locator(".status").inner_text() == "Undid step 2: “down” moved only z[2–3] (C4)."
+    assert page.locator(".row.moved b").all_inner_texts() == ["C4"]
+    for size in (PHONE, {"width": 1200, "height": 600}):
+        page.set_viewport_size(size)
+        page.get_by_role("button", name="e", exact=True).click()
+        expect(page.locator("canvas")).to_be_in_viewport(ratio=1)
+
+
+def test_the_player_walks_the_map_as_the_model_predicts(show):
+    model = mazes.maze()
+    page, pressed = show(model), []
+    for action, words, place in [
+        ("up", "was blocked", (0, 0, 0)),
+        ("right", "moved only z[2–3]", (0, 1, 0)),
+        ("turn", "moved only z[4–5]", (0, 1, 1)),
+        ("down", "was blocked", (0, 1, 1)),
+        ("left", "moved", (0, 0, 1)),
+        ("down", "moved only z[0–1]", (1, 0, 1)),
+        ("down", "jumped", (0, 0, 1)),
+    ]:
+        assert ("blocked" in words) == (action in page.locator("button.blocked").all_inner_texts())
+        press(page, action)
+        pressed.append(action)
+        assert words in page.locator(".status").inner_text()
+        assert page.locator(".position").inner_text() == "Z[down,up] = {}, Z[right,left] = {}, C3[turn] = {}".format(
+            *place
+        )
+        assert picture_error(page, model, pressed) < 0.01
+    press(page, "turn", "turn", "right", "down", "right", "right", "down")
+    expect(page.locator(".position")).to_contain_text("Terminal")
+    assert page.locator(".rows button:enabled").count() == 0
+    # The dot lies on the terminal cell, in the bottom right corner of the small map.
+    dot, whole = (page.locator(selector).bounding_box() for selector in (".minimap circle", ".minimap > g"))
+    for start, length, share in (("x", "width", 3.5 / 4), ("y", "height", 2.5 / 3)):
+        assert dot[start] + dot[length] / 2 == pytest.approx(whole[start] + share * whole[length], abs=2)
+
+
+def test_a_joint_rests_at_its_end_stop(show):
+    model = toys.stopped()
+    page, said = show(model), []
+    for _ in range(7):
+        press(page, "column 4: -0.2")
+        said.append(page.locator(".status").inner_text())
+    assert "moved only z[5–6]" in said[0] and "blocked" in said[-1]
+    assert picture_error(page, model, [[0, 0, 0, 0, -9]]) < 0.01
+
+
+def luminance(colour):
+    linear = np.divide(colour[:3], 255)
+    return np.where(linear <= 0.04045, linear / 12.92, ((linear + 0.055) / 1.055) ** 2.4) @ [0.2126, 0.7152, 0.0722]
+
+
+def guessed():
+    """An inconclusive run with a best guess."""
+    model = toys.finite([toys.cyclic(2, {f"switch-{k}": 1}) for k in range(3)], identities=["wait"])
+    return toys.changed(model, structure={"verdict": "inconclusive", "explained": False, "reasons": ["Too few."]})
+
+
+def shaded():
+    """Red marks, and numbers on many shades."""
+    model = toys.failed(toys.continuous())
+    return toys.changed(model, evidence={"distances": np.linspace(0.35, 1, 25).reshape(5, 5)})
+
+
+def test_every_factors_colour_is_legible_on_its_own_tint():
+    for colour in 255 * to_rgba_array([*FACTOR_COLOURS, NO_FACTOR_COLOUR]):
+        assert (luminance(0.08 * colour + 0.92 * 255) + 0.05) / (luminance(colour) + 0.05) >= 4.5
+
+
+@pytest.mark.parametrize("make", [mazes.steered, guessed, shaded])
+def test_a_phone_can_read_and_press_everything(show, make):
+    page = show(make())
+    page.set_viewport_size(PHONE)
+    page.add_style_tag(content="* { transition: none !important; }")
+    page.locator(".rows button").first.dispatch_event("click")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.locator(".drawing").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth + 1)")
+    assert page.locator("svg, canvas").evaluate_all("all => all.every(figure => figure.role && figure.ariaLabel)")
+    sides = page.locator("button").evaluate_all("all => all.map(button => [button.offsetWidth, button.offsetHeight])")
+    assert np.min(sides) >= 44
+
+    texts = page.evaluate(TEXTS)
+    page.add_style_tag(content="* { -webkit-text-fill-color: transparent !important; } text { fill: none !important; }")
+    behind = Image.open(io.BytesIO(page.screenshot(full_page=True, type="jpeg", quality=100)))
+    assert len(texts) > 100
+    for words, colour, size, x, y in texts:
+        dark, light = sorted(luminance(some) for some in (colour, behind.getpixel((x, y))))
+        assert size >= 10 and (light + 0.05) / (dark + 0.05) >= 4.5, words

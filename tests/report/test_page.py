@@ -1,6 +1,9 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from report import toys
+from report import mazes, toys
 
 import symfactor
 from symfactor.cli import main
@@ -44,6 +47,7 @@ MODELS = {
     "approximate": (lambda: toys.blurred(dial(), 0.01), "each step is rounded"),
     "continuous": (toys.continuous, "period 360"),
     "continuous, failed": (lambda: toys.failed(toys.continuous()), "row 101"),
+    "hexagons": (lambda: mazes.steered(ways=mazes.HEXAGON), "a heading that steers 2 axes (ZxZ:C6)"),
     "lone surrogate": (lambda: toys.changed(dial(), structure={"notes": ["file \udce9"]}), "file \\udce9"),
 }
 
@@ -72,6 +76,25 @@ def test_extreme_units_change_only_the_numbers(scale):
     assert "bug in symfactor" not in page
     numbers = np.array([row.split() for row in player_data(Scene(scaled))["numbers"]], float)
     np.testing.assert_allclose(numbers[0] / scale, plain.record.sample.frames[0], atol=0.01)
+
+
+def test_a_failed_page_names_its_log_and_leads_with_the_fault_the_next_step_and_the_rows():
+    model = toys.changed(toys.failed(dial()), evidence={"distances": None})
+    model.record = replace(model.record, source={"path": "/home/someone/<b>walk.npz", "options": {}})
+    page = render_report(model).split("<body>")[1]
+    marks = ["&lt;b&gt;walk.npz", "What is wrong", "What to do next", "a red frame", "row 100", "do not clear this run"]
+    assert sorted(marks, key=page.index) == marks
+    assert "someone" not in page
+    assert re.findall(r'<section id="(\w+)"', page) == ["contradictions", "run", "matrices", "predictions", "player"]
+
+
+def test_a_large_maze_is_mapped_and_walked_whole_in_a_small_page():
+    signs = np.where(np.random.default_rng(0).random((100, 100)) < 0.25, "#", ".")
+    signs[:3, :3] = "."
+    page = render_report(mazes.maze(list(map("".join, signs)), dial=1))
+    assert "bug in symfactor" not in page and 'id="map"' in page
+    assert int(re.search(r"of the ([\d,]+) states that these", page)[1].replace(",", "")) > 7000
+    assert len(page) < 2_000_000 and page.count("<path") < 1000
 
 
 def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):

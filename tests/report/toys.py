@@ -8,10 +8,11 @@ import torch
 from scipy.linalg import block_diag
 
 from symfactor.dynamics import FiniteDynamics, LieDynamics
+from symfactor.dynamics.stops import Stops
 from symfactor.model import Model
 from symfactor.networks.projection import Projection
 from symfactor.record import Check, Contradiction, Evidence, Record, Sample
-from symfactor.structure import Factor, Structure
+from symfactor.structure import Exceptions, Factor, Structure
 
 AWKWARD = [
     "</script><script>window.hacked=1</script>",
@@ -74,6 +75,16 @@ def continuous(shape=(12,)):
     actions = np.random.default_rng(0).uniform(-1, 1, (20, 4, 5)) * [1, 1, 1, 60, 0.5]
     start = np.array([0.36, 0.48, 0.8, 1, 0, 0, 1])
     return around(Structure("verified", [], 7, factors), LieDynamics(range(5), generators), start, actions, shape)
+
+
+def stopped():
+    """`continuous`, with end stops on its slider at -1 and 2, from where it starts at 0."""
+    model = continuous()
+    stops = Stops(np.array([5]), np.array([[-1.0, 2.0]]), np.array([0.01]))
+    *free, slider = model.structure.factors
+    structure = replace(model.structure, verdict="not-a-group", reasons=["A stop."], exceptions=Exceptions(blocked=9))
+    structure = replace(structure, factors=[*free, replace(slider, limits=[0.0, 3.0])])
+    return Model(structure, model.codec, replace(model.dynamics, stops=stops), model.record)
 
 
 def changed(model, *, matrices=None, structure=None, evidence=None, sample=None):

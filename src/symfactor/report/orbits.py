@@ -38,6 +38,21 @@ def charted_orbit(matrices: np.ndarray, start: np.ndarray, latents: np.ndarray, 
     return Orbit(points, np.where(gaps <= _rounding(latents), table, UNKNOWN))
 
 
+def stopped_orbit(matrices: np.ndarray, start: np.ndarray, bounds: np.ndarray, limit: int) -> Orbit:
+    """At most `limit` points from `start` (k,), nearest first, where each step is held within `bounds` (2, k)."""
+    points, table = start.clip(*bounds)[None], np.full((len(matrices), limit), UNKNOWN)
+    done, tolerance = 0, EXACT * float(np.linalg.norm(start) or 1.0)
+    while done < len(points):
+        for row, image in enumerate((matrices @ points[done]).clip(*bounds)):
+            gaps = np.linalg.norm(points - image, axis=1)
+            if gaps.min() <= tolerance:
+                table[row, done] = gaps.argmin()
+            elif len(points) < limit:
+                table[row, done], points = len(points), np.vstack([points, image])
+        done += 1
+    return Orbit(points, table[:, : len(points)])
+
+
 def distinct_points(latents: np.ndarray) -> np.ndarray:
     """The rows of `latents` (n, k) that differ by more than rounding error."""
     # The offset keeps round numbers away from the edges of the bins.

@@ -16,10 +16,11 @@ import numpy as np
 from PIL import Image
 
 from symfactor.algebra.orbits import Orbit
+from symfactor.dynamics.chart import Kind
 from symfactor.report.figures.observations import spelt
 from symfactor.report.orbits import clearest_plane, distinct_points, exact_orbit
 from symfactor.report.pictures import mosaic
-from symfactor.report.scene import ORBIT_BUDGET, Move, Scene, orbit_limit
+from symfactor.report.scene import ORBIT_BUDGET, Move, Scene, orbit_limit, spread
 from symfactor.report.walk import Walk, outcomes, walk_of, whereabouts
 from symfactor.structure import group_name
 from symfactor.words import overview
@@ -34,6 +35,8 @@ MOST_PICTURES, MOST_NUMBERED = 2500, 12_000
 PICTURE_VALUES = 18_000_000
 SHEET_PIXELS = 6_000_000
 SHEET_BYTES = 1_600_000
+CUT_SHORT = 9
+"""A digit beside those of `Kind`: the move ends at a stop."""
 
 State = tuple[int, ...]
 
@@ -138,8 +141,19 @@ def _buttons(
         for move, targets in zip(block.moves, block.orbit.table, strict=True):
             if move.position in buttons:
                 button = {"name": move.name, "block": index, "targets": targets.tolist()}
-                buttons[move.position].append(button | (outcomes(walk, move.position) if walk else {}))
+                kinds = outcomes(walk, move.position) if walk else _stops(scene, block, move, targets)
+                buttons[move.position].append(button | kinds)
     return {at: some or [{"name": scene.name(at), "block": None}] for at, some in buttons.items()}
+
+
+def _stops(scene: Scene, block: Block, move: Move, targets: np.ndarray) -> dict[str, str]:
+    """As `outcomes`, for a joint with end stops."""
+    if not np.isfinite(bounds := scene.bounds[:, block.dims]).any():
+        return {}
+    free = block.orbit.points @ move.matrix[np.ix_(block.dims, block.dims)].T
+    is_cut = ~np.isclose(free, free.clip(*bounds)).all(1)
+    kinds = is_cut * np.where(targets == np.arange(len(targets)), Kind.BLOCKED, CUT_SHORT)
+    return {"kinds": "".join(map(str, kinds.tolist()))}
 
 
 def _rows(
@@ -179,7 +193,7 @@ def _dial(blocks: list[Block], dims: list[int], units: np.ndarray) -> dict[str, 
     if block is None:
         return None
     points = distinct_points(block.orbit.points[:, [block.dims.index(dim) for dim in dims]] / units[dims])
-    if len(points) > MOST_DOTS:
+    if len(points) > MOST_DOTS and len(dims) > 2:
         return None
     plane = clearest_plane(points)
     flat = points @ plane
@@ -189,7 +203,7 @@ def _dial(blocks: list[Block], dims: list[int], units: np.ndarray) -> dict[str, 
     return {
         "plane": _rounded(plane / radius),
         "middle": _rounded(middle / radius),
-        "dots": _rounded((flat - middle) / radius),
+        "dots": _rounded((flat[spread(len(flat), MOST_DOTS)] - middle) / radius),
     }
 
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
-from symfactor.dynamics import FiniteDynamics
+from symfactor.dynamics import FiniteDynamics, LieDynamics
 from symfactor.model import Model
-from symfactor.report.orbits import charted_orbit, group_orbit
+from symfactor.report.orbits import charted_orbit, group_orbit, stopped_orbit
 from symfactor.report.pictures import Painter
 from symfactor.structure import Label, Part
-from symfactor.words.text import number, shown
+from symfactor.words.text import number, on_two_lines, shown
 
 MOST_FACTORS = 8
 MOST_STATES = 6000
@@ -78,11 +78,11 @@ class Scene:
         return shown(label, width) if isinstance(label, str) else f"{self.noun} {label}"
 
     def logged_action(self, edge: int, width: int) -> str:
-        """The action of one of the sample's transitions."""
+        """The action of one of the sample's transitions, on at most two lines."""
         action = self.sample.actions[edge]
         if not self.model.continuous:
-            return self.title(action, width)
-        return shown(", ".join(number(value, 2) for value in action), width)
+            return on_two_lines(self.title(action), width)
+        return on_two_lines(", ".join(number(value, 2) for value in action), width)
 
     def colour(self, factor: int | None) -> str:
         return NO_FACTOR_COLOUR if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
@@ -105,10 +105,7 @@ class Scene:
 
     def advance(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Latents (N, d) after one action each, given as the sample holds them, with the exceptions respected."""
-        if self.chart:
-            return self.chart.roll(latents, actions[None])
-        dynamics = self.model.dynamics
-        return dynamics.roll(latents, actions) if self.model.continuous else dynamics.step(latents, actions)
+        return self.chart.roll(latents, actions[None]) if self.chart else self.model.dynamics.step(latents, actions)
 
     def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) to pictures (N, height, width, 3)."""
@@ -134,6 +131,14 @@ class Scene:
         blocks = [factor.dims for factor in self.structure.factors if factor.dims]
         lengths = np.array([np.linalg.norm(self.latents[:, dims], axis=1) for dims in blocks])
         return self.latents[np.argmax(sum(length > 0.3 * length.max() for length in lengths))]
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """(2, d) the least and the greatest latent: infinite, but for end stops."""
+        bounds, dynamics = np.outer([-1, 1], np.full(self.structure.latent_dim, np.inf)), self.model.dynamics
+        if isinstance(dynamics, LieDynamics):
+            bounds[:, dynamics.stops.dims] = dynamics.stops.limits.T
+        return bounds
 
     def placed(self, dims: Sequence[int], points: np.ndarray) -> np.ndarray:
         """(n, d) the start, with `points` (n, k) in the place of its `dims`.
@@ -189,7 +194,7 @@ class Scene:
             return [Move(self.name(position), position, dynamics.matrices[position]) for position in positions]
         axes = np.eye(len(self.labels))
         return [
-            Move(f"{self.name(position)} {sign}{number(abs(step))}", position, dynamics.matrix(step * axes[position]))
+            Move(f"{self.name(position)}: {sign}{number(abs(step))}", position, dynamics.matrix(step * axes[position]))
             for position in positions
             for sign, step in (("-", -self.stride(position)), ("+", self.stride(position)))
         ]
@@ -205,7 +210,10 @@ class Scene:
             if self.model.continuous:
                 # A line never closes, and far along it the decoder has seen nothing.
                 limit, states = min(limit, 25 if len(moves) == 2 else 256), None
-            if self.chart:
+            if np.isfinite(bounds := self.bounds[:, dims]).any():
+                # The steps from each stop fall between those from the start.
+                self._orbits[key] = stopped_orbit(matrices, self.start[dims], bounds, 3 * limit)
+            elif self.chart:
                 self._orbits[key] = charted_orbit(matrices, self.start[dims], self.chart.latents[:, dims], limit)
             elif part and part.steps_by_heading:
                 self._orbits[key] = charted_orbit(matrices, self.start[dims], self._whole(factor)[:, dims], limit)

@@ -9,6 +9,10 @@ _LOOK_ALIKE = (
     "If different states look alike, add what tells them apart to the observation: a wider view, a velocity, or the "
     "last few frames."
 )
+_SEE_MORE = (
+    "Add what tells these states apart to the observation, such as a full view, a position or the last few frames, and "
+    "fit again."
+)
 _MISREAD = (
     "Check with `symfactor inspect` that the log was read as you meant. A reset that was read as a move, or actions "
     "that are one row late, give such rows: see --ends, --resets and --action-leads."
@@ -16,6 +20,9 @@ _MISREAD = (
 _IRREVERSIBLE = (
     "If an action is random or cannot be undone, it belongs to no group: fit the log without its rows to get the "
     "others' factors."
+)
+_EXPLORE = (
+    "Log more transitions, and let them reach every part of the world: a group with exceptions may then be accepted."
 )
 _THIN_WALLS = (
     "If these are walls, log more transitions near them, trying every action in every state. The group behind walls is "
@@ -34,6 +41,7 @@ _NOT_DISPLACEMENTS = (
 # A run stores its reasons as sentences, and older runs must get advice too, so a phrase of each stands for its cause.
 # The most specific come first.
 BY_PHRASE = {
+    "Different states look alike": [_SEE_MORE],
     "The time limit was reached": ["Fit again with a longer --time-limit, or with none."],
     "No action changes the observation": ["Name the right arrays or columns with --observations and --actions."],
     "The structure was given": ["Fit a log of real transitions to test the structure."],
@@ -44,10 +52,16 @@ BY_PHRASE = {
     "never vary on their own": ["Log moves in which each column varies without the others."],
     "stops short at the end": [_END_STOPS],
     "may stop at a limit": [_END_STOPS],
+    "meet a stop": [_END_STOPS],
     "depends on the action before": [_NOT_DISPLACEMENTS, _LOOK_ALIKE],
     "not in proportion": [_NOT_DISPLACEMENTS],
     "did not move as logged": [_MISREAD, _NOT_DISPLACEMENTS],
     "not seen to close": ["Log moves that go all the way round, several times."],
+    "the log never goes round": [_EXPLORE],
+    "the log shows no end": [_EXPLORE],
+    "too few loops": [_EXPLORE],
+    "states in doubt": [_EXPLORE],
+    "Log more of them": [_EXPLORE],
     "has two outcomes": [_MISREAD, _LOOK_ALIKE, _IRREVERSIBLE],
     "a wall or a trap": [_THIN_WALLS, _MISREAD],
     "cannot be undone": [_IRREVERSIBLE, _LOOK_ALIKE],

@@ -34,6 +34,10 @@ def meaning(found: Factor | Part) -> str:
     name = found.group or ""
     if isinstance(found, Factor) and found.parts and name not in ("SE(2)", "SO(3)"):
         return _of_parts(found.parts)
+    if found.limits:
+        return "a joint with an end stop" if None in found.limits else "a joint with two end stops"
+    if isinstance(found, Part) and name == "R" and found.name in ("x", "y"):
+        return "a position on a line"
     if name in _NAMED:
         return _NAMED[name]
     if family := re.fullmatch(r"([CSAD])(\d+)", name):

@@ -51,7 +51,8 @@ def rows(structure: Structure) -> list[Row]:
         found.append(Row(in_words(factor), factor.dims, factor.actions, index, sizes=_sizes(factor)))
         for part in factor.parts:
             effects = {label: text for k, label in enumerate(factor.actions) if (text := _effect(part, k))}
-            sizes = {"states": f"{part.states:,}" if part.states else "", "period": _periods([part.period], "")}
+            sizes = {"states": f"{part.states:,}" if part.states else "", "period": _periods([part.period])}
+            sizes["range"] = _range(part.limits)
             name = f"{part.name}: {in_words(part)}"
             found.append(Row(name, part.dims, list(effects), index, True, sizes, list(effects.values())))
     rest = [
@@ -64,7 +65,7 @@ def rows(structure: Structure) -> list[Row]:
 
 def size_titles(table: list[Row]) -> list[str]:
     """The columns of sizes that say something."""
-    titles = [title for title in ("order", "states", "period") if any(row.sizes.get(title) for row in table)]
+    titles = [title for title in ("order", "states", "period", "range") if any(row.sizes.get(title) for row in table)]
     repeats = all(row.sizes.get("states", "") in ("", row.sizes.get("order")) for row in table)
     return [title for title in titles if not (title == "states" and repeats)]
 
@@ -91,6 +92,9 @@ def legend(structure: Structure) -> list[str]:
     sentences = {
         f"The indented rows are the factor's parts, with {adds}.": parts,
         "Steps between slashes are for heading 0, 1 and so on.": any(part.steps_by_heading for part in parts),
+        "The steps in x and y are those at heading 0, and turn with the heading.": any(
+            f.group == "SE(2)" and f.parts for f in structure.factors
+        ),
         "Other actions belong to no group, and are kept as a table.": structure.exceptions.other_actions,
         static: structure.static_dims,
     }
@@ -101,12 +105,19 @@ def _sizes(factor: Factor) -> dict[str, str]:
     return {
         "order": large(factor.order) if factor.order else "",
         "states": large(factor.states) if factor.states else "",
-        "period": "" if factor.parts and not any(factor.periods) else _periods(factor.periods, "none"),
+        "period": "" if factor.parts else _periods(factor.periods),
+        "range": _range(factor.limits),
     }
 
 
-def _periods(periods: list[float | None], absent: str) -> str:
-    return ", ".join(absent if period is None else f"{period:.5g}" for period in periods)
+def _periods(periods: list[float | None]) -> str:
+    return ", ".join(f"{period:.5g}" if period else "none" for period in periods) if any(periods) else ""
+
+
+def _range(limits: list[float | None]) -> str:
+    """As "0 to 3", or "from 0" with one stop."""
+    low, high = (None if end is None else number(end, 4) for end in limits or [None, None])
+    return f"{low} to {high}" if low and high else f"from {low}" if low else f"up to {high}" if high else ""
 
 
 def _effect(part: Part, action: int) -> str:

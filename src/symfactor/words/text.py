@@ -1,5 +1,6 @@
 """Labels, dimensions and counts as a reader sees them."""
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,6 +14,14 @@ def shown(label: object, width: int = 80) -> str:
     width = max(3, width * len(text[:width]) // columns(text[:width]))
     # Labels of one family differ at either end, so the middle goes.
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
+def on_two_lines(text: str, width: int) -> str:
+    """Printable text in `width` columns, broken once at a space or a hyphen where that saves cutting it."""
+    first, *rest = textwrap.wrap(text, width, break_long_words=False) or [text]
+    if not rest or columns(first) > width:
+        return shown(text, width)
+    return f"{first}\n{shown(text[len(first) :].lstrip(), width)}"
 
 
 def columns(text: str) -> int:

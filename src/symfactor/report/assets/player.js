@@ -8,8 +8,8 @@
   const canvas = find("canvas");
   const minimap = find(".minimap");
   const sheet = new Image();
-  // The digits of Kind and Source in dynamics/chart.py.
-  const [BLOCKED, JUMP, OTHER, UNCHARTED] = "1234";
+  // The digits of Kind and Source in dynamics/chart.py, and of CUT_SHORT in player.py.
+  const [BLOCKED, JUMP, OTHER, UNCHARTED, CUT_SHORT] = "12349";
   const SOURCES = [" The log never shows this move.", " That is inferred from like states.", ""];
 
   function add(parent, tag, className = "", text = "") {
@@ -106,6 +106,7 @@
       [BLOCKED]: "was blocked: nothing moved",
       [JUMP]: `jumped, and moved ${what}`,
       [OTHER]: moved.length ? `belongs to no group, and moved ${what}` : "did nothing here",
+      [CUT_SHORT]: `was cut short by an end stop, and moved ${what}`,
       [UNCHARTED]: "would lead off the map: nothing moved",
     }[kindOf(from, button)];
     return `${sentence ?? `moved ${what}`}.${SOURCES[button.sources?.[from[button.block]]] ?? ""}`;

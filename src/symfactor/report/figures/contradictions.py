@@ -25,11 +25,12 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction, width: float 
     repeated = {frame for frame in frames if np.count_nonzero(ends == frame) > 1}
 
     size = picture_size(scene.painter.aspect, 0.3 if scene.painter.numbered else 0.85, 1.3)
-    panel = complex(2 * size.real + ARROW + 0.3, size.imag + 0.35)
+    height = max(size.imag, 0.7)
+    panel = complex(2 * size.real + ARROW + 0.3, height + 0.35)
     across = max(1, min(len(edges), int(width / panel.real)))
     canvas = Canvas(panel.real * across, max(0.1, panel.imag * -(-len(edges) // across)))
     for place, (edge, pair) in enumerate(zip(edges, ends, strict=True)):
-        middle = complex(panel.real * (place % across + 0.5), panel.imag * (place // across) + 0.05 + size.imag / 2)
+        middle = complex(panel.real * (place % across + 0.5), panel.imag * (place // across) + 0.05 + height / 2)
         for side, frame in zip((-1, 1), pair, strict=True):
             centre, twice = middle + side * (ARROW + size.real) / 2, frame in repeated
             draw_observations(canvas, scene, [centre], size, sample.frames[[frame]], WRONG if twice else RULE)
@@ -37,6 +38,6 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction, width: float 
         if place % across:
             canvas.lines([middle - panel.real / 2 + size.imag * np.array([-0.55j, 0.7j])], RULE)
         canvas.arrows(np.array([middle - 0.38]), np.array([middle + 0.38]), MUTED)
-        canvas.text(middle - 0.16j, scene.logged_action(edge, int(ARROW / CHARACTER)))
+        canvas.text(middle - 0.08j, scene.logged_action(edge, int(ARROW / CHARACTER)), va="bottom")
         canvas.text(middle + 0.17j, f"row {sample.rows[edge]}", colour=MUTED)
     return canvas.finish(contradiction.message, abridged(len(edges), len(contradiction.rows), "row"))

@@ -1,6 +1,7 @@
 """A factor in its block of the latent: its orbit, and the flows of a continuous one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -63,14 +64,18 @@ def draw_flows(scene: Scene, factor: int) -> Figure:
         for centre, displacement in zip(centres, displacements[chosen], strict=True):
             canvas.text(centre + 1j * (size.imag / 2 + 0.12), number(displacement), colour=MUTED)
     return canvas.finish(
-        "Flows: the prediction after a displacement in one column, over its period if it has one.",
+        "Flows: the prediction after a displacement in one column, over its period or between its stops if it has any.",
         abridged(len(members), len(scene.members[factor]), "column"),
     )
 
 
 def _parts(scene: Scene, factor: int) -> Sequence[Part | None]:
     """None stands for the whole factor."""
-    return [part for part in scene.structure.factors[factor].parts if part.dims][:MOST_FACTORS] or [None]
+    found = scene.structure.factors[factor]
+    if found.group == "SE(2)" and found.parts:
+        x, y, heading = found.parts
+        return [replace(x, name="x and y", group="R²", dims=x.dims + y.dims), heading]
+    return [part for part in found.parts if part.dims][:MOST_FACTORS] or [None]
 
 
 def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: int, rest: str) -> Figure:
@@ -97,7 +102,7 @@ def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: 
 
 
 def _is_line(scene: Scene, factor: int, part: Part | None) -> bool:
-    return not scene.model.continuous and (part or scene.structure.factors[factor]).group == "Z"
+    return (part or scene.structure.factors[factor]).group in ("Z", "R")
 
 
 def _draw_orbit(
@@ -111,6 +116,9 @@ def _draw_orbit(
         points = np.concatenate([flow[:: 8 if len(flows) == 1 else 12] for flow in flows])
         drawn, remarks = list(range(len(flows))), ["Lines follow each column, and grey dots are logged frames."]
         others = [scene.latents[:, dims], *flows]
+        if part:
+            # A column moves every part, so only the log shows one part over its range while the others rest.
+            points = np.where(np.isin(dims, part.dims), scene.latents[:, dims], scene.start[dims])
     else:
         orbit = scene.orbit(factor, part)
         is_cut = bool(subject.states and subject.states > len(orbit.points))
@@ -134,7 +142,7 @@ def _draw_orbit(
     plane[own] = clearest_plane(points[:, own]) @ np.array([1, -1j])
     if is_line := _is_line(scene, factor, part):
         # The block is (position, 1), and the constant would only lift the line off the page.
-        plane = np.eye(len(dims), dtype=complex)[np.ptp(points, axis=0).argmax()]
+        plane = np.eye(len(dims), dtype=complex)[(own * np.ptp(points, axis=0)).argmax()]
     flat = np.concatenate([points, *others]) @ plane
     middle = complex(flat.real.min() + flat.real.max(), flat.imag.min() + flat.imag.max()) / 2
     # Keep the origin in the middle where the orbit goes round it.
@@ -158,7 +166,13 @@ def _draw_orbit(
     if drawn:
         draw_generator_key(canvas, centre + 1j * (half + 0.09), scene, factor, drawn)
 
-    size, pictured = _room_for_pictures(places, largest, scene.affordable(MOST_PICTURES, 4))
+    is_crowded = bool(part and scene.model.continuous)
+    if is_crowded:
+        # The flows are short, and pictures would hide them.
+        offsets = places[:, None] - np.concatenate(other_places[1:])
+        is_clear = ((np.abs(offsets.real) > largest.real / 2) | (np.abs(offsets.imag) > largest.imag / 2)).all(1)
+        places, points = (some[is_clear] if is_clear.sum() > 8 else some for some in (places, points))
+    size, pictured = _room_for_pictures(places, largest, scene.affordable(5 if is_crowded else MOST_PICTURES, 4))
     draw_observations(
         canvas, scene, places[pictured], size, scene.decode(scene.placed(dims, points[pictured])), colours[0]
     )
@@ -177,8 +191,14 @@ def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndar
 
     period, dims = scene.period(position), scene.blocks[factor]
     ends = (0, period) if period else (-3 * scene.stride(position), 3 * scene.stride(position))
-    displacements = ends[0] + (ends[1] - ends[0]) * (np.arange(FLOW_POINTS + 1) / FLOW_POINTS)
     generator = scene.model.dynamics.matrices[position][np.ix_(dims, dims)]
+    rates, bounds = generator @ scene.start[dims], scene.bounds[:, dims]
+    if (is_stopped := np.isfinite(bounds).any(0) & (rates != 0)).any():
+        # From the first stop that the column meets one way to the first the other way.
+        reaches = np.sort((bounds - scene.start[dims])[:, is_stopped] / rates[is_stopped], axis=0)
+        stops = np.array([reaches[0].max(), reaches[1].min()])
+        ends = tuple(np.where(np.isfinite(stops), stops, ends))
+    displacements = ends[0] + (ends[1] - ends[0]) * (np.arange(FLOW_POINTS + 1) / FLOW_POINTS)
     points, step = [expm(ends[0] * generator) @ scene.start[dims]], expm((displacements[1] - ends[0]) * generator)
     for _ in range(FLOW_POINTS):
         points.append(step @ points[-1])

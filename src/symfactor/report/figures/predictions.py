@@ -60,15 +60,15 @@ def _draw_steps(scene: Scene, panels: int) -> list[Figure]:
     titles = [name for walk in walks for name in (None, *(scene.logged_action(edge, width) for edge in walk))]
 
     figures, count = [], len(logged) if panels == 1 else min(in_a_panel, len(logged))
-    height = max(size.imag, 0.6)
+    height, top = max(size.imag, 0.6), 0.4 if any("\n" in title for title in titles if title) else 0.26
     for first in range(0, len(logged), count):
-        some, canvas = slice(first, first + count), Canvas(0.27 + pitch * count, 0.45 + 2 * height)
+        some, canvas = slice(first, first + count), Canvas(0.27 + pitch * count, top + 0.15 + 2 * height)
         middles = 0.25 + pitch * (np.arange(len(logged[some])) + 0.5)
         for middle, title in zip(middles, titles[some], strict=True):
-            canvas.text(middle + 0.15j, title or "start", colour=INK if title else MUTED)
+            canvas.text(middle + 1j * (top - 0.05), title or "start", colour=INK if title else MUTED, va="bottom")
         for name, row, values in (
-            ("logged", 1j * (0.3 + height / 2), sample.frames[logged[some]]),
-            ("predicted", 1j * (0.38 + 1.5 * height), scene.decode(rolled[some])),
+            ("logged", 1j * (top + height / 2), sample.frames[logged[some]]),
+            ("predicted", 1j * (top + 0.08 + 1.5 * height), scene.decode(rolled[some])),
         ):
             canvas.text(0.14 + row, name, colour=MUTED, rotation=90)
             draw_observations(canvas, scene, middles + row, size, values)

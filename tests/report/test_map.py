@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from report import mazes, toys
+
+from symfactor import InputError, report
+from symfactor.dynamics.chart import Kind
+from symfactor.model import Model
+from symfactor.report.figures.predictions import horizon_errors
+from symfactor.report.landmarks import jumps_of, walls_of
+from symfactor.report.lattice import lattice_of
+from symfactor.report.scene import Scene
+
+
+def walls(model):
+    """{(x, y, dx, dy): whether it is partial}, and the causes."""
+    found = walls_of(model.dynamics.chart, lattice_of(Scene(model)))
+    keys = map(tuple, np.hstack([found.cells, found.shifts]).tolist())
+    return dict(zip(keys, found.is_partial.tolist(), strict=True)), found.causes
+
+
+def texts(figure):
+    return {text.get_text() for text in figure.axes[0].texts}
+
+
+def with_chart(model, **changes):
+    dynamics = replace(model.dynamics, chart=replace(model.dynamics.chart, **changes))
+    return Model(model.structure, model.codec, dynamics, model.record)
+
+
+@pytest.mark.parametrize("make", [mazes.maze, mazes.steered])
+def test_the_walls_are_those_of_the_drawing(make):
+    drawing = ["..#", ".J.", "#.."]
+    signs = {(x, y): sign for y, line in enumerate(drawing) for x, sign in enumerate(line)}
+    expected = {
+        (x, y, dx, dy): False
+        for (x, y), sign in signs.items()
+        for dx, dy in mazes.SQUARE
+        if sign == "." and signs.get((x + dx, y + dy), "#") == "#"
+    }
+    model = make(drawing)
+    assert walls(model) == (expected, [])
+    jumps = jumps_of(model.dynamics.chart, lattice_of(Scene(model)))
+    assert len(jumps) == 4 and (jumps[:, 0] + jumps[:, 1] == 1).all() and (jumps[:, 2] == 0).all()
+
+
+def test_a_door_is_dashed_and_the_caption_says_what_opens_it():
+    model = mazes.maze()
+    found, causes = walls(model)
+    assert {wall for wall, is_partial in found.items() if is_partial} == {(1 - x, 1 - y, x, y) for x, y in mazes.SQUARE}
+    assert causes == ["C3[turn]"]
+    figure = report.plot_map(model)
+    assert "depends on C3[turn]" in figure.get_label()
+    assert {"wall", "wall in some states", "jump", "terminal", "never visited"} <= texts(figure)
+
+
+def test_a_wall_that_blocks_one_way_says_so():
+    model = mazes.maze(["..", ".."])
+    chart, right = model.dynamics.chart, model.actions.index("right")
+    kinds, moves, corner = chart.kinds.copy(), chart.moves.copy(), np.flatnonzero(~chart.coordinates[:, :2].any(1))
+    kinds[right, corner], moves[right, corner] = Kind.BLOCKED, corner
+    found, causes = walls(with_chart(model, kinds=kinds, moves=moves))
+    assert found[0, 0, 1, 0] and causes == ["the direction of the move"]
+
+
+def test_the_walled_coordinates_are_shown_even_beside_a_larger_dial():
+    lattice = lattice_of(Scene(mazes.maze(["...", ".#."], dial=12)))
+    assert [found.group for found in lattice.shown] == ["Z", "Z"] and lattice.shape == (3, 2)
+
+
+def test_up_is_up_whichever_way_the_coordinates_count():
+    lattice = lattice_of(Scene(model := mazes.maze(names=("north", "west", "south", "east"))))
+    for name, shift in {"north": [0, -1], "east": [1, 0]}.items():
+        assert (lattice.shifts[model.actions.index(name)] == shift).all()
+
+
+def test_six_headings_make_hexagons():
+    assert lattice_of(Scene(mazes.steered(ways=mazes.HEXAGON))).slant == 0.5
+    assert lattice_of(Scene(mazes.steered())).slant == 0
+
+
+def test_the_other_figures_keep_to_the_world():
+    model = mazes.maze(["#....", "..#.."])
+    assert len(report.plot_orbits(model, 1).axes[0].images) == 5
+    assert "without end" in report.plot_cayley_graph(model, 1).get_label()
+    assert horizon_errors(Scene(model), model.record.sample.walks, np.array([1, 20]))[0].max() < 1e-9
+    scene = Scene(model)
+    placed = scene.placed([2, 3], scene.orbit(1).points)
+    np.testing.assert_array_equal(placed, scene.chart.latents[scene.chart.locate(placed)])
+    assert {"x: Z in z[1]", "heading: C4 in z[2–5]"} <= texts(report.plot_orbits(mazes.steered(), 0))
+
+
+def test_a_plain_group_has_no_map():
+    with pytest.raises(InputError, match="no map"):
+        report.plot_map(toys.finite([toys.cyclic(3, {"a": 1})]))

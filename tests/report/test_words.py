@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import pytest
+from report import mazes, toys
+
+from symfactor.cli.show import print_structure
+from symfactor.structure import Exceptions, Factor, Structure
+from symfactor.words.advice import next_steps
+from symfactor.words.groups import in_words
+
+
+def printed(structure, capsys):
+    print_structure(structure)
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("factor", "words"),
+    [
+        (Factor([], [], "C5"), "a dial with 5 positions (C5)"),
+        (Factor([], [], "S3"), "all orderings of 3 things (S3)"),
+        (Factor([], [], "Z"), "an axis with two ends (Z)"),
+        (Factor([], [], "C2xC4"), "2 dials that move together (C2xC4)"),
+        (Factor([], [], "R", limits=[0, None]), "a joint with an end stop (R)"),
+        (Factor([], [], None, 10**400), "a group of 1.000e+400 elements"),
+        (Factor([], []), "an unidentified group"),
+    ],
+)
+def test_a_group_is_said_in_plain_words(factor, words):
+    assert in_words(factor) == words
+
+
+def test_the_terminal_shows_what_each_action_does_to_each_part(capsys):
+    structure = replace(mazes.steered().structure, exceptions=Exceptions(3, other_actions=["open"]))
+    lines = printed(structure, capsys)
+    assert "x: an axis with two ends (Z) 4 1 forward: +1/0/-1/0" in lines
+    assert "heading: a dial with 4 positions (C4) 4 2–5 turn: +1" in lines
+    assert "other actions open" in lines
+    assert any(line.startswith("- Use the model") for line in lines)
+
+
+def test_continuous_actions_are_columns(capsys):
+    lines = printed(toys.stopped().structure, capsys)
+    assert "5 columns form" in lines[0] and lines[2].endswith("columns")
+    assert "a joint with two end stops (R) 0 to 3 5–6 4" in lines
+
+
+@pytest.mark.parametrize(
+    ("verdict", "reason", "advice"),
+    [
+        ("inconclusive", "The time limit was reached. A longer one may give a better model.", "--time-limit"),
+        ("not-a-group", "Action 0 has two outcomes from one state (rows 1 and 2).", "--resets"),
+        ("inconclusive", "A reason of a later version.", "Log more"),
+    ],
+)
+def test_every_failure_has_a_next_step(verdict, reason, advice):
+    assert advice in next_steps(Structure(verdict, [reason], 1, []))[0]
+    assert next_steps(Structure("verified", [], 1, [])) == []
