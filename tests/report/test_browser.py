@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from report import mazes, toys
 
 from symfactor.report import render_report
+from symfactor.report.figures.map import TERMINAL
 from symfactor.report.scene import FACTOR_COLOURS, NO_FACTOR_COLOUR, Scene
 
 PIXELS = """canvas => {
@@ -31,6 +32,12 @@ TEXTS = """() => {
         found.push([node.data, colour, size, box.x + box.width / 2, box.y + box.height / 2 + scrollY]);
     }
     return found;
+}"""
+# The shapes of the map that lie under the middle of the player's dot.
+BENEATH = """dot => {
+    const box = dot.getBoundingClientRect();
+    const found = document.elementsFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    return found.filter(shape => shape.href).map(shape => document.querySelector(shape.href.baseVal).innerHTML).join();
 }"""
 PHONE = {"width": 390, "height": 700}
 
@@ -143,6 +150,7 @@ def test_undo_names_the_step_that_it_takes_back_and_the_picture_stays_in_sight(s
     assert page.locator(".row.moved b").all_inner_texts() == ["C4"]
     for size in (PHONE, {"width": 1200, "height": 600}):
         page.set_viewport_size(size)
+        page.evaluate("scrollTo(0, 0)")
         page.get_by_role("button", name="e", exact=True).click()
         expect(page.locator("canvas")).to_be_in_viewport(ratio=1)
 
@@ -170,10 +178,8 @@ def test_the_player_walks_the_map_as_the_model_predicts(show):
     press(page, "turn", "turn", "right", "down", "right", "right", "down")
     expect(page.locator(".position")).to_contain_text("Terminal")
     assert page.locator(".rows button:enabled").count() == 0
-    # The dot lies on the terminal cell, in the bottom right corner of the small map.
-    dot, whole = (page.locator(selector).bounding_box() for selector in (".minimap circle", ".minimap > g"))
-    for start, length, share in (("x", "width", 3.5 / 4), ("y", "height", 2.5 / 3)):
-        assert dot[start] + dot[length] / 2 == pytest.approx(whole[start] + share * whole[length], abs=2)
+    page.locator(".minimap").scroll_into_view_if_needed()
+    assert TERMINAL in page.locator(".minimap circle").evaluate(BENEATH)
 
 
 def test_a_joint_rests_at_its_end_stop(show):

@@ -23,7 +23,7 @@ def orient(
     """
     directions = _by_labels(scene, steps[..., chosen])
     if not directions.any():
-        directions = _by_looks(scene, steps[..., chosen])
+        directions = _by_looks(scene, chosen, steps[..., chosen])
     if not directions.any():
         directions = np.array([{"x": 1, "y": 1j}.get(coordinates[index].name.split(".")[-1], 0) for index in chosen])
     if len(chosen) == 1:
@@ -41,19 +41,21 @@ def _by_labels(scene: Scene, steps: np.ndarray) -> np.ndarray:
     return named @ (steps[:, 0] * (steps == steps[:, :1]).all(1))
 
 
-def _by_looks(scene: Scene, steps: np.ndarray) -> np.ndarray:
+def _by_looks(scene: Scene, chosen: list[int], steps: np.ndarray) -> np.ndarray:
     """(k,) the direction of each coordinate, by where a picture changes, or by the reading order of state numbers."""
     assert scene.chart
     chart, directions = scene.chart, np.zeros(steps.shape[2], complex)
-    actions, states = np.nonzero((chart.kinds == Kind.GROUP) & steps.any(2))
+    # A move round a dial's end goes far the wrong way.
+    is_plain = (chart.coordinates[chart.moves][..., chosen] - chart.coordinates[:, chosen] == steps).all(2)
+    actions, states = np.nonzero((chart.kinds == Kind.GROUP) & steps.any(2) & is_plain)
     some = spread(len(states), scene.affordable(PICTURED_STATES, 8) // 2)
     actions, states = actions[some], states[some]
     if not len(states):
         return directions
     before, after = (scene.decode(chart.latents[ends]) for ends in (states, chart.moves[actions, states]))
     shifts = steps[actions, states]
-    if (numbers := _state_numbers(before, after)) is not None:
-        rates = np.linalg.lstsq(shifts, numbers[1] - numbers[0])[0]
+    if scene.painter.numbered:
+        rates = np.linalg.lstsq(shifts, scene.painter.numbers(after) - scene.painter.numbers(before))[0]
         return np.sign(rates) * np.where(np.abs(rates) == np.abs(rates).min(), 1, 1j)
     if scene.painter.bars or before.ndim < 3:
         return directions
@@ -63,14 +65,4 @@ def _by_looks(scene: Scene, steps: np.ndarray) -> np.ndarray:
     down, across = np.indices(masses.shape[1:])
     centres = (masses * (across + 1j * down)).sum((1, 2)) / (masses.sum((1, 2)) + 1e-9)
     moved = centres[len(states) :] - centres[: len(states)]
-    # A move round a dial's end goes far the wrong way.
-    return np.linalg.lstsq(shifts.astype(complex), moved / (np.abs(moved) + 1e-9))[0]
-
-
-def _state_numbers(*observations: np.ndarray) -> np.ndarray | None:
-    """(2, N) if the observations (N, …) are single numbers or one-hot vectors."""
-    values = np.stack(observations)
-    if values[0, 0].size == 1:
-        return values.reshape(2, -1).astype(np.float64)
-    is_one_hot = values.ndim == 3 and np.allclose(values.max(2), 1) and np.allclose(np.abs(values).sum(2), 1)
-    return values.argmax(2) if is_one_hot else None
+    return np.linalg.lstsq(shifts.astype(complex), moved)[0]

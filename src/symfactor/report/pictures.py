@@ -6,6 +6,8 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
+from symfactor.data.actions import is_one_hot
+
 LONGEST_SIDE = 192
 MOST_PIXELS = 128 * 128
 WIDEST_ASPECT = 4
@@ -19,7 +21,7 @@ class Painter:
 
     Attributes:
         bars: whether an observation is drawn as a bar a value.
-        numbered: whether an observation is one whole number, which is better written than drawn.
+        numbered: whether an observation is one whole number or one-hot, which is better written than drawn.
         shape: the pictures' height and width in pixels.
         aspect: the width over the height at which to show them.
         legend: a sentence on how to read them; empty for ordinary images.
@@ -30,7 +32,9 @@ class Painter:
         size = math.prod(self._axes)
         values = frames.reshape(len(frames), size)
         self.bars = size <= 16 or (len(self._axes) == 1 and size <= LONGEST_SIDE)
-        self.numbered = size == 1 and bool((np.abs(values.astype(np.float64)) < 1e9).all() and not (values % 1).any())
+        self._is_one_hot = len(self._axes) == 1 and size > 4 and is_one_hot(values)
+        is_whole = size == 1 and (np.abs(values.astype(np.float64)) < 1e9).all() and not (values % 1).any()
+        self.numbered = bool(self._is_one_hot or is_whole)
         low, high = values.min(0).astype(np.float64), values.max(0).astype(np.float64)
         self._has_alpha = self._axes[2:] == [4] and low[3::4].min() == high[3::4].max() and not self.bars
         if self._has_alpha:
@@ -46,12 +50,18 @@ class Painter:
         self.shape = (height, width)
         self.aspect = float(np.clip(width / height, 1 / 2, 1.5 if self.bars else WIDEST_ASPECT))
         if self.numbered:
-            self.aspect, self.legend = 1.5, "Each box holds an observation, which is one number."
+            kind = "one-hot: the number is the place of its 1" if self._is_one_hot else "one number"
+            self.aspect, self.legend = 1.5, f"Each box holds an observation, which is {kind}."
         elif self.bars:
             self.legend = "An observation is drawn as one bar a value, each from its lowest to its highest in the log."
         elif self._axes not in ([height, width], [height, width, 3], [3, height, width]) and not self._has_alpha:
             shape = ", ".join(map(str, frames.shape[1:]))
             self.legend = f"Observations of shape ({shape}) are scaled or laid flat to fit; brighter is higher."
+
+    def numbers(self, observations: np.ndarray) -> np.ndarray:
+        """(N, …) to (N,), where they are `numbered`."""
+        values = observations.reshape(len(observations), -1)
+        return (values.argmax(1) if self._is_one_hot else values[:, 0]).astype(np.float64)
 
     def paint(self, observations: np.ndarray) -> np.ndarray:
         """(N, …) to (N, height, width, 3) uint8."""

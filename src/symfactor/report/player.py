@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from symfactor.algebra.orbits import Orbit
+from symfactor.data.frames import chunks
 from symfactor.dynamics.chart import Kind
 from symfactor.report.figures.observations import spelt
 from symfactor.report.orbits import clearest_plane, distinct_points, exact_orbit
@@ -59,7 +60,8 @@ def player_data(scene: Scene) -> dict[str, Any]:
     )
     height, width = scene.painter.shape
     room = min(scene.affordable(MOST_PICTURES, 12, PICTURE_VALUES), SHEET_PIXELS // (height * width))
-    states = _pictured_states(blocks, MOST_NUMBERED if scene.painter.numbered else room)
+    room = scene.affordable(MOST_NUMBERED, 12, PICTURE_VALUES) if scene.painter.numbered else room
+    states = _pictured_states(blocks, room)
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):
         latents[:, block.dims] = block.orbit.points[points]
@@ -141,7 +143,7 @@ def _buttons(
         for move, targets in zip(block.moves, block.orbit.table, strict=True):
             if move.position in buttons:
                 button = {"name": move.name, "block": index, "targets": targets.tolist()}
-                kinds = outcomes(walk, move.position) if walk else _stops(scene, block, move, targets)
+                kinds = outcomes(scene, walk, move.position) if walk else _stops(scene, block, move, targets)
                 buttons[move.position].append(button | kinds)
     return {at: some or [{"name": scene.name(at), "block": None}] for at, some in buttons.items()}
 
@@ -235,7 +237,8 @@ def _sheet(pictures: np.ndarray, bars: bool) -> dict[str, Any]:
 def _numbers(scene: Scene, latents: np.ndarray) -> list[str]:
     """The values of each prediction of a short vector, to about a thousandth of each column's range."""
     if scene.painter.numbered:
-        return [spelt(value) for value in scene.decode(latents).ravel().tolist()]
+        parts = chunks(len(latents), scene.model.record.observation_shape)
+        return [spelt(value) for part in parts for value in scene.painter.numbers(scene.decode(latents[part])).tolist()]
     if not scene.painter.bars or len(scene.painter.span) > MOST_NUMBERS:
         return []
     digits = (2 - np.floor(np.log10(scene.painter.span))).astype(int).tolist()
@@ -263,7 +266,7 @@ def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: in
             "The matrices are approximate: each step is rounded to the nearest stored state, so none drifts."
         )
     if scene.structure.exceptions.blocked:
-        sentences.append("A button that is struck through is blocked here.")
+        sentences.append("A grey button that is struck through is blocked here.")
     if scene.structure.exceptions.slip_rate:
         sentences.append("Here an action never slips.")
     if scene.structure.static_dims and not walk:

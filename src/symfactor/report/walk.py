@@ -9,21 +9,21 @@ from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
 from symfactor.dynamics.chart import Chart
 from symfactor.report.figures.map import CORNER, GROUND, plane_of
-from symfactor.report.lattice import lattice_of
+from symfactor.report.lattice import Lattice, lattice_of
 from symfactor.report.scene import Scene
 
 WALK_BUDGET = 400_000
 """The numbers that the page may hold for the states' latents, moves and places."""
 POINTS_AN_INCH = 72
 CELLS_IN_VIEW = 15
+ARROWS = "→↘↓↙←↖↑↗"
 
 
 @dataclass(frozen=True)
 class Walk:
-    """The chart's `states` (n,) nearest the start, under its `actions`. The `orbit` ends at terminal states."""
+    """The chart's `states` (n,) nearest the start. Their `orbit` ends at terminal states."""
 
     chart: Chart
-    actions: list[int]
     states: np.ndarray
     orbit: Orbit
     is_whole: bool
@@ -37,13 +37,23 @@ def walk_of(scene: Scene, chart: Chart, actions: list[int]) -> Walk:
     places = np.full(len(chart.latents) + 1, UNKNOWN)  # the last stands for UNKNOWN
     places[states] = np.arange(len(states))
     orbit = Orbit(chart.latents[states], places[moves[:, states]])
-    return Walk(chart, actions, states, orbit, len(states) == len(reached))
+    return Walk(chart, states, orbit, len(states) == len(reached))
 
 
-def outcomes(walk: Walk, action: int) -> dict[str, str]:
-    """A digit a state for the action's `Kind` there, and one for its `Source`."""
+def outcomes(scene: Scene, walk: Walk, action: int) -> dict[str, str]:
+    """A digit a state for the action's `Kind` there, and one for its `Source`; and its arrow on the map."""
     tables = {"kinds": walk.chart.kinds, "sources": walk.chart.sources}
-    return {name: "".join(map(str, table[action, walk.states].tolist())) for name, table in tables.items()}
+    digits = {name: "".join(map(str, table[action, walk.states].tolist())) for name, table in tables.items()}
+    return digits | {"arrow": _arrow(scene.once(lattice_of), action) if scene.structure.factors else ""}
+
+
+def _arrow(lattice: Lattice, action: int) -> str:
+    """Empty unless the action always goes one way."""
+    shifts = lattice.shifts[action]
+    if not shifts[0].any() or (shifts != shifts[0]).any():
+        return ""
+    across, down = shifts[0]
+    return ARROWS[round(np.arctan2(down, across + lattice.slant * down) / (np.pi / 4)) % 8]
 
 
 def whereabouts(scene: Scene, walk: Walk) -> dict[str, Any]:

@@ -123,6 +123,9 @@ def _range(limits: list[float | None]) -> str:
 def _effect(part: Part, action: int) -> str:
     """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
     steps = [float(by_action[action]) for by_action in part.steps_by_heading] or part.steps[action : action + 1]
+    if part.states and part.group == f"C{part.states}":
+        # Three steps round a dial of four are one step back.
+        steps = [step - part.states * (2 * step > part.states) for step in steps]
     signed = [("+" if step > 0 else "") + number(step) for step in steps]
     if len(set(signed)) > 1:
         return "/".join(signed[:MOST_HEADINGS]) + "/…" * (len(signed) > MOST_HEADINGS)

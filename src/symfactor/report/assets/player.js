@@ -53,6 +53,7 @@
     const holder = add(element, "div", "buttons");
     const buttons = row.buttons.map((button) => {
       const control = add(holder, "button", "", button.name);
+      if (button.arrow) control.dataset.arrow = button.arrow;
       control.onclick = () => {
         const from = history.at(-1).state;
         history.push({ from, state: after(from, button), button });

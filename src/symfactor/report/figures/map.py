@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 from symfactor.dynamics.chart import Chart, Kind
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, PANEL_WIDTH, RULE, Canvas
-from symfactor.report.landmarks import Walls, cells_with, jumps_of, walls_of
+from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
 from symfactor.report.scene import Scene, spread
 from symfactor.words.text import abridged, columns, counted, joined, listed, shown
 
 LARGEST_CELL, SMALLEST_CELL, WIDE_MAP = 0.6, 0.08, 7.0
 CORNER = 0.62 + 0.5j
-GAP = "\N{NO-BREAK SPACE}" * 4
+FEW_WALLS, FINE_CELL = 10, 0.2
 MOST_JUMPS, MOST_MARKS = 60, 1000
 UNVISITED, DEDUCED, VISITED, TERMINAL = "#b9c1cc", "#dfe8f5", "#ffffff", "#4a5568"
 PARTIAL, JUMP, OTHER = "#b85300", "#2563c9", "#0a7858"
@@ -120,7 +120,7 @@ def _outlines(plane: Plane, cells: np.ndarray) -> np.ndarray:
 
 
 def _draw_walls(canvas: Canvas, plane: Plane, walls: Walls) -> Key:
-    lattice, width = plane.lattice, float(np.clip(9 * plane.cell, 0.8, 2.6))
+    lattice, width = plane.lattice, float(np.clip(9 * max(abs(plane.across), abs(plane.down)), 0.8, 2.6))
     offsets, targets = plane.offset(walls.shifts), walls.cells + walls.shifts
     is_side = (walls.shifts[:, None] == lattice.sides).all(2).any(1)
     across = 1j * offsets / np.abs(offsets)
@@ -135,9 +135,13 @@ def _draw_walls(canvas: Canvas, plane: Plane, walls: Walls) -> Key:
     segments = np.sort(np.round(middles[:, None] + halves[:, None] * [-1, 1], 6), axis=1)
 
     key: Key = {}
-    for name, is_partial in (("wall", False), ("wall in some states", True)):
+    partial_name = "one-way wall" if walls.causes == [DIRECTION] else "wall in some states"
+    for name, is_partial in (("wall", False), (partial_name, True)):
         if len(some := np.unique(segments[(walls.is_partial == is_partial) & (is_side | has_target)], axis=0)):
             _draw_segments(canvas, some, is_partial, width)
+            if len(walls.cells) <= FEW_WALLS and max(abs(plane.across), abs(plane.down)) < FINE_CELL:
+                # A lone wall in a fine grid is easily missed.
+                canvas.marks(some.mean(1), "o", "none", 17, markeredgecolor=PARTIAL, markeredgewidth=1.2)
             key[name] = partial(_draw_wall_sample, canvas, is_partial)
     return key
 
@@ -180,9 +184,9 @@ def _draw_marks(canvas: Canvas, plane: Plane, chart: Chart, jumps: np.ndarray) -
     within[tuple(jumps[(jumps[:, 0] == jumps[:, 2]).all(1), 0].T)] = True
     is_stuck = ((chart.kinds == Kind.BLOCKED) & ~lattice.shifts.any(2)).any(0)
     signs = {
-        "an other action acts": (cells_with(lattice, ((chart.kinds == Kind.OTHER) & ~stays).any(0)), "D", OTHER, 0),
+        "other actions act here": (cells_with(lattice, ((chart.kinds == Kind.OTHER) & ~stays).any(0)), "D", OTHER, 0),
         "terminal in some states": (cells_with(lattice, chart.is_terminal) & goes_on, "s", TERMINAL, 1 + 1j),
-        "a move off this map is blocked": (cells_with(lattice, is_stuck), "X", PARTIAL, -1 - 1j),
+        "another move is blocked": (cells_with(lattice, is_stuck), "X", PARTIAL, -1 - 1j),
         "jump within the cell": (within, "o", JUMP, 1 - 1j),
         "position in doubt": (cells_with(lattice, chart.is_guessed), "^", MUTED, -1 + 1j),
     }
@@ -209,7 +213,8 @@ def _draw_rulers(canvas: Canvas, plane: Plane, scene: Scene) -> None:
         # The title of the rows is turned, and reads upwards.
         back, forth = (_action_along(scene, lattice, side, sign) for sign in ((1, -1) if side else (-1, 1)))
         length = plane.extent.imag + 0.5 if side else max(plane.extent.real, 2.6)
-        title = GAP.join(filter(None, [back and f"← {back}", shown(found.name, 22), forth and f"{forth} →"]))
+        ways = " · ".join(filter(None, [back and f"← {back}", forth and f"{forth} →"]))
+        title = ": ".join(filter(None, [shown(found.name, 22), ways]))
         title = title if columns(title) * CHARACTER <= length else shown(found.name, int(length / CHARACTER))
         middle = CORNER + complex(max(plane.extent.real, columns(title) * CHARACTER - 0.6), plane.extent.imag) / 2
         at = complex(0.13, middle.imag) if side else complex(middle.real, 0.14)
@@ -237,13 +242,15 @@ def _draw_key(canvas: Canvas, key: Key) -> None:
 
 def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list[str]:
     names = [found.name for found in lattice.shown]
+    sides = [f"{name} {side}" for name, side in zip(names, ("across", "down"), strict=False)]
     wrapping = [found.name for found in lattice.shown if found.wraps]
     numbered = [found.name for found in lattice.shown if not found.counts_steps]
     hidden = [name for name in lattice.hidden if name != LAYER]
     shared = [f"every value of {listed(hidden, 4)}"] * bool(hidden)
     shared += [f"all {counted(len(np.unique(chart.layers)), 'layer')}"] * (LAYER in lattice.hidden)
     return [
-        f"{counted(len(lattice.cells), 'state')} by {joined(names)}.",
+        f"{counted(len(lattice.cells), 'state')}, with {joined(sides)}.",
+        f"Elsewhere a place is written ({listed(scene.structure.coordinate_names, 6)})." if names[1:] else "",
         f"{joined(wrapping)} wrap{'s' * (len(wrapping) == 1)} round: opposite edges are joined." if wrapping else "",
         f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
         f"A cell holds {joined(shared)}." if shared else "",

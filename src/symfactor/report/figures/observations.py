@@ -21,7 +21,7 @@ def draw_observations(
         for centre, picture in zip(centres, scene.painter.paint(values), strict=True):
             canvas.picture(centre, size, picture, frame)
         return
-    for centre, value in zip(centres, values.ravel().tolist(), strict=True):
+    for centre, value in zip(centres, scene.painter.numbers(values).tolist(), strict=True):
         text = spelt(value)
         canvas.box(centre - size / 2, size, frame, fill=True, facecolor="white")
         room = 0.8 * LABEL_SIZE * size.real / (CHARACTER * len(text))
