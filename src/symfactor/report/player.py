@@ -59,8 +59,10 @@ def player_data(scene: Scene) -> dict[str, Any]:
         [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else _blocks(scene, offered)
     )
     height, width = scene.painter.shape
-    room = min(scene.affordable(MOST_PICTURES, 12, PICTURE_VALUES), SHEET_PIXELS // (height * width))
-    room = scene.affordable(MOST_NUMBERED, 12, PICTURE_VALUES) if scene.painter.numbered else room
+    # A charted state is decoded by look-up, which is quick.
+    values = PICTURE_VALUES * (4 if walk else 1)
+    room = min(scene.affordable(MOST_PICTURES, 12, values), SHEET_PIXELS // (height * width))
+    room = scene.affordable(MOST_NUMBERED, 12, values) if scene.painter.numbered else room
     states = _pictured_states(blocks, room)
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):

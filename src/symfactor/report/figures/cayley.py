@@ -40,8 +40,8 @@ def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
     is_whole = graph.permuted and _reach(graph.table[drawn]) == count == scene.structure.factors[factor].order
     if is_whole:
         rest = "The actions not drawn are products of those drawn."
-    elif all(any(_undoes(row, graph.table[other]) for other in drawn) for row in np.delete(graph.table, drawn, 0)):
-        rest = "The actions not drawn undo those drawn."
+    elif all(any(_repeats(row, graph.table[other]) for other in drawn) for row in np.delete(graph.table, drawn, 0)):
+        rest = "The actions not drawn repeat or undo those drawn."
     return canvas.finish(
         meaning,
         "A line without an arrow goes both ways." if any(_swaps(graph.table[row]) for row in drawn) else "",
@@ -50,10 +50,10 @@ def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
 
 
 def generators(table: np.ndarray) -> list[int]:
-    """The rows of `table` (m, n) worth drawing: none that undoes another, and of many only enough to join points."""
+    """The rows of `table` (m, n) worth drawing: none that repeats or undoes another; of many, enough to join all."""
     rows: list[int] = []
     for row in sorted(range(len(table)), key=lambda row: -len(_cycle(table[row], 0))):
-        if not any(_undoes(table[row], table[other]) for other in rows[:MOST_GENERATORS]):
+        if not any(_repeats(table[row], table[other]) for other in rows[:MOST_GENERATORS]):
             rows.append(row)
     if len(rows) <= 3:
         return rows
@@ -129,6 +129,11 @@ def _near_identity(matrices: np.ndarray) -> Orbit:
 
 def _swaps(row: np.ndarray) -> bool:
     return _undoes(row, row)
+
+
+def _repeats(row: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two rows would draw the same lines."""
+    return np.array_equal(row, other) or _undoes(row, other)
 
 
 def _undoes(row: np.ndarray, other: np.ndarray) -> bool:

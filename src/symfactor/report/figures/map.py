@@ -250,7 +250,7 @@ def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list
     shared += [f"all {counted(len(np.unique(chart.layers)), 'layer')}"] * (LAYER in lattice.hidden)
     return [
         f"{counted(len(lattice.cells), 'state')}, with {joined(sides)}.",
-        f"Elsewhere a place is written ({listed(scene.structure.coordinate_names, 6)})." if names[1:] else "",
+        f"The reasons give places as ({listed(scene.structure.coordinate_names, 6)})." if names[1:] else "",
         f"{joined(wrapping)} wrap{'s' * (len(wrapping) == 1)} round: opposite edges are joined." if wrapping else "",
         f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
         f"A cell holds {joined(shared)}." if shared else "",
