@@ -112,12 +112,17 @@ def test_in_a_large_world_the_latent_goes_on_where_the_pictures_end(show):
     expect(page.locator(".status")).to_contain_text("only z[10–11]")
 
 
-def test_the_player_steps_along_continuous_coordinates(show):
-    model = toys.continuous()
+def test_the_player_steps_along_columns_and_rests_at_an_end_stop(show):
+    model = toys.stopped()
     page = show(model)
     press(page, "column 3: +30", "column 0: +1.57", "column 1: -1.57")
     assert page.locator(".row.moved b").all_inner_texts() == ["SO(3)"]
     assert picture_error(page, model, np.diag([np.pi / 2, -np.pi / 2, 0, 30, 0])[[3, 0, 1]]) < 0.01
+    press(page, "Back to the start", "column 4: -0.2")
+    expect(page.locator(".status")).to_contain_text("moved only z[5–6]")
+    press(page, *["column 4: -0.2"] * 6)
+    expect(page.locator(".status")).to_contain_text("was blocked")
+    assert picture_error(page, model, [[0, 0, 0, 0, -9]]) < 0.01
 
 
 @pytest.mark.parametrize("fails", [False, True])
@@ -180,16 +185,6 @@ def test_the_player_walks_the_map_as_the_model_predicts(show):
     assert page.locator(".rows button:enabled").count() == 0
     page.locator(".minimap").scroll_into_view_if_needed()
     assert TERMINAL in page.locator(".minimap circle").evaluate(BENEATH)
-
-
-def test_a_joint_rests_at_its_end_stop(show):
-    model = toys.stopped()
-    page, said = show(model), []
-    for _ in range(7):
-        press(page, "column 4: -0.2")
-        said.append(page.locator(".status").inner_text())
-    assert "moved only z[5–6]" in said[0] and "blocked" in said[-1]
-    assert picture_error(page, model, [[0, 0, 0, 0, -9]]) < 0.01
 
 
 def luminance(colour):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from report import mazes, toys
 
-from symfactor import InputError, report
+from symfactor import InputError, Transitions, fit, report
 from symfactor.dynamics.chart import Kind
 from symfactor.model import Model
 from symfactor.report.figures.predictions import horizon_errors
@@ -73,6 +73,18 @@ def test_up_is_up_whichever_way_the_coordinates_count():
     lattice = lattice_of(Scene(model := mazes.maze(names=("north", "west", "south", "east"))))
     for name, shift in {"north": [0, -1], "east": [1, 0]}.items():
         assert (lattice.shifts[model.actions.index(name)] == shift).all()
+
+
+def test_a_fitted_room_of_state_numbers_is_drawn_in_reading_order():
+    states, actions = np.divmod(np.arange(4 * 30), 4)
+    rows, columns = np.divmod(states, 6) + np.transpose(mazes.SQUARE)[:, actions]
+    targets = np.where((states == 8) & (actions == 1), 8, 6 * rows.clip(0, 4) + columns.clip(0, 5))
+    model = fit(Transitions(states, actions, targets))
+    lattice, chart = lattice_of(Scene(model)), model.dynamics.chart
+    np.testing.assert_array_equal(lattice.cells @ [1, 6], model.decode(chart.latents).ravel().round())
+    assert [wall for wall, is_partial in walls(model)[0].items() if is_partial] == [(2, 1, 1, 0)]
+    assert "one-way wall" in texts(report.plot_map(model))
+    assert ">8</text>" in report.render_report(model)
 
 
 def test_six_headings_make_hexagons():

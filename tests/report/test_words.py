@@ -1,11 +1,13 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from report import mazes, toys
 
+import symfactor
 from symfactor.cli.show import print_structure
 from symfactor.structure import Exceptions, Factor, Structure
-from symfactor.words.advice import next_steps
+from symfactor.words.advice import BY_PHRASE, next_steps
 from symfactor.words.groups import in_words
 
 
@@ -33,8 +35,8 @@ def test_a_group_is_said_in_plain_words(factor, words):
 def test_the_terminal_shows_what_each_action_does_to_each_part(capsys):
     structure = replace(mazes.steered().structure, exceptions=Exceptions(3, other_actions=["open"]))
     lines = printed(structure, capsys)
-    assert "x: an axis with two ends (Z) 4 1 forward: +1/0/-1/0" in lines
-    assert "heading: a dial with 4 positions (C4) 4 2–5 turn: +1" in lines
+    assert "x: an axis with two ends (Z) 4 1 +1/0/-1/0 by forward" in lines
+    assert "heading: a dial with 4 positions (C4) 4 2–5 +1 by turn" in lines
     assert "other actions open" in lines
     assert any(line.startswith("- Use the model") for line in lines)
 
@@ -56,3 +58,11 @@ def test_continuous_actions_are_columns(capsys):
 def test_every_failure_has_a_next_step(verdict, reason, advice):
     assert advice in next_steps(Structure(verdict, [reason], 1, []))[0]
     assert next_steps(Structure("verified", [], 1, [])) == []
+
+
+def test_each_phrase_that_picks_advice_is_still_said_somewhere():
+    files = [
+        file for file in Path(symfactor.__file__).parent.rglob("*.py") if file.parent.name not in ("words", "report")
+    ]
+    source = " ".join(file.read_text("utf-8") for file in files)
+    assert [phrase for phrase in BY_PHRASE if phrase not in source] == []

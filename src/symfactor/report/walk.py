@@ -8,8 +8,9 @@ import numpy as np
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
 from symfactor.dynamics.chart import Chart
-from symfactor.report.figures.map import CORNER, GROUND, plane_of
+from symfactor.report.figures.map import GROUND
 from symfactor.report.lattice import Lattice, lattice_of
+from symfactor.report.plane import CORNER, plane_of
 from symfactor.report.scene import Scene
 
 WALK_BUDGET = 400_000

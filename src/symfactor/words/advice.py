@@ -6,12 +6,8 @@ from symfactor.words.overview import has_exceptions, is_continuous
 MOST_STEPS = 3
 
 _LOOK_ALIKE = (
-    "If different states look alike, add what tells them apart to the observation: a wider view, a velocity, or the "
+    "Where different states look alike, add what tells them apart to the observation: a wider view, a velocity, or the "
     "last few frames."
-)
-_SEE_MORE = (
-    "Add what tells these states apart to the observation, such as a full view, a position or the last few frames, and "
-    "fit again."
 )
 _MISREAD = (
     "Check with `symfactor inspect` that the log was read as you meant. A reset that was read as a move, or actions "
@@ -41,7 +37,7 @@ _NOT_DISPLACEMENTS = (
 # A run stores its reasons as sentences, and older runs must get advice too, so a phrase of each stands for its cause.
 # The most specific come first.
 BY_PHRASE = {
-    "Different states look alike": [_SEE_MORE],
+    "Different states look alike": [_LOOK_ALIKE],
     "The time limit was reached": ["Fit again with a longer --time-limit, or with none."],
     "No action changes the observation": ["Name the right arrays or columns with --observations and --actions."],
     "The structure was given": ["Fit a log of real transitions to test the structure."],

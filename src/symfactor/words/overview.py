@@ -76,9 +76,8 @@ def cells(structure: Structure) -> list[list[str]]:
     titles = size_titles(table)
     lines = [["factor", *titles, "latent dims", "columns" if continuous else "actions"]] if table else []
     for row in table:
-        moves = [f"{label}: {effect}" for label, effect in zip(row.actions, row.effects, strict=False)]
         sizes = [row.sizes.get(title, "") for title in titles]
-        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), listed(moves or row.actions)])
+        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row)])
     return lines
 
 
@@ -99,6 +98,15 @@ def legend(structure: Structure) -> list[str]:
         static: structure.static_dims,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _moves(row: Row) -> str:
+    """The actions; for a part, gathered by what they add, as "+1 by e, ne; -1 by w"."""
+    labels = [f"({label})" if "," in str(label) else label for label in row.actions]
+    by_effect: dict[str, list[Label]] = {effect: [] for effect in row.effects}
+    for label, effect in zip(labels, row.effects, strict=False):
+        by_effect[effect].append(label)
+    return "; ".join(f"{effect} by {listed(some)}" for effect, some in by_effect.items()) or listed(labels)
 
 
 def _sizes(factor: Factor) -> dict[str, str]:

@@ -1,22 +1,21 @@
 """The map of a group with exceptions: its lattice, walls, jumps and ends."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from symfactor.dynamics.chart import Chart, Kind
-from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, PANEL_WIDTH, RULE, Canvas
+from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
+from symfactor.report.plane import CORNER, SMALLEST_CELL, Plane, plane_of
 from symfactor.report.scene import Scene, spread
 from symfactor.words.text import abridged, columns, counted, joined, listed, shown
 
-LARGEST_CELL, SMALLEST_CELL, WIDE_MAP = 0.6, 0.08, 7.0
-CORNER = 0.62 + 0.5j
-FEW_WALLS, FINE_CELL = 10, 0.2
+FEW, FINE_CELL = 10, 0.2
+"""So few walls are ringed where cells are smaller, in inches; a sign that is in all of more cells is only named."""
 MOST_JUMPS, MOST_MARKS = 60, 1000
 UNVISITED, DEDUCED, VISITED, TERMINAL = "#b9c1cc", "#dfe8f5", "#ffffff", "#4a5568"
 PARTIAL, JUMP, OTHER = "#b85300", "#2563c9", "#0a7858"
@@ -25,45 +24,6 @@ GROUND = "ground"
 
 Key = dict[str, Callable[[complex], None]]
 """For each name in the key, how to draw its sample round a point."""
-
-
-@dataclass(frozen=True)
-class Plane:
-    """Where a lattice's cells lie on its figure: `across` and `down` are a column's and a row's step, in inches."""
-
-    lattice: Lattice
-    first: complex
-    across: complex
-    down: complex
-    extent: complex
-
-    def offset(self, shifts: np.ndarray) -> np.ndarray:
-        return shifts[..., 0] * self.across + shifts[..., 1] * self.down
-
-    def place(self, cells: np.ndarray) -> np.ndarray:
-        """The centres of cells (…, 2)."""
-        return self.first + self.offset(cells)
-
-    @property
-    def cell(self) -> float:
-        return min(self.across.real, abs(self.down))
-
-
-def plane_of(lattice: Lattice) -> Plane:
-    (count, rows), slant = lattice.shape, lattice.slant
-    height = np.sqrt(0.75) if slant else 1.0
-    extent = complex(count + abs(slant) * (rows - 1), height * (rows + bool(slant) / 3))
-    room = PANEL_WIDTH - CORNER.real - 0.15
-    room = room if room / extent.real >= SMALLEST_CELL else WIDE_MAP - CORNER.real - 0.15
-    width = tall = min(LARGEST_CELL, room / extent.real, 1.2 * room / extent.imag)
-    if not slant:
-        # A long corridor would be a hairline.
-        width, tall = max(width, 0.4 / count), max(tall, 0.4 / rows)
-    first = CORNER + complex(
-        width * (0.5 + max(0, -slant) * (rows - 1)), tall * (extent.imag - height * (rows - 1)) / 2
-    )
-    down = complex(slant * width, height * tall)
-    return Plane(lattice, first, complex(width), down, complex(width * extent.real, tall * extent.imag))
 
 
 def draw_map(scene: Scene) -> Figure:
@@ -121,29 +81,38 @@ def _outlines(plane: Plane, cells: np.ndarray) -> np.ndarray:
 
 def _draw_walls(canvas: Canvas, plane: Plane, walls: Walls) -> Key:
     lattice, width = plane.lattice, float(np.clip(9 * max(abs(plane.across), abs(plane.down)), 0.8, 2.6))
-    offsets, targets = plane.offset(walls.shifts), walls.cells + walls.shifts
-    is_side = (walls.shifts[:, None] == lattice.sides).all(2).any(1)
+    offsets, is_side = plane.offset(walls.shifts), _is_side(lattice, walls)
     across = 1j * offsets / np.abs(offsets)
     sides = plane.across.real / np.sqrt(3) if lattice.slant else np.abs(plane.offset(walls.shifts[:, ::-1]))
-    # Any other move is stopped by a short bar inside its cell, unless there is plainly no cell to move to.
     middles = plane.place(walls.cells) + np.where(is_side, offsets / 2, -0.42j * plane.cell * across)
     halves = across * np.where(is_side, sides / 2, 0.16 * plane.cell)
-    for side, found in enumerate(lattice.shown):
-        targets[:, side] %= lattice.shape[side] if found.wraps else np.iinfo(np.int64).max
-    has_target = (targets < lattice.shape).all(1)
-    has_target[has_target] = cells_with(lattice, np.ones(len(lattice.cells), bool))[tuple(targets[has_target].T)]
     segments = np.sort(np.round(middles[:, None] + halves[:, None] * [-1, 1], 6), axis=1)
 
-    key: Key = {}
+    key, is_drawn = Key(), is_side | _bars(lattice, walls)
     partial_name = "one-way wall" if walls.causes == [DIRECTION] else "wall in some states"
     for name, is_partial in (("wall", False), (partial_name, True)):
-        if len(some := np.unique(segments[(walls.is_partial == is_partial) & (is_side | has_target)], axis=0)):
+        if len(some := np.unique(segments[(walls.is_partial == is_partial) & is_drawn], axis=0)):
             _draw_segments(canvas, some, is_partial, width)
-            if len(walls.cells) <= FEW_WALLS and max(abs(plane.across), abs(plane.down)) < FINE_CELL:
+            if len(walls.cells) <= FEW and max(abs(plane.across), abs(plane.down)) < FINE_CELL:
                 # A lone wall in a fine grid is easily missed.
                 canvas.marks(some.mean(1), "o", "none", 17, markeredgecolor=PARTIAL, markeredgewidth=1.2)
             key[name] = partial(_draw_wall_sample, canvas, is_partial)
     return key
+
+
+def _is_side(lattice: Lattice, walls: Walls) -> np.ndarray:
+    return (walls.shifts[:, None] == lattice.sides).all(2).any(1)
+
+
+def _bars(lattice: Lattice, walls: Walls) -> np.ndarray:
+    """(w,) the blocked moves that cross no side of their cell, but for those that plainly have no cell to go to."""
+    targets = walls.cells + walls.shifts
+    for side, found in enumerate(lattice.shown):
+        if found.wraps:
+            targets[:, side] %= lattice.shape[side]
+    is_inside = ((targets >= 0) & (targets < lattice.shape)).all(1)
+    charted = cells_with(lattice, np.ones(len(lattice.cells), bool))
+    return ~_is_side(lattice, walls) & is_inside & charted[tuple(targets.T * is_inside)]
 
 
 def _draw_segments(canvas: Canvas, segments: np.ndarray, is_partial: bool, width: float) -> None:
@@ -182,16 +151,18 @@ def _draw_marks(canvas: Canvas, plane: Plane, chart: Chart, jumps: np.ndarray) -
     goes_on = cells_with(lattice, (chart.visits > 0) & ~chart.is_terminal)
     within = np.zeros(lattice.shape, bool)
     within[tuple(jumps[(jumps[:, 0] == jumps[:, 2]).all(1), 0].T)] = True
-    is_stuck = ((chart.kinds == Kind.BLOCKED) & ~lattice.shifts.any(2)).any(0)
+    is_stuck = ((chart.kinds == Kind.BLOCKED) & ~lattice.shifts.any(2)).any(0) & (chart.visits > 0)
     signs = {
-        "other actions act here": (cells_with(lattice, ((chart.kinds == Kind.OTHER) & ~stays).any(0)), "D", OTHER, 0),
+        "other actions act": (cells_with(lattice, ((chart.kinds == Kind.OTHER) & ~stays).any(0)), "D", OTHER, 0),
         "terminal in some states": (cells_with(lattice, chart.is_terminal) & goes_on, "s", TERMINAL, 1 + 1j),
         "another move is blocked": (cells_with(lattice, is_stuck), "X", PARTIAL, -1 - 1j),
         "jump within the cell": (within, "o", JUMP, 1 - 1j),
         "position in doubt": (cells_with(lattice, chart.is_guessed), "^", MUTED, -1 + 1j),
     }
     for name, (cells, marker, colour, corner) in signs.items():
-        if len(places := plane.place(np.argwhere(cells)) + 0.26 * plane.cell * corner):
+        if goes_on.sum() > FEW and cells[goes_on].all():
+            key[f"in every cell: {name}"] = lambda at: None
+        elif len(places := plane.place(np.argwhere(cells)) + 0.26 * plane.cell * corner):
             size = float(np.clip(14 * plane.cell, 2, 7))
             canvas.marks(places[spread(len(places), MOST_MARKS)], marker, colour, size)
             more = f" ({MOST_MARKS:,} of {len(places):,})" * (len(places) > MOST_MARKS)
@@ -247,7 +218,7 @@ def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list
     numbered = [found.name for found in lattice.shown if not found.counts_steps]
     hidden = [name for name in lattice.hidden if name != LAYER]
     shared = [f"every value of {listed(hidden, 4)}"] * bool(hidden)
-    shared += [f"all {counted(len(np.unique(chart.layers)), 'layer')}"] * (LAYER in lattice.hidden)
+    shared += [f"each of {len(np.unique(chart.layers)):,} layers"] * (LAYER in lattice.hidden)
     return [
         f"{counted(len(lattice.cells), 'state')}, with {joined(sides)}.",
         f"The reasons give places as ({listed(scene.structure.coordinate_names, 6)})." if names[1:] else "",
@@ -255,6 +226,7 @@ def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list
         f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
         f"A cell holds {joined(shared)}." if shared else "",
         "A wall is where the group would move and nothing happens." if len(walls.cells) else "",
+        "A short bar inside a cell blocks a diagonal or a longer move." if _bars(lattice, walls).any() else "",
         f"Whether a dashed wall blocks depends on {joined(walls.causes)}." if walls.is_partial.any() else "",
         "A jump starts on the side that the move was meant to cross." if scene.structure.exceptions.jumps else "",
         "The log never goes on from a terminal state." if chart.is_terminal.any() else "",
