@@ -8,9 +8,11 @@ import pytest
 from report import toys
 
 from symfactor import InputError, report
+from symfactor.dynamics import LieDynamics
 from symfactor.report.figures.predictions import horizon_errors
 from symfactor.report.orbits import exact_orbit
 from symfactor.report.scene import Scene
+from symfactor.structure import Factor, Structure
 
 S3 = {"swap": (1, 0, 2), "cycle": (1, 2, 0)}
 
@@ -47,6 +49,17 @@ def test_approximate_matrices_still_close_an_orbit_and_say_so():
     model = toys.blurred(toys.finite([toys.cyclic(7, {"a": 1, "b": -1})]), 0.01)
     assert nodes(report.plot_cayley_graph(model, 0)) == 7
     assert "approximate" in report.plot_orbits(model, 0).get_label()
+
+
+def test_a_short_drive_is_not_rounded_away_beside_a_turn():
+    generators = np.zeros((2, 4, 4))
+    generators[0, [0, 1], [2, 3]], generators[1, [3, 2], [2, 3]] = 1, [1, -1]
+    pose = Factor([0, 1], [0, 1, 2, 3], "SE(2)", periods=[None, 2 * np.pi], group_dimension=3)
+    steps = np.random.default_rng(0).uniform(-0.02, 0.02, (5, 4, 2))
+    robot = toys.around(
+        Structure("verified", [], 4, [pose]), LieDynamics([0, 1], generators), np.eye(4)[2], steps, (6,)
+    )
+    assert len(Scene(robot).orbit(0).points) > 100
 
 
 def test_an_orbits_table_agrees_with_its_matrices():

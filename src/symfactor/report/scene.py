@@ -13,7 +13,7 @@ from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
 from symfactor.dynamics import FiniteDynamics, LieDynamics
 from symfactor.model import Model
-from symfactor.report.orbits import charted_orbit, group_orbit, stopped_orbit
+from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
 from symfactor.report.pictures import Painter
 from symfactor.structure import Label, Part
 from symfactor.words.text import number, on_two_lines, shown
@@ -213,6 +213,9 @@ class Scene:
             if np.isfinite(bounds := self.bounds[:, dims]).any():
                 # The steps from each stop fall between those from the start.
                 self._orbits[key] = stopped_orbit(matrices, self.start[dims], bounds, 3 * limit)
+            elif self.model.continuous and not all(map(self.period, self.members[factor])):
+                # Rounding would close the orbit, by losing a short step beside a long turn.
+                self._orbits[key] = exact_orbit(matrices, self.start[dims], limit)
             elif self.chart:
                 self._orbits[key] = charted_orbit(matrices, self.start[dims], self.chart.latents[:, dims], limit)
             elif part and part.steps_by_heading:

@@ -77,7 +77,9 @@ def cells(structure: Structure) -> list[list[str]]:
     lines = [["factor", *titles, "latent dims", "columns" if continuous else "actions"]] if table else []
     for row in table:
         sizes = [row.sizes.get(title, "") for title in titles]
-        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row)])
+        lines.append(
+            ["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row, "column" if continuous else "action")]
+        )
     return lines
 
 
@@ -100,9 +102,12 @@ def legend(structure: Structure) -> list[str]:
     return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def _moves(row: Row) -> str:
+def _moves(row: Row, noun: str) -> str:
     """The actions; for a part, gathered by what they add, as "+1 by e, ne; -1 by w"."""
     labels = [f"({label})" if "," in str(label) else label for label in row.actions]
+    if row.is_part:
+        # A bare number would be taken for another step.
+        labels = [label if isinstance(label, str) else f"{noun} {label}" for label in labels]
     by_effect: dict[str, list[Label]] = {effect: [] for effect in row.effects}
     for label, effect in zip(labels, row.effects, strict=False):
         by_effect[effect].append(label)
