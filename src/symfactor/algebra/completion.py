@@ -30,14 +30,14 @@ class _ClashError(Exception):
     pass
 
 
-def complete(table: np.ndarray, rng: np.random.Generator, given: Iterable[Word] = ()) -> np.ndarray:
+def complete(table: np.ndarray, rng: np.random.Generator, given: Iterable[Word] = (), work: float = WORK) -> np.ndarray:
     """The one-to-one table (m, n) with every entry that its relations, and the `given` ones, imply."""
     if table.size >= LARGE_TABLE and (torus := as_torus(table)):
         return torus.table()
-    search = _Search(table)
+    search = _Search(table, work)
     search.adopt(list(given))
     level = 0
-    while level < len(SUPPORT_LEVELS) and search.gaps() and search.work < WORK:
+    while level < len(SUPPORT_LEVELS) and search.gaps() and search.work < work:
         before = search.gaps()
         # Finding words sorts the table, and walks it once from each root.
         search.work += search.letters.size * (40 + (32 << level))
@@ -54,13 +54,13 @@ def commutator(first: int, second: int) -> Word:
 
 
 class _Search:
-    def __init__(self, table: np.ndarray) -> None:
+    def __init__(self, table: np.ndarray, most: float) -> None:
         # The extra last column is where UNKNOWN points, so a lost trace stays lost.
         self.letters = np.full((2 * len(table), table.shape[1] + 1), UNKNOWN)
         self.letters[::2, :-1], self.letters[1::2, :-1] = table, inverse_table(table)
         self.relations: list[Word] = []
         self.refuted: set[Word] = set()
-        self.work = 0
+        self.work, self.most = 0, most
 
     def gaps(self) -> int:
         return int((self.letters[::2, :-1] == UNKNOWN).sum())
@@ -69,7 +69,7 @@ class _Search:
         """The words that close often enough, never fail to, and would fill a gap; best supported first."""
         scored, tried = [], {*self.refuted, *self.relations}
         for word in words:
-            if self.work > WORK:
+            if self.work > self.most:
                 break
             self.work += len(word) * (len(word) + 50)
             if word in tried:
@@ -86,12 +86,12 @@ class _Search:
 
     def adopt(self, words: list[Word]) -> None:
         """Apply the words until nothing more follows. After a clash, try the better half of them."""
-        while words and self.work < 2 * WORK:
+        while words and self.work < 2 * self.most:
             backup = self.letters.copy()
             self.work += backup.size
             try:
                 useful = [word for word in words if self._apply(word)]
-                while sum(self._apply(word) for word in [*self.relations, *useful]) and self.work < 2 * WORK:
+                while sum(self._apply(word) for word in [*self.relations, *useful]) and self.work < 2 * self.most:
                     pass
             except _ClashError:
                 self.letters = backup

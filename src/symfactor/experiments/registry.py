@@ -14,6 +14,7 @@ SUITES = {
     "long-horizon": "comparison:LONG_HORIZON",
     "generalisation": "generalisation:SUITE",
     "weights": "weights:SUITE",
+    "exceptions": "exceptions:SUITE",
     "continuous": "continuous:SUITE",
     "speed": "speed:SUITE",
 }

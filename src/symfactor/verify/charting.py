@@ -10,7 +10,7 @@ from symfactor.clock import check_time
 from symfactor.data.frames import distinct
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.verify.walls import generalise
+from symfactor.verify.walls import MOSTLY, generalise
 
 ROUNDS = 4
 STRAY, RARE_JUMP = 1e-4, 1e-3
@@ -34,6 +34,10 @@ def chart_of(candidate: Candidate, log: TransitionTable) -> Chart:
     assert claims.states is not None and claims.departures is not None
     expected = np.array([same_latents(claims.states @ matrix.T, claims.states) for matrix in dynamics.matrices])
     is_other = np.isin(np.arange(len(expected)), claims.departures.other_actions)[:, None]
+    for action in claims.departures.other_actions:
+        # One that leads nearly everywhere to one state, as a reset does, is taken to do so where it was not tried.
+        arrivals = np.bincount(log.only([action]).outcomes()[0] + 1)[1:]
+        expected[action] = arrivals.argmax() if arrivals.max() > max(2, MOSTLY * arrivals.sum()) else states
     tries = np.zeros(expected.shape)
     np.add.at(tries, (log.actions, log.sources), log.counts)
     moves, slips = _own_moves(log, expected, tries, is_other)

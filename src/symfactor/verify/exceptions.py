@@ -31,19 +31,22 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     log = replace(log, size=len(candidate.claims.states))
     chart = chart_of(candidate, log)
     departing = Departing(log, chart, candidate.claims)
-    if departing.is_random and (
-        alike := by_position(log, chart, dynamics.matrices) or by_history(trial.graph, states, chart)
-    ):
-        findings.doubts.append(alike.message)
     _check_description(findings, candidate, departing)
     _check_forecasts(findings, candidate, chart)
     _check_factors(findings, candidate, departing)
     _check_slips(findings, candidate, chart)
     check_parts(findings, candidate)
-    check_residuals(findings, trial)
+    # An action that does nothing may still slip, and the chart has already compared the states at its ends.
+    busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
+    check_residuals(findings, replace(trial, candidate=busy))
     guessed = log.counts[chart.is_guessed[log.sources] | chart.is_guessed[log.targets]].sum() / log.counts.sum()
     doubt = f"{_REFUSED}the log leaves the place of {chart.is_guessed.sum():,} states in doubt. Log more transitions."
     findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
+    if findings.passed and departing.is_random:
+        alike = by_position(log, chart, dynamics.matrices)
+        # An action that sticks, and repeats the move before, depends on the past without hiding any state.
+        alike = alike or (by_history(trial.graph, states) and by_history(trial.graph, states, chart))
+        findings.doubts += [alike.message] if alike else []
     if findings.passed and not findings.gaps:
         findings.refutations, findings.notes = departing.reasons(), [*findings.notes, *departing.notes()]
         findings.explanation = Explanation(departing.exceptions(), replace(dynamics, chart=chart))
@@ -66,6 +69,9 @@ def _check_description(findings: Findings, candidate: Candidate, departing: Depa
     findings.require(
         "share of the table that is still listed", listed / (listed + saved + 1e-9), limits.MOST_LISTED, doubt
     )
+    per_layer = np.count_nonzero(chart.visits) / (chart.layers.max() + 1)
+    if per_layer <= chart.layers.max() and is_other.sum() > np.count_nonzero(chart.visits) / 4:
+        findings.doubts.append(f"{_REFUSED}most of what tells the states apart would be left to the other actions.")
     findings.require("bits of the group and its jumps", jumps + tables + limits.LEAST_SAVED, saved, doubt)
 
 
@@ -119,7 +125,11 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
         is_plane = len(factor.parts) > 1 and _fill_a_plane(chart, np.array([first, first + 1]), jumps[own].sum())
         if factor.group and factor.group.count("Z") > 1 and loops < max(1, jumps[own].sum()) and not is_plane:
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} move on a lattice.")
-        if factor.group == f"C{factor.states}" != "C2" and not loops:
+        if (
+            factor.group == f"C{factor.states}" != "C2"
+            and _steps_round(chart, own, first) < (factor.states or 0)
+            and not factor.parts
+        ):
             findings.doubts.append(f"{_REFUSED}the log never goes round the dial of {quoted(factor.actions)}.")
         for column, block in enumerate(factor.parts or [factor], first):
             if block.group == "Z" and not any(departing.ends_seen(column, own)):
@@ -128,6 +138,13 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
     is_thin = (obeyed < min(limits.LEAST_TRANSITIONS, len(chart.visits) // 4)) & (chart.kinds[:, 0] != Kind.OTHER)
     if thin := [labels[action] for action in np.flatnonzero(is_thin)]:
         findings.doubts.append(f"{_REFUSED}the log shows too little of what {quoted(thin)} do. Log more of them.")
+
+
+def _steps_round(chart: Chart, actions: np.ndarray, column: int) -> int:
+    """How many pairs of a coordinate's values the logged moves of some actions (m,) join."""
+    values = chart.coordinates[:, column]
+    which, states = np.nonzero(((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED))[actions])
+    return len(np.unique(np.sort([values[states], values[chart.moves[actions][which, states]]], 0), axis=1).T)
 
 
 def _fill_a_plane(chart: Chart, columns: np.ndarray, jumps: int) -> bool:

@@ -156,6 +156,6 @@ def _examine(trial: Trial) -> Findings:
 def _refuted(findings: Findings, clashes: Sequence[Clash], trial: Trial, states: np.ndarray) -> Findings:
     actions = {trial.candidate.dynamics.labels[clash.action] for clash in clashes}
     is_random = any(clash.shares_source for clash in clashes)
-    look_alikes = by_history(trial.graph, states, None) if is_random else None
+    look_alikes = by_history(trial.graph, states) if is_random else None
     refutations = [look_alikes] if look_alikes else describe(clashes, trial.candidate)
     return replace(findings, refutations=refutations, refuted_actions=actions, is_final=True)

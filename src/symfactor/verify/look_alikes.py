@@ -19,7 +19,7 @@ _ADVICE = (
 )
 
 
-def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None) -> Contradiction | None:
+def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None = None) -> Contradiction | None:
     """For frames with these `states` (F,). With a chart, a slip into the move just made counts as chance."""
     sequence = graph.sequence[:MOST_ROWS]
     edges = np.searchsorted(graph.rows, sequence).clip(max=len(graph.rows) - 1)
@@ -29,13 +29,11 @@ def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None) -> Co
     if chart:
         repeated = np.any([(row[np.roll(sources, 1)] == sources) & (row[sources] == targets) for row in chart.moves], 0)
         is_usable = ~repeated | (chart.moves[actions, sources] == targets)
-    pairs, rng = keys(np.column_stack([sources, actions])), np.random.default_rng(0)
+    pairs, rng = sources * len(graph.data.labels) + actions, np.random.default_rng(0)
     context = pairs
     for lag in range(1, MEMORY + 1):
-        is_usable, context = (
-            is_usable & np.roll(follows, lag - 1),
-            keys(np.column_stack([context, np.roll(pairs, lag)])),
-        )
+        is_usable = is_usable & np.roll(follows, lag - 1)
+        context = distinct(keys(np.column_stack([context, np.roll(pairs, lag)])))[1]
         rows = rng.permutation(np.flatnonzero(is_usable))
         alike, any_other = _partners(rows, context), _partners(rng.permutation(rows), pairs)
         rows = rows[alike[rows] != rows]

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from symfactor.algebra.lattice import find
-from symfactor.algebra.permutations import UNKNOWN, is_regular
+from symfactor.algebra.permutations import UNKNOWN, components, is_regular
 from symfactor.algebra.product import Product
 from symfactor.discovery.action import Departures
 from symfactor.discovery.exceptions.factors import product_of, with_relations
@@ -27,6 +27,8 @@ MOST_JUMPING = 0.5
 """An action that jumps in a larger share of its moves is no member of the group."""
 DOUBTED = 0.6
 """What is left of the odds of a link that a short loop speaks against."""
+JUMP, WALL = 1.5, 0.3
+"""What it costs to state one, against a move of an other action."""
 WITHHELD, LEAST_WITHHELD = 0.1, 4
 MOST_GUESSES = 8
 
@@ -48,6 +50,10 @@ def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -
     if count > MOST_ACTIONS or count * log.size > MOST_PAIRS or (log.sources == log.targets).all():
         return None
     links = links_of(log)
+    likely, moving = links.likely(), log.select(log.sources != log.targets)
+    is_placed = np.isin(moving.sources * log.size + moving.targets, likely.sources * log.size + likely.targets)
+    if np.average(is_placed, weights=moving.counts) < 1 - MOST_JUMPING:
+        return None
     loops = Loops.of(links.table(), links.stays)
     best = min(islice(_fits(links, loops, looks, rng), MOST_GUESSES), key=lambda fit: fit.listed, default=None)
     if best is None:
@@ -85,8 +91,9 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     links = replace(links, odds=links.odds * np.where(is_doubted, DOUBTED, 1))
     is_firm = is_likely & ~is_doubted & (is_confirmed | (links.chances >= SURE))
     free = _free_geometry(roles, links.select(is_firm), loops, rng)
-    if free is None or len(free.steps) * links.size > MOST_WORDS:
+    if free is None or not is_likely.any() or len(free.steps) * links.size > MOST_WORDS:
         return None
+    is_firm &= ~_is_one_way(free, links, is_likely, is_firm)
     likely, distrust = links.select(is_likely), (2 * is_doubted + ~is_firm + 0.5 * ~is_confirmed)[is_likely]
     geometry = None
     # A jump in the forest can hide a relation, so the search is repeated without the links that turn out to be jumps.
@@ -107,9 +114,29 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
         distrust = distrust + 4 * ~agrees
     assert geometry is not None
     jumps = np.bincount(likely.actions[~agrees], minlength=count)
-    tables = sum(table.table.size for table in geometry.tables[1:] if not is_regular(table.table))
-    listed = 1.5 * jumps.sum() + np.delete(made, roles.actions).sum() + tables
+    listed = JUMP * jumps.sum() + np.delete(made, roles.actions).sum() + _stated(geometry, placement, links)
     return _Fit(roles, geometry, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist()))
+
+
+def _is_one_way(free: Geometry, links: Links, is_likely: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
+    """(E,) the moves along a heading that no move leads back from, where most have one. They close no short loop."""
+    is_driven = np.isin(links.actions, free.shifting) & (free.columns[links.actions] > 0)
+    turns = links.select(is_firm & ~np.isin(links.actions, free.shifting))
+    places = components(links.size, turns.sources, turns.targets)
+    before, after = places[links.sources], places[links.targets]
+    is_two_way = np.isin(after * links.size + before, (before * links.size + after)[is_driven & is_likely])
+    return is_driven & ~is_two_way & (2 * (is_two_way & is_driven & is_likely).sum() > (is_driven & is_likely).sum())
+
+
+def _stated(geometry: Geometry, placement: Placement, links: Links) -> float:
+    """The cost, in listed moves, of the finite tables and of the walls in their way."""
+    cost = 0.0
+    for column, factor in enumerate(geometry.tables[1:], 1):
+        points = placement.positions[:, column]
+        cost += WALL * (links.stays[factor.actions] & (factor.table[:, points] != points)).sum()
+        cost += (not is_regular(factor.table)) * factor.table[1:].size * np.log(factor.points) / np.log(links.size)
+    is_dial = ~geometry.steps[:, geometry.sizes == 0].any(1) & geometry.steps.any(1)
+    return cost + WALL * links.stays[np.unique(geometry.generator_actions[is_dial])].sum()
 
 
 def _free_geometry(roles: Roles, firm: Links, loops: Loops, rng: np.random.Generator) -> Geometry | None:

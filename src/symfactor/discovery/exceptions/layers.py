@@ -3,8 +3,6 @@
 A layer is laid over the others where its walls, its looks and the other actions that lead into it agree best.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from symfactor.algebra.lattice import find
@@ -13,7 +11,7 @@ from symfactor.clock import check_time
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.links import Links
-from symfactor.discovery.exceptions.placement import Placement
+from symfactor.discovery.exceptions.placement import DOUBT, Placement
 from symfactor.discovery.exceptions.trend import WEIGHT, Trend
 
 MOST_STARTS, COMPARED, COMPONENTS = 40_000, 100, 64
@@ -27,9 +25,12 @@ def align(geometry: Geometry, placement: Placement, moves: Links, others: Links,
     """`moves` are the links that agree with the placement, `others` those of other actions, and `looks` (n, p)."""
     if not placement.layers.any():
         return placement
-    forest = Forest.of(moves)
+    forest, count = Forest.of(moves), len(moves.stays)
+    # An action that also moves states within a layer says nothing of how two layers lie.
+    is_within = forest.trees[others.sources] == forest.trees[others.targets]
+    others = others.select(np.bincount(others.actions, 2 * is_within - 0.5, count)[others.actions] < 0)
     overlay = _Overlay(geometry, forest, moves, others, looks)
-    positions, layers = placement.positions.copy(), forest.trees.copy()
+    positions, layers, is_guessed = placement.positions.copy(), forest.trees.copy(), placement.is_guessed.copy()
     members = np.split(
         forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
     )
@@ -38,14 +39,16 @@ def align(geometry: Geometry, placement: Placement, moves: Links, others: Links,
     overlay.add(first, positions[first])
     for states in rest:
         check_time()
-        start = overlay.best_start(states, positions[states], trend, WORK // len(members))
+        start, is_vouched_for = overlay.best_start(states, positions[states], trend, WORK // len(members))
         positions[states] = np.concatenate(overlay.walk(states, start[None]))
+        # A few states may as well be a room of their own, or a corner that the log reached by no other way.
+        is_guessed[states] |= not is_vouched_for and 2 * len(states) < len(first)
         # The observations may show that it is no other layer, but a room that no door leads to.
         if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
             is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
             layers[states] = layers[first[0]] if is_free else layers[states]
         overlay.add(states, positions[states])
-    return replace(placement, positions=positions, layers=np.unique(layers, return_inverse=True)[1])
+    return Placement(positions, np.unique(layers, return_inverse=True)[1], is_guessed)
 
 
 class _Overlay:
@@ -79,8 +82,10 @@ class _Overlay:
             found[state] = self.geometry.step(found[forest.parents[state]], forest.actions[state], forest.back[state])
         return [*found.values()]
 
-    def best_start(self, states: np.ndarray, positions: np.ndarray, trend: Trend | None, work: int) -> np.ndarray:
-        """(c,) the position for the first of a layer's states, which now lie at `positions`."""
+    def best_start(
+        self, states: np.ndarray, positions: np.ndarray, trend: Trend | None, work: int
+    ) -> tuple[np.ndarray, bool]:
+        """(c,) the place for the first of a layer's states, now at `positions`, and if more than chance speaks for it."""
         ends = np.concatenate(
             [[self.others.sources, self.others.targets], [self.others.targets, self.others.sources]], 1
         )
@@ -94,11 +99,15 @@ class _Overlay:
         walked = dict(zip(states.tolist(), self.walk(states, starts), strict=True))
         places = dict(zip(walked, find(np.array([*walked.values()]), self.positions), strict=True))
         odds = sum(self._agreement(state, places) for state in places)
+        direct = np.zeros(len(starts))
         for state, other in zip(inside.tolist(), outside.tolist(), strict=True):
-            odds += CARRIED * (places[state] == self.places[other]) if state in places else 0
-        for state in near[:4].tolist() if trend else ():
-            odds += len(states) * trend.odds(walked[state], self.all_looks[[state]], in_any_layer=True) if trend else 0
-        return starts[np.argmax(odds)]
+            direct += CARRIED * (places[state] == self.places[other]) if state in places else 0
+        if trend:
+            for state in near[:4].tolist():
+                direct += len(states) * trend.odds(walked[state], self.all_looks[[state]], in_any_layer=True)
+        second, best = np.argsort(np.append(odds + direct, -np.inf), kind="stable")[-2:]
+        margin = (odds + direct)[best] - np.append(odds + direct, -np.inf)[second]
+        return starts[best], bool(margin > DOUBT * (1 if direct[best] else 4))
 
     def _agreement(self, state: int, places: dict[int, np.ndarray]) -> np.ndarray:
         """(C,) for one state, at each of its places among the positions so far."""

@@ -7,17 +7,17 @@ fall into kinds, a kind a move, and that works even where an action makes its ow
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from symfactor.algebra.permutations import UNKNOWN
-from symfactor.clock import check_time
+from symfactor.algebra.product import group_means
+from symfactor.discovery.exceptions.kinds import Kinds
 from symfactor.problem.transition_table import TransitionTable
 
 CERTAIN = 7.0
 """The log-odds of a move against a jump, for a link that only one move can be."""
 LIKELY, SURE = 0.8, 0.999
-STRAY = 1e-4
-"""The rate at which an action takes a link that it never slips into."""
-ROUNDS, SAMPLE, MOST_SLIPPING = 25, 3000, 64
+MOST_SLIPPING = 64
 
 
 @dataclass(frozen=True)
@@ -75,18 +75,16 @@ def _slipping(moves: TransitionTable, tries: np.ndarray, stays: np.ndarray) -> L
     sources, targets = np.divmod(ends, moves.size)
     counts, tries_there = np.zeros((len(ends), len(tries))), tries.T[sources]
     counts[link, moves.actions] = moves.counts
-    rates = _rates_of_kinds(counts, tries_there)
-    scores = _scores(counts, tries_there, rates)
-    chances = _chances(scores)
+    kinds = Kinds.of(counts, tries_there)
+    rates, (members, scores) = kinds.rates, kinds.accounts(counts, tries_there)
+    chances = softmax(scores, 1) @ members
     # One move leads from a state to one other.
-    taken = np.zeros((moves.size, len(rates)))
     for _ in range(3):
-        taken[:] = 0
-        np.add.at(taken, sources, chances)
-        chances = _chances(scores + np.log((1 - taken[sources] + chances).clip(0.02)))
-    taken[:] = 0
-    np.add.at(taken, sources, chances)
+        taken = group_means(chances, sources, moves.size) * np.bincount(sources, minlength=moves.size)[:, None]
+        chances = softmax(scores + np.log((1 - taken[sources] + chances).clip(0.02)) @ members.T, 1) @ members
+    taken = group_means(chances, sources, moves.size) * np.bincount(sources, minlength=moves.size)[:, None]
     chances /= taken[sources].clip(1)
+    scores = np.column_stack([scores[:, is_member > 0].max(1) for is_member in members.T])
     own = _own_kinds(rates, chances, np.searchsorted(ends, targets * moves.size + sources), sources, targets)
     odds = (CERTAIN + scores - scores.max(1, keepdims=True))[:, own] * (own >= 0)
     links, actions = np.nonzero(odds > 0)
@@ -94,50 +92,6 @@ def _slipping(moves: TransitionTable, tries: np.ndarray, stays: np.ndarray) -> L
     missed = tries * np.where(own >= 0, rates[own, np.arange(len(own))], 1)[:, None] > 2.5
     stays = np.where(own[:, None] >= 0, missed & (taken[:, own].T < 1 - LIKELY), stays)
     return Links(sources[links], actions, targets[links], odds[links, actions], chances[links, own[actions]], stays)
-
-
-def _rates_of_kinds(counts: np.ndarray, tries: np.ndarray) -> np.ndarray:
-    """(K, m) the rate at which each action takes a link of each kind, from links' counts and tries (L, m)."""
-    best_known = np.argsort(-tries.sum(1), kind="stable")[:SAMPLE]
-    # A rare action is in few of the best-known links.
-    some = np.union1d(best_known, np.argsort(-counts, axis=0, kind="stable")[: SAMPLE // 100])
-    counts, tries = counts[some], tries[some]
-    by_majority = np.eye(counts.shape[1])[(counts / (tries + 1)).argmax(1)]
-    fits = [_refined(counts, tries, start) for start in (by_majority, _far_apart(counts, tries))]
-    return max(fits, key=lambda rates: np.logaddexp.reduce(_scores(counts, tries, rates), 1).sum() - 2 * rates.size)
-
-
-def _far_apart(counts: np.ndarray, tries: np.ndarray) -> np.ndarray:
-    """(L, K) a first sorting of the links: each new kind starts from the link that the others fit worst."""
-    own = counts / tries.clip(1)
-    fits = (counts * np.log(own + STRAY) - tries * own).sum(1)
-    rates = own[[counts.sum(1).argmax()]]
-    while len(rates) < counts.shape[1]:
-        if (misfits := fits - _scores(counts, tries, rates + 0.02).max(1) - 0.02 * tries.sum(1)).max() < CERTAIN:
-            break
-        rates = np.vstack([rates, own[misfits.argmax()]])
-    return _chances(_scores(counts, tries, rates + 0.02))
-
-
-def _refined(counts: np.ndarray, tries: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """The rates after expectation maximisation from these `chances` (L, K), each kind once."""
-    for _ in range(ROUNDS):
-        check_time()
-        chances = chances[:, chances.sum(0) > 0.5]
-        rates = chances.T @ counts / (chances.T @ tries).clip(1e-9)
-        apart = np.abs(rates[:, None] - rates).sum(2) / (rates[:, None] + rates).sum(2)
-        rates = rates[~np.tril(apart < 0.12, -1).any(1)]
-        chances = _chances(_scores(counts, tries, rates))
-    return rates
-
-
-def _scores(counts: np.ndarray, tries: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """(L, K) Poisson log-likelihoods."""
-    return counts @ np.log(rates + STRAY).T - tries @ rates.T
-
-
-def _chances(scores: np.ndarray) -> np.ndarray:
-    return np.exp(scores - np.logaddexp.reduce(scores, 1, keepdims=True))
 
 
 def _own_kinds(

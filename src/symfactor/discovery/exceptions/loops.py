@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from symfactor.algebra.permutations import UNKNOWN
+from symfactor.algebra.permutations import UNKNOWN, inverse_table
 from symfactor.clock import check_time
 
-MOSTLY = 0.6
+MOSTLY, NEARLY_ALL = 0.6, 0.9
 VOTES = 4 * 10**7
 """Squares that are traced in all."""
 LONGEST_TURN = 24
@@ -36,17 +36,20 @@ class Loops:
     @staticmethod
     def of(table: np.ndarray, stays: np.ndarray) -> "Loops":
         count, size = table.shape
-        moves, some = _padded(table), np.arange(0, size, count * table.size // VOTES + 1)
+        returning, some = _returning(_padded(table), stays), np.arange(0, size, count * table.size // VOTES + 1)
+        moves = _padded(np.where(_fixed_points(table, stays, returning), np.arange(size), table))
         closed, broken, undoes = np.zeros((3, count, count))
         for action in range(count):
             check_time()
             one_way, other_way = moves[:, moves[action, some]], moves[action, moves[:, some]]
-            is_known = (one_way != UNKNOWN) & (other_way != UNKNOWN)
+            goes = (moves[action, some] != some) | (moves[:, some] != some)
+            is_known = (one_way != UNKNOWN) & (other_way != UNKNOWN) & goes
             closed[action], broken[action] = ((is_known & ((one_way == other_way) == way)).sum(1) for way in (1, 0))
-            undoes[action] = (one_way == some).sum(1) > MOSTLY * (one_way != UNKNOWN).sum(1) + 0.5
+            is_known = (one_way != UNKNOWN) & (moves[action, some] != some)
+            undoes[action] = (is_known & (one_way == some)).sum(1) > MOSTLY * is_known.sum(1) + 0.5
         made = (table != UNKNOWN).sum(1)
         merging = 1 - np.array([len(np.unique(row[row != UNKNOWN])) for row in table]) / made.clip(1)
-        return Loops(table, stays, closed, broken, undoes > 0, merging * (made > 0), _returning(moves, stays))
+        return Loops(table, stays, closed, broken, undoes > 0, merging * (made > 0), returning)
 
     def judge(self, actions: list[int], commute: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(m, n) whether a short loop of these actions confirms each move, and whether any casts doubt on it."""
@@ -78,6 +81,11 @@ class Loops:
 def _padded(table: np.ndarray) -> np.ndarray:
     """With a last column where UNKNOWN points, so that a lost trace stays lost."""
     return np.pad(table, ((0, 0), (0, 1)), constant_values=UNKNOWN)
+
+
+def _fixed_points(table: np.ndarray, stays: np.ndarray, returning: np.ndarray) -> np.ndarray:
+    """(m, n) where an action stays as a swap does: it mostly comes back, and nothing else arrives there."""
+    return stays & (inverse_table(table) == UNKNOWN) & (returning > MOSTLY)[:, None]
 
 
 def _returning(moves: np.ndarray, stays: np.ndarray) -> np.ndarray:

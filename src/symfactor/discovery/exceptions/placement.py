@@ -20,7 +20,7 @@ from symfactor.discovery.exceptions.trend import Trend
 Position = tuple[int, ...]
 
 WIDEST_BEAM, BEAM_WORK = 300, 2 * 10**6
-DOUBT = 2.5
+DOUBT = 4.0
 """A state is guessed if an account that puts it elsewhere comes within these log-odds of the best."""
 
 
@@ -110,8 +110,8 @@ class _Joining:
 
     def _search(self, patches: list[int], fixed: dict[int, Position], trend: Trend | None) -> dict[int, Position]:
         """A beam search over the places of these patches, beside the states that are `fixed`."""
-        count = sum(len(self.members[patch]) for patch in patches)
-        width, occupied = int(np.clip(BEAM_WORK / (count + 1) ** 2, 1, WIDEST_BEAM)), set(fixed.values())
+        count, ways = (sum(len(own[patch]) for patch in patches) for own in (self.members, self.ways))
+        width, occupied = int(np.clip(BEAM_WORK / (count**2 + 100 * ways + 1), 1, WIDEST_BEAM)), set(fixed.values())
         beam, doubtful = [_Account(0.0, {}, set())], set[int]()
         for patch in patches:
             check_time()

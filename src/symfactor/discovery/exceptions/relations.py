@@ -12,6 +12,7 @@ from symfactor.clock import check_time
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.links import Links
+from symfactor.discovery.parts.axes import short_axes
 
 MOST_SUMS, MOST_REFUSED = 20_000, 25
 LEAST_OPEN = 1 / 3
@@ -36,7 +37,8 @@ def relations(free: Geometry, links: Links, forest: Forest, undoes: np.ndarray) 
         best = first[np.lexsort((np.abs(misses[first]).sum(1), -support))[0]]
         new_sizes, basis = quotient(np.vstack([np.diag(sizes), misses[best]]))
         new_steps = shortest(steps @ basis, new_sizes)
-        if loops.bear_out(replace(free, steps=steps, sizes=sizes), replace(free, steps=new_steps, sizes=new_sizes)):
+        before, after = replace(free, steps=steps, sizes=sizes), replace(free, steps=new_steps, sizes=new_sizes)
+        if loops.bear_out(before, after, misses[best]):
             found, sizes, steps, refused = np.vstack([found, loops.sums[best]]), new_sizes, new_steps, set()
         else:
             refused.add(int(keys(misses[best])))
@@ -63,8 +65,8 @@ class _Loops:
         self.sums = words[sources[kept]] + free.shifts[self.slots[kept]] - words[targets[kept]]
         self.counts = counts[order[:MOST_SUMS]]
 
-    def bear_out(self, before: Geometry, after: Geometry) -> bool:
-        """Whether the log supports the one relation that `after` has more."""
+    def bear_out(self, before: Geometry, after: Geometry, miss: np.ndarray) -> bool:
+        """Whether the log supports the one relation, `miss` (r,), that `after` has more."""
         closed = [~wrap(self.sums @ one.steps, one.sizes).any(1) for one in (before, after)]
         is_mended = np.isin(self.kinds, np.flatnonzero(closed[1] & ~closed[0]))
         old, new = self._positions(before), self._positions(after)
@@ -73,10 +75,12 @@ class _Loops:
         uses = np.bincount(self.slots)
         if (2 * np.bincount(self.slots[is_mended], minlength=len(uses)) >= uses.clip(1)).any():
             return True
-        # A jump joins two places. A seam runs all along the axes that it leaves.
+        # A jump joins two places. A seam closes one axis, or else runs all along those that it leaves.
+        is_axis = before.sizes == 0
+        is_straight = np.count_nonzero(miss[is_axis] @ short_axes(before.steps[:, is_axis])) == 1
         places = keys(new[:, self.finite : -1][:, after.sizes == 0])
         seam = len(np.unique(places[self.links.sources[is_mended]]))
-        if seam < min(LEAST_PLACES, len(np.unique(places)) / 2):
+        if not is_straight and seam < min(LEAST_PLACES, len(np.unique(places)) / 2):
             return False
         walled = self._walls_between_states(after, new) - self._walls_between_states(before, old)
         return bool(is_mended.sum() >= LEAST_OPEN * (is_mended.sum() + walled))

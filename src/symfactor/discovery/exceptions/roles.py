@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN, components
-from symfactor.discovery.exceptions.loops import MOSTLY, Loops
+from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops
 
 MOST_BLOCKED = 0.8
 """A shift that is refused more often than this is no move with exceptions. It is the exception, as picking up is."""
-STRICT = 0.9
 MOST_LEFT_OUT = 4
 
 
@@ -41,7 +40,7 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
     for _ in range(MOST_LEFT_OUT + 1):
         if not actions:
             return
-        for share in (MOSTLY, STRICT):
+        for share in (MOSTLY, NEARLY_ALL):
             ties = _ties(loops, share)[np.ix_(actions, actions)]
             labels = components(len(actions), *np.nonzero(ties))
             sets = [tuple(np.array(actions)[labels == label].tolist()) for label in range(labels.max() + 1)]
@@ -55,13 +54,6 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
 
 
 def _ties(loops: Loops, share: float) -> np.ndarray:
-    """(m, m) whether two actions fail to commute.
-
-    Two swaps of neighbours make no square at all, as each leaves a point of the other alone. Nor do two axes in a maze
-    of corridors, but those never come back by themselves.
-    """
-    traced, comes_back = loops.closed + loops.broken, loops.returning > STRICT
-    fixes_points = comes_back & loops.stays.any(1)
-    is_unseen = (traced == 0) & np.outer(fixes_points, fixes_points)
-    is_broken = (loops.closed < share * traced) & (loops.broken > (loops.closed > 0))
-    return (is_unseen | is_broken) & ~loops.undoes & ~loops.undoes.T
+    """(m, m) whether two actions fail to commute. In a maze of corridors two axes make no square, and so no tie."""
+    is_broken = (loops.closed < share * (loops.closed + loops.broken)) & (loops.broken > (loops.closed > 0))
+    return is_broken & ~loops.undoes & ~loops.undoes.T

@@ -7,9 +7,9 @@ from symfactor.algebra.permutations import UNKNOWN, components, inverse_table, o
 from symfactor.algebra.product import FactorTable, fold
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.discovery.exceptions.links import Links
-from symfactor.discovery.exceptions.loops import LONGEST_TURN, Loops
-from symfactor.discovery.exceptions.roles import STRICT
+from symfactor.discovery.exceptions.loops import LONGEST_TURN, MOSTLY, Loops
 
+WORK = 10**8
 FIXED_AT = 3
 """The states at which an action must leave a point alone for that to be its rule, and no wall."""
 
@@ -36,7 +36,7 @@ def permuted_points(cluster: list[int], links: Links, rng: np.random.Generator) 
     for least in (FIXED_AT, 1):
         is_fixed = (table == UNKNOWN) & (inverse_table(table) == UNKNOWN) & (stays[:, kept] >= least)
         table = np.where(is_fixed, np.arange(len(kept)), table)
-        table = complete(table, rng) if (table == UNKNOWN).any() else table
+        table = complete(table, rng, work=WORK) if (table == UNKNOWN).any() else table
     for row, inverse in zip(table, inverse_table(table), strict=True):
         if (row == UNKNOWN).sum() == 1:
             row[row == UNKNOWN] = inverse.argmin()
@@ -45,8 +45,10 @@ def permuted_points(cluster: list[int], links: Links, rng: np.random.Generator) 
 
 def heading(cluster: list[int], loops: Loops) -> tuple[FactorTable, list[int]] | None:
     """A dial that some of the cluster turn, counted in its steps, and the other actions, whose moves depend on it."""
-    is_turn = (loops.returning[cluster] > STRICT) & (loops.returning[cluster] >= loops.returning[cluster].max() - 0.05)
-    if is_turn.all() or not is_turn.any():
+    returning = np.sort(loops.returning[cluster])
+    least = returning[np.diff(returning).argmax() + 1]
+    is_turn = loops.returning[cluster] >= least
+    if is_turn.all() or least < MOSTLY:
         return None
     moves = loops.table[cluster][is_turn]
     orbits = orbit_labels(moves)

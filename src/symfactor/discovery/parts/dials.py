@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import gammainccinv
 
 from symfactor.algebra.abelian import prime_factors
 from symfactor.algebra.lattice import shortest
@@ -14,8 +15,8 @@ CANDIDATES, SEARCH_WORK = 48, 2 * 10**7
 SHORTER = 1.22
 """How much dearer one dial's steps must be than those of two that it could be cut into. King moves on 4 × 3 positions
 reach 1.32, and a clock's +1, +5 and +15 only 1.15."""
-STRONGER, BEYOND_CHANCE = 1.5, 4.0
-"""How much more of the observations a dial's wave must carry than any mixed wave, and than the median one."""
+STRONGER, CHANCE = 1.5, 1e-3
+"""How much more of the observations a dial's wave must carry than any mixed one, and how seldom luck may do that."""
 
 Split = tuple[int, ...]
 
@@ -31,16 +32,18 @@ def best_dials(
     if count == 1 or count > MOST_CHARACTERS or count * len(steps) > MOST_STEPS:
         return *unchanged, count > 1 and len(sizes) > 1
     characters = _Characters(grid, sizes > 0, steps, controls)
-    powers = _powers(grid, points, looks) * sizes.all()
+    powers, luck = _powers(grid, points, looks) * sizes.all(), _luck(count, looks)
     cheapest = characters.cheapest_splits()
     if not cheapest:
         return *unchanged, len(sizes) > 1
     chosen, is_tied = cheapest[0], False
     if not characters.follow_controls(chosen):
         shown = [
-            split for split in [*cheapest, characters.strongest_split(powers)] if characters.lead(split, powers) > 1
+            split
+            for split in [*cheapest, characters.strongest_split(powers)]
+            if characters.lead(split, powers, luck) > 1
         ]
-        is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers) >= 0
+        is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, luck) >= 0
         if shown:
             chosen = shown[0]
         elif not is_clear:
@@ -58,6 +61,13 @@ def _powers(grid: np.ndarray, points: np.ndarray, looks: np.ndarray) -> np.ndarr
         field[tuple((points % grid).T)] = column
         powers += np.abs(np.fft.fftn(field)) ** 2
     return powers.ravel()
+
+
+def _luck(count: int, looks: np.ndarray) -> float:
+    """How many times the median the strongest of `count` waves may be, if the looks (n, p) are shuffled."""
+    spreads = np.linalg.svd(looks - looks.mean(0), compute_uv=False) ** 2
+    shape = max(1.0, spreads.sum() ** 2 / (np.square(spreads).sum() + 1e-300))
+    return float(gammainccinv(shape, CHANCE / count) / gammainccinv(shape, 0.5))
 
 
 class _Characters:
@@ -112,7 +122,7 @@ class _Characters:
                 split, spanned = [*split, one], wider
         return tuple(split) if len(spanned) == self.size else ()
 
-    def lead(self, split: Split, powers: np.ndarray) -> int:
+    def lead(self, split: Split, powers: np.ndarray, luck: float) -> int:
         """2 if the observations show each dial apart from the others, -1 if they clearly mix two, and otherwise 0."""
         if len(split) < 2 or not powers.any():
             return 0
@@ -120,10 +130,12 @@ class _Characters:
         powers, used = powers[self._numbers(multiples @ self.vectors[[*split]])], multiples > 0
         is_mixed = used.sum(1) > 1
         own, rivals = (np.array([powers[uses & kind].max() for uses in used.T]) for kind in (~is_mixed, is_mixed))
-        usual, floor = np.median(powers[is_mixed]), 1e-6 * powers.max()
-        if (own > np.maximum(STRONGER * rivals, BEYOND_CHANCE * usual + floor)).all():
+        floor = 1e-6 * powers.max()
+        if (own > np.maximum(STRONGER * rivals, luck * np.median(powers[is_mixed]) + floor)).all():
             return 2
-        return -1 if (rivals > BEYOND_CHANCE * np.maximum(own, np.median(powers[1:])) + floor).any() else 0
+        # In a small group, the strong waves are half of all.
+        usual = np.quantile(powers[1:], 0.5 if len(powers) > 8 else 0.25)
+        return -1 if (rivals > np.maximum(2 * STRONGER * own, luck * usual + floor)).any() else 0
 
     def follow_controls(self, split: Split) -> bool:
         followed = self.followed[[*split]]

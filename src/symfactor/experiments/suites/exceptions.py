@@ -1,0 +1,120 @@
+"""Is the group found behind exceptions and coupled actions, with its true coordinates, and never where there is none?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symfactor.errors import UnreachableGoalError
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.learners import fit_recipe
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS
+from symfactor.model import Model
+from symfactor.worlds import World
+from symfactor.worlds.mazes import Maze
+from symfactor.worlds.oracle import distances
+
+SEEDS = {
+    "random-exceptions": 200,
+    "random-coupled": 100,
+    "random-structureless": 100,
+    **dict.fromkeys(("maze-and-dial", "king-torus", "king-room", "hexagon-walker"), 5),
+    "maze-large": 1,
+}
+PLANS, LEAST_ROWS = 20, 5
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    for world in choices.worlds_among([*SEEDS], [*SEEDS][:3]):
+        for seed in choices.seeds_or(SEEDS[world], quick=5):
+            settings = {"device": choices.device, "recipe": choices.recipe}
+            yield Job(f"{__name__}:run", world, OURS, seed, "random policy", settings=settings)
+
+
+def run(job: Job, world: World) -> Measures:
+    model, title = fit_recipe(job, world)
+    is_explained, values = model.structure.explained, dict[str, float | None]()
+    found = ["there is no structure"]
+    if isinstance(world, Maze):
+        found = mistakes(model, world) if is_explained else []
+        values["solved"] = is_explained and not found and not mistakes(model, world, with_guesses=True)
+        values["plans_that_arrive"] = arriving_plans(model, world, job.seed) if values["solved"] else None
+    values |= {"explained": is_explained, "explained_and_wrong": is_explained and bool(found)}
+    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": found * is_explained})
+
+
+def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[str]:
+    """Where the partition, the groups or the logged states' coordinates are not the world's.
+
+    States whose place the model calls a guess count only `with_guesses`.
+    """
+    factors, states = model.structure.factors, np.union1d(world.edges.sources, world.edges.targets)
+    idle = set(model.structure.identity_actions)
+    if {frozenset(factor.actions) for factor in factors} != {frozenset(part) - idle for part in world.partition}:
+        return [f"the partition is {[factor.actions for factor in factors]}, not {world.partition}"]
+    moving = np.bincount(
+        world.edges.actions, world.table[world.edges.sources, world.edges.actions] != world.edges.sources
+    )
+    if busy := [label for label, rows in zip(world.labels, moving, strict=True) if label in idle and rows > LEAST_ROWS]:
+        return [f"{busy} do something"]
+    groups = [str(block.group) for factor in factors for block in factor.parts or [factor]]
+    if len(groups) != len(world.groups):
+        return [f"the groups are {groups}, not {world.groups}"]
+    found = np.zeros_like(world.factors)
+    found[states] = model.coordinates(world.frames[states])
+    if (chart := getattr(model.dynamics, "chart", None)) and not with_guesses:
+        states = states[~chart.is_guessed[chart.locate(model.encode(world.frames[states]))]]
+    return [
+        f"no column of {groups} is the coordinate {number}, of {group}"
+        for number, (group, true) in enumerate(zip(world.groups, world.factors.T, strict=True))
+        if not any(
+            (name == group or (name == "Z" and _is_unrolled(column, true, group, world)))
+            and is_same_coordinate(column[states], true[states], group)
+            for name, column in zip(groups, found.T, strict=True)
+        )
+    ]
+
+
+def _is_unrolled(found: np.ndarray, true: np.ndarray, group: str, world: Maze) -> bool:
+    """Whether walls kept the log from ever going round a dial: an axis (S,) takes each logged step as it does."""
+    if group[0] != "C":
+        return False
+    edges = world.edges[world.edges.targets == world.table[world.edges.sources, world.edges.actions]]
+    changes = world.factors[edges.targets] - world.factors[edges.sources]
+    is_step = np.isin((true[edges.targets] - true[edges.sources]) % int(group[1:]), [1, int(group[1:]) - 1])
+    steps = edges[is_step & (np.count_nonzero(changes, axis=1) == 1)]
+    return bool((np.abs(found[steps.targets] - found[steps.sources]) == 1).all())
+
+
+def is_same_coordinate(found: np.ndarray, true: np.ndarray, group: str) -> bool:
+    """Up to its origin and direction on an axis or a dial, and up to the numbering of another group's points."""
+    if group[0] in "ZC":
+        offsets = true + np.outer([1, -1], found)
+        return bool((np.ptp(offsets if group == "Z" else offsets % int(group[1:]), axis=1) == 0).any())
+    return len(np.unique([found, true], axis=1).T) == len(np.unique(found)) == len(np.unique(true))
+
+
+def arriving_plans(model: Model, world: Maze, seed: int) -> float:
+    """Among random logged states that the world joins, the share of plans that reach their goal when nothing slips."""
+    starts, goals = np.random.default_rng(seed).choice(world.edges.sources, (2, PLANS))
+    is_joined, arrived = np.isfinite(distances(world.table, starts)[np.arange(PLANS), goals]), 0
+    for state, goal in zip(starts[is_joined], goals[is_joined], strict=True):
+        try:
+            for label in model.plan(world.frames[state], world.frames[goal]):
+                state = world.table[state, world.labels.index(label)]
+        except UnreachableGoalError:
+            continue
+        arrived += state == goal
+    return arrived / max(1, is_joined.sum())
+
+
+SUITE = Suite(
+    jobs,
+    [
+        Table(
+            "Exceptions and coupled actions",
+            ["plans_that_arrive", "job_cpu_seconds"],
+            counts=["explained", "solved", "explained_and_wrong"],
+        )
+    ],
+)

@@ -1,0 +1,142 @@
+"""Products of pieces with walls, jumps, slips and other actions, logged by a random policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symfactor.structure import Label
+from symfactor.worlds.components import Component
+from symfactor.worlds.finite import Edges, FiniteWorld
+from symfactor.worlds.oracle import distances
+from symfactor.worlds.pieces import OFF, Piece
+from symfactor.worlds.sensor import sensor_for
+
+EPISODE = 400
+VIEWS = ("coordinates", "number", "shuffled number", "sensor")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Maze(FiniteWorld):
+    """Its `factors` are the true coordinates, of the `groups`. Its `table` gives each action's own move.
+
+    `partition` holds each piece's labels. Any other label is an other action.
+    """
+
+    groups: list[str] = field(default_factory=list)
+    partition: list[list[Label]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Obstacles:
+    """What departs from the group. Walls and holes stand in the plane of the first two coordinates.
+
+    Attributes:
+        solid, thin: the shares of its cells that are walls, and of the ways between cells that have one.
+        holes: cells that end an episode.
+        refusals, jumps: single pairs of a state and an action.
+        portals: moves from a cell to a far one, whatever the other coordinates.
+        slips: the chance that a random action takes the place of the one logged.
+        other: an action that belongs to no group: "reset", or "shuffle", which moves a few states.
+    """
+
+    solid: float = 0.0
+    thin: float = 0.0
+    holes: int = 0
+    refusals: int = 0
+    jumps: int = 0
+    portals: int = 0
+    slips: float = 0.0
+    other: str = ""
+
+
+def maze(
+    name: str, pieces: Sequence[Piece], obstacles: Obstacles, rows: int, view: str = "coordinates", seed: int = 0
+) -> Maze:
+    """The world, with a log of so many `rows`, seen as one of the VIEWS."""
+    rng = np.random.default_rng([seed, 11])
+    sizes, labels = [len(piece.coordinates) for piece in pieces], [label for piece in pieces for label in piece.moves]
+    points = np.indices(sizes).reshape(len(sizes), -1)
+    factors = np.hstack([piece.coordinates[own] for piece, own in zip(pieces, points, strict=True)])
+    strides, states = len(factors) // np.cumprod(sizes), np.arange(len(factors))
+    table = np.column_stack(
+        [
+            np.where(move[own] == OFF, states, states + (move[own] - own) * stride)
+            for piece, own, stride in zip(pieces, points, strides, strict=True)
+            for move in piece.moves.values()
+        ]
+    )
+    cells = np.unique(factors[:, :2], axis=0, return_inverse=True)[1].ravel()
+    free = table.copy()
+    table, start = _walled(table, cells, obstacles, rng)
+    reached = np.flatnonzero(np.isfinite(distances(table, np.array([start]))[0]))
+    _add_faults(table, cells, reached, obstacles, rng)
+    if obstacles.other:
+        other = np.full(len(states), start) if obstacles.other == "reset" else states.copy()
+        some = rng.choice(reached, 1 + len(reached) // 20)
+        other[some] = other[rng.choice(reached, len(some))]
+        table, labels = np.column_stack([table, other]), [*labels, obstacles.other]
+    order = np.argsort(labels)
+    is_hole = np.isin(cells, rng.choice(cells[reached], obstacles.holes)) & (cells != cells[start])
+    table[is_hole] = states[is_hole, None]
+    edges = _walks(table[:, order], reached[~is_hole[reached]], is_hole, obstacles.slips, rows, rng)
+    groups, is_exact = [group for piece in pieces for group in piece.groups], np.array_equal(free, table)
+    flaw = None if is_exact and "Z" not in groups and not obstacles.slips else "exceptions"
+    frames, partition = _frames(factors, groups, view, seed), [[*piece.moves] for piece in pieces]
+    return Maze(
+        name, sorted(labels), factors, table[:, order], frames, edges, None, flaw, groups, [*map(list, partition)]
+    )
+
+
+def _walled(
+    table: np.ndarray, cells: np.ndarray, obstacles: Obstacles, rng: np.random.Generator
+) -> tuple[np.ndarray, int]:
+    """The table (S, m) with walls among the states' cells (S,), and a state of the largest room."""
+    from symfactor.worlds.oracle import orbits
+
+    count, here, there = cells.max() + 1, cells[:, None], cells[table]
+    is_solid = rng.random(count) < obstacles.solid
+    way = np.unique(np.minimum(here, there) * count + np.maximum(here, there), return_inverse=True)[1]
+    is_shut = (rng.random(way.max() + 1) < obstacles.thin)[way.reshape(table.shape)] & (here != there)
+    table = np.where(is_shut | is_solid[here] | is_solid[there], np.arange(len(table))[:, None], table)
+    rooms = orbits(table)
+    return table, int(rng.choice(np.flatnonzero(rooms == np.bincount(rooms).argmax())))
+
+
+def _add_faults(
+    table: np.ndarray, cells: np.ndarray, reached: np.ndarray, obstacles: Obstacles, rng: np.random.Generator
+) -> None:
+    actions = table.shape[1]
+    for state in rng.choice(reached, obstacles.refusals):
+        table[state, rng.integers(actions)] = state
+    for state in rng.choice(reached, obstacles.jumps):
+        table[state, rng.integers(actions)] = rng.choice(reached)
+    moving = np.flatnonzero((cells[table] != cells[:, None]).any(0))
+    for entrance, exit_ in rng.choice(cells[reached], (obstacles.portals, 2)):
+        table[cells == entrance, rng.choice(moving)] = np.flatnonzero(cells == exit_)
+
+
+def _walks(
+    table: np.ndarray, starts: np.ndarray, is_hole: np.ndarray, slips: float, rows: int, rng: np.random.Generator
+) -> Edges:
+    """Episodes of random actions from random `starts`."""
+    logged = rng.integers(table.shape[1], size=rows)
+    applied = np.where(rng.random(rows) < slips, rng.integers(table.shape[1], size=rows), logged)
+    moves, ends, sources, state = table.tolist(), is_hole.tolist(), [], 0
+    for row, (action, start) in enumerate(zip(applied.tolist(), rng.choice(starts, rows).tolist(), strict=True)):
+        sources.append(start if row % EPISODE == 0 or ends[state] else state)
+        state = moves[sources[-1]][action]
+    return Edges(np.array(sources), logged, table[sources, applied])
+
+
+def _frames(factors: np.ndarray, groups: list[str], view: str, seed: int) -> np.ndarray:
+    """(S, …) each state's observation."""
+    if view == "sensor":
+        counts = factors.max(0) + 1
+        turns = [
+            np.arange(count) * np.pi / count * (1 if group == "Z" else 2)
+            for count, group in zip(counts, groups, strict=True)
+        ]
+        return sensor_for([Component({}, np.column_stack([np.cos(t), np.sin(t)])) for t in turns], seed)(factors)
+    numbers = np.arange(len(factors))[:, None]
+    return {"coordinates": factors, "number": numbers}.get(view, np.random.default_rng([seed, 12]).permutation(numbers))
