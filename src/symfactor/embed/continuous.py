@@ -9,7 +9,7 @@ from symfactor.algebra.lie_blocks import Block, Pose, Still
 from symfactor.discovery.embedding import Flows
 from symfactor.embed.lie.free import FreeLoss
 from symfactor.embed.lie.search import gain_of, search
-from symfactor.embed.lie.space import half_whitened, kernel_features
+from symfactor.embed.lie.space import FEW_FUNCTIONS, half_whitened, kernel_features
 from symfactor.problem.moves import Motion
 from symfactor.problem.prepared import Problem
 from symfactor.training import Schedule, train
@@ -18,7 +18,7 @@ from symfactor.training.batches import row_numbers
 STEPS = 1_500
 LEAST_GAIN, MOST_UNEXPLAINED = 0.9, 0.1
 """What free numbers must explain of their own change, and may miss of the frames, to be worth training for."""
-MOST_PLAIN_FEATURES, PLAIN_GAIN, MOST_NOT_PLAIN = 16, 0.98, 1e-3
+PLAIN_GAIN, MOST_NOT_PLAIN = 0.98, 1e-3
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _plain_pose(motion: Motion) -> list[Block]:
     A robot keeps to its routes. Along those many curved functions fit, and only linear ones hold off them as well.
     """
     features, held = motion.features, motion.held
-    if not 4 <= features.shape[1] <= MOST_PLAIN_FEATURES or len(motion.units) < 2:
+    if not 4 <= features.shape[1] <= FEW_FUNCTIONS or len(motion.units) < 2:
         return []
     blocks = search(features, features, motion.moves, motion.fitted, held)
     if not any(isinstance(block, Pose) for block in blocks):

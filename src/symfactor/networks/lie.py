@@ -51,10 +51,8 @@ class LieCodec(Codec, kind="lie"):
         """Become the least-squares affine maps between the features (F, features) and the latents (F, d)."""
         inputs = features * self.gain
         for network, causes, effects in ((self.encoder, inputs, latents), (self.decoder, latents, inputs)):
-            affine = np.linalg.lstsq(
-                np.pad(causes.double(), ((0, 0), (0, 1)), constant_values=1), effects.double(), 1e-6
-            )
-            weights = torch.from_numpy(affine[0]).float()
+            affine = nn.functional.pad(causes.double(), (0, 1), value=1.0)
+            weights = torch.linalg.lstsq(affine, effects.double(), 1e-6, driver="gelsd").solution.float()
             network.start_linear(weights[:-1].T, weights[-1], causes[:2000])
 
     def raw(self, inputs: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def find_angles(before: np.ndarray, after: np.ndarray, steps: np.ndarray) -> Ang
             continue
         missed = changes - steps @ np.linalg.lstsq(steps[~wraps], changes[~wraps])[0]
         period = max(float(np.median(np.abs(missed[wraps]))), float(high - low))
-        laps = missed / period + np.sign(changes) * wraps
+        laps = missed / period - np.sign(changes) * wraps
         is_near = np.abs(laps) < MOST_MISSED
         if min(is_near[wraps].mean(), is_near[~wraps].mean()) > LEAST_AGREEING:
             found[channel] = ((low + high) / 2, period)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from symfactor.algebra.lie_blocks import Block, Free, Pose, Still, Stopped, joint_generators
 from symfactor.algebra.lie_driving import repertoire
@@ -27,6 +28,7 @@ LEAST_SHARE = 0.02
 """A column moves a block if its typical step does this share of what the strongest column's does."""
 LEAST_CENTRES, MOST_CENTRES = 1_000, 2_500
 MOST_DECODED_FRAMES = 16_000
+MOST_REPEATS = 30
 _LEARNT = "The generators of a group with no name are learnt, and its block may not be the smallest."
 _UNDECIDED = (
     "The columns {} move several joints, which could be told apart in more than one way. The observations do not "
@@ -77,6 +79,16 @@ def _moves(blocks: list[Block], motion: Motion) -> np.ndarray | None:
     return np.concatenate(moves) * motion.units if moves else None
 
 
+def _with_outskirts(blocks: list[Block], moves: Moves) -> np.ndarray:
+    """The moves' numbers, with repeats of those that go where few do. A plane has no edge, so walks thin out over it."""
+    repeats = np.ones(len(moves))
+    for pose in (block for block in blocks if isinstance(block, Pose)):
+        places = pose.latents[moves.targets, :2]
+        areas = KDTree(places[:4000]).query(places, [min(16, len(places))])[0][:, 0] ** 2
+        repeats = np.maximum(repeats, (areas / (np.median(areas) or 1.0)).clip(1, MOST_REPEATS))
+    return np.repeat(np.arange(len(moves)), repeats.astype(int))
+
+
 def _trained(
     blocks: list[Block], steps: int, motion: Motion, context: FitContext, stage: str
 ) -> tuple[LieCodec, list[Block]]:
@@ -93,7 +105,9 @@ def _trained(
             codec.make_linear(features[frames], torch.from_numpy(wanted).float())
 
     loss = EncoderLoss(codec, features[:, : codec.inputs], blocks, fitted)
-    train(loss, row_numbers(len(fitted), context.device), Schedule(steps, 5e-3), context, f"{stage}, the encoder")
+    rows = torch.from_numpy(_with_outskirts(blocks, fitted)).to(context.device)
+    draw = row_numbers(len(rows), context.device)
+    train(loss, lambda: rows[draw()], Schedule(steps, 5e-3), context, f"{stage}, the encoder")
     latents = apply(codec.cpu().encode, motion.features)
     parts = np.split(latents.astype(float), np.cumsum(sizes)[:-1], 1)
     blocks = [replace(b, rates=rates, latents=part) for b, rates, part in zip(blocks, loss.rates(), parts, strict=True)]

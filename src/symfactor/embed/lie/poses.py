@@ -8,7 +8,9 @@ from scipy.linalg import eigh, null_space
 from symfactor.algebra.lie_blocks import Circle, Pose, chords
 from symfactor.algebra.lie_parts import strongest
 from symfactor.discovery.rates import significant
-from symfactor.embed.lie.space import FunctionSpace
+from symfactor.embed.lie.space import FEW_FUNCTIONS, FunctionSpace
+from symfactor.embed.lie.waves import Wave
+from symfactor.problem.moves import Moves
 
 LEAST_GAIN = 0.6
 
@@ -19,6 +21,28 @@ class FoundPose:
 
     block: Pose
     gain: float
+
+
+def plain_headings(features: np.ndarray, fitted: Moves, held: Moves) -> list[Wave]:
+    """Waves that are linear in a few features (F, q): eigenvectors of generators that are fitted to those directly.
+
+    Where a robot drives laps, heading, place and distance all go round together, and a search for the slowest wave
+    finds a blend of them.
+    """
+    if features.shape[1] > FEW_FUNCTIONS:
+        return []
+    values = np.pad(features.astype(float), ((0, 0), (0, 1)), constant_values=1)
+    before, after, size = values[fitted.sources], values[fitted.targets], values.shape[1]
+    causes = (fitted.steps[:, :, None] * (before + after)[:, None] / 2).reshape(len(fitted), -1)
+    waves = []
+    for generator in np.linalg.lstsq(causes, after - before, 1e-6)[0].reshape(-1, size, size):
+        speeds, mixes = np.linalg.eig(generator)
+        angles = np.angle(values @ mixes[:, np.argmax(speeds.imag)])
+        turns = np.angle(np.exp(1j * (angles[fitted.targets] - angles[fitted.sources])))
+        rates = np.linalg.lstsq(fitted.steps, turns)[0]
+        gain = held.gain(np.exp(1j * angles), np.exp(1j * (angles[held.sources] + held.steps @ rates)))
+        waves.append(Wave(rates, angles, gain))
+    return waves
 
 
 def find_pose(space: FunctionSpace, heading: Circle, least_share: float) -> FoundPose | None:

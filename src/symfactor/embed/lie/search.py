@@ -9,24 +9,28 @@ from symfactor.algebra.lie_blocks import Block, Circle, Pose, Still
 from symfactor.algebra.lie_partition import WIDEST_GAP, widest_gap
 from symfactor.discovery.rates import refit
 from symfactor.embed.lie.lines import Line, by_columns, find_lines
-from symfactor.embed.lie.poses import FoundPose, find_pose
+from symfactor.embed.lie.poses import find_pose, plain_headings
 from symfactor.embed.lie.space import FunctionSpace, half_whitened, is_function_of, unturned
 from symfactor.embed.lie.spins import FoundSpin, find_spin
-from symfactor.embed.lie.stops import find_stopped, without
+from symfactor.embed.lie.stops import cut_at_a_gap, find_stopped, without
 from symfactor.embed.lie.waves import (
     GENTLE_RATE,
     LADDER,
     LEAST_GAIN,
     Wave,
     follow,
+    purified,
     separated,
     spectral_peaks,
+    subharmonics,
     with_fundamentals,
 )
 from symfactor.problem.moves import Moves
 
 CLEAN_GAIN = 0.99
+SHARP_GAIN = 0.97
 GOOD_GAIN = 0.85
+ROUGH_GAIN = 0.6
 MOST_SPIN_TRIALS = 24
 PATIENCE = 300
 """The work of a `FunctionSpace` after which the search for waves, or for spins, gives up if it has found no more."""
@@ -44,23 +48,30 @@ def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Mo
     `features` (F, q) are the frames' principal components. `fitted` and `held` divide the log's `moves`.
     """
 
-    def gains(blocks: list[Block]) -> np.ndarray:
-        """(n,) how well each column is explained."""
-        moved = np.array([block.rates.any(1) * gain_of(block, held) for block in blocks])
-        return moved.reshape(-1, moves.steps.shape[1]).max(0, initial=0)
+    def explained(blocks: list[Block]) -> float:
+        """How many directions of the action the blocks account for, each by its gain."""
+        return sum(np.linalg.matrix_rank(block.rates) * gain_of(block, held) for block in blocks if block.columns)
 
     blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves)
     for _ in range(2):
         circles = [block.heading if isinstance(block, Pose) else block for block in blocks]
         angles = [block.angles for block in circles if isinstance(block, Circle) and gain_of(block, held) > 0.95]
-        if not angles or gains(blocks).min() > 0.97:
+        hinges = [b for b in blocks if isinstance(b, Circle) and gain_of(b, held) < CLEAN_GAIN]
+        more = [positions for hinge in hinges for positions in cut_at_a_gap(hinge.angles)]
+        if angles and not _spans([r for b in blocks if gain_of(b, held) > SHARP_GAIN for r in b.rates.T], moves):
+            more.append(unturned(features, angles, functions.shape[1] // 2))
+        if not more:
             break
-        more = np.concatenate([functions, unturned(features, angles, functions.shape[1] // 2)], 1)
-        others = _blocks(FunctionSpace(more, fitted, held), features, moves)
-        if gains(others).sum() < gains(blocks).sum() + 0.01:
+        others = _blocks(FunctionSpace(np.concatenate([functions, *more], 1), fitted, held), features, moves)
+        if explained(others) < explained(blocks) + 0.01:
             break
         blocks = others
     return blocks
+
+
+def _spans(rates: list[np.ndarray], moves: Moves) -> bool:
+    """Whether the rates, each (n,), leave no direction of the action open."""
+    return all(_outside(column, rates) < 0.1 for column in np.eye(moves.steps.shape[1])[moves.steps.any(0)])
 
 
 def gain_of(block: Block, held: Moves) -> float:
@@ -82,15 +93,21 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Bl
     lines = [line for line in [*lines, *found] if isinstance(line, Line) and not line.has_stops]
     lines = [*stopped, *_independent(lines, [line.rates for line in stopped])]
     waves = separated(_independent([wave for wave in found if isinstance(wave, Wave)], []), space.held)
-    poses, lines, waves = _poses(space, lines, waves)
-    taken = [column for pose in poses for column in pose.block.columns]
+    known: list[Line | Wave] = [*lines, *waves]
+    headings = plain_headings(features, space.fitted, space.held)
+    if not _spans([one.rates for one in known if one.gain > SHARP_GAIN], moves):
+        headings += _headings(space, [wave for wave in found if isinstance(wave, Wave)])
+    poses = _poses(space, [wave for wave in headings if _cut_open(wave, moves, space.held) is wave], known)
+    for pose in poses:
+        lines = [line for line in lines if not _is_inside(line, pose)]
+        waves = [wave for wave in waves if not _is_inside(wave, pose)]
+    taken = [column for pose in poses for column in pose.columns]
     spins = _spins(space, [*lines, *waves], rough, likeness, taken)
     for spin in spins:
         lines = [line for line in lines if not _outdone(line, spin)]
         waves = [wave for wave in waves if not _outdone(wave, spin)]
     lines, waves = _lines_or_circles(space, lines, waves)
-    blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins)]
-    blocks += [pose.block for pose in poses]
+    blocks: list[Block] = [*_abelian_blocks(space, lines, waves), *(spin.block for spin in spins), *poses]
     blocks = [refit(block, space.fitted[:4000], LEAST_SHARE) for block in blocks]
     blocks = [block for block in blocks if gain_of(block, space.held) > LEAST_GAIN]
     return [*blocks, *_static_blocks(space, features, blocks)]
@@ -99,7 +116,8 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Bl
 def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
     """The lines with stops, and the others, of which some may be worthless."""
     rough, fitted = find_lines(space, moves), space.fitted
-    stopped = _independent(find_stopped(space, [line for line in rough if line.gain > LEAST_GAIN / 2], moves), [])
+    stopped = find_stopped(space, [line for line in rough if line.gain > LEAST_GAIN / 2], moves)
+    stopped = _independent([line for line in stopped if line.gain > ROUGH_GAIN], [])
     lines = []
     for line in rough if stopped else []:
         missed = line.positions[fitted.targets] - line.positions[fitted.sources] - fitted.steps @ line.rates
@@ -107,25 +125,31 @@ def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
     return [*stopped, *(lines or rough)]
 
 
-def _poses(
-    space: FunctionSpace, lines: list[Line], waves: list[Wave]
-) -> tuple[list[FoundPose], list[Line], list[Wave]]:
-    """The waves that are headings, with their places, and the lines and waves that those do not outdo."""
-    poses = []
-    for wave in list(waves):
-        if wave.gain < GOOD_GAIN or not any(wave is other for other in waves):
-            continue
-        heading = refit(Circle.at(wave.rates, wave.angles), space.fitted[:4000], LEAST_SHARE)
-        if heading.columns and (pose := find_pose(space, heading, LEAST_SHARE)):
-            span = list(pose.block.rates.T)
-            rivals: list[Line | Wave] = [*lines, *waves]
-            inside = [one for one in rivals if one is not wave and _outside(one.rates, span) < 0.5]
-            # Along a lap that is always driven alike, the distance passes for a circle of its own.
-            if all(1 - pose.gain < 2 * (1 - rival.gain) for rival in inside):
-                poses.append(pose)
-                lines = [line for line in lines if not any(line is one for one in inside)]
-                waves = [other for other in waves if not any(other is one for one in [wave, *inside])]
-    return poses, lines, waves
+def _headings(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
+    """The good waves, as exact as they can be made, and those of which they may be harmonics."""
+    waves = [purified(space, wave) for wave in _independent(waves, []) if wave.gain > ROUGH_GAIN]
+    good = separated([wave for wave in waves if wave.gain > GOOD_GAIN], space.held)
+    return [*good, *(slower for wave in good for slower in subharmonics(space, wave))]
+
+
+def _poses(space: FunctionSpace, headings: list[Wave], rivals: list[Line | Wave]) -> list[Pose]:
+    """The best poses with columns of their own, whose places no line or wave explains far better."""
+    good = (Circle.at(wave.rates, wave.angles) for wave in headings if wave.gain > ROUGH_GAIN)
+    circles = (refit(circle, space.fitted[:4000], LEAST_SHARE) for circle in good)
+    found = (find_pose(space, circle, LEAST_SHARE) for circle in circles if circle.columns)
+    poses: list[Pose] = []
+    for pose in sorted(filter(None, found), key=lambda pose: -pose.gain):
+        turns = pose.block.rates[:, 2]
+        driven = [one for one in rivals if _is_inside(one, pose.block) and _outside(one.rates, [turns]) > 0.5]
+        is_apart = all(set(other.columns).isdisjoint(pose.block.columns) for other in poses)
+        # Along a lap that is always driven alike, the distance passes for a circle of its own.
+        if is_apart and all(1 - pose.gain < 2 * (1 - rival.gain) for rival in driven):
+            poses.append(pose.block)
+    return poses
+
+
+def _is_inside(rival: Line | Wave, pose: Pose) -> bool:
+    return _outside(rival.rates, list(pose.rates.T)) < 0.3
 
 
 def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
@@ -244,7 +268,8 @@ def _static_blocks(space: FunctionSpace, features: np.ndarray, blocks: list[Bloc
     def slowness(values: np.ndarray) -> np.ndarray:
         return np.square(values[held.targets] - values[held.sources]).mean(0) / (values.var(0) + 1e-30)
 
-    limit = 0.05 * min([1.0, *(np.nanmax(slowness(block.latents)) for block in blocks)])
+    pieces = [block.latents[:, :2] if isinstance(block, Pose) else block.latents for block in blocks]
+    limit = 0.05 * min([1.0, *(np.nanmax(slowness(latents)) for latents in pieces)])
     slow = space.values[:, :-1][:, :48].astype(float)
     slow = slow[:, slowness(slow) < limit]
     if not slow.size:

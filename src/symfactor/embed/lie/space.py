@@ -16,7 +16,8 @@ from symfactor.problem.moves import Moves
 MOST_ROWS = 8_000
 MOST_LINEAR = 160
 ROWS_A_FUNCTION = 10
-RIDGE = 2e-3
+RIDGE, FLOOR = 2e-3, 1e-3
+FEW_FUNCTIONS = 16
 
 
 class FunctionSpace:
@@ -40,9 +41,11 @@ class FunctionSpace:
         white = axes[:, kept] / np.sqrt(variances[kept])
         change = after - before
         changes = change.T @ change / len(before)
-        self.slowness, turn = eigh(white.T @ (changes + RIDGE * np.diag(np.diag(changes))) @ white)
+        # A handful of functions cannot learn a log by heart, and a ridge would only bend them.
+        caution = 1.0 if features.shape[1] > FEW_FUNCTIONS else 0.003
+        self.slowness, turn = eigh(white.T @ (changes + caution * RIDGE * np.diag(np.diag(changes))) @ white)
         # Without the floor, a function that never changes would have any gain at all.
-        floor = 1e-3 * np.quantile(np.diag(changes), 0.25) + 1e-12
+        floor = caution * FLOOR * np.quantile(np.diag(changes), 0.25) + 1e-12
         basis = white @ turn / np.sqrt(self.slowness.clip(0) + floor) / unit[:, None]
         self.values = np.full((len(features), basis.shape[1] + 1), floor**-0.5, np.float32)
         for part in chunks(len(features), features.shape[1:]):

@@ -15,6 +15,7 @@ LEAST_ROWS, CLEARLY, LEAST_EVIDENCE = 3, 2.0, 50.0
 """A stop must cut so many rows by so many typical errors, and all its rows by so many squared errors together."""
 LEAST_SHORTFALL = 0.75
 """The share of the cuts that a function must show which was not fitted to those rows. Any tail can be flattened."""
+ARCS, EMPTY = 60, 0.2
 SIDES = np.array([-1.0, 1.0])
 
 
@@ -35,6 +36,17 @@ def without(
     shares, corrections = np.split(np.linalg.lstsq(causes, missed)[0], [len(stopped)])
     rates = rates + corrections - shares @ [line.rates for line in stopped]
     return rates, values - shares @ [line.positions for line in stopped]
+
+
+def cut_at_a_gap(angles: np.ndarray) -> Iterator[np.ndarray]:
+    """The angles (F,) as positions (F, 1), if the frames avoid some arc.
+
+    A hinge of nearly a full turn looks much the same at both stops, so no smooth function runs from one to the other.
+    """
+    counts, edges = np.histogram(angles, ARCS, (-np.pi, np.pi))
+    around = counts + (np.roll(counts, 1) + np.roll(counts, -1)) / 4
+    if counts[around.argmin()] < EMPTY * np.median(counts):
+        yield (angles[:, None].astype(np.float32) - np.float32(edges[around.argmin()] + np.pi / ARCS)) % (2 * np.pi)
 
 
 def _starts(moves: Moves, lines: list[Line]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -13,7 +13,8 @@ LEAST_GAIN = 0.3
 GENTLE_RATE = 0.01
 FASTEST_RATE = 8.0
 """In radians a typical step: jumps of up to two full turns either way are covered."""
-LADDER = np.arange(0.8, FASTEST_RATE, 0.8)
+LADDER = [0.1, 0.3, *np.arange(0.8, FASTEST_RATE, 0.8)]
+MOST_HARMONIC = 6
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,33 @@ def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> W
     return Wave(rates, np.angle(values), gain) if gain > LEAST_GAIN else None
 
 
-def _function(space: FunctionSpace, rates: np.ndarray, constant: bool) -> np.ndarray:
-    """(F,) the best wave at these rates."""
+def purified(space: FunctionSpace, wave: Wave) -> Wave:
+    """The wave from the one best function, if that is better. `follow` blends the near best, and slow places with them."""
+    fitted = space.fitted
+    for _ in range(0 if wave.gain > 0.999 else 4):
+        values = np.exp(1j * np.angle(_function(space, wave.rates, constant=True, within=0.0)))
+        rates = _rates(values[fitted.targets] * values[fitted.sources].conj(), fitted.steps, wave.rates)
+        if 1 - (gain := _gain(space.held, values, rates)) > 0.9 * (1 - wave.gain):
+            break
+        wave = Wave(rates, np.angle(values), gain)
+    return wave
+
+
+def subharmonics(space: FunctionSpace, wave: Wave) -> Iterator[Wave]:
+    """The best waves at fractions of its rates. In small steps a harmonic gives truer rates than a fundamental does."""
+    for order in range(2, MOST_HARMONIC + 1):
+        values = np.exp(1j * np.angle(_function(space, wave.rates / order, constant=True, within=0.0)))
+        yield Wave(wave.rates / order, np.angle(values), _gain(space.held, values, wave.rates / order))
+
+
+def _function(space: FunctionSpace, rates: np.ndarray, constant: bool, within: float = 0.05) -> np.ndarray:
+    """(F,) the best wave at these rates, made of the functions whose gains lie `within` a share of the best."""
     turns = space.fitted.steps @ rates
     used = slice(None if constant else -1)
     gains = (space.moment(np.cos(turns) - 1) - 1j * space.moment(np.sin(turns)))[used, used]
     vectors = space.best(gains, 6).conj()
     quality = np.einsum("ik,ik->k", vectors, gains @ vectors.conj()).real
-    near = vectors[:, quality >= quality[0] - 0.05 * abs(quality[0])]
+    near = vectors[:, quality >= quality[0] - within * abs(quality[0])]
     functions = space.values[:, used] @ near.real + 1j * (space.values[:, used] @ near.imag)
     # A wave times anything static is a wave too. Of those, take the one whose size varies least.
     values, inverse = functions[:, 0], np.linalg.pinv(functions)
