@@ -16,7 +16,7 @@ def finite_coordinates(
 ) -> np.ndarray:
     """(N, K) for latents (N, d) under the matrices (m, d, d).
 
-    A dial counts from the first of the `anchors` (A, d). With an axis, they must be all of the states.
+    A dial that is no part counts from the first of the `anchors` (A, d). With an axis, they must be all of the states.
     """
     columns = []
     for factor in factors:
@@ -31,7 +31,10 @@ def finite_coordinates(
             elif "Z" in name:
                 numbers = KDTree(np.unique(known, axis=0)).query(here)[1]
             elif block.states and block.states > 2 and name == f"C{block.states}" and (steps or len(dims) == 2):
-                numbers = _steps_round(moves[:, :2, :2], here[:, :2], known[:, :2], block.states, steps)
+                origin = np.eye(2)[0] if steps else known[0]
+                numbers = _steps_round(moves[:, :2, :2], here[:, :2], origin, block.states, steps)
+            elif steps:
+                numbers = here[:, 0] < 0
             elif (numbers := _point_numbers(moves, here, known, block.states)) is None:
                 raise InputError(f"This model cannot number the positions of {quoted(factor.actions)}. Fit it again.")
             columns.append(numbers)
@@ -39,17 +42,17 @@ def finite_coordinates(
 
 
 def _steps_round(
-    matrices: np.ndarray, latents: np.ndarray, anchors: np.ndarray, size: int, steps: Sequence[float] | None
+    matrices: np.ndarray, latents: np.ndarray, origin: np.ndarray, size: int, steps: Sequence[float] | None
 ) -> np.ndarray:
     """(N,) on a dial whose block (m, 2, 2) turns, in the unit in which its actions take these or the shortest steps."""
     values, vectors = np.linalg.eig(matrices.swapaxes(1, 2))
     wave = vectors[np.abs(values.imag).max(1).argmax()][:, 0]
 
     def turns(points: np.ndarray) -> np.ndarray:
-        return np.rint(np.angle(points @ wave / (anchors[0] @ wave)) * size / (2 * np.pi)).astype(np.int64)
+        return np.rint(np.angle(points @ wave / (origin @ wave)) * size / (2 * np.pi)).astype(np.int64)
 
     units = np.flatnonzero(np.gcd(np.arange(size), size) == 1)
-    shifts = turns(matrices @ anchors[0])[:64] * units[:, None] % size
+    shifts = turns(matrices @ origin)[:64] * units[:, None] % size
     if steps is not None:
         return turns(latents) * units[(shifts == np.array(steps[:64]) % size).all(1).argmax()] % size
     return turns(latents) * units[np.lexsort((*shifts.T[::-1], np.minimum(shifts, size - shifts).sum(1)))[0]] % size

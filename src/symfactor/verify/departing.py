@@ -54,9 +54,12 @@ class Departing:
             share = f"{100 * counts.slip_rate:.2g}% of the rows"
             found.append(self._located(f"{share} slip, and have the outcome of another action or of none", self.slips))
         if counts.other_actions:
-            verb = "belong to no group, and are" if len(counts.other_actions) > 1 else "belongs to no group, and is"
+            is_one = len(counts.other_actions) == 1
+            noun, verb = (
+                ("action", "belongs to no group, and is") if is_one else ("actions", "belong to no group, and are")
+            )
             first = self._first(self.others).rows.tolist()
-            message = f"{quoted(counts.other_actions, 20)} {verb} kept as a table (rows {quoted(first)})."
+            message = f"The {noun} {quoted(counts.other_actions, 20)} {verb} kept as a table (rows {quoted(first)})."
             found.append(Contradiction(message, first))
         return found
 
@@ -114,10 +117,10 @@ class Departing:
         for source, action, target, row in zip(first.sources, first.actions, first.targets, first.rows, strict=True):
             start, end = (f"({', '.join(map(str, self.chart.coordinates[state]))})" for state in (source, target))
             where = f"at {start}" if source == target else f"from {start} to {end}"
-            examples.append(f"{self.log.labels[action]!r} {where} in row {row}")
+            examples.append(f"action {self.log.labels[action]!r} {where} in row {row}")
         if len(rows.rows) > len(examples):
             return Contradiction(
-                f"{what}, among {quoted(self._labels(rows), 20)}. For example: {'; '.join(examples)}.",
+                f"{what}, among the actions {quoted(self._labels(rows), 20)}. For example: {'; '.join(examples)}.",
                 first.rows.tolist(),
             )
         return Contradiction(f"{what}: {'; '.join(examples)}.", first.rows.tolist())

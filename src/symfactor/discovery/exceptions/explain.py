@@ -14,10 +14,11 @@ from symfactor.discovery.exceptions.factors import product_of, with_relations
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.layers import align
-from symfactor.discovery.exceptions.links import CERTAIN, SURE, Links, links_of
+from symfactor.discovery.exceptions.links import CERTAIN, LIKELY, SURE, Links, links_of
 from symfactor.discovery.exceptions.loops import Loops
 from symfactor.discovery.exceptions.placement import Placement, place
 from symfactor.discovery.exceptions.relations import relations
+from symfactor.discovery.exceptions.repair import repair
 from symfactor.discovery.exceptions.roles import Roles, guesses
 from symfactor.discovery.exceptions.tables import heading, permuted_points
 from symfactor.problem.transition_table import TransitionTable
@@ -39,6 +40,8 @@ class _Fit:
 
     roles: Roles
     geometry: Geometry
+    links: Links
+    firm: Links
     placement: Placement
     listed: float
     jumping: frozenset[int]
@@ -59,12 +62,21 @@ def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -
     if best is None:
         return None
     geometry, is_member = best.geometry, np.isin(links.actions, best.roles.actions)
-    moves = links.select(is_member & best.placement.agrees(geometry, links))
-    placement = align(geometry, best.placement, moves, links.select(~is_member).likely(), looks)
+    members, others = links.select(is_member), links.select(~is_member).likely()
+    placement = align(geometry, best.placement, members, others, looks)
+    if placement.is_guessed.any():
+        # The sure states of all layers show where the axes end, which settles many a guess.
+        is_sure = best.placement.agrees(geometry, best.firm)
+        again = repair(
+            geometry, place(geometry, best.links, best.firm.select(is_sure), looks, placement), best.links.likely()
+        )
+        placement = align(geometry, again, members, others, looks) if again.separates_states() else placement
+    if not placement.separates_states():
+        return None
     if (product := product_of(geometry, placement, looks, list(log.labels))) is None or not product.factors:
         return None
-    others = sorted(set(links.likely().actions.tolist()).difference(*product.parts))
-    return product, Departures(others, placement.is_guessed, _forecasts(best, links, looks, rng))
+    outside = sorted(set(likely.actions.tolist()).difference(*product.parts))
+    return product, Departures(outside, placement.is_guessed, _forecasts(best, links, looks, rng))
 
 
 def _fits(links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> Iterator[_Fit]:
@@ -85,7 +97,10 @@ def _fits(links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generato
 def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> _Fit | None:
     count, made = len(loops.table), (loops.table != UNKNOWN).sum(1)
     confirmed, doubted = loops.judge(roles.actions, roles.commute(count))
-    links = links.select(np.isin(links.actions, roles.actions))
+    ends, is_member = links.sources * links.size + links.targets, np.isin(links.actions, roles.actions)
+    # A link that an other action makes is no sign that a member slipped.
+    is_taken = np.isin(ends, ends[~is_member & (links.chances >= LIKELY)]) & (links.chances < LIKELY)
+    links = links.select(is_member & ~is_taken)
     is_likely = loops.table[links.actions, links.sources] == links.targets
     is_confirmed, is_doubted = (is_likely & marks[links.actions, links.sources] for marks in (confirmed, doubted))
     links = replace(links, odds=links.odds * np.where(is_doubted, DOUBTED, 1))
@@ -107,7 +122,8 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
         is_reckoned = reckoned.agrees(geometry, links)
         if is_reckoned[is_likely].mean() < 1 - MOST_JUMPING:
             return None
-        placement = place(geometry, links, links.select(is_firm & is_reckoned), looks)
+        firm = links.select(is_firm & is_reckoned)
+        placement = repair(geometry, place(geometry, links, firm, looks), likely)
         agrees = placement.agrees(geometry, likely)
         if agrees[forest.used].all():
             break
@@ -115,7 +131,9 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     assert geometry is not None
     jumps = np.bincount(likely.actions[~agrees], minlength=count)
     listed = JUMP * jumps.sum() + np.delete(made, roles.actions).sum() + _stated(geometry, placement, links)
-    return _Fit(roles, geometry, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist()))
+    return _Fit(
+        roles, geometry, links, firm, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist())
+    )
 
 
 def _is_one_way(free: Geometry, links: Links, is_likely: np.ndarray, is_firm: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ A layer is laid over the others where its walls, its looks and the other actions
 
 import numpy as np
 
-from symfactor.algebra.lattice import find
+from symfactor.algebra.lattice import find, keys
 from symfactor.algebra.permutations import UNKNOWN, path_to
 from symfactor.clock import check_time
 from symfactor.discovery.exceptions.forest import Forest
@@ -21,10 +21,11 @@ OVERLAP, SAME_WALL, OTHER_WALL, SAME_LOOK, CARRIED = 0.3, 1.0, -2.0, 3.0, 6.0
 """Log-odds: for a position that both have, an action blocked in both or in one, a look, and another action's link."""
 
 
-def align(geometry: Geometry, placement: Placement, moves: Links, others: Links, looks: np.ndarray) -> Placement:
-    """`moves` are the links that agree with the placement, `others` those of other actions, and `looks` (n, p)."""
+def align(geometry: Geometry, placement: Placement, links: Links, others: Links, looks: np.ndarray) -> Placement:
+    """`links` are those of the group's actions, `others` those of the rest, and `looks` (n, p) the states'."""
     if not placement.layers.any():
         return placement
+    moves = links.select(placement.agrees(geometry, links))
     forest, count = Forest.of(moves), len(moves.stays)
     # An action that also moves states within a layer says nothing of how two layers lie.
     is_within = forest.trees[others.sources] == forest.trees[others.targets]
@@ -35,11 +36,12 @@ def align(geometry: Geometry, placement: Placement, moves: Links, others: Links,
         forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
     )
     first, *rest = sorted(members, key=len, reverse=True)
-    trend = Trend.of(positions[first], geometry.all_sizes, looks[first])
-    overlay.add(first, positions[first])
+    sure = first[~is_guessed[first]]
+    trend = Trend.of(positions[sure], geometry.all_sizes, looks[sure])
+    overlay.add(sure, positions[sure])
     for states in rest:
         check_time()
-        start, is_vouched_for = overlay.best_start(states, positions[states], trend, WORK // len(members))
+        start, is_vouched_for = overlay.best_start(states, positions[states], is_guessed, trend, WORK // len(members))
         positions[states] = np.concatenate(overlay.walk(states, start[None]))
         # A few states may as well be a room of their own, or a corner that the log reached by no other way.
         is_guessed[states] |= not is_vouched_for and 2 * len(states) < len(first)
@@ -47,7 +49,8 @@ def align(geometry: Geometry, placement: Placement, moves: Links, others: Links,
         if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
             is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
             layers[states] = layers[first[0]] if is_free else layers[states]
-        overlay.add(states, positions[states])
+        sure = states[~is_guessed[states]]
+        overlay.add(sure, positions[sure])
     return Placement(positions, np.unique(layers, return_inverse=True)[1], is_guessed)
 
 
@@ -56,6 +59,7 @@ class _Overlay:
 
     def __init__(self, geometry: Geometry, forest: Forest, moves: Links, others: Links, looks: np.ndarray) -> None:
         self.geometry, self.forest, self.others, self.all_looks = geometry, forest, others, looks
+        self.moves = moves
         goes = moves.table() != UNKNOWN
         self.all_walls = (1 * moves.stays - goes)[goes.any(1)].T
         self.positions = np.zeros((0, len(geometry.all_sizes)), np.int64)
@@ -83,7 +87,7 @@ class _Overlay:
         return [*found.values()]
 
     def best_start(
-        self, states: np.ndarray, positions: np.ndarray, trend: Trend | None, work: int
+        self, states: np.ndarray, positions: np.ndarray, is_guessed: np.ndarray, trend: Trend | None, work: int
     ) -> tuple[np.ndarray, bool]:
         """(c,) the place for the first of a layer's states, now at `positions`, and if more than chance speaks for it."""
         ends = np.concatenate(
@@ -98,12 +102,14 @@ class _Overlay:
         states = states[np.isin(states, np.concatenate([near, *ways]))]
         walked = dict(zip(states.tolist(), self.walk(states, starts), strict=True))
         places = dict(zip(walked, find(np.array([*walked.values()]), self.positions), strict=True))
-        odds = sum(self._agreement(state, places) for state in places)
-        direct = np.zeros(len(starts))
+        odds = sum(self._agreement(state, places) for state in places if not is_guessed[state])
+        odds, direct = np.where(self._is_consistent(walked), odds, -1e9), np.zeros(len(starts))
         for state, other in zip(inside.tolist(), outside.tolist(), strict=True):
-            direct += CARRIED * (places[state] == self.places[other]) if state in places else 0
+            direct += (
+                CARRIED * (places[state] == self.places[other]) if state in places and not is_guessed[state] else 0
+            )
         if trend:
-            for state in near[:4].tolist():
+            for state in near[~is_guessed[near]][:4].tolist():
                 direct += len(states) * trend.odds(walked[state], self.all_looks[[state]], in_any_layer=True)
         second, best = np.argsort(np.append(odds + direct, -np.inf), kind="stable")[-2:]
         margin = (odds + direct)[best] - np.append(odds + direct, -np.inf)[second]
@@ -120,8 +126,16 @@ class _Overlay:
         change = self.all_looks[state, :COMPONENTS] - self.all_looks[parent, :COMPONENTS]
         theirs = self.looks[here, :COMPONENTS] - self.looks[before, :COMPONENTS]
         likeness = theirs @ change / (np.square(theirs).sum(1) + change @ change + 1e-30) * 2
-        odds = np.where(here == UNKNOWN, 0, odds[here] + SAME_LOOK * likeness * (before != UNKNOWN))
-        return np.where((here == before) & (here != UNKNOWN), -np.inf, odds)
+        return np.where(here == UNKNOWN, 0, odds[here] + SAME_LOOK * likeness * (before != UNKNOWN))
+
+    def _is_consistent(self, walked: dict[int, np.ndarray]) -> np.ndarray:
+        """(C,) whether the states' moves hold. Where a table's points are not all alike, few starts allow that."""
+        is_consistent = (np.diff(np.sort(keys(np.array([*walked.values()])), axis=0), axis=0) != 0).all(0)
+        if self.geometry.finite > 1:
+            moves = self.moves.select(np.isin(self.moves.sources, [*walked]) & np.isin(self.moves.targets, [*walked]))
+            for source, action, target in zip(moves.sources, moves.actions, moves.targets, strict=True):
+                is_consistent &= (self.geometry.step(walked[source], action) == walked[target]).all(1)
+        return is_consistent
 
     def _starts(self) -> np.ndarray:
         """(C, c) every position in the box round those so far, or only those if it is large."""

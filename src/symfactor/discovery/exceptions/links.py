@@ -101,5 +101,8 @@ def _own_kinds(
     has_back = (back < len(back)) & (sources[back % len(back)] == targets) & (targets[back % len(back)] == sources)
     opposite = (chances[has_back].T @ chances[back[has_back]]).argmax(1)
     is_usual = (rates >= 0.6 * rates.max(0)) & (rates > 0.5 * rates.max(1, keepdims=True))
+    # A kind of a few links has high rates by chance.
+    sizes = chances.sum(0)[:, None] * is_usual
+    is_usual &= sizes > sizes.max(0) / 4
     scores = np.where(is_usual, 2 * rates - rates[opposite] * has_back.any(), -np.inf)
     return np.where(is_usual.any(0), scores.argmax(0), -1)

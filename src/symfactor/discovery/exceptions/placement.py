@@ -20,6 +20,8 @@ from symfactor.discovery.exceptions.trend import Trend
 Position = tuple[int, ...]
 
 WIDEST_BEAM, BEAM_WORK = 300, 2 * 10**6
+UNPLACED, AGAINST_TREND, PAST_THE_END = 0.5, 6.0, 4.5
+"""Log-odds: for a patch that only jumps join to the rest, and against a place that looks or walls deny."""
 DOUBT = 4.0
 """A state is guessed if an account that puts it elsewhere comes within these log-odds of the best."""
 
@@ -42,15 +44,33 @@ class Placement:
         return len(np.unique(keys(np.column_stack([self.positions, self.layers])))) == len(self.layers)
 
 
-def place(geometry: Geometry, links: Links, firm: Links, looks: np.ndarray) -> Placement:
-    """`firm` are the links that hold patches together. `looks` (n, p) are the states' features."""
-    forest = Forest.of(firm)
-    joining = _Joining(geometry, links, forest, forest.positions(geometry, links.stays), looks)
+def place(
+    geometry: Geometry, links: Links, firm: Links, looks: np.ndarray, earlier: Placement | None = None
+) -> Placement:
+    """`firm` are the links that hold patches together. `looks` (n, p) are the states' features.
+
+    With an `earlier` placement, each layer starts where it lay, and places beyond the ends of its axes are unlikely.
+    """
+    forest, limits = Forest.of(firm), np.full((2, len(geometry.all_sizes)), [[-np.inf], [np.inf]])
+    seeds = earlier and earlier.positions[np.unique(forest.trees, return_index=True)[1]]
+    limits = _ends(geometry, earlier, links.stays) if earlier else limits
+    joining = _Joining(geometry, links, forest, forest.positions(geometry, links.stays, seeds), looks, limits)
     layers = np.full(links.size, -1)
     for patch in np.argsort(-np.bincount(forest.trees), kind="stable").tolist():
         if layers[joining.members[patch][0]] < 0:
             layers[joining.grow(patch)] = patch
     return Placement(joining.positions, np.unique(layers, return_inverse=True)[1], joining.is_guessed)
+
+
+def _ends(geometry: Geometry, placement: Placement, stays: np.ndarray) -> np.ndarray:
+    """(2, F + r) the least and greatest position of the sure states, where moves past it were refused."""
+    sure, limits = placement.positions[~placement.is_guessed], []
+    actions, states = np.nonzero(stays & ~placement.is_guessed)
+    refused = geometry.step(placement.positions[states], actions)
+    for side, end in ((-1, sure.min(0)), (1, sure.max(0))):
+        is_end = ((side * (refused - end) > 0).sum(0) > 1) & (geometry.all_sizes == 0)
+        limits.append(np.where(is_end, end, side * np.inf))
+    return np.array(limits)
 
 
 @dataclass
@@ -63,7 +83,16 @@ class _Account:
 
 
 class _Joining:
-    def __init__(self, geometry: Geometry, links: Links, forest: Forest, positions: np.ndarray, looks: np.ndarray):
+    def __init__(
+        self,
+        geometry: Geometry,
+        links: Links,
+        forest: Forest,
+        positions: np.ndarray,
+        looks: np.ndarray,
+        limits: np.ndarray,
+    ) -> None:
+        self.limits = limits
         self.geometry, self.positions, self.looks, self.patches = geometry, positions, looks, forest.trees.tolist()
         order = np.argsort(forest.trees, kind="stable")
         self.members = np.split(order, np.cumsum(np.bincount(forest.trees))[:-1])
@@ -147,7 +176,7 @@ class _Joining:
         trend: Trend | None,
         layouts: dict[tuple[int, Position], tuple[dict[int, Position], float]],
     ) -> list[tuple[float, dict[int, Position]]]:
-        """Each free place for the patch that a link points to, with its odds, or else none."""
+        """Each free place for the patch that a link points to, with its odds, and no place at all."""
         votes = defaultdict[Position, float](float)
         found, anchor = dict[Position, tuple[dict[int, Position], float]](), int(self.members[patch][0])
         for (outside, inside), moves in self.ways[patch].items():
@@ -156,8 +185,10 @@ class _Joining:
                     key = inside, self.geometry.step_one(start, action, back)
                     if key not in layouts:
                         layout = self._layout(*key)
-                        shown = trend and trend.odds(np.array([*layout.values()]), self.looks[[*layout]]).mean()
-                        layouts |= dict.fromkeys(layout.items(), (layout, float(shown or 0)))
+                        places, looks = np.array([*layout.values()]), self.looks[[*layout]]
+                        shown = trend.odds(places, looks).mean() - AGAINST_TREND if trend else 0.0
+                        shown -= PAST_THE_END * ((places < self.limits[0]) | (places > self.limits[1])).any()
+                        layouts |= dict.fromkeys(layout.items(), (layout, float(shown)))
                     found[layouts[key][0][anchor]] = layouts[key]
                     votes[layouts[key][0][anchor]] += odds
         free = [
@@ -165,7 +196,7 @@ class _Joining:
             for position, (layout, shown) in found.items()
             if occupied.isdisjoint(layout.values()) and account.taken.isdisjoint(layout.values())
         ]
-        return free or [(0.0, {})]
+        return [*free, (UNPLACED, {})]
 
     def _layout(self, state: int, position: Position) -> dict[int, Position]:
         """The positions of a whole patch, with one of its states put there."""

@@ -70,14 +70,20 @@ class _Loops:
         closed = [~wrap(self.sums @ one.steps, one.sizes).any(1) for one in (before, after)]
         is_mended = np.isin(self.kinds, np.flatnonzero(closed[1] & ~closed[0]))
         old, new = self._positions(before), self._positions(after)
-        if len(np.unique(keys(old))) - len(np.unique(keys(new))) >= is_mended.sum():
+        if (collisions := len(np.unique(keys(old))) - len(np.unique(keys(new)))) >= is_mended.sum():
             return False
         uses = np.bincount(self.slots)
         if (2 * np.bincount(self.slots[is_mended], minlength=len(uses)) >= uses.clip(1)).any():
             return True
         # A jump joins two places. A seam closes one axis, or else runs all along those that it leaves.
         is_axis = before.sizes == 0
-        is_straight = np.count_nonzero(miss[is_axis] @ short_axes(before.steps[:, is_axis])) == 1
+        axes = short_axes(before.steps[:, is_axis])
+        lengths, largest = np.abs(miss[is_axis] @ axes), self.trees == np.bincount(self.trees).argmax()
+        is_straight = np.count_nonzero(lengths) == 1
+        # States on more than one turn of a dial would not fall between each other by chance.
+        extents = np.ptp(old[largest, self.finite : -1][:, is_axis] @ axes, axis=0)
+        if is_straight and not collisions and extents[lengths > 0] >= lengths.max():
+            return True
         places = keys(new[:, self.finite : -1][:, after.sizes == 0])
         seam = len(np.unique(places[self.links.sources[is_mended]]))
         if not is_straight and seam < min(LEAST_PLACES, len(np.unique(places)) / 2):

@@ -40,7 +40,7 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
     for _ in range(MOST_LEFT_OUT + 1):
         if not actions:
             return
-        for share in (MOSTLY, NEARLY_ALL):
+        for share in (MOSTLY, NEARLY_ALL, 0):
             ties = _ties(loops, share)[np.ix_(actions, actions)]
             labels = components(len(actions), *np.nonzero(ties))
             sets = [tuple(np.array(actions)[labels == label].tolist()) for label in range(labels.max() + 1)]

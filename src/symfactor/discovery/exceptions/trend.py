@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MOST_TERMS, SAMPLE = 300, 3000
+MOST_TERMS, SAMPLE, MISPLACED = 300, 3000, 0.04
 MOST_SCATTER, LEAST_SCATTER = 0.15, 0.003
 """In the least change that a step along an axis makes."""
-WEIGHT = 8.0
+WEIGHT = 12.0
 """The most log-odds that a look can give."""
 
 
@@ -27,6 +27,10 @@ class Trend:
         if not is_axis.any() or terms > MOST_TERMS or len(positions) < terms + 3:
             return None
         design = _design(positions, sizes)
+        # A few states may have been misplaced.
+        misses = np.linalg.norm(looks - design @ np.linalg.lstsq(design, looks)[0], axis=1)
+        kept = np.argsort(misses)[: len(misses) - int(MISPLACED * len(misses))]
+        design, looks = design[kept], looks[kept]
         weights, _, rank, _ = np.linalg.lstsq(design, looks)
         step = np.linalg.norm(weights[: is_axis.sum()], axis=1).min()
         scatter = np.sqrt(np.square(looks - design @ weights).sum() / (len(looks) - rank))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import gammainccinv
+from scipy.special import fdtri
 
 from symfactor.algebra.abelian import prime_factors
 from symfactor.algebra.lattice import shortest
@@ -32,7 +32,7 @@ def best_dials(
     if count == 1 or count > MOST_CHARACTERS or count * len(steps) > MOST_STEPS:
         return *unchanged, count > 1 and len(sizes) > 1
     characters = _Characters(grid, sizes > 0, steps, controls)
-    powers, luck = _powers(grid, points, looks) * sizes.all(), _luck(count, looks)
+    powers, freedom = _powers(grid, points, looks) * sizes.all(), _freedom(looks)
     cheapest = characters.cheapest_splits()
     if not cheapest:
         return *unchanged, len(sizes) > 1
@@ -41,9 +41,9 @@ def best_dials(
         shown = [
             split
             for split in [*cheapest, characters.strongest_split(powers)]
-            if characters.lead(split, powers, luck) > 1
+            if characters.lead(split, powers, freedom) > 1
         ]
-        is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, luck) >= 0
+        is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, freedom) >= 0
         if shown:
             chosen = shown[0]
         elif not is_clear:
@@ -63,11 +63,10 @@ def _powers(grid: np.ndarray, points: np.ndarray, looks: np.ndarray) -> np.ndarr
     return powers.ravel()
 
 
-def _luck(count: int, looks: np.ndarray) -> float:
-    """How many times the median the strongest of `count` waves may be, if the looks (n, p) are shuffled."""
+def _freedom(looks: np.ndarray) -> float:
+    """The degrees of freedom of a wave's power, were the looks (n, p) shuffled."""
     spreads = np.linalg.svd(looks - looks.mean(0), compute_uv=False) ** 2
-    shape = max(1.0, spreads.sum() ** 2 / (np.square(spreads).sum() + 1e-300))
-    return float(gammainccinv(shape, CHANCE / count) / gammainccinv(shape, 0.5))
+    return 2 * max(1.0, spreads.sum() ** 2 / (np.square(spreads).sum() + 1e-300))
 
 
 class _Characters:
@@ -122,7 +121,7 @@ class _Characters:
                 split, spanned = [*split, one], wider
         return tuple(split) if len(spanned) == self.size else ()
 
-    def lead(self, split: Split, powers: np.ndarray, luck: float) -> int:
+    def lead(self, split: Split, powers: np.ndarray, freedom: float) -> int:
         """2 if the observations show each dial apart from the others, -1 if they clearly mix two, and otherwise 0."""
         if len(split) < 2 or not powers.any():
             return 0
@@ -130,6 +129,8 @@ class _Characters:
         powers, used = powers[self._numbers(multiples @ self.vectors[[*split]])], multiples > 0
         is_mixed = used.sum(1) > 1
         own, rivals = (np.array([powers[uses & kind].max() for uses in used.T]) for kind in (~is_mixed, is_mixed))
+        # The median of a few waves is itself a matter of luck. Each has a twin, its conjugate.
+        luck = 1.4 * fdtri(freedom, freedom * max(1, is_mixed.sum() / 3), 1 - CHANCE / len(powers))
         floor = 1e-6 * powers.max()
         if (own > np.maximum(STRONGER * rivals, luck * np.median(powers[is_mixed]) + floor)).all():
             return 2

@@ -8,7 +8,7 @@ import numpy as np
 from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.decomposition import is_abelian
 from symfactor.algebra.lattice import Grid, shortest, wrap
-from symfactor.algebra.permutations import orbit_labels
+from symfactor.algebra.permutations import inverse_table, orbit_labels
 from symfactor.algebra.product import FactorTable, group_means
 from symfactor.data.actions import control_rows
 from symfactor.discovery.parts.axes import best_axes
@@ -19,7 +19,9 @@ from symfactor.structure import Label
 def with_parts(factor: FactorTable, points: np.ndarray, features: np.ndarray, labels: Sequence[Label]) -> FactorTable:
     """The factor, with a grid if it has parts or a tie between splits. Frames with `features` show its `points`."""
     table = factor.table
-    is_simple = factor.grid or len(table) < 2 or orbit_labels(table).any() or not is_abelian(table)
+    # One step and its inverse are all that a dial needs.
+    strides = np.unique(np.sort([table[:, 0], inverse_table(table)[:, 0]], 0), axis=1).T
+    is_simple = factor.grid or len(strides) < 2 or orbit_labels(table).any() or not is_abelian(table)
     if is_simple or (torus := as_torus(table)) is None:
         return factor
     is_seen = np.bincount(points, minlength=factor.points)[:, None] > 0
