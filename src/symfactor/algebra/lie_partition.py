@@ -48,6 +48,11 @@ class Subgroup:
             limits=joint_limits(only, only.rates[only.columns[0], 0] / units[only.columns[0]]) if only else [],
         )
 
+    @property
+    def is_mixture(self) -> bool:
+        """Whether it is several lines or circles, which could as well be mixed with each other."""
+        return len(self.blocks) > 1 and all(isinstance(block, Circle | Shift) for block in self.blocks)
+
     def splits(self) -> bool:
         """Whether a free block may hide a finer structure: its columns all commute, or fall into commuting sets."""
         joined = relative_brackets(self.blocks)[np.ix_(self.columns, self.columns)] > LEARNT
@@ -106,6 +111,13 @@ def merged_shifts(blocks: list[Block]) -> list[Block]:
     positions = np.concatenate([line.latents[:, :-1] for line in lines], 1)
     merged = Shift.at(np.concatenate([line.rates for line in lines], 1), positions)
     return [*(block for block in blocks if type(block) is not Shift), merged]
+
+
+def single_lines(block: Block) -> list[Block]:
+    """The block, or each of its lines with a constant of its own."""
+    if type(block) is not Shift:
+        return [block]
+    return [Shift.at(block.rates[:, [line]], block.latents[:, [line]]) for line in range(block.size - 1)]
 
 
 def relative_brackets(blocks: list[Block]) -> np.ndarray:

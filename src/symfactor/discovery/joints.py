@@ -32,10 +32,9 @@ def product_of_joints(blocks: list[Block], problem: Problem) -> LieProduct:
     ordered: list[Block] = []
     undecided: list[int] = []
     for factor in subgroups(blocks):
-        is_mixture = len(factor.blocks) > 1 and all(isinstance(block, Circle | Shift) for block in factor.blocks)
-        joints = _joints(factor, problem) if is_mixture else None
+        joints = _joints(factor, problem) if factor.is_mixture else None
         ordered += joints or merged_shifts(factor.blocks)
-        undecided += factor.columns * (is_mixture and not joints)
+        undecided += factor.columns * (factor.is_mixture and not joints)
     return LieProduct([*ordered, *(block for block in blocks if not block.columns)], problem.groups, undecided)
 
 

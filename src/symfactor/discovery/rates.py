@@ -11,6 +11,7 @@ from symfactor.clock import check_time
 from symfactor.problem.moves import Moves
 
 LEAST_STANDARD_ERRORS = 5.0
+LEAST_REAL_SHARE = 0.02
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)
 
@@ -33,8 +34,12 @@ def refit(block: AnyBlock, moves: Moves, least_share: float | None) -> AnyBlock:
     strengths = np.linalg.norm(block.rates, axis=1)
     errors = np.sqrt(missed * np.diag(np.linalg.pinv(moves.steps.T @ moves.steps)).clip(0))
     least = strengths.max() * np.clip(0.5 * np.sqrt(missed / (change or 1.0)), least_share, 0.2)
-    kept = (strengths > least) & (strengths > LEAST_STANDARD_ERRORS * errors)
-    return _solved(block, moves, kept & used)[0]
+    is_sure = used & (strengths > LEAST_STANDARD_ERRORS * errors)
+    sparse, sparse_missed = _solved(block, moves, is_sure & (strengths > least))
+    # A weak effect is real if half of the error goes with it.
+    weak = is_sure & (strengths > min(least, LEAST_REAL_SHARE * strengths.max()))
+    is_real = sparse_missed > 2 * missed and (weak & (strengths <= least)).any()
+    return _solved(block, moves, weak)[0] if is_real else sparse
 
 
 def significant(velocities: np.ndarray, least_share: float) -> np.ndarray:

@@ -26,10 +26,12 @@ class Eigenfunctions:
     """The search. A second one takes more functions, the blocks of an `earlier` model among them, and trains longer."""
 
     earlier: list[Block] | None = None
+    stops: bool = True
 
     @property
     def title(self) -> str:
-        return f"eigenfunctions of the transitions{', in a wider search' if self.earlier else ''}"
+        wider, endless = ", in a wider search" * bool(self.earlier), ", with no end stops" * (not self.stops)
+        return f"eigenfunctions of the transitions{wider}{endless}"
 
     def embed(self, problem: Problem) -> Iterator[Flows]:
         motion, earlier = problem.motion, self.earlier or []
@@ -40,7 +42,7 @@ class Eigenfunctions:
         rng = problem.context.rng(self.title)
         functions = kernel_features(motion.features, len(motion.fitted), 700 if earlier else 400, rng)
         functions = np.concatenate([functions, *(block.latents.astype(functions.dtype) for block in earlier)], 1)
-        blocks = search(functions, motion.features, motion.moves, motion.fitted, motion.held)
+        blocks = search(functions, motion.features, motion.moves, motion.fitted, motion.held, stops=self.stops)
         if not blocks:
             # The leading components stand in, so that the judge can say whether anything changes at all.
             leading = motion.features[:, :2].astype(float)

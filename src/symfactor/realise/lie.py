@@ -8,9 +8,11 @@ from scipy.spatial import KDTree
 
 from symfactor.algebra.lie_blocks import Block, Free, Pose, Still, Stopped, joint_generators
 from symfactor.algebra.lie_driving import repertoire
-from symfactor.algebra.lie_partition import LieProduct
+from symfactor.algebra.lie_partition import LieProduct, single_lines, subgroups
 from symfactor.candidate import Candidate, Claims
+from symfactor.clock import is_late
 from symfactor.discovery.action import GroupAction
+from symfactor.discovery.joints import product_of_joints
 from symfactor.discovery.rates import refit
 from symfactor.dynamics import LieDynamics
 from symfactor.dynamics.stops import Stops
@@ -41,7 +43,11 @@ SLACK, LEAST_SLACK = 3.0, 0.01
 def lie_candidate(action: GroupAction, group: LieProduct, steps: int, problem: Problem, stage: str) -> Candidate:
     motion, columns = problem.motion, problem.log.data.labels
     codec, blocks = _trained(group.blocks, steps, motion, problem.context, stage)
-    group = replace(group, blocks=blocks)
+    # Training may show a faint coupling that joins two factors, whose joints have then yet to be told apart.
+    if _joined(group.blocks, blocks) and not is_late():
+        group = product_of_joints([line for block in blocks for line in single_lines(block)], problem)
+        codec, blocks = _trained(group.blocks, steps, motion, problem.context, f"{stage}, once more")
+    group = replace(group, blocks=blocks, undecided=[*group.undecided, *_joined(group.blocks, blocks)])
     whole = [part.columns for part in group.factors if set(part.columns) & set(group.undecided)]
     claims = Claims(
         factors=[p.factor(group.dims(p.blocks), motion.units, whole=p.columns in whole) for p in group.factors],
@@ -59,6 +65,19 @@ def lie_candidate(action: GroupAction, group: LieProduct, steps: int, problem: P
         _moves(blocks, motion),
     )
     return Candidate(Chain([motion.front, codec]), dynamics, claims, replace(action, group=group, doubts=doubts))
+
+
+def _joined(before: list[Block], after: list[Block]) -> list[int]:
+    """The columns of the factors of lines and circles that hold blocks which were in different ones before."""
+    owners = np.full(len(before), -1)
+    for number, factor in enumerate(subgroups(before)):
+        owners[[any(block is own for own in factor.blocks) for block in before]] = number
+    return [
+        column
+        for factor in subgroups(after)
+        if factor.is_mixture and np.ptp(owners[[any(block is own for own in factor.blocks) for block in after]])
+        for column in factor.columns
+    ]
 
 
 def _stops(group: LieProduct, moves: Moves) -> Stops:
@@ -80,7 +99,7 @@ def _moves(blocks: list[Block], motion: Motion) -> np.ndarray | None:
 
 
 def _with_outskirts(blocks: list[Block], moves: Moves) -> np.ndarray:
-    """The moves' numbers, with repeats of those that go where few do. A plane has no edge, so walks thin out over it."""
+    """The moves' numbers, with repeats of those that go where few do. Walks thin out over a plane."""
     repeats = np.ones(len(moves))
     for pose in (block for block in blocks if isinstance(block, Pose)):
         places = pose.latents[moves.targets, :2]

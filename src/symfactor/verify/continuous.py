@@ -4,7 +4,7 @@ from symfactor.verify.findings import Findings
 from symfactor.verify.motion import EncodedMoves, check_motion
 from symfactor.verify.patterns import moves_by_itself
 from symfactor.verify.residuals import check_spectrum
-from symfactor.verify.stops import check_stops
+from symfactor.verify.stops import check_stops, explain_by_stops
 from symfactor.verify.trial import Trial
 
 
@@ -12,11 +12,12 @@ def check_continuous(findings: Findings, trial: Trial) -> None:
     if trial.candidate.action.group is None:
         return
     encoded = EncodedMoves.of(trial)
+    check_stops(findings, trial, encoded)
     check_motion(findings, trial, encoded, check_spectrum(findings, trial))
     if findings.doubts and (drift := moves_by_itself(trial.problem.motion)):
         findings.refutations.insert(0, drift)
         findings.is_final = True
-    check_stops(findings, trial, encoded)
+    explain_by_stops(findings, trial, encoded)
     # Where the log itself is wanting, a model may be fitted wrongly, and then convict the world.
     if findings.is_thin:
         findings.doubts += [found.message for found in findings.refutations]

@@ -89,10 +89,11 @@ class BlockMotion:
 def check_motion(findings: Findings, trial: Trial, encoded: EncodedMoves, jitters: np.ndarray) -> None:
     """`jitters` (d,) is the mean square by which sensor noise moves each latent dimension."""
     idle = [int(column) for column in trial.candidate.claims.identity_actions]
+    doubted = set(findings.unsound)
     for block in _blocks(trial, encoded, jitters):
         objections = len(findings.doubts) + len(findings.refutations)
-        # Generators that fail by themselves cannot convict the world.
-        may_convict = check_generators(findings, block)
+        # Generators or stops that fail by themselves cannot convict the world.
+        may_convict = check_generators(findings, block) and doubted.isdisjoint(block.dims)
         check_patterns(findings, block, may_convict, _check_steps(findings, block, trial, may_convict))
         check_relations(findings, block, encoded.before, idle)
         if len(findings.doubts) + len(findings.refutations) > objections:

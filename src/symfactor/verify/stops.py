@@ -12,39 +12,51 @@ from symfactor.verify.trial import ROWS_AT_ONCE, Trial
 
 
 def check_stops(findings: Findings, trial: Trial, encoded: EncodedMoves) -> None:
+    """Each stop by itself. A joint with a false one is unsound, and convicts the world of nothing."""
+    stops = encoded.stops
+    for dim, cuts, bounds, slack in zip(stops.dims, _cuts(encoded), stops.limits, stops.slack, strict=True):
+        for bound, side in zip(bounds, (-1, 1), strict=True):
+            if np.isfinite(bound) and not _holds(findings, trial, encoded, dim, bound, cuts, side * cuts > slack):
+                findings.unsound.add(dim)
+
+
+def explain_by_stops(findings: Findings, trial: Trial, encoded: EncodedMoves) -> None:
     """Comes last, as only a model that has passed every other check with its stops explains anything."""
-    stops, graph = encoded.stops, trial.graph
-    rates = encoded.generators[:, stops.dims, stops.dims + 1]
-    cuts = stops.within(encoded.before)[:, stops.dims] + encoded.moves.steps @ rates
-    cuts -= cuts.clip(*stops.limits.T)
-    blocked, found = np.zeros(len(cuts), bool), []
-    for dim, own, bounds, slack, rate in zip(stops.dims, cuts.T, stops.limits, stops.slack, rates.T, strict=True):
-        name = named(np.flatnonzero(rate).tolist())
-        sides = [(bound, own * side) for bound, side in zip(bounds, (-1, 1), strict=True) if np.isfinite(bound)]
-        holds = [_holds(findings, trial, encoded, name, dim, bound, own, past > slack) for bound, past in sides]
-        blocked |= own != 0
-        if all(holds) and dim not in findings.unsound:
-            rows = graph.rows[np.argsort(-np.abs(own))[: min(EXAMPLES, np.count_nonzero(own))]].tolist()
+    graph, blocked, found = trial.graph, _cuts(encoded), []
+    for dim, cuts in zip(encoded.stops.dims, blocked, strict=True):
+        if dim not in findings.unsound:
+            rows = graph.rows[np.argsort(-np.abs(cuts))[: min(EXAMPLES, np.count_nonzero(cuts))]].tolist()
             message = (
-                f"{_where(trial.candidate.claims.factors, dim, name)}. {graph.counts[own != 0].sum():,} of "
-                f"{graph.counts.sum():,} transitions were cut short by that limit, such as row {rows[0]}."
+                f"{_where(trial.candidate.claims.factors, dim, _name(encoded, dim))}. That limit cut short "
+                f"{graph.counts[cuts != 0].sum():,} of {graph.counts.sum():,} transitions, such as row {rows[0]}."
             )
             found.append(Contradiction(message, rows))
     if found and findings.passed:
-        exceptions = Exceptions(blocked=int(graph.counts[blocked].sum()))
+        exceptions = Exceptions(blocked=int(graph.counts[blocked.any(0)].sum()))
         findings.explanation = Explanation(exceptions, trial.candidate.dynamics)
-    elif found and findings.doubts and not findings.refutations and not findings.misses_state:
+    elif found and not findings.refutations and not findings.misses_state:
         # A refutation takes the place of the doubts among the reasons.
-        found.append(Contradiction(f"The stops do not explain the log. {findings.doubts[0]}", []))
+        found.append(Contradiction(f"The stops do not explain the whole log. {findings.doubts[0]}", []))
     for contradiction in found:
         findings.protest(contradiction, is_clear=True)
+
+
+def _cuts(encoded: EncodedMoves) -> np.ndarray:
+    """(S, E) how far each joint would have passed a stop in each move: below 0 for the lower one."""
+    stops = encoded.stops
+    rates = encoded.generators[:, stops.dims, stops.dims + 1]
+    ends = stops.within(encoded.before)[:, stops.dims] + encoded.moves.steps @ rates
+    return (ends - ends.clip(*stops.limits.T)).T
+
+
+def _name(encoded: EncodedMoves, dim: int) -> str:
+    return named(np.flatnonzero(encoded.generators[:, dim, dim + 1]).tolist())
 
 
 def _holds(
     findings: Findings,
     trial: Trial,
     encoded: EncodedMoves,
-    name: str,
     dim: int,
     bound: float,
     cuts: np.ndarray,
@@ -54,6 +66,7 @@ def _holds(
 
     `cuts` (E,) are how far each row would have passed a stop, and `is_clear` marks those that surely met this one.
     """
+    name = _name(encoded, dim)
     doubt = f"Too few transitions meet a stop of {name} to confirm it."
     if not findings.require(f"{name}: rows wanting at a stop", limits.LEAST_STOPPED - is_clear.sum(), 0, doubt):
         return False

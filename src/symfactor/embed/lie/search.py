@@ -27,6 +27,7 @@ from symfactor.embed.lie.waves import (
 )
 from symfactor.problem.moves import Moves
 
+EXACT_GAIN = 0.998
 CLEAN_GAIN = 0.99
 SHARP_GAIN = 0.97
 GOOD_GAIN = 0.85
@@ -42,17 +43,20 @@ LEAST_SHARE = 0.08
 Found = TypeVar("Found", Line, Wave)
 
 
-def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Moves, held: Moves) -> list[Block]:
+def search(
+    functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Moves, held: Moves, *, stops: bool = True
+) -> list[Block]:
     """The blocks in the span of the `functions` (F, p), or of their products with the circles that those give.
 
     `features` (F, q) are the frames' principal components. `fitted` and `held` divide the log's `moves`.
+    Without `stops`, every line is endless.
     """
 
     def explained(blocks: list[Block]) -> float:
         """How many directions of the action the blocks account for, each by its gain."""
         return sum(np.linalg.matrix_rank(block.rates) * gain_of(block, held) for block in blocks if block.columns)
 
-    blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves)
+    blocks = _blocks(FunctionSpace(functions, fitted, held), features, moves, stops)
     for _ in range(2):
         circles = [block.heading if isinstance(block, Pose) else block for block in blocks]
         angles = [block.angles for block in circles if isinstance(block, Circle) and gain_of(block, held) > 0.95]
@@ -62,7 +66,7 @@ def search(functions: np.ndarray, features: np.ndarray, moves: Moves, fitted: Mo
             more.append(unturned(features, angles, functions.shape[1] // 2))
         if not more:
             break
-        others = _blocks(FunctionSpace(np.concatenate([functions, *more], 1), fitted, held), features, moves)
+        others = _blocks(FunctionSpace(np.concatenate([functions, *more], 1), fitted, held), features, moves, stops)
         if explained(others) < explained(blocks) + 0.01:
             break
         blocks = others
@@ -81,18 +85,19 @@ def gain_of(block: Block, held: Moves) -> float:
     return min(held.gain(block.latents[:, piece], predicted[:, piece]) for piece in pieces)
 
 
-def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Block]:
+def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: bool) -> list[Block]:
     points = half_whitened(features[:, :64])
     distances = np.square(points[space.fitted.targets] - points[space.fitted.sources]).sum(1)
     likeness = np.exp(-distances / (distances.mean() or 1.0))
     if not len(space.slowness):
         return []
-    lines = _lines(space, moves)
-    found, rough = _waves(space, lines, likeness, moves)
-    stopped = [line for line in lines if line.has_stops]
-    lines = [line for line in [*lines, *found] if isinstance(line, Line) and not line.has_stops]
+    stopped, lines = _lines(space, moves, stops)
+    found, rough = _waves(space, [*stopped, *lines], likeness, moves)
+    lines += [line for line in found if isinstance(line, Line)]
     lines = [*stopped, *_independent(lines, [line.rates for line in stopped])]
-    waves = separated(_independent([wave for wave in found if isinstance(wave, Wave)], []), space.held)
+    # A line carries waves at any rate, which must not be mixed into the true ones.
+    waves = [wave for wave in found if isinstance(wave, Wave)]
+    waves = separated(_independent(waves, [line.rates for line in lines if line.gain > EXACT_GAIN]), space.held)
     known: list[Line | Wave] = [*lines, *waves]
     headings = plain_headings(features, space.fitted, space.held)
     if not _spans([one.rates for one in known if one.gain > SHARP_GAIN], moves):
@@ -113,16 +118,16 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves) -> list[Bl
     return [*blocks, *_static_blocks(space, features, blocks)]
 
 
-def _lines(space: FunctionSpace, moves: Moves) -> list[Line]:
-    """The lines with stops, and the others, of which some may be worthless."""
+def _lines(space: FunctionSpace, moves: Moves, stops: bool) -> tuple[list[Line], list[Line]]:
+    """The lines with stops, and the others."""
     rough, fitted = find_lines(space, moves), space.fitted
-    stopped = find_stopped(space, [line for line in rough if line.gain > LEAST_GAIN / 2], moves)
+    stopped = find_stopped(space, [line for line in rough if line.gain > LEAST_GAIN / 2], moves) if stops else []
     stopped = _independent([line for line in stopped if line.gain > ROUGH_GAIN], [])
     lines = []
     for line in rough if stopped else []:
         missed = line.positions[fitted.targets] - line.positions[fitted.sources] - fitted.steps @ line.rates
         lines.append(Line.scored(*without(stopped, line.rates, line.positions, missed, fitted), moves, space.held))
-    return [*stopped, *(lines or rough)]
+    return stopped, _independent(lines or rough, [line.rates for line in stopped])
 
 
 def _headings(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
@@ -240,7 +245,10 @@ def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]
         along = [
             wave for wave in waves if _outside(wave.rates, [*others, line.rates]) < 0.3 < _outside(wave.rates, others)
         ]
-        if any(1 - wave.gain < 0.3 * (1 - line.gain) for wave in along):
+        # Where columns drive several dials, a rough line may lie along none of them, and only in the span of all.
+        better = [wave.rates for wave in waves if 1 - wave.gain < 0.3 * (1 - line.gain)]
+        is_spanned = line.gain < GOOD_GAIN and _outside(line.rates, [*others, *better]) < 0.1
+        if is_spanned or any(1 - wave.gain < 0.3 * (1 - line.gain) for wave in along):
             lines = [other for other in lines if other is not line]
     return lines, _independent(waves, [line.rates for line in lines])
 

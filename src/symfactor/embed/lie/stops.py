@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.stats import linregress
 
 from symfactor.clock import check_time
 from symfactor.embed.lie.lines import Line, by_columns
@@ -16,6 +17,8 @@ LEAST_ROWS, CLEARLY, LEAST_EVIDENCE = 3, 2.0, 50.0
 LEAST_SHORTFALL = 0.75
 """The share of the cuts that a function must show which was not fitted to those rows. Any tail can be flattened."""
 ARCS, EMPTY = 60, 0.2
+MOST_FOLLOWED = 0.3
+"""The share of the cuts that a function may follow which was fitted as if there were no stop. At one, it cannot."""
 SIDES = np.array([-1.0, 1.0])
 
 
@@ -123,11 +126,14 @@ def _borne_out(space: FunctionSpace, rates: np.ndarray, sides: np.ndarray, cuts:
     weights, rates, _ = _solve(space, rates, sides, pinned=False)
     missed = space.after @ weights - space.before @ weights - space.fitted.steps @ rates
     error = np.sqrt(np.square(missed[sides == 0]).mean())
-    return np.array(
-        [
-            (np.abs(own) > CLEARLY * error).sum() >= LEAST_ROWS
-            and own @ own > LEAST_EVIDENCE * error**2
-            and abs(own @ missed / (own @ own) - 1) < 1 - LEAST_SHORTFALL
-            for own in (cuts * (sides == side) for side in SIDES)
-        ]
-    )
+    endless = space.after @ _solve(space, rates, 0 * sides, pinned=False)[0]
+
+    def holds(rows: np.ndarray) -> bool:
+        own = cuts[rows]
+        if (np.abs(own) > CLEARLY * error).sum() < LEAST_ROWS or own @ own < LEAST_EVIDENCE * error**2:
+            return False
+        trend = linregress(-own, endless[rows]) if np.ptp(own) else None
+        followed = trend.slope + trend.stderr if trend else 0.0
+        return bool(abs(own @ missed[rows] / (own @ own) - 1) < 1 - LEAST_SHORTFALL and followed < MOST_FOLLOWED)
+
+    return np.array([holds(sides == side) for side in SIDES])

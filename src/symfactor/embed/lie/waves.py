@@ -47,7 +47,7 @@ def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> W
 
 
 def purified(space: FunctionSpace, wave: Wave) -> Wave:
-    """The wave from the one best function, if that is better. `follow` blends the near best, and slow places with them."""
+    """The wave of the one best function, if that is better. `follow` blends the near best, and slow places too."""
     fitted = space.fitted
     for _ in range(0 if wave.gain > 0.999 else 4):
         values = np.exp(1j * np.angle(_function(space, wave.rates, constant=True, within=0.0)))
