@@ -91,7 +91,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     if verdict == "inconclusive" and candidate.action.group is None:
         # Why the later attempts found no group either.
         reasons += [doubt for later in assessed for doubt in later.candidate.action.doubts]
-    if verdict == "not-a-group" and not findings.explanation:
+    if verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
         # Why a group with exceptions was not accepted in its place.
         refused = [one.findings for one in assessed if one.candidate.claims.departures and one is not best]
         reasons += [doubt for found in refused for doubt in [*found.gaps, *found.doubts][:1]]
@@ -158,4 +158,4 @@ def _refuted(findings: Findings, clashes: Sequence[Clash], trial: Trial, states:
     is_random = any(clash.shares_source for clash in clashes)
     look_alikes = by_history(trial.graph, states) if is_random else None
     refutations = [look_alikes] if look_alikes else describe(clashes, trial.candidate)
-    return replace(findings, refutations=refutations, refuted_actions=actions, is_final=True)
+    return replace(findings, refutations=refutations, refuted_actions=actions, is_final=True, has_look_alikes=bool(look_alikes))

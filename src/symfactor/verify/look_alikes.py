@@ -30,10 +30,14 @@ def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None = None
         repeated = np.any([(row[np.roll(sources, 1)] == sources) & (row[sources] == targets) for row in chart.moves], 0)
         is_usable = ~repeated | (chart.moves[actions, sources] == targets)
     pairs, rng = sources * len(graph.data.labels) + actions, np.random.default_rng(0)
-    context = pairs
-    for lag in range(1, MEMORY + 1):
-        is_usable = is_usable & np.roll(follows, lag - 1)
-        context = distinct(keys(np.column_stack([context, np.roll(pairs, lag)])))[1]
+    # The past is the last moves that changed the frame, within one walk.
+    numbers, walks = np.arange(len(pairs)), np.cumsum(~follows)
+    last_moves = np.append(0, np.maximum.accumulate(numbers * (sources != targets))[:-1])
+    context, earlier = pairs, numbers
+    for _ in range(MEMORY):
+        earlier = last_moves[earlier]
+        is_usable = is_usable & (walks[earlier] == walks)
+        context = distinct(keys(np.column_stack([context, pairs[earlier]])))[1]
         rows = rng.permutation(np.flatnonzero(is_usable))
         alike, any_other = _partners(rows, context), _partners(rng.permutation(rows), pairs)
         rows = rows[alike[rows] != rows]
@@ -60,10 +64,9 @@ def by_position(log: TransitionTable, chart: Chart, matrices: np.ndarray) -> Con
     first, _, counts = distinct(keys(np.column_stack([off.sources, np.rint(starts * 1e5)])))
     if not len(found := first[(counts > 1) & is_elsewhere[first]]):
         return None
-    rows = [
-        log.rows[(log.sources == off.sources[e]) & (log.actions == off.actions[e])][[0, -1]] for e in found[:EXAMPLES]
-    ]
-    return _contradiction(np.array(rows), len(np.unique(off.sources[found])), "those lie round two places")
+    torn = [pair[(log.sources == state) & (outcomes[pair] > 1)][0] for state in np.unique(off.sources[found])]
+    rows = [log.rows[pair == one][:2] for one in torn[:EXAMPLES]]
+    return _contradiction(np.array(rows), len(torn), "those lie round two places")
 
 
 def _partners(rows: np.ndarray, contexts: np.ndarray) -> np.ndarray:

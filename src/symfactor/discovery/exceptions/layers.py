@@ -14,7 +14,7 @@ from symfactor.discovery.exceptions.links import Links
 from symfactor.discovery.exceptions.placement import DOUBT, Placement
 from symfactor.discovery.exceptions.trend import WEIGHT, Trend
 
-MOST_STARTS, COMPARED, COMPONENTS = 40_000, 100, 64
+MOST_STARTS, COMPARED, COMPONENTS, MOST_PASSES = 40_000, 100, 24, 8
 WORK = 3 * 10**7
 """Pairs of a state and a place for it that are compared, over all layers."""
 OVERLAP, SAME_WALL, OTHER_WALL, SAME_LOOK, CARRIED = 0.3, 1.0, -2.0, 3.0, 6.0
@@ -39,18 +39,26 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
     sure = first[~is_guessed[first]]
     trend = Trend.of(positions[sure], geometry.all_sizes, looks[sure])
     overlay.add(sure, positions[sure])
-    for states in rest:
-        check_time()
-        start, is_vouched_for = overlay.best_start(states, positions[states], is_guessed, trend, WORK // len(members))
-        positions[states] = np.concatenate(overlay.walk(states, start[None]))
-        # A few states may as well be a room of their own, or a corner that the log reached by no other way.
-        is_guessed[states] |= not is_vouched_for and 2 * len(states) < len(first)
-        # The observations may show that it is no other layer, but a room that no door leads to.
-        if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
-            is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
-            layers[states] = layers[first[0]] if is_free else layers[states]
-        sure = states[~is_guessed[states]]
-        overlay.add(sure, positions[sure])
+    # A layer that shares no place with those so far may do so with later ones.
+    is_patient, passes = True, 0
+    while rest:
+        waiting, passes = [], passes + 1
+        for states in rest:
+            check_time()
+            start, is_sure = overlay.best_start(states, positions[states], is_guessed, trend, WORK // len(members))
+            if is_patient and not is_sure:
+                waiting.append(states)
+                continue
+            positions[states] = np.concatenate(overlay.walk(states, start[None]))
+            # A few states may as well be a room of their own, or a corner that the log reached by no other way.
+            is_guessed[states] |= not is_sure and 2 * len(states) < len(overlay.positions)
+            # The observations may show that it is no other layer, but a room that no door leads to.
+            if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
+                is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
+                layers[states] = layers[first[0]] if is_free else layers[states]
+            sure = states[~is_guessed[states]]
+            overlay.add(sure, positions[sure])
+        rest, is_patient = waiting, len(waiting) < len(rest) and passes < MOST_PASSES
     return Placement(positions, np.unique(layers, return_inverse=True)[1], is_guessed)
 
 

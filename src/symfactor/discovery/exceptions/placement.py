@@ -186,7 +186,7 @@ class _Joining:
                     if key not in layouts:
                         layout = self._layout(*key)
                         places, looks = np.array([*layout.values()]), self.looks[[*layout]]
-                        shown = trend.odds(places, looks).mean() - AGAINST_TREND if trend else 0.0
+                        shown = (trend.odds(places, looks) - AGAINST_TREND).sum() if trend else 0.0
                         shown -= PAST_THE_END * ((places < self.limits[0]) | (places > self.limits[1])).any()
                         layouts |= dict.fromkeys(layout.items(), (layout, float(shown)))
                     found[layouts[key][0][anchor]] = layouts[key]
