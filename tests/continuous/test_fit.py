@@ -8,7 +8,7 @@ from continuous.mechanisms import DriftingDial, HalfSeenDial, LimitedDial, with_
 from torch import nn
 
 import symfactor
-from symfactor.recipes import fast as recipe
+from symfactor.recipes import displacements as recipe
 from symfactor.worlds import make
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import TURN, Dial, RigidBody, Rover, Slider
