@@ -23,9 +23,15 @@ class TableOfStates:
 
     def embed(self, problem: Problem) -> Iterator[States]:
         """Every frame as a state of its own, and then ever coarser groups of frames that differ by noise alone."""
-        graph, features, rng = problem.train, problem.features, problem.context.rng("states")
-        yield States(np.arange(graph.frame_count))
+        yield States(np.arange(problem.train.frame_count))
         problem.context.announce("Step 1, sorting noisy frames into states")
+        # A frame that is unlike any other may be a glitch. Only if no exact group is found is it taken for a state.
+        if rare := problem.compressed.rare:
+            yield from self._sorted(problem.features[:, :-rare], problem)
+        yield from self._sorted(problem.features, problem)
+
+    def _sorted(self, features: np.ndarray, problem: Problem) -> Iterator[States]:
+        graph, rng = problem.train, problem.context.rng("states")
         sources, actions, targets = (part[:STEPS_SAMPLE] for part in (graph.sources, graph.actions, graph.targets))
         steps = np.linalg.norm(features[targets] - features[sources], axis=1)
         longest = max(np.median(steps[actions == action]) for action in np.unique(actions))

@@ -61,12 +61,14 @@ class Compressed:
         features: (F, p) float32. The frames' total variance is 1, so a squared distance is a share of it.
         dropped: the share of variance outside the features.
         lost: the part of `dropped` that is not white noise.
+        rare: how many of the last features serve only a few frames that are unlike the rest.
     """
 
     projection: Projection
     features: np.ndarray
     dropped: float
     lost: float
+    rare: int = 0
 
 
 def compress(graph: FrameGraph, seed: int, most: int = MOST_COMPONENTS) -> Compressed:

@@ -12,6 +12,7 @@ from symfactor.networks.codec import Codec
 from symfactor.networks.projection import MOST_COMPONENTS, Compressed, compress, encode_frames
 from symfactor.problem.moves import Motion, motion
 from symfactor.problem.noise import clashes_beyond_noise, is_noise_free
+from symfactor.problem.rare_frames import at_rare_frames, with_rare_axes
 from symfactor.problem.split import comes_back, split, thinned
 from symfactor.problem.transition_table import Clash
 from symfactor.training import FitContext
@@ -90,10 +91,18 @@ def prepare(
     train = learnable(~validation & ~test, frames)
     compressed = compress(train, context.seed_for("projection"), MOST_COMPONENTS if continuous else COMPONENTS)
     clashes = [] if continuous else clashes_beyond_noise(log, compressed.projection, noise_free)
-    if clashes and noise_free and test.any():
+    held = validation | test
+    is_noisy = not (continuous or noise_free) and compressed.lost < min(MOST_LOST, compressed.dropped)
+    may_hide_states = is_noisy and log.frame_count <= frames
+    if clashes and noise_free:
         # No model can be confirmed, so the best one may as well know every row.
-        validation[:] = test[:] = False
-        train = learnable(~test, frames)
+        held[:] = False
+    elif may_hide_states and held.any():
+        # As in a table, the only sight of a state cannot be spared.
+        held[held] = ~at_rare_frames(compressed, log.subgraph(np.flatnonzero(held)))
+    if (held != (validation | test)).any():
+        validation, test, train = validation & held, test & held, learnable(~held, frames)
         compressed = replace(compressed, features=encode_frames(compressed.projection, train))
+    compressed = with_rare_axes(compressed, train) if may_hide_states else compressed
     parts = train, learnable(validation, frames // 10), log.subgraph(np.flatnonzero(test))
     return Problem(log, *parts, compressed, noise_free, is_table, clashes, groups, networks, context)

@@ -39,7 +39,9 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
     busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
     check_residuals(findings, replace(trial, candidate=busy))
-    guessed = log.counts[chart.is_guessed[log.sources] | chart.is_guessed[log.targets]].sum() / log.counts.sum()
+    # One end for all walks, such as a frame that says "game over", lies nowhere in particular, and leads nowhere.
+    is_guessed = chart.is_guessed & ~chart.is_terminal
+    guessed = log.counts[is_guessed[log.sources] | is_guessed[log.targets]].sum() / log.counts.sum()
     doubt = f"{_REFUSED}the log leaves the place of {chart.is_guessed.sum():,} states in doubt. Log more transitions."
     findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
     if findings.passed and departing.is_random:
