@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 
 AXES = np.cross(np.eye(3)[:, None], np.eye(3)[None]).swapaxes(1, 2)
 """(3, 3, 3) the generators of the rotations about x, y and z."""
+ALIGNED = 0.999
+"""The cosine between two blocks' rates above which they are one motion."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,25 @@ class Pose(Block):
         places = places + headings * chords(motions[:, 2]) * (motions[:, 0] + 1j * motions[:, 1])
         headings = headings * np.exp(1j * motions[:, 2])
         return np.column_stack([places.real, places.imag, headings.real, headings.imag])
+
+
+def as_pose(blocks: list[Block]) -> Pose | None:
+    """The pose, if that is all the blocks are, but for a line that turns with its heading and so counts whole turns."""
+    match blocks:
+        case [Pose() as pose]:
+            return pose
+        case [Pose() as pose, line] if type(line) is Shift and line.size == 2:
+            turns, rates = pose.rates[:, 2], line.rates[:, 0]
+            return pose if abs(turns @ rates) > ALIGNED * np.linalg.norm(turns) * np.linalg.norm(rates) else None
+    return None
+
+
+def counted_turns(pose: Pose, line: Block, origin: np.ndarray) -> np.ndarray:
+    """(N,) the radians by which a pose has turned since the `origin` (6,), with the whole turns on its line."""
+    turns = pose.rates[:, 2]
+    angles = pose.heading.angles - np.arctan2(origin[3], origin[2])
+    counted = (line.latents[:, 0] - origin[4]) * (turns @ turns) / (turns @ line.rates[:, 0])
+    return angles + 2 * np.pi * np.round((counted - angles) / (2 * np.pi))
 
 
 def chords(turns: np.ndarray) -> np.ndarray:

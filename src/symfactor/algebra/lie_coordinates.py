@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
-from symfactor.algebra.lie_blocks import Block, Circle, Pose, Shift, Spin
+from symfactor.algebra.lie_blocks import Block, Circle, Pose, Shift, Spin, as_pose, counted_turns
 from symfactor.structure import Factor, Part
 
 ROUNDING = 1e-9
@@ -18,8 +18,12 @@ def factor_coordinates(factor: Factor, generators: np.ndarray, latents: np.ndarr
     """(N, K) for latents (N, d), counted from the `origin` (d,). The generators (n, d, d) are those of all columns."""
     own, count = own_generators(factor, generators), len(factor.parts) or factor.group_dimension or 1
     latents, origin = latents[:, factor.dims], origin[factor.dims]
+    blocks = read_blocks(own, latents)
+    if len(blocks) > 1 and (pose := as_pose(blocks)):
+        headings = counted_turns(pose, blocks[1], origin) / _unit(pose.rates[:, 2], factor.parts[2:])
+        return np.column_stack([_read(pose, origin[:4], factor.parts)[:, :2], headings])
     columns, start = [], 0
-    for block in read_blocks(own, latents):
+    for block in blocks:
         parts = [part for part in factor.parts if part.dims[0] in factor.dims[start : start + block.size]]
         columns.append(_read(block, origin[start : start + block.size], parts))
         start += block.size

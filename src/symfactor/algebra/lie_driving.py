@@ -20,6 +20,9 @@ ARRIVED = 0.02
 """The share of a full move by which a goal may be missed. Without it, a rounding error could cost a whole loop."""
 MOST_MOVES = 10**6
 
+Route = list[tuple[int, float]]
+"""Legs, each a move's number and how much of it."""
+
 
 def repertoire(pose: Pose, steps: np.ndarray) -> np.ndarray:
     """(R, n): the sharpest turns and the straightest runs among the log's steps (E, n), in the pose's columns."""
@@ -45,28 +48,37 @@ def repertoire(pose: Pose, steps: np.ndarray) -> np.ndarray:
     return np.reshape(moves, (-1, len(rates)))
 
 
-def drive(ends: Pose, moves: np.ndarray) -> np.ndarray:
-    """(T, n): the fewest steps from the first of the two latents to the second, each a share of one of the `moves`."""
+def drive(ends: Pose, moves: np.ndarray, turn: float | None = None) -> np.ndarray:
+    """(T, n): the fewest steps from the first of the two latents to the second, each a share of one of the `moves`.
+
+    Where whole turns count, the steps must `turn` by so many radians in all.
+    """
     start, goal = np.exp(1j * ends.heading.angles)
     place, heading = (ends.places[1] - ends.places[0]) / start, goal / start
     turns, velocities = moves @ ends.rates[:, 2], moves @ ends.velocities
-    if abs(place) <= ARRIVED * np.abs(velocities).max(initial=0) and abs(np.angle(heading)) <= ARRIVED * max(
-        np.abs(turns), default=0
-    ):
-        return moves[:0]
-    routes = list(_routes(turns, velocities, place, heading))
+    near_place, near_heading = (ARRIVED * np.abs(speeds).max(initial=0) for speeds in (velocities, turns))
+    has_arrived = abs(place) <= near_place and abs(np.angle(heading)) <= near_heading
+    routes: list[Route] = [[]] if has_arrived else list(_routes(turns, velocities, place, heading))
+    if turn is not None:
+        routes = [longer for route in routes for longer in _with_loops(route, turns, turn)]
     route = min(routes, key=lambda legs: sum(amount for _, amount in legs), default=None)
     if route is None or sum(amount for _, amount in route) > MOST_MOVES:
         raise UnreachableGoalError("No turn, straight run and turn of the kinds that the log shows reaches the goal.")
     counts = [int(np.ceil(amount)) for _, amount in route]
     shares = [moves[move] * amount / max(count, 1) for (move, amount), count in zip(route, counts, strict=True)]
-    return np.repeat(shares, counts, 0)
+    return np.repeat(np.reshape(shares, (-1, moves.shape[1])), counts, 0)
 
 
-def _routes(
-    turns: np.ndarray, velocities: np.ndarray, place: complex, heading: complex
-) -> Iterator[list[tuple[int, float]]]:
-    """Ways from the origin to a place and a heading: three legs, each a move's number and how much of it."""
+def _with_loops(route: Route, turns: np.ndarray, turn: float) -> Iterator[Route]:
+    """The route, and then the full circles that bring the sum of its moves' `turns` (R,) to `turn`."""
+    if not (loops := round((turn - sum(turns[move] * amount for move, amount in route)) / (2 * np.pi))):
+        yield route
+    elif turns[sharpest := int(np.argmax(loops * turns))] * loops > 1e-9 * np.abs(turns).max():
+        yield [*route, (sharpest, 2 * np.pi * loops / turns[sharpest])]
+
+
+def _routes(turns: np.ndarray, velocities: np.ndarray, place: complex, heading: complex) -> Iterator[Route]:
+    """Ways of three legs from the origin to a place and a heading."""
     is_straight = np.abs(turns) <= 1e-9 * np.abs(turns).max(initial=0)
     turning, straight = np.flatnonzero(~is_straight).tolist(), np.flatnonzero(is_straight).tolist()
 

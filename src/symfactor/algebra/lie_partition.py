@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from symfactor.algebra.lie_blocks import Block, Circle, Free, Pose, Shift, Spin, Stopped, joint_generators
+from symfactor.algebra.lie_blocks import Block, Circle, Free, Pose, Shift, Spin, Stopped, as_pose, joint_generators
 from symfactor.algebra.lie_parts import joint_limits, joint_parts, pose_parts
 from symfactor.structure import Factor
 
@@ -30,19 +30,20 @@ class Subgroup:
 
         `units` (n,) are the log's units in a step of each column.
         """
-        dimension = group_dimension(self.blocks)
-        only = self.blocks[0] if len(self.blocks) == 1 and not isinstance(self.blocks[0], Free) else None
+        dimension, pose = group_dimension(self.blocks), as_pose(self.blocks)
+        blocks = [pose] if pose else self.blocks
+        only = blocks[0] if len(blocks) == 1 and not isinstance(blocks[0], Free) else None
         names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (Spin, 3): "SO(3)", (Pose, 3): "SE(2)"}
         found = []
-        if isinstance(only, Pose):
-            found = pose_parts(only, dims, units)
+        if pose:
+            found = pose_parts(pose, dims, units)
         elif not whole and dimension == len(self.blocks) > 1 and all(block.size == 2 for block in self.blocks):
             found = joint_parts(self.blocks, self.columns, dims, units)
         return Factor(
             actions=list(self.columns),
             dims=dims,
             group=names.get((type(only), dimension)) if only else None,
-            periods=[_period(self.blocks, column, units[column]) for column in self.columns],
+            periods=[_period(blocks, column, units[column]) for column in self.columns],
             group_dimension=dimension,
             parts=found,
             limits=joint_limits(only, only.rates[only.columns[0], 0] / units[only.columns[0]]) if only else [],
@@ -134,7 +135,7 @@ def relative_brackets(blocks: list[Block]) -> np.ndarray:
 
 def group_dimension(blocks: list[Block]) -> int:
     """The dimension of the Lie algebra that the columns generate."""
-    if len(blocks) == 1 and isinstance(blocks[0], Pose):
+    if as_pose(blocks):
         return 3
     tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else EXACT
     return len(lie_algebra(*_on_latents(blocks), tolerance))

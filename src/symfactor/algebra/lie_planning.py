@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.optimize import least_squares
 
-from symfactor.algebra.lie_blocks import Pose
+from symfactor.algebra.lie_blocks import as_pose, counted_turns
 from symfactor.algebra.lie_coordinates import own_generators, read_blocks
 from symfactor.algebra.lie_driving import drive
 from symfactor.errors import UnreachableGoalError
@@ -34,11 +34,12 @@ def plan_displacements(
     for factor in structure.factors:
         columns, own = [int(action) for action in factor.actions], own_generators(factor, generators)
         ends = np.stack([start, goal])[:, factor.dims]
-        match read_blocks(own, ends):
-            case [Pose() as pose] if moves is not None:
-                legs.append((columns, drive(pose, moves[moves[:, columns].any(1)][:, columns])))
-            case _:
-                legs.append((columns, _steps(factor, own, *ends)))
+        blocks = read_blocks(own, ends)
+        if moves is not None and (pose := as_pose(blocks)):
+            turn = counted_turns(pose, blocks[1], ends[0])[1] if len(blocks) > 1 else None
+            legs.append((columns, drive(pose, moves[moves[:, columns].any(1)][:, columns], turn)))
+        else:
+            legs.append((columns, _steps(factor, own, *ends)))
     plan = np.zeros((max((len(steps) for _, steps in legs), default=0), len(generators)))
     for columns, steps in legs:
         plan[: len(steps), columns] = steps

@@ -1,4 +1,4 @@
-"""Channels that hold an angle, and jump where it wraps round, as points on a circle."""
+"""Channels that hold an angle, as points on a circle."""
 
 from collections.abc import Sequence
 
@@ -37,3 +37,26 @@ class Angles(Codec, kind="angles"):
         phases = torch.atan2(sines, inputs[:, self.channels])
         inputs[:, self.channels] = self.middles + phases * self.periods / (2 * torch.pi)
         return inputs
+
+
+class Headings(Codec, kind="headings"):
+    """(N, size) to (N, size + 2H): the `channels` stay, and the cosine and sine of each follow at the end.
+
+    Such a channel holds a heading that was never wrapped. It turns by its rate (H,) in radians a unit.
+    """
+
+    rates: Tensor
+    radii: Tensor
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__(channels=list(channels))
+        self.channels = list(channels)
+        self.register_buffer("rates", torch.ones(len(channels)))
+        self.register_buffer("radii", torch.ones(len(channels)))
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        phases = inputs[:, self.channels] * self.rates
+        return torch.cat([inputs, self.radii * phases.cos(), self.radii * phases.sin()], 1)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        return outputs[:, : -2 * len(self.channels)]

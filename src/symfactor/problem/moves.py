@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from symfactor.data.frames import FrameGraph
 from symfactor.networks.codec import Chain, Codec, apply, as_tensor
 from symfactor.networks.projection import Compressed, Projection, encode_frames
-from symfactor.problem.angles import find_angles
+from symfactor.problem.angles import find_angles, find_headings
 from symfactor.training import FitContext, Schedule, train
 
 MOST_CHANNELS, ANGLE_ROWS = 64, 20_000
-"""Longer observations are not searched for wrapped angles."""
+"""Longer observations are not searched for angles."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Motion:
 def motion(fitted: FrameGraph, held: FrameGraph, front: Compressed | Codec, context: FitContext) -> Motion:
     """`front` is the principal components of the fitted frames, or the user's networks, which take their place."""
     if isinstance(front, Compressed):
-        codec, features = _unwrapped(fitted, front.projection) or (Chain([front.projection]), front.features)
+        codec, features = _with_circles(fitted, front.projection) or (Chain([front.projection]), front.features)
     else:
         codec, features = _autoencoded(fitted, front, context)
     units, offset = typical_steps(fitted.actions), fitted.frame_count
@@ -103,15 +103,19 @@ def _autoencoded(graph: FrameGraph, networks: Codec, context: FitContext) -> tup
     return _on_principal_axes([networks.cpu()], graph)
 
 
-def _unwrapped(graph: FrameGraph, projection: Projection) -> tuple[Chain, np.ndarray] | None:
-    """Where channels hold wrapped angles, features in which those are circles. No network could draw their jumps."""
+def _with_circles(graph: FrameGraph, projection: Projection) -> tuple[Chain, np.ndarray] | None:
+    """Where channels hold angles, features with their circles. No network could draw a jump, or dozens of turns."""
     if len(projection.shape) != 1 or projection.shape[0] > MOST_CHANNELS:
         return None
     plain, some = Projection(projection.shape, None), slice(None, None, len(graph.rows) // ANGLE_ROWS + 1)
     plain.mean, plain.scale = projection.mean, projection.scale
     before, after = (apply(plain.encode, graph.frames(ends[some])) for ends in (graph.sources, graph.targets))
-    angles = find_angles(before, after, graph.actions[some] / typical_steps(graph.actions))
-    return None if angles is None else _on_principal_axes([plain, angles], graph)
+    steps, stages = graph.actions[some] / typical_steps(graph.actions), list[Codec]()
+    for find in (find_angles, find_headings):
+        if (stage := find(before, after, steps)) is not None:
+            stages.append(stage)
+            before, after = apply(stage.encode, before), apply(stage.encode, after)
+    return _on_principal_axes([plain, *stages], graph) if stages else None
 
 
 def _on_principal_axes(stages: list[Codec], graph: FrameGraph) -> tuple[Chain, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from symfactor.algebra.lie_blocks import Block, Free, Pose, Still, Stopped, joint_generators
+from symfactor.algebra.lie_blocks import Block, Free, Pose, Still, Stopped, as_pose, joint_generators
 from symfactor.algebra.lie_driving import repertoire
 from symfactor.algebra.lie_partition import LieProduct, single_lines, subgroups
 from symfactor.candidate import Candidate, Claims
@@ -36,6 +36,11 @@ _UNDECIDED = (
     "The columns {} move several joints, which could be told apart in more than one way. The observations do not "
     "decide, so their factor is kept whole, and its coordinates are one choice among those."
 )
+_COUNTED = (
+    "The observations count the whole turns that the columns {} make, so strictly their group is the universal cover "
+    "of SE(2). The heading's coordinate counts on as well, and a plan drives circles until it matches the goal's. Wrap "
+    "the heading in the log if that is not wanted."
+)
 SLACK, LEAST_SLACK = 3.0, 0.01
 """A joint rests at a stop within so many of the encoder's typical errors there, or this share of a step."""
 
@@ -54,7 +59,8 @@ def lie_candidate(action: GroupAction, group: LieProduct, steps: int, problem: P
         identity_actions=identity_actions(columns, group.parts),
         static_dims=group.dims([block for block in blocks if not block.columns]),
         notes=[_LEARNT] * any(isinstance(block, Free) for block in blocks)
-        + [_UNDECIDED.format(quoted(some)) for some in whole],
+        + [_UNDECIDED.format(quoted(some)) for some in whole]
+        + [_COUNTED.format(quoted(p.columns)) for p in group.factors if len(p.blocks) > 1 and as_pose(p.blocks)],
     )
     unsplit = [part for part in replace(group, groups=None).factors if part.splits()]
     doubts = [f"The columns {quoted(part.columns)} may split further, but no model of that fitted." for part in unsplit]

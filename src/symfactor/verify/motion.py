@@ -107,7 +107,7 @@ def _blocks(trial: Trial, encoded: EncodedMoves, jitters: np.ndarray) -> Iterato
     owners = np.where(links.any(0) | links.any(1), connected_components(links, directed=False)[1], len(links))
     sets, scales = [np.flatnonzero(owners == owner).tolist() for owner in np.unique(owners)], np.ones(len(links))
     for pose in (factor for factor in trial.candidate.claims.factors if factor.group == "SE(2)"):
-        place, heading = pose.dims[:2], pose.dims[2:]
+        place, heading = pose.dims[:2], pose.dims[2:4]
         sets.insert(0, heading)
         scales[place] = (
             PLACE_OVER_HEADING * np.linalg.norm(generators[:, heading]) / np.linalg.norm(generators[:, place])

@@ -34,6 +34,9 @@ def explain_by_stops(findings: Findings, trial: Trial, encoded: EncodedMoves) ->
     if found and findings.passed:
         exceptions = Exceptions(blocked=int(graph.counts[blocked.any(0)].sum()))
         findings.explanation = Explanation(exceptions, trial.candidate.dynamics)
+        if several := graph.counts[np.count_nonzero(blocked, 0) > 1].sum():
+            message = f"In {several:,} transitions several joints met a stop at once. Each is one blocked move."
+            found.append(Contradiction(message, []))
     elif found and not findings.refutations and not findings.misses_state:
         # A refutation takes the place of the doubts among the reasons.
         found.append(Contradiction(f"The stops do not explain the whole log. {findings.doubts[0]}", []))
@@ -68,7 +71,8 @@ def _holds(
     """
     name = _name(encoded, dim)
     doubt = f"Too few transitions meet a stop of {name} to confirm it."
-    if not findings.require(f"{name}: rows wanting at a stop", limits.LEAST_STOPPED - is_clear.sum(), 0, doubt):
+    wanting = max(0, limits.LEAST_STOPPED - int(is_clear.sum()))
+    if not findings.require(f"{name}: rows still needed to confirm a stop", wanting, 0, doubt):
         return False
     edges = np.flatnonzero(is_clear)
     edges = edges[:: len(edges) // ROWS_AT_ONCE + 1]

@@ -104,7 +104,7 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: boo
         headings += _headings(space, [wave for wave in found if isinstance(wave, Wave)])
     poses = _poses(space, [wave for wave in headings if _cut_open(wave, moves, space.held) is wave], known)
     for pose in poses:
-        lines = [line for line in lines if not _is_inside(line, pose)]
+        lines = [line for line in lines if not _is_inside(line, pose) or _counts_turns(line, pose)]
         waves = [wave for wave in waves if not _is_inside(wave, pose)]
     taken = [column for pose in poses for column in pose.columns]
     spins = _spins(space, [*lines, *waves], rough, likeness, taken)
@@ -155,6 +155,11 @@ def _poses(space: FunctionSpace, headings: list[Wave], rivals: list[Line | Wave]
 
 def _is_inside(rival: Line | Wave, pose: Pose) -> bool:
     return _outside(rival.rates, list(pose.rates.T)) < 0.3
+
+
+def _counts_turns(line: Line, pose: Pose) -> bool:
+    """Whether it is the heading, never wrapped. No function of the pose alone is a line along that."""
+    return line.gain > SHARP_GAIN and not line.has_stops and _outside(line.rates, [pose.rates[:, 2]]) < 0.1
 
 
 def _cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
