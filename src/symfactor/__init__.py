@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from symfactor.errors import InputError, RunError, SymfactorError, UnreachableGoalError
+from symfactor.errors import InputError, PlanWarning, RunError, SymfactorError, UnreachableGoalError
 from symfactor.structure import Factor, Structure
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "Factor",
     "InputError",
     "Model",
+    "PlanWarning",
     "RunError",
     "Structure",
     "SymfactorError",

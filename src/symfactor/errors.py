@@ -15,3 +15,7 @@ class RunError(SymfactorError, ValueError):
 
 class UnreachableGoalError(SymfactorError, ValueError):
     """No sequence of the available actions leads to the goal."""
+
+
+class PlanWarning(UserWarning):
+    """A plan reaches its goal, but a shorter one may exist."""

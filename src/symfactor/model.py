@@ -11,8 +11,9 @@ from torch import nn
 from symfactor.data.actions import is_one_hot
 from symfactor.data.observations import as_array
 from symfactor.dynamics import Dynamics, LieDynamics
-from symfactor.errors import InputError
-from symfactor.networks.codec import Codec, apply
+from symfactor.errors import InputError, UnreachableGoalError
+from symfactor.networks.codec import Codec, apply, as_tensor
+from symfactor.networks.pieces import PieceCodec
 from symfactor.record import Record
 from symfactor.structure import Label, Structure
 from symfactor.words.notebook import as_html
@@ -69,9 +70,16 @@ class Model:
     def plan(self, observation: Any, goal: Any) -> list[Any]:
         """A shortest list of action labels from one observation (…) to another; continuous: of displacements (n,).
 
-        Raises `UnreachableGoalError` when there is none.
+        Raises `UnreachableGoalError` when there is none. Where a factor is too large to search, the list may be longer
+        than it need be, and a `PlanWarning` says so.
         """
-        start, end = (self.encode(self._one(name, x))[0] for name, x in (("observation", observation), ("goal", goal)))
+        pair = self._one("observation", observation), self._one("goal", goal)
+        start, end = (self.encode(one)[0] for one in pair)
+        if isinstance(self.codec, PieceCodec) and not self.codec.share_a_world(as_tensor(np.concatenate(pair))):
+            raise UnreachableGoalError(
+                "The goal cannot be reached: it differs from the start in something that no action changes, or one of "
+                "them shows a piece where the log has none like it."
+            )
         return self.dynamics.plan(self.structure, start, end)
 
     @property

@@ -7,6 +7,7 @@ import numpy as np
 
 from symfactor.algebra.lie_partition import LieProduct
 from symfactor.algebra.product import Product
+from symfactor.algebra.puzzles.puzzle import Puzzle
 from symfactor.discovery.embedding import Embedding
 from symfactor.record import Evidence
 
@@ -32,7 +33,7 @@ class GroupAction:
 
     Attributes:
         embedding: what it was read from.
-        group: finite factors or continuous ones, or None where none was found.
+        group: finite factors, continuous ones or those of pieces, or None where none was found.
         states: (F,) which of a finite product's states each frame shows; None where every frame is listed by itself.
         statics: (F, s) numbers that vary freely, and that no action changes.
         points: for each factor, where its points (n, k) lie in the embedding, if that has blocks already.
@@ -47,7 +48,7 @@ class GroupAction:
     """
 
     embedding: Embedding | None = None
-    group: Product | LieProduct | None = None
+    group: Product | LieProduct | Puzzle | None = None
     states: np.ndarray | None = None
     statics: np.ndarray | None = None
     points: list[np.ndarray] = field(default_factory=list)

@@ -64,4 +64,27 @@ class Flows:
     steps: int
 
 
-Embedding = States | Latent | MaskedLatent | Flows
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """The D columns of an observation as S sites with a few values each. A value of a site is one of A marks.
+
+    Attributes:
+        owners: (D,) each column's site, or -1.
+        looks: (K, D) every site at each of its values.
+        sizes: (S,) how many values each site has.
+        values: (·, S) in a spread of the frames.
+        moves: (m, A) the mark that each action makes of each.
+        open: the actions whose moves are guesses.
+        is_drawn: whether the look of every mark is known.
+    """
+
+    owners: np.ndarray
+    looks: np.ndarray
+    sizes: np.ndarray
+    values: np.ndarray
+    moves: np.ndarray
+    open: list[int]
+    is_drawn: bool
+
+
+Embedding = States | Latent | MaskedLatent | Flows | Pieces

@@ -9,9 +9,10 @@ from symfactor.algebra.lie_blocks import joint_generators
 from symfactor.algebra.lie_partition import relative_brackets
 from symfactor.algebra.product import Product
 from symfactor.discovery.action import GroupAction
-from symfactor.discovery.embedding import Embedding, Flows, Latent, MaskedLatent, States
+from symfactor.discovery.embedding import Embedding, Flows, Latent, MaskedLatent, Pieces, States
 from symfactor.discovery.from_latent import from_latent
 from symfactor.discovery.from_matrices import from_matrices
+from symfactor.discovery.from_pieces import from_pieces
 from symfactor.discovery.from_table import from_table
 from symfactor.discovery.joints import product_of_joints
 from symfactor.discovery.parts.split import with_parts
@@ -51,6 +52,8 @@ def _read(embedding: Embedding, problem: Problem) -> GroupAction | None:
             return from_latent(embedding, problem)
         case MaskedLatent():
             return from_matrices(embedding, problem)
+        case Pieces():
+            return from_pieces(embedding, problem)
         case Flows():
             return _from_flows(embedding, problem)
 

@@ -2,7 +2,8 @@
 
 from symfactor.dynamics.finite import FiniteDynamics
 from symfactor.dynamics.lie import LieDynamics
+from symfactor.dynamics.pieces import PieceDynamics
 
 Dynamics = FiniteDynamics | LieDynamics
 
-__all__ = ["Dynamics", "FiniteDynamics", "LieDynamics"]
+__all__ = ["Dynamics", "FiniteDynamics", "LieDynamics", "PieceDynamics"]

@@ -8,9 +8,10 @@ import numpy as np
 
 from symfactor.algebra.lie_partition import LieProduct
 from symfactor.algebra.product import Product, group_means, share_points
+from symfactor.algebra.puzzles.puzzle import Puzzle
 from symfactor.candidate import Candidate, Claims
 from symfactor.discovery.action import GroupAction
-from symfactor.discovery.embedding import Flows, Latent, MaskedLatent, States
+from symfactor.discovery.embedding import Flows, Latent, MaskedLatent, Pieces, States
 from symfactor.dynamics import FiniteDynamics
 from symfactor.networks.codec import Chain
 from symfactor.problem.backbones import backbone_for, on_components
@@ -20,6 +21,7 @@ from symfactor.realise.blocks import describe, exact_blocks, identity_actions
 from symfactor.realise.classifier import classifiers
 from symfactor.realise.lie import lie_candidate
 from symfactor.realise.nearest_state import MOST_STATES, nearest_state, sorts_frames
+from symfactor.realise.pieces import piece_candidate
 from symfactor.realise.unvisited import unvisited
 from symfactor.structure import Factor
 
@@ -45,6 +47,8 @@ def realise(action: GroupAction, problem: Problem, stage: str) -> Iterator[Candi
             yield from _on_states(action, product, states, problem, stage)
         case Latent() as latent, Product() as product:
             yield from _on_latent(action, product, latent, problem, stage)
+        case Pieces() as pieces, Puzzle() as puzzle:
+            yield piece_candidate(action, puzzle, pieces, problem)
         case _:
             yield best_effort(action, problem)
 

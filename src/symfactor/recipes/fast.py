@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from symfactor.discovery.embedding import States
 from symfactor.embed.latent import LinearDirections, TrainedAVAE
+from symfactor.embed.pieces.strategy import pieces_if_any
 from symfactor.embed.strategy import Strategy
 from symfactor.embed.table import TableOfStates
 from symfactor.problem.backbones import reads_components
@@ -22,6 +23,11 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
 def _for_labels(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
     yield TableOfStates()
     table, rows = assessed[-1].candidate.action, len(problem.train.rows)
+    for pieces in pieces_if_any(problem):
+        yield pieces
+        # With every site read, what is left is a fault of the log, which no training mends.
+        if not assessed[-1].findings.misses_state:
+            return
     if table.is_final or rows < LEAST_ROWS_TO_LEARN:
         return
     may_train = not isinstance(table.embedding, States) or table.embedding.states.max() >= min(FEW_STATES, rows)

@@ -8,10 +8,11 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics
+from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics, PieceDynamics
 from symfactor.errors import RunError
 from symfactor.networks.codec import Codec, build, single_precision
 from symfactor.networks.custom import attach
+from symfactor.networks.pieces import PieceCodec
 from symfactor.record import Evidence, Record, Sample
 from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
 from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, read_description, structure_digest
@@ -79,11 +80,15 @@ def deserialise(
     except RuntimeError as error:
         detail = " ".join(str(error).split())
         raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
-    dynamics: Dynamics = (
-        FiniteDynamics.from_arrays(manifest.actions, matrices, manifest.static_tolerance, moves)
-        if manifest.action_kind == "discrete"
-        else LieDynamics.from_arrays(manifest.actions, matrices, moves)
-    )
+    dynamics: Dynamics
+    if isinstance(codec, PieceCodec):
+        dynamics = PieceDynamics(
+            manifest.actions, matrices, cycles=moves["cycles"], sizes=moves["sizes"], marks=moves["marks"]
+        )
+    elif manifest.action_kind == "discrete":
+        dynamics = FiniteDynamics.from_arrays(manifest.actions, matrices, manifest.static_tolerance, moves)
+    else:
+        dynamics = LieDynamics.from_arrays(manifest.actions, matrices, moves)
     distances, entangled = arrays.get("distances"), arrays.get("entangled")
     evidence = Evidence(
         manifest.route, manifest.checks, manifest.contradictions, distances, entangled, manifest.entangled_basis

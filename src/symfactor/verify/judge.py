@@ -9,6 +9,7 @@ import numpy as np
 from symfactor.algebra.product import Product
 from symfactor.candidate import Candidate
 from symfactor.clock import TimeUpError
+from symfactor.dynamics import PieceDynamics
 from symfactor.problem.prepared import Problem
 from symfactor.problem.split import thinned
 from symfactor.problem.transition_table import Clash
@@ -21,6 +22,7 @@ from symfactor.verify.exceptions import check_exceptions
 from symfactor.verify.findings import Findings
 from symfactor.verify.log import NOTHING_CHANGES, check_log
 from symfactor.verify.look_alikes import by_history
+from symfactor.verify.pieces import check_pieces
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.rows import check_rows
 from symfactor.verify.trial import Trial
@@ -147,6 +149,8 @@ def _examine(trial: Trial) -> Findings:
     elif (candidate.action.group or candidate.claims.factors) and not candidate.action.irregular:
         if isinstance(candidate.action.group, Product):
             check_product(findings, candidate, candidate.action.group, problem)
+        elif isinstance(candidate.dynamics, PieceDynamics):
+            check_pieces(findings, trial, candidate.dynamics)
         check_rows(findings, trial, check_residuals(findings, trial))
     if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
@@ -158,4 +162,6 @@ def _refuted(findings: Findings, clashes: Sequence[Clash], trial: Trial, states:
     is_random = any(clash.shares_source for clash in clashes)
     look_alikes = by_history(trial.graph, states) if is_random else None
     refutations = [look_alikes] if look_alikes else describe(clashes, trial.candidate)
-    return replace(findings, refutations=refutations, refuted_actions=actions, is_final=True, has_look_alikes=bool(look_alikes))
+    return replace(
+        findings, refutations=refutations, refuted_actions=actions, is_final=True, has_look_alikes=bool(look_alikes)
+    )

@@ -1,0 +1,118 @@
+"""Step 2 on pieces: the factors of a group that is known by how it permutes marks, and never by its states."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from symfactor.algebra.abelian import as_torus
+from symfactor.algebra.decomposition import is_abelian
+from symfactor.algebra.permutations import components, embeddings, is_identity, orbit_labels, orbit_tables
+from symfactor.algebra.puzzles.puzzle import Cell, Moving, Puzzle, Turning
+from symfactor.algebra.puzzles.shifts import Dials
+from symfactor.discovery.action import GroupAction
+from symfactor.discovery.distance import table_distances
+from symfactor.discovery.embedding import Pieces
+from symfactor.discovery.from_table import ask_for_more
+from symfactor.problem.prepared import Problem
+from symfactor.record import Evidence
+
+MOST_POINTS = 400
+"""A chain of stabilisers takes minutes beyond this."""
+
+
+def from_pieces(pieces: Pieces, problem: Problem) -> GroupAction:
+    """Actions that move no marks in common are independent. Among those that do, commuting ones may be too."""
+    labels, moves = problem.log.data.labels, pieces.moves
+    is_shown = np.zeros((len(pieces.values), moves.shape[1]), bool)
+    np.put_along_axis(is_shown, pieces.values + np.cumsum(pieces.sizes) - pieces.sizes, True, axis=1)
+    marks, site_of = np.arange(moves.shape[1]), np.arange(len(pieces.sizes)).repeat(pieces.sizes)
+    orbits, (actions, moved) = orbit_labels(moves), np.nonzero(moves != marks)
+    sets = components(len(moves) + len(marks), actions, len(moves) + orbits[moved])
+    parts: list[Moving | Turning] = []
+    for number in np.unique(sets[: len(moves)][~is_identity(moves)]):
+        own, members = np.flatnonzero(sets[: len(moves)] == number), np.flatnonzero(sets[len(moves) + orbits] == number)
+        subject = _Subject(own.tolist(), members, np.searchsorted(members, moves[np.ix_(own, members)]), is_shown)
+        parts.append(_turning(subject) or _moving(subject, site_of))
+    is_still = ~np.isin(marks, moved)
+    statics = [_cell(marks[is_still & (site_of == site)], is_shown) for site in np.unique(site_of[is_still])]
+    doubts = [ask_for_more(labels, pieces.open, "does not pin down where they take every piece")] if pieces.open else []
+    if not pieces.is_drawn:
+        doubts.append("Log more transitions: the log does not show what every piece looks like at every site.")
+    for part in parts:
+        if isinstance(part, Moving) and (count := len(part.cells)) > MOST_POINTS:
+            too_many = f"The actions move pieces among {count:,} sites, and the limit for one factor is {MOST_POINTS}."
+            return GroupAction(doubts=[*doubts, too_many], is_settled=True, is_final=True)
+    puzzle = Puzzle(parts, [cell for cell in statics if len(cell.patterns) > 1 or cell.patterns.any()])
+    return GroupAction(pieces, puzzle, doubts=doubts, is_settled=True, evidence=partial(_evidence, moves))
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """Some actions, the `marks` (k,) that they move, their `table` (m, k), and the marks (F, A) of every frame."""
+
+    actions: list[int]
+    marks: np.ndarray
+    table: np.ndarray
+    is_shown: np.ndarray
+
+
+def _cell(marks: np.ndarray, is_shown: np.ndarray) -> Cell:
+    return Cell(marks, _distinct_rows(is_shown[:, marks]))
+
+
+def _distinct_rows(bits: np.ndarray) -> np.ndarray:
+    """The different rows, first those that have the first bit set."""
+    packed = np.ascontiguousarray(np.packbits(~bits, axis=1))
+    return bits[np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]]
+
+
+def _turning(subject: _Subject) -> Turning | None:
+    """Commuting actions turn each orbit of marks as a few dials, unless the log shows patterns that no turn joins."""
+    if not is_abelian(subject.table):
+        return None
+    cells, tori = [], []
+    for members, table in orbit_tables(subject.table):
+        logged, gathers = _cell(subject.marks[members], subject.is_shown).patterns, np.argsort(table, axis=1)
+        patterns, numbers = [logged[0]], {logged[0].tobytes(): 0}
+        for pattern in patterns:
+            for image in pattern[gathers]:
+                if numbers.setdefault(image.tobytes(), len(patterns)) == len(patterns):
+                    patterns.append(image)
+        turned = np.array([[numbers[pattern[gather].tobytes()] for pattern in patterns] for gather in gathers])
+        if any(pattern.tobytes() not in numbers for pattern in logged) or (torus := as_torus(turned)) is None:
+            return None
+        order = np.argsort(torus.index(torus.points))
+        cells.append(Cell(subject.marks[members], np.array(patterns)[order], torus.sizes.tolist()))
+        tori.append(torus)
+    dials = Dials(np.concatenate([torus.sizes for torus in tori]), np.hstack([torus.shifts for torus in tori]))
+    return Turning(subject.actions, cells, dials) if (dials.action_orders > 1).all() else None
+
+
+def _moving(subject: _Subject, site_of: np.ndarray) -> Moving:
+    """Orbits that move alike, such as the red and the green marks of the same sites, are one orbit of points."""
+    kinds: list[tuple[np.ndarray, list[np.ndarray]]] = []
+    sites = site_of[subject.marks]
+    for members, table in orbit_tables(subject.table):
+        for first, copies in kinds:
+            if first.shape == table.shape:
+                maps, fits = embeddings(first, table, 0, np.arange(len(members)))
+                if fits.any():
+                    # The stickers of a corner also move alike. The match that stays at its site is the one to take.
+                    strays = np.abs(sites[members[maps[:, fits]]] - sites[copies[0], None]).sum(0)
+                    copies.append(members[maps[:, fits][:, strays.argmin()]])
+                    break
+        else:
+            kinds.append((table, [members]))
+    cells: list[Cell] = []
+    tables = []
+    for table, copies in kinds:
+        marks = subject.marks[np.transpose(copies)]
+        colours = _distinct_rows(subject.is_shown[:, marks].reshape(-1, len(copies)))
+        tables.append(len(cells) + table)
+        cells += [Cell(point, colours) for point in marks]
+    return Moving(subject.actions, cells, np.argsort(np.hstack(tables), axis=1))
+
+
+def _evidence(moves: np.ndarray) -> Evidence:
+    return Evidence(distances=table_distances(moves))

@@ -1,0 +1,61 @@
+"""The claims about a world of pieces, whose states cannot be listed and compared."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from symfactor.algebra.decomposition import commuting_clusters
+from symfactor.algebra.puzzles.colourings import Colourings, UndecidedError
+from symfactor.algebra.puzzles.shifts import Dials
+from symfactor.discovery.from_table import ask_for_more
+from symfactor.dynamics.pieces import PieceDynamics
+from symfactor.structure import Factor, quoted
+from symfactor.verify import limits
+from symfactor.verify.findings import Findings
+from symfactor.verify.trial import Trial
+
+MOST_CLUSTERS = 6
+
+
+def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> None:
+    """The rows bear out the matrices. These must make the groups that are stated, and each action must be tested."""
+    problem, labels = trial.problem, dynamics.labels
+    if len(
+        thin := np.flatnonzero(np.bincount(problem.train.actions, minlength=len(labels)) < limits.LEAST_TRANSITIONS)
+    ):
+        findings.doubts.append(ask_for_more(labels, thin.tolist(), "shows too little of what they do"))
+    is_tested = np.bincount(problem.test.actions, minlength=len(labels)) > 0
+    if not problem.is_table and not is_tested.all():
+        findings.doubts.append(ask_for_more(labels, np.flatnonzero(~is_tested).tolist(), "has too few to hold any out"))
+    latent = trial.encode(problem.train.frames(slice(1)))[0]
+    for factor in trial.candidate.claims.factors:
+        if factor.order is None:
+            continue
+        group, colouring = dynamics.group_of(factor), np.rint(latent[factor.dims]).astype(np.int64)
+        order = group.order if isinstance(group, Dials) else Colourings(group, colouring).chain.order
+        doubt = f"The matrices of {quoted(factor.actions)} do not make a group of the stated order."
+        findings.require("orders that the matrices do not give", order != factor.order, 0, doubt)
+        if len(group.factors()) > 1 if isinstance(group, Dials) else _may_split(factor, group, colouring):
+            findings.doubts.append(
+                f"{quoted(factor.actions)} may be several factors that move the same pieces, and this model does not "
+                "separate them."
+            )
+
+
+def _may_split(factor: Factor, moves: np.ndarray, colouring: np.ndarray) -> bool:
+    """Whether the states are the product of those of two sets of actions that commute, or that is not ruled out."""
+    if len(clusters := commuting_clusters(moves)) == 1:
+        return False
+    if len(clusters) > MOST_CLUSTERS:
+        return True
+    for size in range(1, len(clusters) // 2 + 1):
+        for chosen in combinations(clusters, size):
+            halves = moves[np.concatenate(chosen)], np.delete(moves, np.concatenate(chosen), 0)
+            try:
+                states = math.prod(Colourings(half, colouring).count(colouring) for half in halves)
+            except UndecidedError:
+                return True
+            if factor.states in (None, states):
+                return True
+    return False
