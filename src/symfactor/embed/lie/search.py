@@ -1,5 +1,6 @@
 """Step 1 for continuous actions: search a space of functions for lines, circles, spins and poses."""
 
+from collections.abc import Iterable, Sequence
 from itertools import chain, combinations, islice
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from symfactor.embed.lie.waves import (
     LADDER,
     LEAST_GAIN,
     Wave,
+    best_of_its_winding,
     follow,
     purified,
     separated,
@@ -36,6 +38,8 @@ MOST_SPIN_TRIALS = 24
 PATIENCE = 300
 """The work of a `FunctionSpace` after which the search for waves, or for spins, gives up if it has found no more."""
 MOST_STATIC = 6
+ONE_WAY = 0.5
+"""A mean step, in typical steps."""
 LEAST_SHARE = 0.08
 """A weaker effect of a column is left for the trained encoder to find."""
 
@@ -92,7 +96,7 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: boo
     if not len(space.slowness):
         return []
     stopped, lines = _lines(space, moves, stops)
-    found, rough = _waves(space, [*stopped, *lines], likeness, moves)
+    found, rough, spins = _waves_and_clear_spins(space, [*stopped, *lines], likeness, moves)
     lines += [line for line in found if isinstance(line, Line)]
     lines = [*stopped, *_independent(lines, [line.rates for line in stopped])]
     # A line carries waves at any rate, which must not be mixed into the true ones.
@@ -100,14 +104,19 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: boo
     waves = separated(_independent(waves, [line.rates for line in lines if line.gain > EXACT_GAIN]), space.held)
     known: list[Line | Wave] = [*lines, *waves]
     headings = plain_headings(features, space.fitted, space.held)
-    if not _spans([one.rates for one in known if one.gain > SHARP_GAIN], moves):
+    sharp = [one.rates for one in known if one.gain > SHARP_GAIN]
+    if not _spans([*sharp, *(rates for spin in spins for rates in spin.block.rates.T)], moves):
         headings += _headings(space, [wave for wave in found if isinstance(wave, Wave)])
+    if _may_be_laps(space.fitted):
+        best = _independent([wave for wave in found if isinstance(wave, Wave)], [])
+        headings += [best_of_its_winding(space, wave) for wave in best[:1]]
     poses = _poses(space, [wave for wave in headings if _cut_open(wave, moves, space.held) is wave], known)
     for pose in poses:
         lines = [line for line in lines if not _is_inside(line, pose) or _counts_turns(line, pose)]
         waves = [wave for wave in waves if not _is_inside(wave, pose)]
     taken = [column for pose in poses for column in pose.columns]
-    spins = _spins(space, [*lines, *waves], rough, likeness, taken)
+    spins = [spin for spin in spins if not _claims(spin, taken).any()]
+    spins += _spins(space, [*lines, *waves], rough, likeness, [*taken, *_claimed(spins)], MOST_SPIN_TRIALS)
     for spin in spins:
         lines = [line for line in lines if not _outdone(line, spin)]
         waves = [wave for wave in waves if not _outdone(wave, spin)]
@@ -130,6 +139,11 @@ def _lines(space: FunctionSpace, moves: Moves, stops: bool) -> tuple[list[Line],
     return stopped, _independent(lines or rough, [line.rates for line in stopped])
 
 
+def _may_be_laps(moves: Moves) -> bool:
+    """Whether a few columns mostly move one way."""
+    return 1 < moves.steps.shape[1] <= 3 and np.linalg.norm(moves.steps.mean(0)) > ONE_WAY
+
+
 def _headings(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
     """The good waves, as exact as they can be made, and those of which they may be harmonics."""
     waves = [purified(space, wave) for wave in _independent(waves, []) if wave.gain > ROUGH_GAIN]
@@ -143,7 +157,7 @@ def _poses(space: FunctionSpace, headings: list[Wave], rivals: list[Line | Wave]
     circles = (refit(circle, space.fitted[:4000], LEAST_SHARE) for circle in good)
     found = (find_pose(space, circle, LEAST_SHARE) for circle in circles if circle.columns)
     poses: list[Pose] = []
-    for pose in sorted(filter(None, found), key=lambda pose: -pose.gain):
+    for pose in sorted(filter(None, found), key=lambda pose: -pose.gain - gain_of(pose.block.heading, space.held)):
         turns = pose.block.rates[:, 2]
         driven = [one for one in rivals if _is_inside(one, pose.block) and _outside(one.rates, [turns]) > 0.5]
         is_apart = all(set(other.columns).isdisjoint(pose.block.columns) for other in poses)
@@ -180,10 +194,13 @@ def _independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found
     return kept
 
 
-def _waves(
+def _waves_and_clear_spins(
     space: FunctionSpace, lines: list[Line], likeness: np.ndarray, moves: Moves
-) -> tuple[list[Line | Wave], np.ndarray]:
-    """The waves, cut open where they do not close, and each column's rough rate (n,), which is 0 where it has none."""
+) -> tuple[list[Line | Wave], np.ndarray, list[FoundSpin]]:
+    """The waves, cut open where they do not close, each column's rough rate (n,) or else 0, and spins that are plain.
+
+    The columns of a spin have no good wave, so the long search for one is spared them.
+    """
     count = space.fitted.steps.shape[1]
     known = [line.rates for line in lines if line.gain > CLEAN_GAIN]
     found: list[Line | Wave] = []
@@ -192,25 +209,37 @@ def _waves(
     def is_open(column: int) -> bool:
         return _outside(np.eye(count)[column], known) >= 0.05
 
-    columns, last_find = np.flatnonzero(space.fitted.steps.any(0)).tolist(), space.work
+    def follow_all(starts: Iterable[tuple[int, np.ndarray]]) -> None:
+        last_find = space.work
+        for column, rates in starts:
+            if space.work > last_find + PATIENCE:
+                break
+            if is_open(column) and _outside(rates, known) > 0.05 and (wave := follow(space, rates)):
+                rough[column] = rough[column] or abs(wave.rates[column])
+                found.append(_cut_open(wave, moves, space.held))
+                if found[-1].gain > GOOD_GAIN and _is_new(wave, known):
+                    known.append(wave.rates)
+                    last_find = space.work
+
     # Every column's likeliest rates come before any column's long shots.
-    gentle = ((column, GENTLE_RATE * np.eye(count)[column]) for column in columns)
+    columns = np.flatnonzero(space.fitted.steps.any(0)).tolist()
+    follow_all((column, GENTLE_RATE * np.eye(count)[column]) for column in columns)
+    settled = [column for column in range(count) if not (rough[column] and is_open(column))]
+    spins = [spin for spin in _spins(space, [*lines, *found], rough, likeness, settled, 1) if spin.gain > GOOD_GAIN]
+    known += list(np.eye(count)[_claimed(spins)])
     peaks = ((c, rates) for c in columns if is_open(c) for rates in spectral_peaks(c, space.fitted, likeness))
     ladder = ((column, rate * np.eye(count)[column]) for column in columns for rate in LADDER)
-    for column, rates in chain(gentle, peaks, ladder):
-        if space.work > last_find + PATIENCE:
-            break
-        if is_open(column) and _outside(rates, known) > 0.05 and (wave := follow(space, rates)):
-            rough[column] = rough[column] or abs(wave.rates[column])
-            found.append(_cut_open(wave, moves, space.held))
-            if found[-1].gain > GOOD_GAIN and _is_new(wave, known):
-                known.append(wave.rates)
-                last_find = space.work
-    return found, rough
+    follow_all(chain(peaks, ladder))
+    return found, rough, spins
 
 
 def _spins(
-    space: FunctionSpace, rivals: list[Line | Wave], rough: np.ndarray, likeness: np.ndarray, taken: list[int]
+    space: FunctionSpace,
+    rivals: list[Line | Wave],
+    rough: np.ndarray,
+    likeness: np.ndarray,
+    taken: list[int],
+    most: int,
 ) -> list[FoundSpin]:
     """Spins among the columns that no line or wave explains cleanly. A spin must explain them clearly better."""
     gains = np.isin(range(len(rough)), taken).astype(float)
@@ -223,7 +252,7 @@ def _spins(
     trials = chain(combinations(open_columns, 3), combinations(open_columns, 2))
     unclaimed = (list(trial) for trial in trials if not any(_claims(spin, trial).any() for spin in spins))
     last_find = space.work
-    for columns in islice(unclaimed, MOST_SPIN_TRIALS):
+    for columns in islice(unclaimed, most):
         if space.work > last_find + PATIENCE:
             break
         spin = find_spin(space, columns, rough[columns] if rough[columns].all() else None, likeness)
@@ -233,7 +262,11 @@ def _spins(
     return spins
 
 
-def _claims(spin: FoundSpin, columns: range | tuple[int, ...]) -> np.ndarray:
+def _claimed(spins: list[FoundSpin]) -> list[int]:
+    return [int(column) for spin in spins for column in np.flatnonzero(_claims(spin, range(len(spin.block.rates))))]
+
+
+def _claims(spin: FoundSpin, columns: Sequence[int]) -> np.ndarray:
     strengths = np.linalg.norm(spin.block.rates, axis=1)
     return strengths[list(columns)] > 0.1 * strengths.max()
 

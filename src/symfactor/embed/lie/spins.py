@@ -27,7 +27,8 @@ def find_spin(
 ) -> FoundSpin | None:
     """The best spin that starts with two or three columns as axes at right angles. `guesses` are their rates."""
     axes = np.eye(space.fitted.steps.shape[1])[:, columns] @ np.eye(3)[: len(columns)]
-    sizes = [_scanned_sizes(space.fitted, columns, likeness), *([] if guesses is None else [guesses])]
+    # A wave about one axis is often the second harmonic, if the sensor is far from linear.
+    sizes = [_scanned_sizes(space.fitted, columns, likeness), *([] if guesses is None else [guesses, guesses / 2])]
     # Three axes may be left- or right-handed.
     hands = (1, -1) if len(columns) == 3 else (1,)
     starts = [_solve(space, hand * axes * np.resize(size, 3)) for size in sizes for hand in hands]
