@@ -43,7 +43,7 @@ def from_table(embedding: States, problem: Problem) -> GroupAction | None:
         # The judge compares this with the given groups, and tells the user what the log says instead.
         free = _discover(start, log, looks, None, problem)
         action = free if free.is_settled else action
-    if embedding.noisy and _may_merge_neighbours(action, embedding, len(log.labels)):
+    if embedding.noisy and not problem.noise_free and _may_merge_neighbours(action, embedding, len(log.labels)):
         return None
     if irregular and embedding.is_clear and (embedding.noisy or problem.clashes):
         return _with_exceptions(start, log, looks, action, problem)

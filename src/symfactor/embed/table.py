@@ -10,6 +10,7 @@ import numpy as np
 
 from symfactor.discovery.embedding import States
 from symfactor.embed.noisy_states import clusterings
+from symfactor.embed.traces import without_traces
 from symfactor.problem.noise import ROUNDING, follows_its_source, hides_structure
 from symfactor.problem.prepared import Problem
 
@@ -22,6 +23,11 @@ class TableOfStates:
     title = "a table of states"
 
     def embed(self, problem: Problem) -> Iterator[States]:
+        for found in self._by_looks(problem):
+            states = without_traces(found.states, problem.features, problem.train) if found.is_clear else None
+            yield found if states is None else States(states, noisy=True)
+
+    def _by_looks(self, problem: Problem) -> Iterator[States]:
         """Every frame as a state of its own, and then ever coarser groups of frames that differ by noise alone."""
         yield States(np.arange(problem.train.frame_count))
         problem.context.announce("Step 1, sorting noisy frames into states")

@@ -28,11 +28,11 @@ def same_latents(latents: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.where(np.abs(latents - among[places]).max(1) < 1e-7, places, UNKNOWN)
 
 
-def chart_of(candidate: Candidate, log: TransitionTable) -> Chart:
-    """`log` is between the states that the candidate lists."""
+def chart_of(candidate: Candidate, log: TransitionTable, expected: np.ndarray) -> Chart:
+    """`log` is between the states that the candidate lists, and `expected` (m, n) is where its matrices take those."""
     claims, dynamics, states = candidate.claims, candidate.dynamics, np.arange(log.size)
     assert claims.states is not None and claims.departures is not None
-    expected = np.array([same_latents(claims.states @ matrix.T, claims.states) for matrix in dynamics.matrices])
+    expected = expected.copy()
     is_other = np.isin(np.arange(len(expected)), claims.departures.other_actions)[:, None]
     for action in claims.departures.other_actions:
         # One that leads nearly everywhere to one state, as a reset does, is taken to do so where it was not tried.

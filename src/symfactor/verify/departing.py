@@ -14,7 +14,9 @@ EXAMPLES = 3
 
 
 class Departing:
-    def __init__(self, log: TransitionTable, chart: Chart, claims: Claims) -> None:
+    """`is_off_map` (m, n) marks the group's moves to places that the log never showed."""
+
+    def __init__(self, log: TransitionTable, chart: Chart, claims: Claims, is_off_map: np.ndarray) -> None:
         self.log, self.chart, self.claims = log, chart, claims
         kinds, is_own = chart.kinds[log.actions, log.sources], chart.moves[log.actions, log.sources] == log.targets
         is_own &= chart.sources[log.actions, log.sources] == Source.LOGGED
@@ -30,8 +32,10 @@ class Departing:
         self.is_random = bool((~is_own).any())
         self.blocked, self.slips = log.select(is_own & (kinds == Kind.BLOCKED)), log.select(is_slip)
         self.others = log.select((kinds == Kind.OTHER) & (log.sources != log.targets))
-        # A diagonal that slides along a wall ends beside its start, which takes few bits to say.
-        self.jumps, self.far_jumps = log.select(is_jump), log.select(is_jump & ~is_near)
+        # Few bits say that a diagonal slides along a wall, or that a step off the map ends the walk, as a wall would.
+        is_fall = is_jump & chart.is_terminal[log.targets] & is_off_map[log.actions, log.sources]
+        self.jumps, self.falls = log.select(is_jump), log.select(is_fall)
+        self.far_jumps = log.select(is_jump & ~is_near & ~is_fall)
 
     def exceptions(self) -> Exceptions:
         pairs = len(np.unique(self.jumps.sources * len(self.log.labels) + self.jumps.actions))
@@ -70,10 +74,15 @@ class Departing:
                 f"The states lie in {layers + 1:,} layers, which no move of the group joins. The layers share their "
                 "coordinates as their walls, their looks and the moves between them agree best."
             )
-        if chart.is_guessed.any():
-            rows = np.unique(self.log.rows[chart.is_guessed[self.log.targets] | chart.is_guessed[self.log.sources]])
+        if len(self.falls.rows):
             notes.append(
-                f"The coordinates of {chart.is_guessed.sum():,} of the states are a best guess, as the log hardly "
+                f"Walks end in the same frame at several places (rows {quoted(self._first(self.falls).rows.tolist())}). "
+                "It has the coordinates of one of them, and the other moves to it count as jumps."
+            )
+        if (is_guessed := chart.is_guessed & ~np.isin(np.arange(self.log.size), self.falls.targets)).any():
+            rows = np.unique(self.log.rows[is_guessed[self.log.targets] | is_guessed[self.log.sources]])
+            notes.append(
+                f"The coordinates of {is_guessed.sum():,} of the states are a best guess, as the log hardly "
                 f"shows them (rows {quoted(rows.tolist(), EXAMPLES)})."
             )
         column = 0

@@ -6,14 +6,14 @@ from itertools import combinations
 
 import numpy as np
 
-from symfactor.algebra.permutations import components
+from symfactor.algebra.permutations import UNKNOWN, components
 from symfactor.candidate import Candidate
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.structure import Factor, quoted
 from symfactor.verify import limits
-from symfactor.verify.charting import chart_of
+from symfactor.verify.charting import chart_of, same_latents
 from symfactor.verify.claims import check_parts
 from symfactor.verify.departing import Departing
 from symfactor.verify.findings import Explanation, Findings
@@ -27,10 +27,12 @@ _REFUSED = "No group with exceptions was accepted either: "
 def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, states: np.ndarray) -> None:
     """`log` is between the candidate's listed states, and `states` (F,) says which of them each frame shows."""
     candidate, dynamics = trial.candidate, trial.candidate.dynamics
-    assert candidate.claims.states is not None and isinstance(dynamics, FiniteDynamics)
-    log = replace(log, size=len(candidate.claims.states))
-    chart = chart_of(candidate, log)
-    departing = Departing(log, chart, candidate.claims)
+    listed = candidate.claims.states
+    assert listed is not None and isinstance(dynamics, FiniteDynamics)
+    log = replace(log, size=len(listed))
+    expected = np.array([same_latents(listed @ matrix.T, listed) for matrix in dynamics.matrices])
+    chart = chart_of(candidate, log, expected)
+    departing = Departing(log, chart, candidate.claims, (expected == UNKNOWN) | (chart.visits[expected] == 0))
     _check_description(findings, candidate, departing)
     _check_forecasts(findings, candidate, chart)
     _check_factors(findings, candidate, departing)
@@ -39,10 +41,9 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
     busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
     check_residuals(findings, replace(trial, candidate=busy))
-    # One end for all walks, such as a frame that says "game over", lies nowhere in particular, and leads nowhere.
-    is_guessed = chart.is_guessed & ~chart.is_terminal
+    is_guessed = chart.is_guessed & ~np.isin(np.arange(log.size), departing.falls.targets)
     guessed = log.counts[is_guessed[log.sources] | is_guessed[log.targets]].sum() / log.counts.sum()
-    doubt = f"{_REFUSED}the log leaves the place of {chart.is_guessed.sum():,} states in doubt. Log more transitions."
+    doubt = f"{_REFUSED}the log leaves the place of {is_guessed.sum():,} of the states in doubt. Log more rows."
     findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
     if findings.passed and departing.is_random:
         alike = by_position(log, chart, dynamics.matrices)

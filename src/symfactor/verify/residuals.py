@@ -55,11 +55,17 @@ def check_residuals(findings: Findings, trial: Trial) -> float:
     )
     samples = [Residuals(trial, graph) for graph in graphs]
     # Where the same frames come back again and again, nothing is noise.
-    missed = float(np.max([one.total if trial.problem.is_table else one.structured_share() for one in samples]))
+    is_exact = trial.problem.is_table and not (trial.candidate.sorts_frames and trial.candidate.claims.departures)
+    missed = float(np.max([one.total if is_exact else one.structured_share() for one in samples]))
     findings.misses_state |= not findings.require("unexplained variance that is not noise", missed, limits.MOST_MISSED)
     if trial.candidate.claims.identity_actions:
         _check_identities(findings, trial, samples[-1] if graphs[-1] is trial.graph else Residuals(trial, trial.graph))
-    if samples[-1].total > limits.NOTABLE_NOISE:
+    if trial.problem.is_table and not is_exact and samples[-1].total > ROUNDING**2:
+        findings.notes.append(
+            "The frames show the last action, as a sprite faces the way that it went. Nothing follows from that, so it "
+            "is not predicted."
+        )
+    elif samples[-1].total > limits.NOTABLE_NOISE:
         findings.notes.append(
             f"{samples[-1].total:.0%} of the observations' variance is new in every frame. It counts as noise, and is "
             "not predicted."

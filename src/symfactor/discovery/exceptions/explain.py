@@ -175,6 +175,8 @@ def _free_geometry(roles: Roles, firm: Links, loops: Loops, rng: np.random.Gener
 def _forecasts(fit: _Fit, links: Links, looks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(3, H) states, actions, and the states that they lead to, by a group that was found again without those pairs."""
     likely = links.select(np.isin(links.actions, fit.roles.actions) & (links.odds >= CERTAIN)).likely()
+    # Where walks end, many places may look alike.
+    likely = likely.select(np.isin(likely.targets, links.sources))
     spare = np.flatnonzero(~Forest.of(likely, rng.random(len(likely))).used)
     count = max(int(WITHHELD * len(spare)), min(LEAST_WITHHELD, (len(spare) + 1) // 3))
     withheld = likely.select(rng.choice(spare, count, replace=False))
