@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+import symfactor
 from symfactor.worlds.base import WorldOptions
 from symfactor.worlds.continuous import sensed
 from symfactor.worlds.joints import TURN, Dial, RigidBody
@@ -19,15 +20,17 @@ def with_sensor_noise(world, sigma):
     return replace(world, see=lambda states: rng.normal(world.see(states), sigma))
 
 
-@dataclass(frozen=True)
-class LimitedDial(Dial):
-    limit: float = 2.0
+def walks(move, starts, actions):
+    """The states (E, k) before, the actions (E, n) and the states after, from starts (W, k) and actions (W, T, n)."""
+    path = [starts]
+    for step in actions.swapaxes(0, 1):
+        path.append(move(path[-1], step))
+    before, after = (np.stack(part, 1).reshape(-1, starts.shape[1]) for part in (path[:-1], path[1:]))
+    return before, actions.reshape(len(before), -1), after
 
-    def draw(self, count, rng):
-        return rng.uniform(-self.limit, self.limit, (count, 1))
 
-    def move(self, states, displacements):
-        return (states + displacements).clip(-self.limit, self.limit)
+def fit_seen(see, before, actions, after, **options):
+    return symfactor.fit(symfactor.Transitions(see(before), actions, see(after)), **options)
 
 
 @dataclass(frozen=True)

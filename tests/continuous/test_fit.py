@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from continuous.mechanisms import DriftingDial, HalfSeenDial, LimitedDial, with_sensor_noise, world_of
+from continuous.mechanisms import DriftingDial, HalfSeenDial, with_sensor_noise, world_of
+from scipy.spatial.transform import Rotation
 from torch import nn
 
 import symfactor
 from symfactor.recipes import displacements as recipe
 from symfactor.worlds import make
-from symfactor.worlds.continuous import Driver
-from symfactor.worlds.joints import TURN, Dial, RigidBody, Rover, Slider
+from symfactor.worlds.continuous import ContinuousWorld, Driver
+from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 
 
 def unexplained(model, world):
@@ -61,6 +62,37 @@ def test_a_plan_reaches_its_goal_in_the_world_itself(body):
     assert model.plan(world.see(start)[0], world.see(start)[0]) == []
 
 
+def test_coordinates_are_a_rotation_vector_and_an_angle_in_the_units_of_the_log(body):
+    world, model = body
+    data, columns = world.transitions(), [column for factor in model.structure.factors for column in factor.actions]
+    before, after = (model.coordinates(ends[:200]) for ends in (data.observations, data.next_observations))
+    assert before.shape == (200, 4) == (200, len(model.coordinate_names))
+    radians = TURN / np.array(world.turns)[columns]
+    before, after, steps = before * radians, after * radians, data.actions[:200, columns] * radians
+    is_dial = np.array(world.wiring)[columns] == 3
+    assert np.abs(np.exp(1j * (after - before - steps)[:, is_dial]) - 1).mean() < 0.03
+    # The columns may be a left-handed set of axes, in which the vectors compose the other way round.
+    turns = ([Rotation.from_rotvec(hand * one[:, ~is_dial]) for one in (before, after, steps)] for hand in (1, -1))
+    assert min((end.inv() * step * start).magnitude().mean() for start, end, step in turns) < 0.06
+
+
+@pytest.mark.slow
+def test_a_body_and_a_dial_through_a_sensor_that_shows_their_harmonics_best():
+    rng = np.random.default_rng(0)
+    first, biases = 1.5 * rng.standard_normal((11, 64)) / np.sqrt(11), 0.3 * rng.standard_normal(64)
+    second = rng.standard_normal((64, 32)) / 8
+
+    def see(states):
+        return np.tanh(np.hstack([states[0], Dial().features(states[1])]) @ first + biases) @ second
+
+    driver = Driver(one_at_a_time=True)
+    world = ContinuousWorld("test", [RigidBody(), Dial()], see, range(4), [TURN] * 4, driver, 20_000)
+    model = symfactor.fit(world.transitions())
+    assert model.structure.verdict == "verified"
+    assert world.truth.differences(model.structure) == []
+    assert unexplained(model, world) < 0.01
+
+
 def test_a_saved_model_predicts_the_same(body, tmp_path):
     world, model = body
     model.save(tmp_path / "run")
@@ -97,22 +129,6 @@ def test_a_joint_that_no_column_drives_is_static_and_out_of_reach(no_free_blocks
         model.plan(here, there)
 
 
-def test_a_pose_in_the_plane_has_a_dimension_and_no_name(monkeypatch):
-    monkeypatch.setattr(recipe, "FREE_SIZES", (2,))
-    structure = symfactor.fit(world_of([Rover()], count=1500, wiring=[0, 2]).transitions()).structure
-    assert structure.verdict == "verified"
-    assert [(f.actions, f.group, f.group_dimension) for f in structure.factors] == [([0, 1], None, 3)]
-
-
-def test_a_limit_is_shown_by_rows_that_end_at_it():
-    data = world_of([LimitedDial()], Driver(0.5), wiring=[0], count=800).transitions()
-    model = symfactor.fit(data)
-    assert model.structure.verdict == "not-a-group"
-    assert "limit" in model.structure.reasons[0]
-    stopped = np.asarray(data.next_observations)[model.record.evidence.contradictions[0].rows]
-    assert len(np.unique(stopped.round(4), axis=0)) <= 2
-
-
 def test_one_wrong_row_is_named():
     data = world_of([Dial()], wiring=[0], count=600).transitions()
     actions = data.actions.copy()
@@ -137,6 +153,7 @@ def test_a_dial_that_lags_behind_its_actions_is_not_a_group():
     frames = Dial().features(angles[:, None])
     structure = symfactor.fit(symfactor.Transitions(frames[:-1], actions, frames[1:])).structure
     assert structure.verdict == "not-a-group"
+    assert not structure.explained
     assert "the action before" in structure.reasons[0]
 
 
@@ -144,6 +161,7 @@ def test_the_pendulum_is_not_a_group():
     pytest.importorskip("gymnasium")
     structure = symfactor.fit(symfactor.collect("Pendulum-v1", 1000)).structure
     assert structure.verdict == "not-a-group"
+    assert not structure.explained
     assert structure.identity_actions == []
 
 

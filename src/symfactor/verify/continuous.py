@@ -3,6 +3,7 @@
 from symfactor.verify.findings import Findings
 from symfactor.verify.motion import EncodedMoves, check_motion
 from symfactor.verify.patterns import moves_by_itself
+from symfactor.verify.relations import check_parts
 from symfactor.verify.residuals import check_spectrum
 from symfactor.verify.stops import check_stops, explain_by_stops
 from symfactor.verify.trial import Trial
@@ -12,6 +13,8 @@ def check_continuous(findings: Findings, trial: Trial) -> None:
     if trial.candidate.action.group is None:
         return
     encoded = EncodedMoves.of(trial)
+    for factor in trial.candidate.claims.factors:
+        check_parts(findings, factor, trial.candidate.dynamics.matrices)
     check_stops(findings, trial, encoded)
     check_motion(findings, trial, encoded, check_spectrum(findings, trial))
     if findings.doubts and (drift := moves_by_itself(trial.problem.motion)):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from symfactor.algebra.lie_partition import LEARNT, WIDEST_GAP, lie_algebra, moment_root, widest_gap
+from symfactor.structure import Factor
 from symfactor.verify import limits
 from symfactor.verify.findings import Findings
 from symfactor.verify.patterns import explained, named
@@ -31,6 +32,20 @@ def check_relations(findings: Findings, block: "BlockMotion", latents: np.ndarra
         )
         doubt = f"{named([column]).capitalize()} does something that the model has not learnt."
         findings.require("errors that an idle column foretells", share, limits.MOST_IDLE_EFFECT, doubt)
+
+
+def check_parts(findings: Findings, factor: Factor, generators: np.ndarray) -> None:
+    """Each joint must move alone, by the steps that it states. The generators (n, d, d) are in the log's units."""
+    own = generators[[int(action) for action in factor.actions]]
+    # A pose's x and y are driven by its heading, and are checked with it as one block.
+    for part in factor.parts[2:] if factor.group == "SE(2)" else factor.parts:
+        (first, second), steps = part.dims[:2], np.array(part.steps)
+        rates, stated = own[:, first, second], np.zeros((len(own), 2, own.shape[1]))
+        unit = np.copysign(2 * np.pi / part.period, rates @ steps) if part.period else rates @ steps / (steps @ steps)
+        stated[:, 0, second], stated[:, 1, first] = unit * steps, -unit * steps * bool(part.period)
+        missed = np.linalg.norm(own[:, [first, second]] - stated) / (np.linalg.norm(stated) or 1e-300)
+        doubt = f"The matrices do not move {part.name} of {named([int(a) for a in factor.actions])} as its steps say."
+        findings.require("difference between a part's steps and the matrices", missed, limits.EQUIVARIANCE, doubt)
 
 
 def _rollout(block: "BlockMotion") -> tuple[int, float]:
