@@ -1,6 +1,6 @@
 """The states of a world with exceptions, and what each action really does in each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -94,6 +94,20 @@ class Chart:
         for step in actions:
             states = self.likeliest[step, states]
         return self.latents[states]
+
+    def with_more_actions(self, matrices: np.ndarray) -> "Chart":
+        """For predictions of actions that were never logged, whose matrices (m + k, d, d) follow the others'.
+
+        A move to a place that is never entered stops, or slides to the nearest one if the logged moves mostly do.
+        """
+        states, count = np.arange(len(self.latents)), len(self.moves)
+        entered = np.union1d(self.moves[self.moves != states], states[self.visits > 0])
+        closest, gaps = np.swapaxes([nearest(self.latents @ own.T, self.latents[entered]) for own in matrices], 0, 1)
+        ends, is_off = entered[closest.astype(np.int64)], gaps > 1e-6
+        is_telling = (is_off & (ends != states))[:count] & (self.sources == Source.LOGGED)
+        slides = 2 * (self.moves == ends[:count])[is_telling].sum() > is_telling.sum()
+        moves = np.vstack([self.likeliest, np.where(is_off & (not slides), states, ends)[count:]])
+        return replace(self, moves=moves, slips=np.eye(len(moves), len(moves) + 1))
 
     def route(self, start: np.ndarray, goal: np.ndarray) -> list[int]:
         """The fewest actions from one latent (d,) to another, by the surest kind of moves that gets there."""

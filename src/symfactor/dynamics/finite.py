@@ -1,13 +1,15 @@
 """How actions with labels move the latent: a matrix each, and a chart of the exceptions if there are any."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symfactor.data.observations import as_array
 from symfactor.dynamics.chart import Chart
+from symfactor.dynamics.combinations import Combinations, spelt
 from symfactor.errors import InputError
 from symfactor.structure import Label, Structure, quoted
 
@@ -42,10 +44,10 @@ class FiniteDynamics:
             raise InputError(f"Unknown action {error}. This model's actions are {quoted(self.labels, 20)}.") from None
 
     def matrix(self, action: Any) -> np.ndarray:
-        position = self.positions(action)
+        dynamics, position = self._knowing(action)
         if position.size != 1:
             raise InputError(f"Give one action label, not an array of shape {position.shape}.")
-        return self.matrices[position.item()].copy()
+        return dynamics.matrices[position.item()].copy()
 
     def step(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Latents (N, d) after the actions at `positions` (N,)."""
@@ -64,15 +66,15 @@ class FiniteDynamics:
 
     def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
         """Latents (N, d) after the labels (N,) or (N, T)."""
-        positions = self.positions(actions)
+        dynamics, positions = self._knowing(actions)
         if positions.ndim not in (1, 2) or len(positions) != len(latents):
             rows = len(latents)
             raise InputError(f"actions must have shape ({rows},) or ({rows}, T), not {positions.shape}.")
         columns = positions[None] if positions.ndim == 1 else positions.T
-        if self.chart:
-            return self.chart.roll(latents, columns)
+        if dynamics.chart:
+            return dynamics.chart.roll(latents, columns)
         for column in columns:
-            latents = self.step(latents, column)
+            latents = dynamics.step(latents, column)
         return latents
 
     def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
@@ -94,6 +96,22 @@ class FiniteDynamics:
         from symfactor.algebra.coordinates import finite_coordinates
 
         return finite_coordinates(structure.factors, self.labels, self.matrices, latents, anchors)
+
+    def _knowing(self, actions: Any) -> tuple["FiniteDynamics", np.ndarray]:
+        """These dynamics with any unlogged combinations of controls among the actions, and the actions' positions."""
+        actions, dynamics = spelt(actions, self.labels), self
+        if self._combinations:
+            new = {label for label in np.array(actions, object).flat if isinstance(label, str)}.difference(self.labels)
+            found = {label: own for label in sorted(new) if (own := self._combinations.matrix(label)) is not None}
+            if found:
+                matrices = np.concatenate([self.matrices, [*found.values()]])
+                chart = self.chart and self.chart.with_more_actions(matrices)
+                dynamics = replace(self, labels=[*self.labels, *found], matrices=matrices, chart=chart)
+        return dynamics, dynamics.positions(actions)
+
+    @cached_property
+    def _combinations(self) -> Combinations | None:
+        return Combinations.of(self.labels, self.matrices)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored beside the matrices."""

@@ -36,6 +36,7 @@ class Departing:
         is_fall = is_jump & chart.is_terminal[log.targets] & is_off_map[log.actions, log.sources]
         self.jumps, self.falls = log.select(is_jump), log.select(is_fall)
         self.far_jumps = log.select(is_jump & ~is_near & ~is_fall)
+        self.is_guessed = chart.is_guessed & ~np.isin(np.arange(log.size), self.falls.targets)
 
     def exceptions(self) -> Exceptions:
         pairs = len(np.unique(self.jumps.sources * len(self.log.labels) + self.jumps.actions))
@@ -76,13 +77,13 @@ class Departing:
             )
         if len(self.falls.rows):
             notes.append(
-                f"Walks end in the same frame at several places (rows {quoted(self._first(self.falls).rows.tolist())}). "
+                f"Walks end in one frame at several places (rows {quoted(self._first(self.falls).rows.tolist())}). "
                 "It has the coordinates of one of them, and the other moves to it count as jumps."
             )
-        if (is_guessed := chart.is_guessed & ~np.isin(np.arange(self.log.size), self.falls.targets)).any():
-            rows = np.unique(self.log.rows[is_guessed[self.log.targets] | is_guessed[self.log.sources]])
+        if self.is_guessed.any():
+            rows = np.unique(self.log.rows[self.is_guessed[self.log.targets] | self.is_guessed[self.log.sources]])
             notes.append(
-                f"The coordinates of {is_guessed.sum():,} of the states are a best guess, as the log hardly "
+                f"The coordinates of {self.is_guessed.sum():,} of the states are a best guess, as the log hardly "
                 f"shows them (rows {quoted(rows.tolist(), EXAMPLES)})."
             )
         column = 0

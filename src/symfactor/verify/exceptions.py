@@ -21,6 +21,7 @@ from symfactor.verify.look_alikes import by_history, by_position
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.trial import Trial
 
+MANY_LAYERS = 10
 _REFUSED = "No group with exceptions was accepted either: "
 
 
@@ -34,6 +35,7 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     chart = chart_of(candidate, log, expected)
     departing = Departing(log, chart, candidate.claims, (expected == UNKNOWN) | (chart.visits[expected] == 0))
     _check_description(findings, candidate, departing)
+    _check_guesses(findings, departing)
     _check_forecasts(findings, candidate, chart)
     _check_factors(findings, candidate, departing)
     _check_slips(findings, candidate, chart)
@@ -41,10 +43,6 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
     busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
     check_residuals(findings, replace(trial, candidate=busy))
-    is_guessed = chart.is_guessed & ~np.isin(np.arange(log.size), departing.falls.targets)
-    guessed = log.counts[is_guessed[log.sources] | is_guessed[log.targets]].sum() / log.counts.sum()
-    doubt = f"{_REFUSED}the log leaves the place of {is_guessed.sum():,} of the states in doubt. Log more rows."
-    findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
     if findings.passed and departing.is_random:
         alike = by_position(log, chart, dynamics.matrices)
         # An action that sticks, and repeats the move before, depends on the past without hiding any state.
@@ -99,6 +97,15 @@ def _loops(chart: Chart, actions: np.ndarray) -> tuple[int, int]:
     return len(np.unique(np.minimum(sources, targets) * size + np.maximum(sources, targets))) - forest, len(
         sources
     ) - forest
+
+
+def _check_guesses(findings: Findings, departing: Departing) -> None:
+    log, is_guessed, layers = departing.log, departing.is_guessed, departing.chart.layers.max() + 1
+    guessed = log.counts[is_guessed[log.sources] | is_guessed[log.targets]].sum() / log.counts.sum()
+    doubt = f"{_REFUSED}the log leaves the place of {is_guessed.sum():,} of the states in doubt."
+    if layers > MANY_LAYERS:
+        doubt += f" No move joins its {layers:,} parts, as when each episode has a new layout. Log longer episodes."
+    findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
 
 
 def _check_forecasts(findings: Findings, candidate: Candidate, chart: Chart) -> None:

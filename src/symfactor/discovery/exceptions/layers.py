@@ -97,7 +97,7 @@ class _Overlay:
     def best_start(
         self, states: np.ndarray, positions: np.ndarray, is_guessed: np.ndarray, trend: Trend | None, work: int
     ) -> tuple[np.ndarray, bool]:
-        """(c,) the place for the first of a layer's states, now at `positions`, and if more than chance speaks for it."""
+        """(c,) the place for the first of a layer's states, now at `positions`, and whether it is sure."""
         ends = np.concatenate(
             [[self.others.sources, self.others.targets], [self.others.targets, self.others.sources]], 1
         )

@@ -18,6 +18,8 @@ CERTAIN = 7.0
 """The log-odds of a move against a jump, for a link that only one move can be."""
 LIKELY, SURE = 0.8, 0.999
 MOST_SLIPPING = 64
+SLIDING = 0.04
+"""How much more often than a straight action a sliding one must take two states to one."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,22 @@ def links_of(log: TransitionTable) -> Links:
     moves = log.select(~is_still)
     if (shares == 1).all() or len(log.labels) > MOST_SLIPPING:
         chances = np.where(shares[~is_still] > 0.5, np.maximum(shares[~is_still], LIKELY), 0)
-        return Links(moves.sources, moves.actions, moves.targets, CERTAIN * shares[~is_still], chances, stays)
+        links = Links(moves.sources, moves.actions, moves.targets, CERTAIN * shares[~is_still], chances, stays)
+        return _without_slides(links)
     return _slipping(moves, tries, stays)
+
+
+def _without_slides(links: Links) -> Links:
+    """A diagonal that slides along a wall makes a straight action's move, and ends where another of its own does."""
+    count = len(links.stays)
+    arrivals = np.unique(links.targets * count + links.actions) % count
+    merging = 1 - np.bincount(arrivals, minlength=count) / np.bincount(links.actions, minlength=count).clip(1)
+    ends = np.unique(links.sources * links.size + links.targets, return_inverse=True)[1]
+    least = np.ones(ends.max() + 1)
+    np.minimum.at(least, ends, merging[links.actions])
+    is_slide, stays = merging[links.actions] > least[ends] + SLIDING, links.stays.copy()
+    stays[links.actions[is_slide], links.sources[is_slide]] = True
+    return replace(links.select(~is_slide), stays=stays)
 
 
 def _slipping(moves: TransitionTable, tries: np.ndarray, stays: np.ndarray) -> Links:

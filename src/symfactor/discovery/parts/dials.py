@@ -8,6 +8,7 @@ from scipy.special import fdtri
 
 from symfactor.algebra.abelian import prime_factors
 from symfactor.algebra.lattice import shortest
+from symfactor.discovery.parts.changes import least_changing_split
 from symfactor.discovery.parts.steps import FOLLOWING, followed_control, step_costs
 
 MOST_CHARACTERS, MOST_STEPS = 300_000, 2 * 10**7
@@ -44,7 +45,9 @@ def best_dials(
             if characters.lead(split, powers, freedom) > 1
         ]
         is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, freedom) >= 0
-        if shown:
+        if powers.any() and (vectors := least_changing_split(grid, powers, freedom)) is not None:
+            chosen = tuple(characters.numbers(vectors).tolist())
+        elif shown:
             chosen = shown[0]
         elif not is_clear:
             whole = np.flatnonzero(characters.orders == characters.size)
@@ -126,7 +129,7 @@ class _Characters:
         if len(split) < 2 or not powers.any():
             return 0
         multiples = np.indices(self.orders[[*split]].tolist()).reshape(len(split), -1).T
-        powers, used = powers[self._numbers(multiples @ self.vectors[[*split]])], multiples > 0
+        powers, used = powers[self.numbers(multiples @ self.vectors[[*split]])], multiples > 0
         is_mixed = used.sum(1) > 1
         own, rivals = (np.array([powers[uses & kind].max() for uses in used.T]) for kind in (~is_mixed, is_mixed))
         # The median of a few waves is itself a matter of luck. Each has a twin, its conjugate.
@@ -163,14 +166,14 @@ class _Characters:
         followed = self.followed[[one, other]]
         if math.gcd(self.orders[one], self.orders[other]) > 1 or (followed.min() >= 0 and np.ptp(followed)):
             return True
-        joined = self._generators(int(self._numbers(self.vectors[one] + self.vectors[other])))
+        joined = self._generators(int(self.numbers(self.vectors[one] + self.vectors[other])))
         return bool(self.costs[joined].min() > SHORTER * (self.costs[one] + self.costs[other]))
 
     def _span(self, spanned: np.ndarray, character: int) -> np.ndarray | None:
         """All sums of those `spanned` (·, r) and multiples of the character, if it is independent of them."""
         order, vector = int(self.orders[character]), self.vectors[character] * self.is_dial
         if np.isin(
-            self._numbers(np.outer(order // np.array(prime_factors(order)), vector)), self._numbers(spanned)
+            self.numbers(np.outer(order // np.array(prime_factors(order)), vector)), self.numbers(spanned)
         ).any():
             return None
         return (spanned + np.arange(order)[:, None, None] * vector).reshape(-1, len(self.grid))
@@ -178,7 +181,7 @@ class _Characters:
     def _generators(self, character: int) -> np.ndarray:
         """The characters that give the same dial in other units."""
         multiples = np.arange(self.orders[character])
-        return self._numbers(np.outer(multiples[np.gcd(multiples, len(multiples)) == 1], self.vectors[character]))
+        return self.numbers(np.outer(multiples[np.gcd(multiples, len(multiples)) == 1], self.vectors[character]))
 
-    def _numbers(self, vectors: np.ndarray) -> np.ndarray:
+    def numbers(self, vectors: np.ndarray) -> np.ndarray:
         return vectors % self.grid @ (len(self.vectors) // np.cumprod(self.grid))
