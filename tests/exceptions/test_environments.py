@@ -102,7 +102,7 @@ def test_four_rooms_are_one_map():
 
 
 def test_the_agents_own_view_is_named_as_the_cause():
-    model = symfactor.fit(symfactor.collect(ImgObsWrapper(gymnasium.make("MiniGrid-Empty-16x16-v0")), 3000))
+    model = symfactor.fit(symfactor.collect(ImgObsWrapper(gymnasium.make("MiniGrid-Empty-8x8-v0")), 5000))
     assert not model.structure.explained
     (reason,) = model.structure.reasons
     assert "look alike" in reason

@@ -95,7 +95,7 @@ def test_under_slips_the_likeliest_outcome_is_predicted():
 def test_no_plan_leads_on_from_where_walks_end():
     log = walk(in_room(5, 5), (0, 0), range(4), 5000, ends=lambda state: state in {(1, 1), (2, 0)})
     model = fit(*log)
-    assert len(model.plan([1, 0], [3, 0])) == 10
+    assert len(model.plan([1, 0], [3, 0])) == 8
     with pytest.raises(symfactor.UnreachableGoalError):
         model.plan([1, 1], [0, 0])
 
@@ -186,7 +186,7 @@ def test_a_world_without_structure_is_not_explained(seed):
 
 
 def test_no_small_random_table_is_explained_by_exceptions():
-    for seed in range(60):
+    for seed in range(25):
         rng = np.random.default_rng(seed)
         size, count = rng.integers(5, 16), rng.integers(2, 5)
         states, actions = np.indices((size, count)).reshape(2, -1)

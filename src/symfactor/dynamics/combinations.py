@@ -31,7 +31,7 @@ def spelt(actions: Any, labels: Sequence[Label]) -> Any:
 
 @dataclass(frozen=True)
 class Combinations:
-    """Sums of `settings` (control, value) whose matrices are known, in echelon form: by the first one that each uses."""
+    """Sums of `settings` (control, value) whose matrices are known, in echelon form, by their first setting."""
 
     settings: list[tuple[int, int]]
     basis: dict[int, tuple[np.ndarray, np.ndarray]]

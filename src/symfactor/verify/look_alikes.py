@@ -6,11 +6,12 @@ from symfactor.algebra.lattice import keys
 from symfactor.data.frames import FrameGraph, distinct
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind
-from symfactor.problem.noise import SIGNIFICANT
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.record import Contradiction
 
 MOST_ROWS, MEMORY, EXAMPLES = 200_000, 2, 3
+SIGNIFICANT = 3.5
+"""Standard errors. A false alarm only withholds an explanation."""
 LEAST_GAIN = 0.15
 """The share of the disagreements between outcomes that knowing the past must remove."""
 _ADVICE = (

@@ -36,7 +36,8 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
         forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
     )
     first, *rest = sorted(members, key=len, reverse=True)
-    sure = first[~is_guessed[first]]
+    if not len(sure := first[~is_guessed[first]]):
+        return placement
     trend = Trend.of(positions[sure], geometry.all_sizes, looks[sure])
     overlay.add(sure, positions[sure])
     # A layer that shares no place with those so far may do so with later ones.

@@ -9,7 +9,7 @@ from symfactor.algebra.representation import MOST_POINTS
 from symfactor.discovery.exceptions.links import Links
 from symfactor.discovery.exceptions.loops import LONGEST_TURN, MOSTLY, Loops
 
-WORK = 10**8
+WORK, MOST_UNKNOWN = 10**8, 0.4
 FIXED_AT = 3
 """The states at which an action must leave a point alone for that to be its rule, and no wall."""
 
@@ -36,6 +36,8 @@ def permuted_points(cluster: list[int], links: Links, rng: np.random.Generator) 
     for least in (FIXED_AT, 1):
         is_fixed = (table == UNKNOWN) & (inverse_table(table) == UNKNOWN) & (stays[:, kept] >= least)
         table = np.where(is_fixed, np.arange(len(kept)), table)
+        if (table == UNKNOWN).mean() > MOST_UNKNOWN:
+            continue
         table = complete(table, rng, work=WORK) if (table == UNKNOWN).any() else table
     for row, inverse in zip(table, inverse_table(table), strict=True):
         if (row == UNKNOWN).sum() == 1:

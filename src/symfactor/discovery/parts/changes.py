@@ -1,4 +1,4 @@
-"""Dials by what the observations show: moving one thing alone changes a frame less than moving it along with another."""
+"""Dials by what the observations show: moving one thing changes a frame less than moving another with it."""
 
 import numpy as np
 
