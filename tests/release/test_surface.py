@@ -14,6 +14,7 @@ from release.surface import commands, parameters
 import symfactor
 from symfactor import methods, worlds
 from symfactor.recipes.paper import preset
+from symfactor.structure import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASED = json.loads((FIXTURES / "surface-0.1.0.json").read_bytes())
@@ -33,6 +34,8 @@ def test_a_name_can_still_be_imported(name):
 @pytest.mark.parametrize("name", RELEASED["signatures"])
 def test_a_signature_has_only_gained_optional_parameters(name):
     released, now = RELEASED["signatures"][name], parameters(resolve_name(name))
+    # This default is the version that is written, so it rises with the format.
+    released = [[*p[:2], repr(FORMAT_VERSION)] if p[0] == "format_version" else p for p in released]
     known = {parameter[0] for parameter in released}
     assert [parameter for parameter in now if parameter[0] in known] == released
     assert [p for p in now if p[0] not in known and len(p) == 2 and not p[1].startswith("VAR_")] == []

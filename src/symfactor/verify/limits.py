@@ -32,8 +32,8 @@ LEAST_RECTANGLES = 4
 """Rectangles of states that show two factors to be independent, where no loop of moves does."""
 MOST_GUESSED = 0.02
 """The share of rows that touch a state whose coordinates are in doubt."""
-MOST_ALIKE, MOST_RIVAL, MOST_STUCK = 0.85, 1.5, 0.75
-"""For slips: the overlap of two actions' chances, another move's chance over an action's own, and failed retries."""
+MOST_ALIKE, MOST_RIVAL = 0.85, 1.5
+"""For slips: the overlap of two actions' chances, and another move's chance over an action's own."""
 
 # Continuous factors. A step is the root mean square of a block's motion.
 MOST_UNEVEN, MOST_NOISE, MOST_COMPRESSED = 0.02, 0.3, 0.2

@@ -47,6 +47,7 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
         for states in rest:
             check_time()
             start, is_sure = overlay.best_start(states, positions[states], is_guessed, trend, WORK // len(members))
+            is_sure &= not (trend and trend.may_carry(start, overlay.positions))
             if is_patient and not is_sure:
                 waiting.append(states)
                 continue

@@ -45,6 +45,14 @@ class Trend:
             misses = misses @ np.linalg.qr(self.weights[: (self.sizes == 0).sum()].T).Q
         return (WEIGHT - np.square(misses / self.scatter).sum(1) / 2).clip(0)
 
+    def may_carry(self, position: np.ndarray, known: np.ndarray) -> bool:
+        """Whether a place (c,) beyond the `known` ones (n, c) may be in the next row, as state numbers run on there."""
+        axes = np.flatnonzero(self.sizes == 0)
+        slopes = self.weights[: len(axes)]
+        fast = np.delete(axes, np.linalg.norm(slopes, axis=1).argmax())
+        is_beyond = (position < known.min(0)) | (position > known.max(0))
+        return slopes.shape[1] < len(axes) and bool(is_beyond[fast].any())
+
 
 def _design(positions: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     points = [positions[:, [column]] == np.arange(sizes[column]) for column in np.flatnonzero(sizes)]
