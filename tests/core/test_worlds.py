@@ -53,11 +53,17 @@ def test_random_worlds(seed):
 
 @pytest.mark.parametrize(("seed", "flaw"), list(enumerate(FLAWS, 210)))
 def test_a_flaw_is_not_a_group_and_the_rows_show_it(seed, flaw):
-    data = worlds.flawed(worlds.random_world(seed, most_states=200), flaw, seed).transitions()
-    model = symfactor.fit(data)
+    sound = worlds.random_world(seed, most_states=200)
+    world = worlds.flawed(sound, flaw, seed)
+    model = symfactor.fit(data := world.transitions())
     assert model.structure.verdict == "not-a-group"
     assert model.record.evidence.contradictions
     for contradiction in model.record.evidence.contradictions:
+        if model.structure.explained:
+            edges = world.edges[np.array(contradiction.rows)]
+            is_other = np.isin(data.actions[contradiction.rows], model.structure.exceptions.other_actions)
+            assert (is_other | (edges.targets != sound.table[edges.sources, edges.actions])).all()
+            continue
         first, second = contradiction.rows[:2]
         assert data.actions[first] == data.actions[second]
         starts_alike, ends_alike = ((x[first] == x[second]).all() for x in (data.observations, data.next_observations))
@@ -72,12 +78,12 @@ def test_a_flaw_under_sensor_noise_is_never_verified(flaw):
     assert symfactor.fit(world.transitions()).structure.verdict != "verified"
 
 
-def test_beside_a_wall_the_other_actions_keep_their_group():
+def test_a_wall_costs_no_action_its_group():
     table = TORUS.table.copy()
     table[0, TORUS.labels.index("x+1")] = 0
     model = symfactor.fit(replace(TORUS, table=table).transitions())
     assert model.structure.verdict == "not-a-group"
-    assert [(f.actions, f.group) for f in model.structure.factors] == [(["x-1"], "C3"), (["y+1", "y-1"], "C4")]
+    assert [(f.actions, f.group) for f in model.structure.factors] == [(["x+1", "x-1"], "C3"), (["y+1", "y-1"], "C4")]
     assert error(model.predict(TORUS.frames, ["x+1"] * 12), TORUS.frames[table[:, 0]]) < 1e-6
 
 
@@ -126,6 +132,7 @@ def test_one_transition_is_inconclusive():
 def test_an_action_that_ties_two_factors_merges_them_and_is_named():
     structure = fit_right(with_action(TORUS, "z", TORUS.table[TORUS.table[:, 0], 2])).structure
     assert [factor.group for factor in structure.factors] == ["C12"]
+    assert [part.group for part in structure.factors[0].parts] == ["C4", "C3"]
     assert [(tie.without, tie.parts) for tie in structure.couplings] == [(["z"], [["x+1", "x-1"], ["y+1", "y-1"]])]
 
 

@@ -164,7 +164,7 @@ def test_rows_of_controls_are_labels_and_say_what_follows(tmp_path):
     path = npz(tmp_path / "log", obs=cells[:-1], actions=controls, next_obs=cells[1:])
     data = symfactor.read(path)
     assert (len(data.labels), data.labels[5]) == (9, "1,2")
-    assert "found as one factor" in data.notes[-1]
+    assert "one setting of several controls" in data.notes[-1]
     assert symfactor.read(path, action_kind="continuous").continuous
 
 

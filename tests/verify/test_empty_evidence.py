@@ -99,6 +99,6 @@ def test_a_real_robots_laps_are_not_verified():
     assert (structure.verdict, structure.explained) == ("inconclusive", False)
 
 
-def test_only_a_verified_model_is_explained():
+def test_a_verified_model_is_explained_and_one_with_look_alikes_is_not():
     assert fitted(TORUS).structure.to_dict()["explained"] is True
-    assert fitted(worlds.flawed(TORUS, "wall")).structure.to_dict()["explained"] is False
+    assert fitted(worlds.flawed(TORUS, "look-alike")).structure.to_dict()["explained"] is False

@@ -44,7 +44,8 @@ class Truth:
         for true in self.factors:
             factor = found[frozenset(true.actions)]
             compared = {"group": (factor.group, true.group), "order": (factor.order, true.order)}
-            if sizes and true.dimension is not None:
+            # Parts have a block each, which together may be larger than the smallest.
+            if sizes and true.dimension is not None and not factor.parts:
                 compared["block size"] = (len(factor.dims), true.dimension)
             differences += [
                 f"the {what} of {true.actions} is {value}, not {right}"
