@@ -1,7 +1,6 @@
 """Step 2 on pieces: the factors of a group that is known by how it permutes marks, and never by its states."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from symfactor.algebra.permutations import components, embeddings, is_identity, 
 from symfactor.algebra.puzzles.puzzle import Cell, Moving, Puzzle, Turning
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.discovery.action import GroupAction
-from symfactor.discovery.distance import table_distances
 from symfactor.discovery.embedding import Pieces
 from symfactor.discovery.from_table import ask_for_more
 from symfactor.problem.prepared import Problem
-from symfactor.record import Evidence
 
 MOST_POINTS = 400
 """A chain of stabilisers takes minutes beyond this."""
@@ -44,7 +41,7 @@ def from_pieces(pieces: Pieces, problem: Problem) -> GroupAction:
             too_many = f"The actions move pieces among {count:,} sites, and the limit for one factor is {MOST_POINTS}."
             return GroupAction(doubts=[*doubts, too_many], is_settled=True, is_final=True)
     puzzle = Puzzle(parts, [cell for cell in statics if len(cell.patterns) > 1 or cell.patterns.any()])
-    return GroupAction(pieces, puzzle, doubts=doubts, is_settled=True, evidence=partial(_evidence, moves))
+    return GroupAction(pieces, puzzle, doubts=doubts, is_settled=True)
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,3 @@ def _moving(subject: _Subject, site_of: np.ndarray) -> Moving:
         tables.append(len(cells) + table)
         cells += [Cell(point, colours) for point in marks]
     return Moving(subject.actions, cells, np.argsort(np.hstack(tables), axis=1))
-
-
-def _evidence(moves: np.ndarray) -> Evidence:
-    return Evidence(distances=table_distances(moves))

@@ -57,7 +57,7 @@ def piece_candidate(action: GroupAction, puzzle: Puzzle, pieces: Pieces, problem
         dims = np.flatnonzero(np.isin(sources, block.numbers)).tolist()
         own = turning_matrices(block.group) if isinstance(block.group, Dials) else np.eye(len(dims))[block.group]
         matrices[np.ix_(block.actions, dims, dims)] = own
-        is_known = set(pieces.open).isdisjoint(block.actions) and pieces.is_drawn
+        is_known = set(pieces.open).isdisjoint(block.actions)
         factors.append(_describe(block, labels, dims, example[0, dims].numpy().astype(np.int64), is_known))
     counts = np.concatenate([coordinates.basis.diagonal(), moduli[width:]])
     points = [

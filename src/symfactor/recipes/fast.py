@@ -23,7 +23,8 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
 def _for_labels(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
     yield TableOfStates()
     table, rows = assessed[-1].candidate.action, len(problem.train.rows)
-    for pieces in pieces_if_any(problem):
+    has_few_states = table.states is not None and table.states.max() < min(FEW_STATES, rows / 3)
+    for pieces in () if has_few_states else pieces_if_any(problem):
         yield pieces
         # With every site read, what is left is a fault of the log, which no training mends.
         if not assessed[-1].findings.misses_state:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symfactor.algebra.product import group_means
 from symfactor.embed.pieces.sites import Site
 
+NOISE_FRAMES = 100
 MOST_OFFSETS = 40
 MOST_PAIRS = 10**6
 
@@ -22,11 +22,15 @@ class Drawn:
 
     @staticmethod
     def of(site: Site, table: np.ndarray, is_exact: bool) -> "Drawn":
-        block = table[site.columns].T.astype(np.float64)
+        firsts = table[np.ix_(site.columns, np.unique(site.values, return_index=True)[1])].T.astype(np.float64)
         if is_exact:
-            return Drawn(site.columns, site.values, block[np.unique(site.values, return_index=True)[1]], 0.0)
-        looks = group_means(block, site.values)
-        return Drawn(site.columns, site.values, looks, float(_size((block - looks[site.values]).ravel())))
+            return Drawn(site.columns, site.values, firsts, 0.0)
+        looks = np.array(
+            [table[np.ix_(site.columns, site.values == value)].mean(1, float) for value in range(site.size)]
+        )
+        some = slice(None, None, len(site.values) // NOISE_FRAMES + 1)
+        noise = _size((table[site.columns, some].T - looks[site.values[some]]).ravel())
+        return Drawn(site.columns, site.values, looks, float(noise))
 
 
 class Backdrop:
@@ -46,7 +50,8 @@ class Backdrop:
             return None
         sources, columns = copied
         looks, look = self._at(taker, columns), self._at(giver, sources)[value]
-        if (gaps := _size(looks - look)).min() <= tolerance:
+        gaps = np.where(np.isin(np.arange(len(looks)), pairs[1]), np.inf, _size(looks - look))
+        if gaps.min() <= tolerance:
             return int(gaps.argmin())
         self.is_free[columns] = False
         taker.columns, taker.looks = columns, np.vstack([looks, look])
@@ -65,8 +70,10 @@ class Backdrop:
             columns = np.union1d(taker.columns, giver.columns + offset)
             if min(columns[0], columns[0] - offset) < 0 or max(columns[-1], columns[-1] - offset) >= len(self.usual):
                 continue
+            # Under noise, a column that hardly varies may have been given to the site next door.
+            columns = columns[is_own := self.is_free[columns] | np.isin(columns, taker.columns)]
             gaps = self._at(giver, columns - offset)[pairs[0]] - self._at(taker, columns)[pairs[1]]
-            if _size(gaps.T).max() <= 2 * tolerance and self.is_free[np.setdiff1d(columns, taker.columns)].all():
+            if _size(gaps.T).max() <= 2 * tolerance and is_own.mean() > 0.9:
                 return columns - offset, columns
         return None
 

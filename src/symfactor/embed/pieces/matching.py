@@ -13,7 +13,7 @@ from symfactor.clock import check_time
 from symfactor.data.frames import FrameGraph
 from symfactor.embed.pieces.sites import Site
 
-MOST_BROKEN = 0.1
+MOST_BROKEN = 0.05
 """The share of rows that may break the moves, and still be reported as faults of the log."""
 TELLING_ROWS = 8
 

@@ -1,6 +1,5 @@
 """The best of a few ways to read a log as pieces on sites."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,12 +7,23 @@ import numpy as np
 
 from symfactor.algebra.permutations import components
 from symfactor.data.frames import FrameGraph
+from symfactor.embed.pieces.glimpse import columns_of, may_hold_pieces
 from symfactor.embed.pieces.looks import Backdrop, Drawn
 from symfactor.embed.pieces.matching import MOST_BROKEN, match
-from symfactor.embed.pieces.sites import GLIMPSE, MOST_MARKS, Site, exact_sites, finest_only, joined, noisy_sites
+from symfactor.embed.pieces.sites import (
+    MOST_MARKS,
+    SAMPLE,
+    Site,
+    exact_sites,
+    finest_only,
+    joined,
+    noisy_sites,
+)
 from symfactor.embed.pieces.units import guess_units
 from symfactor.embed.pieces.unseen import Orbit, settle
+from symfactor.embed.pieces.values import noisy_values
 
+STEADY_ROWS = 24
 OFTEN = 0.15
 """An action changes a site if it does so this often, compared with the action that does most. Stray rows do less."""
 
@@ -39,50 +49,29 @@ class Reading:
 
 def read_pieces(graph: FrameGraph) -> Reading | None:
     """None unless some action is seen to move or change several sites at once."""
-    shape, spread = graph.data.observation_shape, np.linspace(0, graph.frame_count - 1, GLIMPSE).astype(int)
-    glimpse = _columns(graph, np.unique(spread))
-    table, best = None, None
+    if not may_hold_pieces(graph):
+        return None
+    table, best = columns_of(graph, slice(None)), None
+    ends = np.stack([graph.sources, graph.targets])[:, :: len(graph.rows) // SAMPLE + 1]
     for is_exact in (True, False):
-        has_sites = False
-        for units in guess_units(glimpse, shape):
-            # A glimpse turns most logs away before all of their frames are read.
-            if not _shows_values(glimpse, units, is_exact):
-                continue
-            table = _columns(graph, slice(None)) if table is None else table
-            sites = exact_sites(table, units) if is_exact else noisy_sites(table, units, _by_promise(table, graph))
-            has_sites |= bool(sites)
+        for units in guess_units(table, graph.data.observation_shape):
+            sites = exact_sites(table, units) if is_exact else noisy_sites(table, units, ends)
             if sites and (found := _read(sites, table, graph, is_exact)):
                 best = min(best or found, found, key=lambda reading: reading.faults)
                 if not best.faults[0]:
                     return best
-        if has_sites:
+        if best or _is_repeatable(table, graph):
             break
     return best
 
 
-def _columns(graph: FrameGraph, frames: np.ndarray | slice) -> np.ndarray:
-    """(D, F) in the log's dtype."""
-    return np.ascontiguousarray(graph.frames(frames).reshape(-1, math.prod(graph.data.observation_shape)).T)
-
-
-def _shows_values(glimpse: np.ndarray, units: np.ndarray, is_exact: bool) -> bool:
-    if is_exact:
-        ranked = np.sort(glimpse[:: len(glimpse) // 500 + 1], axis=1)
-        return bool(np.median(np.count_nonzero(ranked[:, 1:] != ranked[:, :-1], axis=1)) < GLIMPSE / 4)
-    return noisy_sites(glimpse, units, np.argsort(-_unit_size(glimpse).var(1)), most=1) is not None
-
-
-def _by_promise(table: np.ndarray, graph: FrameGraph) -> np.ndarray:
-    """(D,) the columns, first those that vary most, and above all in a way that outlasts a transition."""
-    some = slice(None, None, len(graph.rows) // GLIMPSE + 1)
-    ends = _unit_size(table[:, np.concatenate([graph.sources[some], graph.targets[some]])])
-    before, after = np.split(ends - ends.mean(1, keepdims=True), 2, axis=1)
-    return np.argsort(-(before * (after + before / 3)).sum(1))
-
-
-def _unit_size(table: np.ndarray) -> np.ndarray:
-    changes = np.subtract(table, table[:, :1], dtype=np.result_type(table.dtype, np.float32))
-    return changes / (np.abs(changes).max() or 1.0)
+def _is_repeatable(table: np.ndarray, graph: FrameGraph) -> bool:
+    """Whether there is no noise: the columns that vary all come through some action's rows unchanged."""
+    is_varying, is_steady = (table != table[:, :1]).any(1), np.zeros(len(table), bool)
+    for edges in graph.by_action():
+        if len(edges := edges[:STEADY_ROWS]) == STEADY_ROWS:
+            is_steady |= (table[:, graph.sources[edges]] == table[:, graph.targets[edges]]).all(1)
+    return bool(is_steady[is_varying].mean() > 0.99)
 
 
 def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: bool) -> Reading | None:
@@ -99,6 +88,7 @@ def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: boo
     for members in (np.flatnonzero(sets == number) for number in np.unique(sets)):
         best = None
         for option in _coarser([sites[member] for member in members], changes[:, members]):
+            option = option if is_exact else [site if site in sites else _read_again(site, table) for site in option]
             if (matching := match(option, graph)) is None:
                 continue
             orbits = settle(
@@ -119,6 +109,13 @@ def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: boo
     return whole if has_pieces and whole.is_broken.mean() <= MOST_BROKEN else None
 
 
+def _read_again(site: Site, table: np.ndarray) -> Site:
+    """A frame that was misread in one part of a joined site would be a value of its own."""
+    values = noisy_values(table, site.columns)
+    common = (np.bincount(site.values) > 2).sum()
+    return site if values is None or values.max() + 1 < common else Site(site.columns, values)
+
+
 def _changes(sites: Sequence[Site], graph: FrameGraph) -> np.ndarray:
     """(m, S) whether each action changes each site."""
     values = np.array([site.values for site in sites], np.int16).T
@@ -128,10 +125,40 @@ def _changes(sites: Sequence[Site], graph: FrameGraph) -> np.ndarray:
 
 
 def _coarser(sites: list[Site], changes: np.ndarray) -> Iterator[list[Site]]:
-    """The sites as they are, then joined where the same actions change them, then as one.
+    """The sites as they are, and then joined more and more.
 
     The regions that a pointer sweeps, or the strokes of a digit, are only parts of a site.
     """
+    count = 0
+    for option in _options(sites, changes):
+        if len(option) not in (0, count) and sum(site.size for site in option) <= MOST_MARKS:
+            yield option
+        count = len(option)
+
+
+def _options(sites: list[Site], changes: np.ndarray) -> Iterator[list[Site]]:
+    yield sites
+    yield _fused(sites, changes)
+    yield _cells(sites, changes)
+    yield [*filter(None, [joined(sites)])]
+
+
+def _fused(sites: list[Site], changes: np.ndarray) -> list[Site]:
+    """Sites joined where they have hardly more values together than each has alone, as a colour's channels do."""
+    fused: dict[bytes, list[Site]] = {}
+    for site, own in zip(sites, changes.T, strict=True):
+        alike = fused.setdefault(own.tobytes(), [])
+        for other in list(alike):
+            together = np.count_nonzero(np.bincount(site.values * other.size + other.values))
+            if 3 < together < site.size + other.size and (both := joined([site, other])):
+                alike.remove(other)
+                site = both
+        alike.append(site)
+    return finest_only([site for alike in fused.values() for site in alike])
+
+
+def _cells(sites: list[Site], changes: np.ndarray) -> list[Site]:
+    """Sites joined where the same actions change them."""
     cells, left = [], list(range(len(sites)))
     while left:
         seed = max(left, key=lambda number: changes[:, number].sum())
@@ -145,8 +172,4 @@ def _coarser(sites: list[Site], changes: np.ndarray) -> Iterator[list[Site]]:
                     cell, same = more, [*same, number]
         cells += [cell] if cell else [sites[number] for number in same]
         left = [number for number in left if number not in same]
-    count = 0
-    for option in (sites, finest_only(cells), [*filter(None, [joined(sites)])]):
-        if len(option) not in (0, count) and sum(site.size for site in option) <= MOST_MARKS:
-            yield option
-        count = len(option)
+    return finest_only(cells)

@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from symfactor.clock import check_time
 from symfactor.embed.pieces.values import exact_values, noisy_values
 
-MOST_MARKS = 2400
-GLIMPSE = 192
-"""Frames that are enough to turn most columns away."""
+MOST_MARKS, MOST_NOISY_SITES = 2400, 400
+SAMPLE = 500
+"""Frames that are enough to tell which columns vary together."""
+MISREAD = 0.02
+BEYOND_CHANCE = 36
+"""Six standard errors, squared."""
+FAINT, FLEETING = 6.0, 0.25
+"""A column is noise if it varies less than so many times a site's noise, and its ends correlate less than this."""
 MOST_FAILURES = 3
 """Columns in a row without clear values, after which the rest are taken for noise. The judge checks that."""
 LEAST_POOL, LEAST_CORRELATION, ALIKE = 4, 0.4, 0.85
@@ -24,7 +30,7 @@ class Site:
     columns: np.ndarray
     values: np.ndarray
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.values.max()) + 1
 
@@ -45,24 +51,99 @@ def exact_sites(table: np.ndarray, units: np.ndarray) -> list[Site] | None:
     return finest_only(sites)
 
 
-def noisy_sites(table: np.ndarray, units: np.ndarray, order: np.ndarray, most: int = MOST_MARKS) -> list[Site] | None:
-    """The same, from the columns in this `order` until there are `most` marks. Those that stay out may be noise."""
-    is_free, sites, failures = (table != table[:, :1]).any(1), list[Site](), 0
-    some = slice(None, None, max(1, table.shape[1] // (2 * GLIMPSE)))
-    scaled = _scaled(table[:, some])
-    while is_free.any() and failures < MOST_FAILURES and sum(site.size for site in sites) < most:
+def noisy_sites(table: np.ndarray, units: np.ndarray, ends: np.ndarray) -> list[Site] | None:
+    """The same under noise, given the frames (2, N) at the `ends` of some transitions. Columns may stay out."""
+    columns, sites, failures, noise = _NoisyColumns(table, units), list[Site](), 0, 0.0
+    lasting = np.einsum("ij,ij->i", *(scaled_rows(table[:, frames]) for frames in ends))
+    # The likeliest seeds vary much, and in a way that outlasts a transition.
+    order = np.argsort(-columns.variances * (lasting + 1 / 3))
+    while (is_seed := columns.is_free & ((columns.variances > FAINT * noise) | (lasting > FLEETING))).any():
         check_time()
-        pool = _pool(order[is_free[order].argmax()], scaled, is_free)
-        own = np.flatnonzero(np.isin(units, units[pool]) & is_free)
-        values = noisy_values(table[own])
+        own, values = _pooled_values(order[is_seed[order].argmax()], table, columns.scaled, units, columns.is_free)
+        failures = failures + 1 if values is None else 0
         if values is not None:
-            explained = _explained_by(values[some], table[:, some], scaled, own, is_free)
-            if len(more := np.flatnonzero(np.isin(units, units[explained]) & is_free)) > len(own):
-                finer = noisy_values(table[more])
-                own, values = more, values if finer is None or finer.max() < values.max() else finer
-            sites.append(Site(own, values))
-        is_free[own], failures = False, 0 if values is not None else failures + 1
-    return finest_only(sorted(sites, key=lambda site: site.columns[0])) or None
+            site = columns.grown(Site(own, values), sites)
+            sites = [other for other in sites if other.columns[0] not in site.columns] + [site]
+            own, noise = site.columns, max(noise, columns.noise_of(site))
+        columns.is_free[own] = False
+        if failures == MOST_FAILURES or len(sites) > MOST_NOISY_SITES:
+            break
+    return finest_only(sites) if 0 < len(sites) <= MOST_NOISY_SITES else None
+
+
+class _NoisyColumns:
+    """The columns (D, F), their `variances` in one unit, and which are still free to join a site."""
+
+    def __init__(self, table: np.ndarray, units: np.ndarray) -> None:
+        self.table, self.units, self.some = table, units, slice(None, None, table.shape[1] // SAMPLE + 1)
+        self.scaled, self.variances = scaled_rows(table[:, self.some]), unit_size(table[:, self.some]).var(1)
+        self.is_free = (table != table[:, :1]).any(1)
+
+    def noise_of(self, site: Site) -> float:
+        """The variance that its values leave in a column."""
+        shares = shares_explained(site.values[self.some], self.scaled[site.columns])
+        return float(np.mean((1 - shares).clip(0) * self.variances[site.columns]))
+
+    def grown(self, site: Site, earlier: Sequence[Site]) -> Site:
+        """With all that its values account for, which may show more values, and so account for more."""
+        while True:
+            values = site.values[self.some]
+            shares = shares_explained(values, self.scaled)
+            excess = (1 - 1.1 * shares) * self.variances - 1.3 * self.noise_of(site)
+            is_clear = self._in_units(shares > (3 * site.size + BEYOND_CHANCE) / len(values)) > 0
+            fits = self.is_free & is_clear & (self._in_units(excess) <= 0)
+            # While values are still missing they pass for noise, and another site's columns would fit as well.
+            is_plain = self._in_units(shares > shares[site.columns].max() / 2) > 0
+            parts = [other.columns for other in earlier if _nearly_follows(other, site.values)]
+            more = np.unique(np.concatenate([site.columns, np.flatnonzero(fits & is_plain), *parts]))
+            found = noisy_values(self.table, more) if len(more) > len(site.columns) else None
+            if found is None or found.max() < site.size:
+                values = site.values if found is None or found.max() + 1 < site.size else found
+                return Site(np.union1d(more, np.flatnonzero(fits)), values)
+            site = Site(more, found)
+
+    def _in_units(self, values: np.ndarray) -> np.ndarray:
+        """(D,) the sum over each column's unit."""
+        return np.bincount(self.units, values)[self.units]
+
+
+def _pooled_values(
+    seed: int, table: np.ndarray, scaled: np.ndarray, units: np.ndarray, is_free: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Free columns that vary as the `seed` does, and the values (F,) that they take together if those are clear."""
+    correlations = np.abs(scaled @ scaled[seed]) * is_free
+    correlations[seed] = 0
+    own, values = np.zeros(0, np.int64), None
+    # Under strong noise it takes more pixels: those of a flat colour are all alike, and those of a pattern are not.
+    for least in (np.inf, max(LEAST_CORRELATION, ALIKE * correlations.max()), LEAST_CORRELATION):
+        alike = np.flatnonzero(correlations >= least)
+        pool = np.append(alike if len(alike) + 1 >= LEAST_POOL else alike[:0], seed)
+        if values is None and len(more := np.flatnonzero(np.isin(units, units[pool]) & is_free)) > len(own):
+            own, values = more, noisy_values(table, more)
+    return own, values
+
+
+def scaled_rows(table: np.ndarray) -> np.ndarray:
+    """Each row centred and of length 1, so that their products are correlations."""
+    rows = np.subtract(table, table[:, :1], dtype=np.result_type(table.dtype, np.float32))
+    if rows.dtype != np.float32 or table.dtype.kind == "f":
+        rows = (rows / np.abs(rows).max(1, keepdims=True).clip(np.finfo(rows.dtype).tiny)).astype(np.float32)
+    rows -= rows.mean(1, keepdims=True)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-12)[:, None]
+    return rows
+
+
+def unit_size(table: np.ndarray) -> np.ndarray:
+    """Each row centred, and all of them in one unit in which no square overflows."""
+    rows = np.subtract(table, table[:, :1], dtype=np.result_type(table.dtype, np.float32))
+    rows /= max(rows.max(), -rows.min()) or 1.0
+    return rows - rows.mean(1, keepdims=True)
+
+
+def shares_explained(values: np.ndarray, scaled: np.ndarray) -> np.ndarray:
+    """(D,) the share of the variance of each of the `scaled` rows (D, F) that lies between the `values` (F,)."""
+    counts = np.bincount(values)
+    return np.square(scaled @ (np.eye(len(counts)) / np.sqrt(counts.clip(1))).astype(np.float32)[values]).sum(1)
 
 
 def joined(sites: Sequence[Site]) -> Site | None:
@@ -77,7 +158,8 @@ def finest_only(sites: Sequence[Site]) -> list[Site]:
     for number in sorted(range(len(sites)), key=lambda number: -sites[number].size):
         if is_free[number]:
             is_free[own := _functions_of(table[number], table, np.flatnonzero(is_free))] = False
-            kept.append(Site(np.sort(np.concatenate([sites[other].columns for other in own])), table[number]))
+            columns = np.sort(np.concatenate([sites[other].columns for other in own]))
+            kept.append(Site(columns, table[number]) if len(own) > 1 else sites[number])
     return sorted(kept, key=lambda site: site.columns[0])
 
 
@@ -91,30 +173,7 @@ def _functions_of(values: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np
     return rows[(block == block[:, twins]).all(1)]
 
 
-def _scaled(table: np.ndarray) -> np.ndarray:
-    """Each row centred and of length 1, so that their products are correlations."""
-    rows = np.subtract(table, table[:, :1], dtype=np.result_type(table.dtype, np.float32))
-    rows = (rows / np.abs(rows).max(1, keepdims=True).clip(np.finfo(rows.dtype).tiny)).astype(np.float32)
-    rows -= rows.mean(1, keepdims=True)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
-
-
-def _pool(seed: int, scaled: np.ndarray, is_free: np.ndarray) -> np.ndarray:
-    correlations = np.abs(scaled @ scaled[seed]) * is_free
-    correlations[seed] = 0
-    alike = np.flatnonzero(correlations >= max(LEAST_CORRELATION, ALIKE * correlations.max()))
-    return np.append(alike if len(alike) + 1 >= LEAST_POOL else alike[:0], seed)
-
-
-def _explained_by(
-    values: np.ndarray, table: np.ndarray, scaled: np.ndarray, own: np.ndarray, is_free: np.ndarray
-) -> np.ndarray:
-    """The columns of which the `values` (F,) leave no more than they do of their `own`, or next to nothing."""
-    counts = np.bincount(values)
-    shares = np.square(scaled @ (np.eye(len(counts), dtype=np.float32)[values] / np.sqrt(counts.clip(1)))).sum(1)
-    likely = np.union1d(own, np.flatnonzero(is_free & (shares > 6 * len(counts) / len(values))))
-    block = table[likely].astype(np.float64)
-    block -= block[:, :1]
-    variances = (block / (np.abs(block).max() or 1.0)).var(1)
-    left, is_own = variances * (1 - shares[likely]), np.isin(likely, own)
-    return likely[is_own | (left - 1.3 * left[is_own].max() <= 0.1 * (variances - left))]
+def _nearly_follows(site: Site, values: np.ndarray) -> bool:
+    counts = np.bincount(values * site.size + site.values, minlength=(values.max() + 1) * site.size)
+    misses = len(values) - counts.reshape(-1, site.size).max(1).sum()
+    return bool(misses <= MISREAD * (len(values) - np.bincount(site.values).max()))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from symfactor.embed.pieces.sites import unit_size
+
 MOST_BITS = 5000
 LEAST_PICTURE, LEAST_FLAT_PICTURE = 100, 300
 STRAY = 0.02
@@ -12,7 +14,7 @@ STRAY = 0.02
 
 
 def guess_units(table: np.ndarray, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
-    """Ways to give each of the columns (D, F) a unit (D,), the likeliest first. In the last, each is its own."""
+    """Ways to give each of the columns (D, F) a unit (D,), the likeliest first."""
     size = math.prod(shape)
     columns = np.arange(size).reshape(shape)
     if size <= MOST_BITS:
@@ -22,11 +24,20 @@ def guess_units(table: np.ndarray, shape: tuple[int, ...]) -> Iterator[np.ndarra
     if len(shape) > 2 and size >= LEAST_PICTURE:
         if shape[-1] in (3, 4):
             yield columns.ravel() // shape[-1]
-        if shape[0] in (3, 4):
+        elif shape[0] in (3, 4):
             yield columns.ravel() % (size // shape[0])
-    elif size >= LEAST_FLAT_PICTURE and shape[-1] % 3 == 0:
+        if size > MOST_BITS and {3, 4} & {shape[0], shape[-1]}:
+            return
+    elif len(shape) == 1 and size >= LEAST_FLAT_PICTURE and _has_channels(table):
         yield columns.ravel() // 3
     yield columns.ravel()
+
+
+def _has_channels(table: np.ndarray) -> bool:
+    """Whether the columns are a flattened colour picture: each is most like the third after it."""
+    some = unit_size(table[:, :: table.shape[1] // 32 + 1])
+    unlike = [np.square(some[lag:] - some[:-lag]).mean() for lag in (1, 2, 3)]
+    return len(table) % 3 == 0 and unlike[2] < 0.9 * min(unlike[:2])
 
 
 def _one_hot_runs(table: np.ndarray, order: np.ndarray) -> np.ndarray | None:
