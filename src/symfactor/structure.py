@@ -147,7 +147,8 @@ class Structure:
 def group_name(factor: Factor) -> str:
     """The factor's name, or what is known of a group without one."""
     if factor.group:
-        return factor.group
+        first, *rest = factor.group.split("x")
+        return f"({first}^{len(rest) + 1})" if len(rest) > 3 and set(rest) == {first} else factor.group
     if factor.order:
         return f"(order {factor.order})"
     return f"(dimension {factor.group_dimension})" if factor.group_dimension else "(unidentified)"

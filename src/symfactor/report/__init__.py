@@ -9,7 +9,9 @@ from symfactor.report.plots import (
     plot_horizon,
     plot_map,
     plot_matrices,
+    plot_moves,
     plot_orbits,
+    plot_pieces,
     plot_predictions,
 )
 
@@ -21,7 +23,9 @@ __all__ = [
     "plot_horizon",
     "plot_map",
     "plot_matrices",
+    "plot_moves",
     "plot_orbits",
+    "plot_pieces",
     "plot_predictions",
     "render_report",
 ]

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from symfactor.errors import InputError
 from symfactor.model import Model
 from symfactor.record import Record
-from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
+from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
 from symfactor.report.figures.canvas import PANEL_WIDTH
 from symfactor.report.figures.map import draw_map
 from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
@@ -75,6 +75,8 @@ def _parts(scene: Scene) -> dict[str, Any]:
 
     def factor_figures(factor: int) -> list[Drawing | Missing]:
         name = groups.in_words(scene.structure.factors[factor])
+        if scene.is_giant(factor):
+            return []
         if scene.model.continuous:
             group = drawn(f"Flows of {name}", latent.draw_flows, factor)
         else:
@@ -85,6 +87,12 @@ def _parts(scene: Scene) -> dict[str, Any]:
     return {
         "scene": scene,
         "map": drawn("Map of the states, with walls and jumps", draw_map),
+        "pieces": [
+            drawn("The pieces and their orbits", pieces.draw_pieces),
+            drawn("What each action does to the pieces", pieces.draw_move_panels),
+        ]
+        if scene.has_pieces
+        else [],
         "distances": drawn(f"Heat map of the distances between the {scene.noun}s", distances.draw_distances),
         "factors": [factor_figures(factor) for factor in range(len(scene.members))[:MOST_FACTORS]],
         "matrices": drawn(f"Matrices of the {scene.noun}s", matrices.draw_matrix_panels),

@@ -18,6 +18,7 @@ from PIL import Image
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
 from symfactor.dynamics.chart import Kind
+from symfactor.report.board import board_data, board_of, move_data
 from symfactor.report.figures.observations import spelt
 from symfactor.report.orbits import clearest_plane, distinct_points, exact_orbit
 from symfactor.report.pictures import mosaic
@@ -54,6 +55,8 @@ class Block:
 def player_data(scene: Scene) -> dict[str, Any]:
     """The JSON that assets/player.js reads."""
     offered = scene.some_actions(MOST_ACTIONS)
+    if scene.has_pieces:
+        return _on_a_board(scene, offered)
     walk = walk_of(scene, scene.chart, offered) if scene.chart else None
     blocks = (
         [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else _blocks(scene, offered)
@@ -79,8 +82,29 @@ def player_data(scene: Scene) -> dict[str, Any]:
         "states": [",".join(map(str, state)) for state in states],
         "sheet": sheet and sheet | {"aspect": scene.painter.aspect},
         "numbers": _numbers(scene, latents[: len(states)]),
+        "board": None,
         "map": whereabouts(scene, walk) if walk and scene.structure.factors else None,
         "caption": _caption(scene, offered, blocks, len(states), walk),
+    }
+
+
+def _on_a_board(scene: Scene, offered: list[int]) -> dict[str, Any]:
+    """Pieces need no stored states: the page applies the matrices itself, and paints each site from its value."""
+    board, units = scene.once(board_of), _units(scene)
+    buttons = {at: [{"name": scene.name(at), **move_data(board, at, units)}] for at in offered}
+    small = [index for index in range(len(scene.members)) if not scene.is_giant(index)]
+    caption = (
+        "The matrices move the latent, and the picture is painted piece by piece, so it follows any number of presses."
+    )
+    return {
+        "start": (scene.start / units).tolist(),
+        "board": board_data(board),
+        "rows": _rows(scene, buttons, [Block(scene.blocks[index], [], scene.orbit(index)) for index in small], units),
+        "states": [],
+        "sheet": _sheet(board.pictures, is_exact=True) | {"aspect": scene.painter.aspect},
+        "numbers": [],
+        "map": None,
+        "caption": f"{caption} {abridged(len(offered), len(scene.labels), scene.noun)}".strip(),
     }
 
 
@@ -181,7 +205,7 @@ def _rows(
     for index, (factor, members) in enumerate(zip(structure.factors, scene.members, strict=True)):
         # The parts show the factor's dimensions, and it shows only those that they leave.
         own = [dim for dim in factor.dims if not any(dim in part.dims for part in factor.parts)]
-        rows.append(row(group_name(factor), meaning(factor), index, members, own))
+        rows.append(row(_name(scene, index), meaning(factor), index, members, own))
         rows += [row(part.name, in_words(part), index, [], part.dims) | {"part": True} for part in factor.parts]
     placed = {dim for factor in structure.factors for dim in factor.dims} | set(structure.static_dims)
     rows.append(row(overview.OTHER_ACTIONS, "", None, scene.others, []))
@@ -189,6 +213,12 @@ def _rows(
     rows.append(row(overview.IDENTITY, "", None, scene.identities, []))
     rows.append(row(overview.STATIC, "the layer" if scene.chart else "", None, [], list(structure.static_dims)))
     return [row for row in rows if row["buttons"] or row["dims"]]
+
+
+def _name(scene: Scene, index: int) -> str:
+    """An order of twenty digits is no name for a row."""
+    factor = scene.structure.factors[index]
+    return "pieces" if scene.is_giant(index) and not factor.group else group_name(factor)
 
 
 def _dial(blocks: list[Block], dims: list[int], units: np.ndarray) -> dict[str, Any] | None:
@@ -211,12 +241,12 @@ def _dial(blocks: list[Block], dims: list[int], units: np.ndarray) -> dict[str, 
     }
 
 
-def _sheet(pictures: np.ndarray, bars: bool) -> dict[str, Any]:
+def _sheet(pictures: np.ndarray, is_exact: bool) -> dict[str, Any]:
     """The first `count` pictures (N, height, width, 3) as one image in rows of `across`, within `SHEET_BYTES`."""
     height, width = pictures.shape[1:3]
     # Drawings are sharper and smaller as PNG, and photographs much smaller as JPEG.
     flat = (pictures[0, 1:] == pictures[0, :-1]).sum() > 0.7 * pictures[0].size
-    lossless = bars or flat or height * width <= 32 * 32
+    lossless = is_exact or flat or height * width <= 32 * 32
     if not lossless and (height % 8 or width % 8):
         # JPEG works on squares of 8 pixels, and one across two pictures would blur them together.
         pictures = np.pad(pictures, ((0, 0), (0, -height % 8), (0, -width % 8), (0, 0)), "edge")

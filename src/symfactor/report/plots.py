@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, predictions
+from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
 from symfactor.report.figures.map import draw_map
 from symfactor.report.scene import MOST_FACTORS, Scene
 
@@ -16,6 +16,16 @@ from symfactor.report.scene import MOST_FACTORS, Scene
 def plot_map(model: Model) -> Figure:
     """The lattice of a group with exceptions, with its walls, jumps, and terminal and unvisited cells."""
     return draw_map(Scene(model))
+
+
+def plot_pieces(model: Model) -> Figure:
+    """The sites of a world of pieces, with the piece and the orbit of each."""
+    return pieces.draw_pieces(Scene(model))
+
+
+def plot_moves(model: Model) -> Figure:
+    """Where each action takes the pieces, and which it changes in place."""
+    return pieces.draw_moves(Scene(model))
 
 
 def plot_distances(model: Model) -> Figure:

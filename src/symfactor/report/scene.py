@@ -11,7 +11,7 @@ import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
-from symfactor.dynamics import FiniteDynamics, LieDynamics
+from symfactor.dynamics import FiniteDynamics, LieDynamics, PieceDynamics
 from symfactor.model import Model
 from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
 from symfactor.report.pictures import Painter
@@ -19,7 +19,7 @@ from symfactor.structure import Label, Part
 from symfactor.words.text import number, on_two_lines, shown
 
 MOST_FACTORS = 8
-MOST_STATES = 6000
+MOST_STATES, MOST_DRAWN = 6000, 120
 # The values that one figure may encode or decode.
 VALUE_BUDGET = 6_000_000
 # The numbers that all orbits together may hold, in their points and tables.
@@ -56,6 +56,7 @@ class Scene:
         self.others = self.positions(self.structure.exceptions.other_actions)
         self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
         self.chart = model.dynamics.chart if isinstance(model.dynamics, FiniteDynamics) else None
+        self.has_pieces = isinstance(model.dynamics, PieceDynamics)
         self.noun = "column" if model.continuous else "action"
         self._orbits: dict[tuple[int, ...], Orbit] = {}
         self._derived: dict[Callable[..., Any], Any] = {}
@@ -65,6 +66,10 @@ class Scene:
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return self._derived[derive]
+
+    def is_giant(self, factor: int) -> bool:
+        """Whether it moves pieces through so many states that no drawing of a few would say anything."""
+        return self.has_pieces and not 0 < (self.structure.factors[factor].states or 0) <= MOST_DRAWN
 
     def positions(self, labels: Sequence[Label]) -> list[int]:
         return [self._position_of[label] for label in labels]

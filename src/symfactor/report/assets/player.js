@@ -4,7 +4,8 @@
   const data = JSON.parse(document.getElementById("player-data").textContent);
   const find = (selector) => document.querySelector(`#player ${selector}`);
   const pictureOf = new Map(data.states.map((key, index) => [key, index]));
-  const history = [{ state: data.blocks.map(() => 0) }];
+  const board = data.board && makeBoard(data.board, data.start);
+  const history = [{ state: board?.start ?? data.blocks.map(() => 0) }];
   const canvas = find("canvas");
   const minimap = find(".minimap");
   const sheet = new Image();
@@ -21,6 +22,7 @@
   }
 
   function latentOf(state) {
+    if (board) return state.latent;
     const latent = [...data.start];
     data.blocks.forEach((block, index) => block.dims.forEach((dim, k) => (latent[dim] = block.points[state[index]][k])));
     return latent;
@@ -28,6 +30,7 @@
 
   // The state after a button, or null where its table ends.
   function after(state, button) {
+    if (board) return board.after(state, button);
     const next = state.map((point, index) => (index === button.block ? button.targets[point] : point));
     return next.includes(-1) ? null : next;
   }
@@ -72,7 +75,8 @@
     minimap.style.setProperty("--aspect", Math.max(0.5, data.map.view[0] / data.map.view[1]));
   }
 
-  function showPicture(index) {
+  function showPicture(state) {
+    const index = board ? 0 : pictureOf.get(state.join());
     find(".picture p").hidden = index !== undefined;
     find(data.sheet ? ".numbers" : ".picture output").textContent = data.numbers[index] ?? "";
     if (!data.sheet) return;
@@ -80,6 +84,7 @@
     const context = canvas.getContext("2d");
     context.clearRect(0, 0, ...size);
     if (index === undefined || !sheet.complete) return;
+    if (board) return sheet.src && board.paint(context, state, sheet, data.sheet);
     context.drawImage(sheet, pitch[0] * (index % across), pitch[1] * Math.floor(index / across), ...size, 0, 0, ...size);
   }
 
@@ -127,7 +132,7 @@
       buttons.forEach((control, k) => {
         const next = after(state, row.buttons[k]);
         control.disabled = !next;
-        control.classList.toggle("unpictured", !next || !pictureOf.has(next.join()));
+        control.classList.toggle("unpictured", !board && (!next || !pictureOf.has(next.join())));
         control.classList.toggle("blocked", !!next && kindOf(state, row.buttons[k]) === BLOCKED);
       });
     }
@@ -136,7 +141,7 @@
       ? `${opening}: “${step.button.name}” ${outcome(step, moved)}`
       : "The start: a logged observation, encoded and decoded.";
     find(".undo").disabled = find(".reset").disabled = history.length === 1;
-    showPicture(pictureOf.get(state.join()));
+    showPicture(state);
     if (data.map) showPosition(state);
   }
 
@@ -151,7 +156,7 @@
   find(".picture output").hidden = !!data.sheet;
   if (data.sheet) {
     [canvas.width, canvas.height] = data.sheet.size;
-    sheet.onload = () => showPicture(pictureOf.get(history.at(-1).state.join()));
+    sheet.onload = () => showPicture(history.at(-1).state);
     sheet.src = data.sheet.source;
   }
   if (minimap) buildMinimap();
