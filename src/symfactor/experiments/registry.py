@@ -15,6 +15,7 @@ SUITES = {
     "generalisation": "generalisation:SUITE",
     "weights": "weights:SUITE",
     "exceptions": "exceptions:SUITE",
+    "puzzles": "puzzles:SUITE",
     "continuous": "continuous:SUITE",
     "speed": "speed:SUITE",
 }

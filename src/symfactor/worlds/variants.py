@@ -12,6 +12,7 @@ from symfactor.worlds.components import arrangements
 from symfactor.worlds.finite import Edges, FiniteWorld
 from symfactor.worlds.flaws import flawed
 from symfactor.worlds.large import SampledWorld
+from symfactor.worlds.puzzles import PuzzleWorld
 from symfactor.worlds.recording import Noise
 
 AnyWorld = TypeVar("AnyWorld", bound=World)
@@ -91,7 +92,7 @@ def anonymous(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
 
 def noisy(world: AnyWorld, sigma: float, seed: int = 0, *, rounded: bool = False) -> AnyWorld:
     """Gaussian sensor noise: `sigma` on [0, 1] for pixels. Images keep their 0…255 units, as unclipped floats."""
-    if not isinstance(world, FiniteWorld | SampledWorld):
+    if not isinstance(world, FiniteWorld | SampledWorld | PuzzleWorld):
         raise InputError(f"{world.name} has no variant with sensor noise.")
     if not (math.isfinite(sigma) and sigma >= 0):
         raise InputError(f"The noise must be a number from 0 up, not {sigma}.")

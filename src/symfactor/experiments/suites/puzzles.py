@@ -1,0 +1,83 @@
+"""Is a puzzle's group found from one walk, and do the model's plans solve scrambles that it has never seen?"""
+
+import time
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from symfactor.errors import PlanWarning
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.judging import verdicts
+from symfactor.experiments.learners import fit_recipe
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS
+from symfactor.model import Model
+from symfactor.worlds.puzzles import PuzzleWorld
+
+WORLDS = (
+    "cube-2x2",
+    "lights-out",
+    "cube-2x2-pictures",
+    "cube-3x3",
+    "cube-3x3-pictures",
+    "cube-two-faces",
+    "cube-half-turns",
+    "cube-and-dial",
+    "tokens",
+)
+SCRAMBLES, SCRAMBLE_STEPS = 8, 1000
+
+
+def jobs(choices: Choices) -> Iterator[Job]:
+    for world in choices.worlds_among(WORLDS, WORLDS[:2]):
+        for seed in choices.seeds_or(3):
+            settings = {"device": choices.device, "recipe": choices.recipe}
+            yield Job(f"{__name__}:run", world, OURS, seed, "one walk", settings=settings)
+
+
+def run(job: Job, world: PuzzleWorld) -> Measures:
+    start = time.process_time()
+    model, title = fit_recipe(job, world)
+    values = {"fit_cpu_seconds": time.process_time() - start} | verdicts(
+        model, mistakes := world.truth.differences(model.structure)
+    )
+    if model.structure.verdict == "verified":
+        values |= on_scrambles(model, world, job.seed)
+    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": mistakes})
+
+
+def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> dict[str, float | None]:
+    """Each scramble is predicted from the solved state, and then its plan is carried out in the world."""
+    lengths, seconds, is_exact, is_solved, solved = [], [], True, True, world.render(world.solved[None])
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.simplefilter("always", PlanWarning)
+        for number in range(SCRAMBLES):
+            actions, states = world.walk(SCRAMBLE_STEPS + number % 2, (seed + 1) * SCRAMBLE_STEPS + number)
+            scrambled = world.render(states[-1:])
+            is_exact &= np.allclose(model.encode(model.predict(solved, [actions])), model.encode(scrambled))
+            start = time.process_time()
+            plan = model.plan(scrambled, solved)
+            seconds.append(time.process_time() - start)
+            lengths.append(len(plan))
+            is_solved &= np.array_equal(world.after(states[-1], plan), world.solved)
+    return {
+        "predictions_exact": is_exact,
+        "all_solved": is_solved,
+        "all_known_shortest": not any(doubt.category is PlanWarning for doubt in doubts),
+        "mean_plan": float(np.mean(lengths)),
+        "longest_plan": max(lengths),
+        "slowest_plan_cpu_seconds": max(seconds),
+    }
+
+
+SUITE = Suite(
+    jobs,
+    [
+        Table(
+            "Puzzles from one random walk",
+            ["fit_cpu_seconds", "mean_plan", "longest_plan", "slowest_plan_cpu_seconds"],
+            counts=["verified", "verified_and_wrong", "predictions_exact", "all_solved", "all_known_shortest"],
+        )
+    ],
+)
