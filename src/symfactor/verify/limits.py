@@ -20,6 +20,8 @@ IDLE_STEP = (0.6, 1.25)
 """How much an identity action may change a frame, over what fresh noise does."""
 LEAST_TRANSITIONS, LEAST_POINTS, LEAST_IDLE_POINTS = 3, 4, 12
 """For each action. The points are those of a factor in which one step gives all the others."""
+STRANGE_FRAME = 12.0
+"""For pieces: how far a frame's error may pass the median, in distances from that to the ninth decile."""
 
 # A group with exceptions.
 MOST_LISTED = 0.6

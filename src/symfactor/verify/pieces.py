@@ -10,9 +10,12 @@ from symfactor.algebra.puzzles.colourings import Colourings, UndecidedError
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.discovery.from_table import ask_for_more
 from symfactor.dynamics.pieces import PieceDynamics
+from symfactor.problem.noise import ROUNDING
+from symfactor.record import Contradiction
 from symfactor.structure import Factor, quoted
 from symfactor.verify import limits
 from symfactor.verify.findings import Findings
+from symfactor.verify.rows import EXAMPLES
 from symfactor.verify.trial import Trial
 
 MOST_CLUSTERS = 6
@@ -28,6 +31,7 @@ def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> N
     is_tested = np.bincount(problem.test.actions, minlength=len(labels)) > 0
     if not problem.is_table and not is_tested.all():
         findings.doubts.append(ask_for_more(labels, np.flatnonzero(~is_tested).tolist(), "has too few to hold any out"))
+    _check_frames(findings, trial)
     latent = trial.encode(problem.train.frames(slice(1)))[0]
     for factor in trial.candidate.claims.factors:
         if factor.order is None:
@@ -41,6 +45,21 @@ def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> N
                 f"{quoted(factor.actions)} may be several factors that move the same pieces, and this model does not "
                 "separate them."
             )
+
+
+def _check_frames(findings: Findings, trial: Trial) -> None:
+    """Any frame is read as some pieces. One that is drawn far worse than the rest shows none, and excuses no row."""
+    graph = trial.graph
+    errors = np.concatenate([np.square(trial.leftover(frames)).sum(1) for frames in graph.frame_chunks()])
+    usual, high = np.quantile(errors, [0.5, 0.9])
+    is_strange = errors > usual + limits.STRANGE_FRAME * (high - usual) + ROUNDING**2
+    rows = graph.rows[is_strange[graph.sources] | is_strange[graph.targets]].tolist()
+    if findings.fails("transitions with a frame that shows no known pieces", len(rows), 0):
+        message = (
+            f"In {len(rows):,} of {len(graph.rows):,} different transitions (rows {quoted(rows[:EXAMPLES])}), an "
+            "observation shows something that no other does, such as a piece that does not exist."
+        )
+        findings.protest(Contradiction(message, rows[:EXAMPLES]))
 
 
 def _may_split(factor: Factor, moves: np.ndarray, colouring: np.ndarray) -> bool:

@@ -30,7 +30,10 @@ def may_hold_pieces(graph: FrameGraph) -> bool:
         edges = own[:: math.ceil(len(own) / rows)]
         table = columns_of(graph, np.concatenate([graph.sources[edges], graph.targets[edges]]))
         centred = unit_size(table)
-        has_jumped = np.abs(np.subtract(*np.split(centred, 2, axis=1))).max(1) > JUMP * np.ptp(centred, axis=1)
+        steps = np.abs(np.subtract(*np.split(centred, 2, axis=1)))
+        has_jumped = steps.max(1) > JUMP * np.ptp(centred, axis=1)
+        # Without noise, any change is clear.
+        has_jumped |= steps.any(1) & (np.count_nonzero(steps, axis=1) < len(edges) / 3)
         if not (variances := centred.var(1) * has_jumped).any():
             continue
         changed = np.argsort(-variances)[: (variances > variances.max() / 4).sum()]

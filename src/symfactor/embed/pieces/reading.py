@@ -1,6 +1,6 @@
 """The best of a few ways to read a log as pieces on sites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +8,13 @@ import numpy as np
 from symfactor.algebra.permutations import components
 from symfactor.data.frames import FrameGraph
 from symfactor.embed.pieces.glimpse import columns_of, may_hold_pieces
+from symfactor.embed.pieces.joining import coarser
 from symfactor.embed.pieces.looks import Backdrop, Drawn
 from symfactor.embed.pieces.matching import MOST_BROKEN, match
 from symfactor.embed.pieces.sites import (
-    MOST_MARKS,
     SAMPLE,
     Site,
     exact_sites,
-    finest_only,
-    joined,
     noisy_sites,
 )
 from symfactor.embed.pieces.units import guess_units
@@ -87,7 +85,7 @@ def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: boo
     blank, has_pieces = whole, False
     for members in (np.flatnonzero(sets == number) for number in np.unique(sets)):
         best = None
-        for option in _coarser([sites[member] for member in members], changes[:, members]):
+        for option in coarser([sites[member] for member in members], changes[:, members]):
             option = option if is_exact else [site if site in sites else _read_again(site, table) for site in option]
             if (matching := match(option, graph)) is None:
                 continue
@@ -122,54 +120,3 @@ def _changes(sites: Sequence[Site], graph: FrameGraph) -> np.ndarray:
     differs = values[graph.sources] != values[graph.targets]
     rates = np.array([differs[edges].sum(0) / max(1, len(edges)) for edges in graph.by_action()])
     return rates > OFTEN * rates.max(0)
-
-
-def _coarser(sites: list[Site], changes: np.ndarray) -> Iterator[list[Site]]:
-    """The sites as they are, and then joined more and more.
-
-    The regions that a pointer sweeps, or the strokes of a digit, are only parts of a site.
-    """
-    count = 0
-    for option in _options(sites, changes):
-        if len(option) not in (0, count) and sum(site.size for site in option) <= MOST_MARKS:
-            yield option
-        count = len(option)
-
-
-def _options(sites: list[Site], changes: np.ndarray) -> Iterator[list[Site]]:
-    yield sites
-    yield _fused(sites, changes)
-    yield _cells(sites, changes)
-    yield [*filter(None, [joined(sites)])]
-
-
-def _fused(sites: list[Site], changes: np.ndarray) -> list[Site]:
-    """Sites joined where they have hardly more values together than each has alone, as a colour's channels do."""
-    fused: dict[bytes, list[Site]] = {}
-    for site, own in zip(sites, changes.T, strict=True):
-        alike = fused.setdefault(own.tobytes(), [])
-        for other in list(alike):
-            together = np.count_nonzero(np.bincount(site.values * other.size + other.values))
-            if 3 < together < site.size + other.size and (both := joined([site, other])):
-                alike.remove(other)
-                site = both
-        alike.append(site)
-    return finest_only([site for alike in fused.values() for site in alike])
-
-
-def _cells(sites: list[Site], changes: np.ndarray) -> list[Site]:
-    """Sites joined where the same actions change them."""
-    cells, left = [], list(range(len(sites)))
-    while left:
-        seed = max(left, key=lambda number: changes[:, number].sum())
-        same = [number for number in left if (changes[:, number] == changes[:, seed]).all()]
-        if cell := joined([sites[number] for number in same]):
-            # A rare value may never have been seen to change by some of its actions.
-            for number in [
-                other for other in left if other not in same and (changes[:, other] <= changes[:, seed]).all()
-            ]:
-                if (more := joined([cell, sites[number]])) and more.size <= cell.size + 1:
-                    cell, same = more, [*same, number]
-        cells += [cell] if cell else [sites[number] for number in same]
-        left = [number for number in left if number not in same]
-    return finest_only(cells)

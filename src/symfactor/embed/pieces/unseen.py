@@ -29,6 +29,8 @@ class Orbit:
 
 
 def settle(sites: Sequence[Drawn], matching: Matching, backdrop: Backdrop) -> list[Orbit]:
+    if shared := _changed_alike(sites, matching):
+        return [shared]
     site_of, orbits = np.arange(len(sites)).repeat([len(site.looks) for site in sites]), []
     for members, targets in orbit_tables(matching.sites):
         own, marks = [sites[member] for member in members], np.flatnonzero(np.isin(site_of, members))
@@ -44,17 +46,33 @@ def settle(sites: Sequence[Drawn], matching: Matching, backdrop: Backdrop) -> li
     return orbits
 
 
+def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Orbit | None:
+    """Columns that say where each piece is: they stay, and an action does the same to a value in any of them."""
+    stay = np.arange(len(sites))
+    if len(sites) < 3 or (matching.sites != stay).any() or any(site.noise or site.looks.shape[1] > 1 for site in sites):
+        return None
+    palette, numbers = np.unique(np.concatenate([site.looks for site in sites]).ravel(), return_inverse=True)
+    table, (actions, marks) = (
+        np.full((len(matching.marks), len(palette)), UNKNOWN),
+        np.nonzero(matching.marks != UNKNOWN),
+    )
+    table[actions, numbers[marks]] = images = numbers[matching.marks[actions, marks]]
+    if (table[actions, numbers[marks]] != images).any() or (np.sort(table) != np.arange(len(palette))).any():
+        return None
+    looks = palette[:, None]
+    whole = [Drawn(site.columns, np.searchsorted(palette, site.looks[site.values, 0]), looks, 0.0) for site in sites]
+    return Orbit(
+        whole, (table[:, None] + len(palette) * stay[:, None]).reshape(len(table), -1), np.zeros(len(table), bool)
+    )
+
+
 def _moved(sites: list[Drawn], targets: np.ndarray, colours: list[np.ndarray], backdrop: Backdrop) -> Orbit:
     """No piece ever came back to a site as another value. So each has a colour, which it keeps wherever it goes."""
     while any([_borrow(taker, sites, colours, backdrop) for taker in range(len(sites))]):  # noqa: C419
         pass
     palette = colours[0].tolist() + np.setdiff1d(np.concatenate(colours), colours[0]).tolist()
-    recoloured = []
-    for site, own in zip(sites, colours, strict=True):
-        numbers = np.array([palette.index(colour) for colour in own])
-        looks = np.tile(site.looks.mean(0), (len(palette), 1))
-        looks[numbers] = site.looks
-        recoloured.append(Drawn(site.columns, numbers[site.values], looks, site.noise))
+    numbers = [np.array([palette.index(colour) for colour in own]) for own in colours]
+    recoloured = [_renumbered(site, own, len(palette)) for site, own in zip(sites, numbers, strict=True)]
     moves = (targets[:, :, None] * len(palette) + np.arange(len(palette))).reshape(len(targets), -1)
     return Orbit(recoloured, moves, np.zeros(len(targets), bool), min(map(len, colours)) == len(palette))
 
@@ -85,8 +103,21 @@ def _changed(sites: list[Drawn], targets: np.ndarray, table: np.ndarray, places:
         table = np.where(((kept == seen) & (seen >= LEAST_RESTING))[:, places], marks, table)
     if (table == UNKNOWN).any():
         table = complete(table, np.random.default_rng(0), work=COMPLETION_WORK)
-    is_open = ((table == UNKNOWN) | (places[table] != targets[:, places])).any(1)
-    for row, goals in zip(table, targets, strict=True):
+    table = np.where(places[table] == targets[:, places], table, UNKNOWN)
+    # The best guess must still be a permutation, so every site gets as many values as any has.
+    size = max(len(site.looks) for site in sites)
+    padded = places * size + marks - starts[places]
+    moves = np.full((len(table), len(sites) * size), UNKNOWN)
+    moves[:, padded] = np.where(table == UNKNOWN, UNKNOWN, padded[table])
+    is_open = (moves == UNKNOWN).any(1)
+    for row, goals in zip(moves, targets, strict=True):
         gaps = np.flatnonzero(row == UNKNOWN)
-        row[gaps[np.argsort(goals[places[gaps]], kind="stable")]] = np.setdiff1d(marks, row)
-    return Orbit(sites, table, is_open)
+        row[gaps[np.argsort(goals[gaps // size], kind="stable")]] = np.setdiff1d(np.arange(len(row)), row)
+    return Orbit([_renumbered(site, np.arange(len(site.looks)), size) for site in sites], moves, is_open)
+
+
+def _renumbered(site: Drawn, numbers: np.ndarray, size: int) -> Drawn:
+    """With these `numbers` for its values, of `size` in all. The others look like nothing that it shows."""
+    looks = np.tile(site.looks.min(0) - np.ptp(site.looks, axis=0), (size, 1))
+    looks[numbers] = site.looks
+    return Drawn(site.columns, numbers[site.values], looks, site.noise)
