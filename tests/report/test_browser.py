@@ -9,6 +9,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from report import mazes, toys
 
+import symfactor
+from symfactor import worlds
 from symfactor.report import render_report
 from symfactor.report.figures.map import TERMINAL
 from symfactor.report.scene import FACTOR_COLOURS, NO_FACTOR_COLOUR, Scene
@@ -228,3 +230,16 @@ def test_a_phone_can_read_and_press_everything(show, make):
     for words, colour, size, x, y in texts:
         dark, light = sorted(luminance(some) for some in (colour, behind.getpixel((x, y))))
         assert size >= 10 and (light + 0.05) / (dark + 0.05) >= 4.5, words
+
+
+@pytest.mark.parametrize(("name", "rows"), [("cube-2x2-pictures", 300), ("cube-and-dial", 500)])
+def test_the_player_paints_any_state_of_a_puzzle(show, name, rows):
+    model = symfactor.fit(worlds.make(name, count=rows).transitions())
+    page, pressed = show(model), np.random.default_rng(0).choice(model.actions, 25).tolist()
+    press(page, *pressed)
+    assert picture_error(page, model, pressed) < 0.01 < picture_error(page, model, pressed[:-1])
+    assert page.locator(".row.moved b").all_inner_texts() == ["C5" if "dial" in pressed[-1] else "pieces"]
+    press(page, "Undo")
+    assert picture_error(page, model, pressed[:-1]) < 0.01
+    assert "an orbit of 7 pieces of 3 sites" in page.locator("#pieces").text_content()
+    assert page.locator(".missing").count() == 0

@@ -50,4 +50,6 @@ def _shows_again(seed: np.ndarray, after: np.ndarray) -> bool:
     values = np.unique(before, return_inverse=True)[1]
     if values.max() > len(before) / 2:
         values = np.digitize(before, np.linspace(before.min(), before.max(), BINS + 1)[1:-1])
-    return bool(1 - shares_explained(values, after).max() <= MOST_UNEXPLAINED * np.square(moved - before).sum())
+    # Many values in few rows explain much by chance.
+    left = (1 - shares_explained(values, after).max()) * len(values) / max(1, len(values) - len(set(values.tolist())))
+    return bool(left <= MOST_UNEXPLAINED * np.square(moved - before).sum())

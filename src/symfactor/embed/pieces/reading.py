@@ -40,13 +40,19 @@ class Reading:
     is_broken: np.ndarray
 
     @property
+    def has_pieces(self) -> bool:
+        """Whether an action that is pinned down moves or changes several sites at once."""
+        sites = [Site(site.columns, site.values) for orbit in self.orbits for site in orbit.sites]
+        return bool((_changes(sites, self.graph).sum(1) > 1)[~self.is_open].any())
+
+    @property
     def faults(self) -> tuple[int, int]:
         """Sorts readings, the best first."""
         return int(self.is_open.sum() + sum(not orbit.is_drawn for orbit in self.orbits)), int(self.is_broken.sum())
 
 
 def read_pieces(graph: FrameGraph) -> Reading | None:
-    """None unless some action is seen to move or change several sites at once."""
+    """None where the actions do not permute the values of any sites."""
     if not may_hold_pieces(graph):
         return None
     table, best = columns_of(graph, slice(None)), None
@@ -82,7 +88,7 @@ def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: boo
     actions, changed = np.nonzero(changes)
     sets = components(len(sites) + len(changes), changed, len(sites) + actions)[: len(sites)]
     whole = Reading(graph, usual, [], np.zeros(len(changes), bool), np.zeros(len(graph.rows), bool))
-    blank, has_pieces = whole, False
+    blank = whole
     for members in (np.flatnonzero(sets == number) for number in np.unique(sets)):
         best = None
         for option in coarser([sites[member] for member in members], changes[:, members]):
@@ -99,12 +105,10 @@ def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: boo
                 break
         if best is None:
             return None
-        kept = [Site(site.columns, site.values) for orbit in best.orbits for site in orbit.sites]
-        has_pieces |= bool((_changes(kept, graph).sum(1) > 1)[~best.is_open].any())
         whole = Reading(
             graph, usual, whole.orbits + best.orbits, whole.is_open | best.is_open, whole.is_broken | best.is_broken
         )
-    return whole if has_pieces and whole.is_broken.mean() <= MOST_BROKEN else None
+    return whole if whole.is_broken.mean() <= MOST_BROKEN else None
 
 
 def _read_again(site: Site, table: np.ndarray) -> Site:

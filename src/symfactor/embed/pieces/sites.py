@@ -12,7 +12,7 @@ from symfactor.embed.pieces.values import exact_values, noisy_values
 MOST_MARKS, MOST_NOISY_SITES = 2400, 400
 SAMPLE = 500
 """Frames that are enough to tell which columns vary together."""
-MISREAD = 0.02
+MISREAD, MOSTLY = 0.02, 0.5
 BEYOND_CHANCE = 36
 """Six standard errors, squared."""
 FAINT, FLEETING = 6.0, 0.25
@@ -68,7 +68,7 @@ def noisy_sites(table: np.ndarray, units: np.ndarray, ends: np.ndarray) -> list[
         columns.is_free[own] = False
         if failures == MOST_FAILURES or len(sites) > MOST_NOISY_SITES:
             break
-    return finest_only(sites) if 0 < len(sites) <= MOST_NOISY_SITES else None
+    return columns.swept(finest_only(sites)) if 0 < len(sites) <= MOST_NOISY_SITES else None
 
 
 class _NoisyColumns:
@@ -101,6 +101,14 @@ class _NoisyColumns:
                 values = site.values if found is None or found.max() + 1 < site.size else found
                 return Site(np.union1d(more, np.flatnonzero(fits)), values)
             site = Site(more, found)
+
+    def swept(self, sites: list[Site]) -> list[Site]:
+        """With the columns that were left out, each at the site that explains most of it, if any does."""
+        left = np.setdiff1d(np.arange(len(self.table)), np.concatenate([site.columns for site in sites]))
+        scaled = self.scaled[left]
+        shares = np.array([shares_explained(site.values[self.some], scaled) for site in sites])
+        owners = np.where(shares.max(0) > MOSTLY, shares.argmax(0), -1)
+        return [Site(np.union1d(site.columns, left[owners == k]), site.values) for k, site in enumerate(sites)]
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         """(D,) the sum over each column's unit."""

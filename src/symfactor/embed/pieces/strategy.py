@@ -36,7 +36,7 @@ def pieces_if_any(problem: Problem) -> Iterator[PiecesOnSites]:
     if reading and reading.is_broken.any():
         # A frame of such a row may show values that no site has. The judge will find the rows again.
         reading = read_pieces(graph.subgraph(np.flatnonzero(~reading.is_broken))) or reading
-    if reading:
+    if reading and reading.has_pieces:
         yield PiecesOnSites(_as_embedding(reading))
 
 

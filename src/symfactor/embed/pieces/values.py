@@ -11,6 +11,8 @@ FRAMES_A_VALUE = 4
 SEPARATION = 6.0
 """Standard deviations between any two noisy values. The halves of one cloud lie about three apart."""
 MOST_COLUMNS, COMPONENTS = 400, 16
+MOST_LEVELS = 24
+"""More different numbers than these in one column are taken for noise."""
 SAMPLE, PATIENCE = 512, 10
 
 Splitter = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -32,7 +34,7 @@ def noisy_values(table: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
     """(F,) the most clusters of the frames (D, F) in these columns that all stand clearly apart, if any do."""
     if len(columns) > MOST_COLUMNS:
         columns = np.random.default_rng(0).choice(columns, MOST_COLUMNS, replace=False)
-    points = _leading(table[columns].T.astype(np.float64))
+    points = _leading(_dithered(table[columns].T))
     some = points[:: len(points) // SAMPLE + 1]
     most = min(MOST_NOISY_VALUES, len(some) // FRAMES_A_VALUE)
     centres = _split(some, some.mean(0, keepdims=True), _halve_the_widest, most, PATIENCE)
@@ -101,6 +103,13 @@ def _stand_apart(points: np.ndarray, values: np.ndarray, centres: np.ndarray) ->
     return bool(
         (gaps > needed * _means(np.square(along - along[np.arange(len(values)), values, None]), values) / gaps).all()
     )
+
+
+def _dithered(points: np.ndarray) -> np.ndarray:
+    """A camera rounds its noise to whole levels, each of which would be a cluster without any spread."""
+    gaps = np.diff(np.unique(points[:, 0].astype(np.float64)))
+    step = 1.0 if points.dtype.kind in "iu" else gaps.min() if len(gaps) > MOST_LEVELS else 0.0
+    return points + step * np.random.default_rng(0).uniform(-0.5, 0.5, points.shape)
 
 
 def _leading(points: np.ndarray) -> np.ndarray:

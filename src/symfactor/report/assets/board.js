@@ -13,8 +13,9 @@ function makeBoard({ sizes, marks, runs }, start) {
     // Picture k of the sheet shows every site at its value k.
     paint(context, state, sheet, { size, pitch, across, count }) {
       looks ??= [...Array(count).keys()].map((k) => {
-        context.drawImage(sheet, pitch[0] * (k % across), pitch[1] * Math.floor(k / across), ...size, 0, 0, ...size);
-        return context.getImageData(0, 0, ...size).data;
+        const copy = new OffscreenCanvas(...size).getContext("2d");
+        copy.drawImage(sheet, pitch[0] * (k % across), pitch[1] * Math.floor(k / across), ...size, 0, 0, ...size);
+        return copy.getImageData(0, 0, ...size).data;
       });
       const values = [];
       for (const mark of state.marks) values[siteOf[mark]] = Math.min(valueOf[mark], count - 1);
