@@ -53,6 +53,10 @@ def test_a_dial_moved_by_several_shifts_stays_one_dial(size, shifts):
     assert (model.structure.verdict, groups(model)) == ("verified", [(f"C{size}", size)])
 
 
+def test_state_numbers_that_count_round_show_one_dial():
+    assert groups(fit(*walk(lambda state, shift: (state + shift) % 30, 0, (1, 5, 6), 1000))) == [("C30", 30)]
+
+
 def test_equally_good_splits_that_nothing_decides_leave_the_factor_whole():
     log = walk(lambda state, flips: state ^ flips, 0, [1, 2, 3], 200)
     model = fit(*log, lambda states: np.eye(4)[states])

@@ -100,6 +100,54 @@ def test_no_plan_leads_on_from_where_walks_end():
         model.plan([1, 1], [0, 0])
 
 
+def numbered(states):
+    return np.random.default_rng(0).permutation(128)[states @ [1, 8, 64][: states.shape[1]]]
+
+
+def test_floors_with_different_walls_share_their_outline():
+    floors = in_room(6, 6, SOLID), in_room(6, 6, {(1, 3), (2, 4), (4, 2), (3, 0), (4, 4)})
+
+    def step(state, action):
+        return (
+            (*floors[state[2]](state[:2], action), state[2])
+            if action < 4
+            else (*state[:2], state[2] ^ (state[:2] == (2, 2)))
+        )
+
+    log = walk(step, (0, 0, 0), range(5), 10_000)
+    assert has_coordinates(fit(*log, numbered), numbered(log[0]), log[0][:, :2], "ZZ")
+
+
+def test_a_key_that_is_picked_up_by_stepping_on_it_opens_the_same_map():
+    shut, open_ = (in_room(7, 5, {(3, y) for y in range(5) if y != door}) for door in (None, 2))
+
+    def step(state, action):
+        cell = (open_ if state[2] else shut)(state[:2], action)
+        return (*cell, state[2] | (cell == (1, 4)))
+
+    log = walk(step, (0, 0, 0), range(4), 20_000, episode=300)
+    assert has_coordinates(fit(*log, numbered), numbered(log[0]), log[0][:, :2], "ZZ")
+
+
+def test_pits_that_send_the_agent_back_leave_the_grid():
+    room, pits = in_room(6, 6), SOLID | {(1, 3), (2, 5), (4, 4), (5, 2)}
+    log = walk(lambda state, a: (0, 0) if room(state, a) in pits else room(state, a), (0, 0), range(4), 20_000)
+    assert has_coordinates(fit(*log), log[0], log[0], "ZZ")
+
+
+def test_the_tails_of_noise_on_two_columns_are_no_states():
+    log, rng = walk(in_room(6, 6, SOLID), (0, 0), range(4), 5000), np.random.default_rng(0)
+    model = fit(*log, lambda states: states + rng.normal(0, 0.09, states.shape))
+    assert has_coordinates(model, log[0], log[0], "ZZ")
+    assert model.structure.exceptions.jumps == 0
+
+
+@pytest.mark.parametrize("length", [4, 5, 7, 30])
+def test_a_corridor_is_one_axis(length):
+    model = fit(*walk(lambda cell, step: min(max(cell + step, 0), length - 1), 0, (-1, 1), 100 * length))
+    assert (model.structure.explained, groups(model)) == (True, [("Z", length)])
+
+
 def pictures(states, rng=None):
     """A sprite on a board of 8 × 8 cells. A third column turns it, and off the board it is not drawn."""
     frames = np.zeros((len(states), 9, 4, 9, 4), np.float32)
@@ -178,6 +226,16 @@ def test_random_worlds_are_mostly_solved_and_never_explained_wrongly(name):
         assert not model.structure.explained or mistakes(model, world) == []
         solved += model.structure.explained
     assert solved >= 10
+
+
+@pytest.mark.parametrize(
+    ("seed", "flaw"), [(202, "wall"), (210, "trap"), (214, "wall"), (215, "slips"), (229, "slips"), (278, "slips")]
+)
+def test_exceptions_do_not_hide_which_permutations_a_flawed_world_has(seed, flaw):
+    sound = worlds.random_world(seed, most_states=200)
+    structure = symfactor.fit(worlds.flawed(sound, flaw, seed).transitions()).structure
+    assert structure.explained or seed == 278
+    assert not structure.explained or sound.truth.differences(structure, sizes=False) == []
 
 
 @pytest.mark.parametrize("seed", range(1000, 1010))

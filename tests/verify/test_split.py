@@ -96,7 +96,7 @@ def test_a_noisy_wall_is_convicted_in_whichever_part_it_falls():
         model = symfactor.fit(Transitions(data.observations, data.actions, after))
         assert model.structure.verdict == "not-a-group"
         assert row in model.record.evidence.contradictions[0].rows
-        assert (model.structure.explained, model.structure.exceptions.blocked) == (True, 1)
+        assert model.structure.exceptions.blocked == model.structure.explained == (row in problem.train.rows)
 
 
 def test_a_log_that_is_no_group_keeps_every_row_for_its_model():

@@ -14,6 +14,8 @@ from symfactor.problem.noise import ROUNDING
 SAMPLE = 2500
 MOST_STATES = 30_000
 LEAST_BLURRED_STATES = 8
+LARGE, TAIL = 10, 1.4
+"""The frames of a group that show its spread, and how much further than those a stray frame may lie."""
 
 
 def clusterings(
@@ -25,12 +27,23 @@ def clusterings(
     """
     sample = features[rng.permutation(len(features))[:SAMPLE]].astype(np.float64)
     for groups, within, between in cuts_at_gaps(sample, most_noise):
-        states = _grow(features, group_means(sample, groups), min((within + between) / 2, 30 * within))
+        centres, reach = _without_strays(sample, groups)
+        states = _grow(features, centres, max(reach, min((within + between) / 2, 30 * within)))
         if states is not None:
             yield states, within, between / within
     may_blur = most_noise > ROUNDING and 4 * LEAST_BLURRED_STATES <= len(features) <= 8 * SAMPLE
     if may_blur and (states := _blurred(features, sample)) is not None:
         yield states, float(np.linalg.norm(features - group_means(features, states)[states], axis=1).max()), 1.0
+
+
+def _without_strays(sample: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centres of the groups (n,), and how far noise reaches from one. In few dimensions, that is many links."""
+    centres, is_large = group_means(sample, groups), np.bincount(groups) >= LARGE
+    if is_large.sum() < 2:
+        return centres, 0.0
+    spacing = np.sqrt(np.median(np.partition(square_distances(centres[is_large], centres[is_large]), 1)[:, 1]).clip(0))
+    reach = float(min(TAIL * np.linalg.norm(sample - centres[groups], axis=1).max(), spacing / 2))
+    return centres[is_large | (nearest(centres, centres[is_large])[1] > reach)], reach
 
 
 def _blurred(features: np.ndarray, sample: np.ndarray) -> np.ndarray | None:

@@ -10,7 +10,7 @@ from symfactor.problem.transition_table import TransitionTable
 from symfactor.record import Contradiction
 from symfactor.structure import Exceptions, quoted
 
-EXAMPLES = 3
+EXAMPLES, LEAST_PITS = 3, 4
 
 
 class Departing:
@@ -28,14 +28,18 @@ class Departing:
                 ~is_own & arrives & ((own_kinds[log.sources] == Kind.GROUP) | (chart.slips[log.actions, action] > 0))
             )
             is_near |= arrives & (own_kinds[log.sources] == Kind.GROUP)
+        # An other action with random outcomes hits on a move of the group now and then.
+        is_slip &= (kinds != Kind.OTHER) | (is_slip & (kinds != Kind.OTHER)).any()
         is_jump = np.where(is_own, kinds == Kind.JUMP, ~is_slip & (kinds != Kind.OTHER))
         self.is_random = bool((~is_own).any())
         self.blocked, self.slips = log.select(is_own & (kinds == Kind.BLOCKED)), log.select(is_slip)
         self.others = log.select((kinds == Kind.OTHER) & (log.sources != log.targets))
-        # Few bits say that a diagonal slides along a wall, or that a step off the map ends the walk, as a wall would.
-        is_fall = is_jump & chart.is_terminal[log.targets] & is_off_map[log.actions, log.sources]
+        # Few bits say that a diagonal slides along a wall, or that a pit ends the walk or sends it back to its start.
+        is_pit = is_jump & is_off_map[log.actions, log.sources]
+        is_fall = is_pit & chart.is_terminal[log.targets]
+        is_pit &= np.bincount(log.targets, is_pit, log.size)[log.targets] >= LEAST_PITS
         self.jumps, self.falls = log.select(is_jump), log.select(is_fall)
-        self.far_jumps = log.select(is_jump & ~is_near & ~is_fall)
+        self.far_jumps = log.select(is_jump & ~is_near & ~is_fall & ~is_pit)
         self.is_guessed = chart.is_guessed & ~np.isin(np.arange(log.size), self.falls.targets)
 
     def exceptions(self) -> Exceptions:
@@ -89,8 +93,8 @@ class Departing:
         column = 0
         for factor in self.claims.factors:
             own = np.isin(np.arange(len(self.log.labels)), [*map(self.log.labels.index, factor.actions)])
-            for block in factor.parts or [factor]:
-                if block.group == "Z" and not all(self.ends_seen(column, own)):
+            for group in [part.group for part in factor.parts] or [factor.group]:
+                if group == "Z" and not all(self.ends_seen(column, own)):
                     notes.append(
                         f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer."
                     )

@@ -37,6 +37,7 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     _check_description(findings, candidate, departing)
     _check_guesses(findings, departing)
     _check_forecasts(findings, candidate, chart)
+    _check_irreversible(findings, chart)
     _check_factors(findings, candidate, departing)
     _check_slips(findings, candidate, chart)
     check_parts(findings, candidate)
@@ -59,9 +60,12 @@ def _check_description(findings: Findings, candidate: Candidate, departing: Depa
     Any table has moves that undo each other, so those save half.
     """
     chart, everything = departing.chart, np.ones(len(departing.chart.moves), bool)
-    name_bits = math.log2(max(2, np.count_nonzero(chart.visits)))
+    name_bits = math.log2(max(2, int(np.count_nonzero(chart.visits))))
     loops, closing = _loops(chart, everything)
     saved, jumps = (loops + closing) / 2 * name_bits, _list_bits(departing.far_jumps.targets, name_bits / 2)
+    if len(departing.blocked.rows) == len(chart.moves) and len(departing.log.rows) == chart.moves.size and not jumps:
+        # A complete table in which each action stops once, as in a corridor, is too regular for that discount.
+        saved = (closing + len(departing.blocked.rows)) * name_bits * bool(closing)
     tables = sum(_table_bits(factor) for factor in candidate.claims.factors)
     is_other = (chart.kinds == Kind.OTHER) & (chart.moves != np.arange(len(chart.visits)))
     others = sum(_list_bits(row[own], 0) for row, own in zip(chart.moves, is_other, strict=True))
@@ -116,6 +120,16 @@ def _check_forecasts(findings: Findings, candidate: Candidate, chart: Chart) -> 
     findings.require("withheld moves not predicted", missed, limits.MOST_UNSEEN_MISSED, doubt)
 
 
+def _check_irreversible(findings: Findings, chart: Chart) -> None:
+    """True exceptions take two states to one. Many jumps that hardly do are the moves of another group."""
+    is_logged = (chart.sources == Source.LOGGED) & (chart.kinds != Kind.OTHER)
+    blocked, jumps = ((is_logged & (chart.kinds == kind)).sum() for kind in (Kind.BLOCKED, Kind.JUMP))
+    merges = sum(len(row[own]) - len(np.unique(row[own])) for row, own in zip(chart.moves, is_logged, strict=True))
+    if jumps >= max(limits.LEAST_REGULAR_JUMPS, blocked / 2):
+        doubt = f"{_REFUSED}its {jumps:,} jumps can nearly all be undone, so they may belong to another group."
+        findings.require("exceptions that can be undone", 1 - merges / (blocked + jumps), limits.MOST_UNDONE, doubt)
+
+
 def _check_factors(findings: Findings, candidate: Candidate, departing: Departing) -> None:
     """Walls can hide that two factors do not commute, that an axis is a dial, or that an action does something else."""
     chart, labels, factors = departing.chart, candidate.dynamics.labels, candidate.claims.factors
@@ -141,12 +155,12 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
             and not factor.parts
         ):
             findings.doubts.append(f"{_REFUSED}the log never goes round the dial of {quoted(factor.actions)}.")
-        for column, block in enumerate(factor.parts or [factor], first):
-            if block.group == "Z" and not any(departing.ends_seen(column, own)):
+        for column, group in enumerate([part.group for part in factor.parts] or [factor.group], first):
+            if group == "Z" and not any(departing.ends_seen(column, own)):
                 findings.doubts.append(f"{_REFUSED}the log shows no end of the axis of {quoted(factor.actions)}.")
     obeyed = ((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED)).sum(1)
     is_thin = (obeyed < min(limits.LEAST_TRANSITIONS, len(chart.visits) // 4)) & (chart.kinds[:, 0] != Kind.OTHER)
-    if thin := [labels[action] for action in np.flatnonzero(is_thin)]:
+    if thin := [labels[action] for action in np.flatnonzero(is_thin).tolist()]:
         findings.doubts.append(f"{_REFUSED}the log shows too little of what {quoted(thin)} do. Log more of them.")
 
 

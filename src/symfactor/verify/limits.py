@@ -34,6 +34,8 @@ LEAST_RECTANGLES = 4
 """Rectangles of states that show two factors to be independent, where no loop of moves does."""
 MOST_GUESSED = 0.02
 """The share of rows that touch a state whose coordinates are in doubt."""
+LEAST_REGULAR_JUMPS, MOST_UNDONE = 8, 0.75
+"""Among so many jumps or more, the share of the exceptions that may take no two states to one."""
 MOST_ALIKE, MOST_RIVAL = 0.85, 1.5
 """For slips: the overlap of two actions' chances, and another move's chance over an action's own."""
 

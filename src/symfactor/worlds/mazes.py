@@ -82,10 +82,9 @@ def maze(
     edges = _walks(table[:, order], reached[~is_hole[reached]], is_hole, obstacles.slips, rows, rng)
     groups, is_exact = [group for piece in pieces for group in piece.groups], np.array_equal(free, table)
     flaw = None if is_exact and "Z" not in groups and not obstacles.slips else "exceptions"
-    frames, partition = _frames(factors, groups, view, seed), [[*piece.moves] for piece in pieces]
-    return Maze(
-        name, sorted(labels), factors, table[:, order], frames, edges, None, flaw, groups, [*map(list, partition)]
-    )
+    partition: list[list[Label]] = [[*piece.moves] for piece in pieces]
+    frames = _frames(factors, groups, view, seed)
+    return Maze(name, sorted(labels), factors, table[:, order], frames, edges, None, flaw, groups, partition)
 
 
 def _walled(

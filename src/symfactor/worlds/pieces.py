@@ -42,7 +42,7 @@ def king(sizes: Sequence[int], *, wraps: bool = False) -> Piece:
 def controls(sizes: Sequence[int], wraps: Sequence[bool]) -> Piece:
     """A control a coordinate, all set at once, as in a MultiDiscrete space: 0 is back, 1 still and 2 on."""
     rows = itertools.product(range(3), repeat=len(sizes))
-    return board(sizes, wraps, {",".join(map(str, row)): np.subtract(row, 1) for row in rows})
+    return board(sizes, wraps, {",".join(map(str, row)): [setting - 1 for setting in row] for row in rows})
 
 
 def walker(width: int, height: int, directions: Sequence[tuple[int, int]] = SQUARE) -> Piece:

@@ -10,7 +10,7 @@ from symfactor.worlds.base import WorldOptions
 from symfactor.worlds.components import dihedral, quaternion, regular, symmetric
 from symfactor.worlds.finite import FiniteWorld
 from symfactor.worlds.mazes import VIEWS, Maze, Obstacles, maze
-from symfactor.worlds.pieces import HEXAGON, Piece, controls, king, line, permuted, walker
+from symfactor.worlds.pieces import HEXAGON, SQUARE, Piece, controls, king, line, permuted, walker
 from symfactor.worlds.variants import random_walk
 
 LEAST_STATES, MOST_STATES = 20, 700
@@ -57,7 +57,8 @@ def with_coupled_actions(options: WorldOptions) -> Maze:
         if kind == 0:
             count = rng.integers(2, 4)
             return [controls(sizes[:count], (rng.random(count) < 0.6).tolist())]
-        coupled = [king(sizes[:2], wraps=True), king(sizes[:2]), walker(*sizes[:2]), walker(*sizes[:2], HEXAGON)]
+        walkers = [walker(sizes[0], sizes[1], directions) for directions in (SQUARE, HEXAGON)]
+        coupled = [king(sizes[:2], wraps=True), king(sizes[:2]), *walkers]
         return [coupled[kind - 1], *[line("dial", sizes[2] // 2 + 1, wraps=True)] * (rng.random() < 0.3)]
 
     drawn = _drawn(pieces)
@@ -68,13 +69,13 @@ def without_structure(options: WorldOptions) -> FiniteWorld:
     """A random table, a random graph with two-way links and walls, a tree, or a maze whose log was shuffled."""
     rng, kind = np.random.default_rng([options.seed, 15]), options.seed % 5
     if kind >= 3:
-        world = with_exceptions(options)
-        edges, order = world.edges, rng.permutation(len(world.edges))
+        sound = with_exceptions(options)
+        edges, order = sound.edges, rng.permutation(len(sound.edges))
         logged = (
             replace(edges, actions=edges.actions[order]) if kind == 3 else replace(edges, targets=edges.targets[order])
         )
         return FiniteWorld(
-            options.name, world.labels, world.factors, world.table, world.frames, logged, flaw="no structure"
+            options.name, sound.labels, sound.factors, sound.table, sound.frames, logged, flaw="no structure"
         )
     size, count = int(np.exp(rng.uniform(np.log(12), np.log(400)))), int(rng.integers(2, 4))
     table = rng.integers(size, size=(size, 2 * count)) if kind == 0 else _two_way(size, count, kind == 2, rng)

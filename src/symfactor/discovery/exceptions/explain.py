@@ -26,6 +26,7 @@ from symfactor.problem.transition_table import TransitionTable
 MOST_ACTIONS, MOST_PAIRS, MOST_WORDS = 1000, 2 * 10**7, 10**8
 MOST_JUMPING = 0.5
 """An action that jumps in a larger share of its moves is no member of the group."""
+MOST_STRAY = 0.1
 DOUBTED = 0.6
 """What is left of the odds of a link that a short loop speaks against."""
 JUMP, WALL = 1.5, 0.3
@@ -75,7 +76,10 @@ def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -
         return None
     if (product := product_of(geometry, placement, looks, list(log.labels))) is None or not product.factors:
         return None
-    outside = sorted(set(likely.actions.tolist()).difference(*product.parts))
+    # An action with random outcomes has no likely link. One that does nothing only slips along those of others.
+    strays, rows = (np.bincount(one.actions, one.counts, count) for one in (moving.select(~is_placed), log))
+    busy = np.union1d(likely.actions, np.flatnonzero(strays > MOST_STRAY * rows))
+    outside = sorted(set(busy.tolist()).difference(*product.parts))
     return product, Departures(outside, placement.is_guessed, _forecasts(best, links, looks, rng))
 
 

@@ -27,7 +27,7 @@ def with_relations(free: Geometry, relations: np.ndarray) -> Geometry:
 
 def product_of(geometry: Geometry, placement: Placement, looks: np.ndarray, labels: list[Label]) -> Product | None:
     """`looks` (n, p) decide between equal coordinates, and which way an axis counts. None if a factor is too odd."""
-    positions, pieces = placement.positions, []
+    positions, pieces = placement.positions, list[tuple[FactorTable, np.ndarray]]()
     for column, table in enumerate(geometry.tables):
         if column and not set(table.actions) & set(geometry.shifting):
             finest = split_finest(Product([table], positions[:, [column]], placement.layers))

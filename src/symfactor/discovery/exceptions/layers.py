@@ -3,6 +3,8 @@
 A layer is laid over the others where its walls, its looks and the other actions that lead into it agree best.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from symfactor.algebra.lattice import find, keys
@@ -19,6 +21,7 @@ WORK = 3 * 10**7
 """Pairs of a state and a place for it that are compared, over all layers."""
 OVERLAP, SAME_WALL, OTHER_WALL, SAME_LOOK, CARRIED = 0.3, 1.0, -2.0, 3.0, 6.0
 """Log-odds: for a position that both have, an action blocked in both or in one, a look, and another action's link."""
+SAME_OUTLINE, STEPPED = 20.0, 4.0
 
 
 def align(geometry: Geometry, placement: Placement, links: Links, others: Links, looks: np.ndarray) -> Placement:
@@ -30,7 +33,8 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
     # An action that also moves states within a layer says nothing of how two layers lie.
     is_within = forest.trees[others.sources] == forest.trees[others.targets]
     others = others.select(np.bincount(others.actions, 2 * is_within - 0.5, count)[others.actions] < 0)
-    overlay = _Overlay(geometry, forest, moves, others, looks)
+    crossings = links.select(forest.trees[links.sources] != forest.trees[links.targets]).likely()
+    overlay = _Overlay(geometry, forest, moves, crossings, others, looks)
     positions, layers, is_guessed = placement.positions.copy(), forest.trees.copy(), placement.is_guessed.copy()
     members = np.split(
         forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
@@ -53,7 +57,10 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
                 continue
             positions[states] = np.concatenate(overlay.walk(states, start[None]))
             # A few states may as well be a room of their own, or a corner that the log reached by no other way.
-            is_guessed[states] |= not is_sure and 2 * len(states) < len(overlay.positions)
+            # A large layer may be turned round a dial at will, but not be shifted along an axis.
+            is_small, has_axes = 2 * len(states) < len(overlay.positions), not geometry.all_sizes.all()
+            is_floor = overlay.fills_the_box(positions[states][:, None])[0]
+            is_guessed[states] |= not is_sure and (is_small or (has_axes and not is_floor))
             # The observations may show that it is no other layer, but a room that no door leads to.
             if trend and trend.odds(positions[states], looks[states]).mean() > WEIGHT / 2:
                 is_free = (find(positions[states], positions[layers == layers[first[0]]]) == UNKNOWN).all()
@@ -67,9 +74,11 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
 class _Overlay:
     """What the layers so far show at each of their positions."""
 
-    def __init__(self, geometry: Geometry, forest: Forest, moves: Links, others: Links, looks: np.ndarray) -> None:
+    def __init__(
+        self, geometry: Geometry, forest: Forest, moves: Links, crossings: Links, others: Links, looks: np.ndarray
+    ) -> None:
         self.geometry, self.forest, self.others, self.all_looks = geometry, forest, others, looks
-        self.moves = moves
+        self.moves, self.crossings = moves, crossings
         goes = moves.table() != UNKNOWN
         self.all_walls = (1 * moves.stays - goes)[goes.any(1)].T
         self.positions = np.zeros((0, len(geometry.all_sizes)), np.int64)
@@ -104,26 +113,46 @@ class _Overlay:
             [[self.others.sources, self.others.targets], [self.others.targets, self.others.sources]], 1
         )
         inside, outside = ends[:, np.isin(ends[0], states) & (self.places[ends[1]] != UNKNOWN)][:, :COMPARED]
-        starts = self._starts()
+        starts, entered = self._starts(), np.array([state for state, _ in self._entrances(states)], np.int64)
         # The states nearest the first, and the ways to those that tell most: at the edges, and where links come in.
-        telling = np.concatenate([states[positions.argmin(0)], states[positions.argmax(0)], inside[:8]])
+        telling = np.concatenate([states[positions.argmin(0)], states[positions.argmax(0)], inside[:8], entered[:8]])
         ways = [path_to(state, self.forest.parents, np.arange(len(self.places))) for state in telling]
         near = states[: int(np.clip(work // len(starts), 8, COMPARED))]
         states = states[np.isin(states, np.concatenate([near, *ways]))]
         walked = dict(zip(states.tolist(), self.walk(states, starts), strict=True))
         places = dict(zip(walked, find(np.array([*walked.values()]), self.positions), strict=True))
         odds = sum(self._agreement(state, places) for state in places if not is_guessed[state])
+        # Floors of one building share their outline, whatever their inner walls.
+        is_floor = self.fills_the_box(np.array([*walked.values()]))
+        odds = np.where(is_floor, np.maximum(odds, 0) + SAME_OUTLINE, odds)
         odds, direct = np.where(self._is_consistent(walked), odds, -1e9), np.zeros(len(starts))
         for state, other in zip(inside.tolist(), outside.tolist(), strict=True):
             direct += (
                 CARRIED * (places[state] == self.places[other]) if state in places and not is_guessed[state] else 0
             )
+        # Stepping on a key is a move of the group that also changes the layer. One such link may be any jump.
+        steps = sum((walked[state] == place).all(1) for state, place in self._entrances(states))
+        direct += STEPPED * steps * (steps > 1)
         if trend:
             for state in near[~is_guessed[near]][:4].tolist():
                 direct += len(states) * trend.odds(walked[state], self.all_looks[[state]], in_any_layer=True)
         second, best = np.argsort(np.append(odds + direct, -np.inf), kind="stable")[-2:]
         margin = (odds + direct)[best] - np.append(odds + direct, -np.inf)[second]
         return starts[best], bool(margin > DOUBT * (1 if direct[best] else 4))
+
+    def _entrances(self, states: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Those of the states that a move of the group joins to a layer so far, each with the place (c,) it implies."""
+        links = self.crossings
+        for own, other, back in ((links.targets, links.sources, False), (links.sources, links.targets, True)):
+            chosen = np.flatnonzero(np.isin(own, states) & (self.places[other] != UNKNOWN))[:COMPARED]
+            places = self.geometry.step(self.positions[self.places[other[chosen]]], links.actions[chosen], back)
+            yield from zip(own[chosen].tolist(), places, strict=True)
+
+    def fills_the_box(self, walked: np.ndarray) -> np.ndarray:
+        """(C,) whether states at these positions (n, C, c) reach just as far along the axes as those so far."""
+        is_axis = self.geometry.all_sizes == 0
+        ends = (walked.min(0) == self.positions.min(0)) & (walked.max(0) == self.positions.max(0))
+        return ends[:, is_axis].all(1) & is_axis.any()
 
     def _agreement(self, state: int, places: dict[int, np.ndarray]) -> np.ndarray:
         """(C,) for one state, at each of its places among the positions so far."""

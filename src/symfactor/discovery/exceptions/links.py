@@ -18,6 +18,8 @@ CERTAIN = 7.0
 """The log-odds of a move against a jump, for a link that only one move can be."""
 LIKELY, SURE = 0.8, 0.999
 MOST_SLIPPING = 64
+STEADY, AGREEING = 0.55, 0.97
+"""Where two tries agree so often, the usual outcome is an action's own. The kinds must then mostly say so too."""
 SLIDING = 0.04
 """How much more often than a straight action a sliding one must take two states to one."""
 
@@ -66,22 +68,32 @@ def links_of(log: TransitionTable) -> Links:
     stays = np.zeros(tries.shape, bool)
     stays[log.actions[is_still], log.sources[is_still]] = shares[is_still] > 0.5
     moves = log.select(~is_still)
-    if (shares == 1).all() or len(log.labels) > MOST_SLIPPING:
-        chances = np.where(shares[~is_still] > 0.5, np.maximum(shares[~is_still], LIKELY), 0)
-        links = Links(moves.sources, moves.actions, moves.targets, CERTAIN * shares[~is_still], chances, stays)
-        return _without_slides(links)
-    return _slipping(moves, tries, stays)
+    if (shares < 1).any() and len(log.labels) <= MOST_SLIPPING:
+        links = _slipping(moves, tries, stays)
+        # Actions that often share a link, as permutations of a few points do, make kinds that are no moves.
+        usual, repeats = log.select((shares > 0.5) & (log.counts > 1)), tries[tries > 1]
+        is_steady = log.counts @ (log.counts - 1.0) > STEADY * repeats @ (repeats - 1)
+        table = np.where(links.stays, np.arange(log.size), links.table())
+        if not is_steady or (table[usual.actions, usual.sources] == usual.targets).mean() >= AGREEING:
+            return links
+    chances = np.where(shares[~is_still] > 0.5, np.maximum(shares[~is_still], LIKELY), 0)
+    links = Links(moves.sources, moves.actions, moves.targets, CERTAIN * shares[~is_still], chances, stays)
+    return _without_slides(links)
 
 
 def _without_slides(links: Links) -> Links:
     """A diagonal that slides along a wall makes a straight action's move, and ends where another of its own does."""
     count = len(links.stays)
-    arrivals = np.unique(links.targets * count + links.actions) % count
-    merging = 1 - np.bincount(arrivals, minlength=count) / np.bincount(links.actions, minlength=count).clip(1)
+    if not len(links := links.select(links.chances > 0)):
+        return links
+    arrivals, arrival, sharing = np.unique(
+        links.targets * count + links.actions, return_inverse=True, return_counts=True
+    )
+    merging = 1 - np.bincount(arrivals % count, minlength=count) / np.bincount(links.actions, minlength=count).clip(1)
     ends = np.unique(links.sources * links.size + links.targets, return_inverse=True)[1]
     least = np.ones(ends.max() + 1)
     np.minimum.at(least, ends, merging[links.actions])
-    is_slide, stays = merging[links.actions] > least[ends] + SLIDING, links.stays.copy()
+    is_slide, stays = (merging[links.actions] > least[ends] + SLIDING) & (sharing[arrival] > 1), links.stays.copy()
     stays[links.actions[is_slide], links.sources[is_slide]] = True
     return replace(links.select(~is_slide), stays=stays)
 

@@ -8,7 +8,7 @@ import numpy as np
 from symfactor.algebra.permutations import UNKNOWN, inverse_table
 from symfactor.clock import check_time
 
-MOSTLY, NEARLY_ALL = 0.6, 0.9
+MOSTLY, NEARLY_ALL, MOST_BROKEN = 0.6, 0.9, 0.3
 VOTES = 4 * 10**7
 """Squares that are traced in all."""
 LONGEST_TURN = 24
@@ -49,6 +49,8 @@ class Loops:
             undoes[action] = (is_known & (one_way == some)).sum(1) > MOSTLY * is_known.sum(1) + 0.5
         made = (table != UNKNOWN).sum(1)
         merging = 1 - np.array([len(np.unique(row[row != UNKNOWN])) for row in table]) / made.clip(1)
+        # Two permutations of a few points may undo each other at most of them, and still not commute.
+        undoes *= broken <= MOST_BROKEN * (closed + broken)
         return Loops(table, stays, closed, broken, undoes > 0, merging * (made > 0), returning)
 
     def judge(self, actions: list[int], commute: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

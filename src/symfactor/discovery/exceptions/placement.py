@@ -52,7 +52,7 @@ def place(
     With an `earlier` placement, each layer starts where it lay, and places beyond the ends of its axes are unlikely.
     """
     forest, limits = Forest.of(firm), np.full((2, len(geometry.all_sizes)), [[-np.inf], [np.inf]])
-    seeds = earlier and earlier.positions[np.unique(forest.trees, return_index=True)[1]]
+    seeds = earlier.positions[np.unique(forest.trees, return_index=True)[1]] if earlier else None
     limits = _ends(geometry, earlier, links.stays) if earlier else limits
     joining = _Joining(geometry, links, forest, forest.positions(geometry, links.stays, seeds), looks, limits)
     layers = np.full(links.size, -1)

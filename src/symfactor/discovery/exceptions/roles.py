@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
+from symfactor.algebra.decomposition import finest_partition, is_abelian
 from symfactor.algebra.permutations import UNKNOWN, components
 from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops
 
 MOST_BLOCKED = 0.8
 """A shift that is refused more often than this is no move with exceptions. It is the exception, as picking up is."""
 MOST_LEFT_OUT = 4
+SAMPLE, FEW_STEPS = 40, 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
     made = (loops.table != UNKNOWN).sum(1)
     actions = [a for a in np.flatnonzero((made > 0) & (loops.merging <= MOSTLY)).tolist() if a not in left_out]
     is_refused = loops.stays.sum(1) > MOST_BLOCKED * (loops.stays.sum(1) + made)
+    if actions and (exact := _of_nearly_a_group(loops, actions)):
+        yield exact
     for _ in range(MOST_LEFT_OUT + 1):
         if not actions:
             return
@@ -45,12 +52,43 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
             labels = components(len(actions), *np.nonzero(ties))
             sets = [tuple(np.array(actions)[labels == label].tolist()) for label in range(labels.max() + 1)]
             shifts = tuple(own[0] for own in sets if len(own) == 1 and not is_refused[own[0]])
-            yield Roles(shifts, tuple(own for own in sets if len(own) > 1))
+            yield _with_centres(Roles(shifts, tuple(own for own in sets if len(own) > 1)), loops)
         # An action and its inverse always commute, which says nothing for either.
         apart = ~(loops.undoes | np.eye(len(made), dtype=bool))[np.ix_(actions, actions)]
         closed, broken = ((votes[np.ix_(actions, actions)] * apart).sum(1) for votes in (loops.closed, loops.broken))
         worst = actions[np.lexsort((-loops.merging[actions], (closed + 0.1) / (closed + broken + 0.2)))[0]]
         actions = [action for action in actions if action != worst and not loops.undoes[worst, action]]
+
+
+def _of_nearly_a_group(loops: Loops, actions: list[int]) -> Roles | None:
+    """Where few moves end at the same state as another, the rest have an exact partition, and need no vote."""
+    table = np.where(loops.stays, np.arange(loops.table.shape[1]), loops.table)[actions]
+    collides = np.array([(np.bincount(row + 1)[row + 1] > 1) & (row != UNKNOWN) for row in table])
+    if collides.sum() > (1 - NEARLY_ALL) * (table != UNKNOWN).sum():
+        return None
+    table[collides] = UNKNOWN
+    if len(parts := finest_partition(table)) < 2:
+        return None
+    sets = [tuple(actions[action] for action in part) for part in parts]
+    clusters = tuple(own for own, part in zip(sets, parts, strict=True) if not is_abelian(table[part]))
+    return Roles(tuple(sorted(action for own in sets if own not in clusters for action in own)), clusters)
+
+
+def _with_centres(roles: Roles, loops: Loops) -> Roles:
+    """A half turn commutes with all of a square's symmetries, but is one of them: a few of those make its moves."""
+    shifts, clusters, size = list(roles.shifts), [], loops.table.shape[1]
+    some = np.arange(0, size, size // SAMPLE + 1)
+    for cluster in roles.clusters:
+        actions, sources = np.nonzero(loops.table[list(cluster)] != UNKNOWN)
+        moves = csr_array(
+            (np.ones(len(sources)), (sources, loops.table[list(cluster)][actions, sources])), (size, size)
+        )
+        steps = dijkstra(moves, directed=False, indices=some, unweighted=True, limit=FEW_STEPS)
+        ends = loops.table[shifts][:, some]
+        is_near = np.isfinite(steps[np.arange(len(some)), ends]) & (ends != UNKNOWN)
+        central = list(compress(shifts, is_near.sum(1) > NEARLY_ALL * (ends != UNKNOWN).sum(1)))
+        shifts, clusters = [a for a in shifts if a not in central], [*clusters, tuple(sorted([*cluster, *central]))]
+    return Roles(tuple(shifts), tuple(clusters))
 
 
 def _ties(loops: Loops, share: float) -> np.ndarray:

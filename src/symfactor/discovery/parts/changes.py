@@ -4,11 +4,13 @@ import numpy as np
 
 GAP, LEAST_GAP = 3.0, 0.05
 """How much less, as a logarithm: in standard deviations for shuffled frames, and at least."""
+ONE_DIAL = 0.5
+"""How much less one step must change than any other, to show that the whole group is one dial."""
 TRIED = 400
 
 
 def least_changing_split(grid: np.ndarray, powers: np.ndarray, freedom: float) -> np.ndarray | None:
-    """The characters (d, r) of two or more dials of a group with these sizes (r,), if the observations show them.
+    """The characters (d, r) of the dials of a group with these sizes (r,), if the observations show them.
 
     `powers` (N,) are the observations' variance in each character's wave, with so many degrees of `freedom`.
     """
@@ -28,17 +30,23 @@ def least_changing_split(grid: np.ndarray, powers: np.ndarray, freedom: float) -
                 break
         else:
             return None
-    if len(sizes) < 2:
-        return None
     numbers, steps = np.ravel_multi_index(tuple(spanned.T), grid.tolist()), np.indices(sizes).reshape(len(sizes), -1)
-    is_mixed = np.count_nonzero(steps, axis=0) > 1
-    gaps = np.array(
-        [changes[numbers[own & is_mixed]].min() - changes[numbers[own & ~is_mixed]].min() for own in steps > 0]
-    )
-    least = max(LEAST_GAP, GAP * np.sqrt(2 / freedom / len(elements)))
-    # One dial may change the whole frame, as a colour does, if its size alone sets it apart from the rest.
-    is_alone = np.gcd(sizes, len(elements) // np.array(sizes)) == 1
-    if (gaps < least).sum() > 1 or ((gaps < least) & ~is_alone).any() or (gaps < -least).any():
+    if not (_is_one_dial(changes[numbers]) if len(sizes) == 1 else _stand_apart(changes[numbers], steps, freedom)):
         return None
     units = np.argsort(numbers)[len(elements) // np.cumprod(grid) * (grid > 1)]
     return steps[:, units] * grid // np.array(sizes)[:, None]
+
+
+def _is_one_dial(changes: np.ndarray) -> bool:
+    """For the changes (N,) by each number of steps."""
+    return bool(changes[2:-1].min(initial=np.inf) - changes[1] >= ONE_DIAL)
+
+
+def _stand_apart(changes: np.ndarray, steps: np.ndarray, freedom: float) -> bool:
+    """For the changes (N,) by the elements that take these steps (d, N) on the dials."""
+    is_mixed, sizes = np.count_nonzero(steps, axis=0) > 1, steps.max(1) + 1
+    gaps = np.array([changes[own & is_mixed].min() - changes[own & ~is_mixed].min() for own in steps > 0])
+    least = max(LEAST_GAP, GAP * np.sqrt(2 / freedom / len(changes)))
+    # One dial may change the whole frame, as a colour does, if its size alone sets it apart from the rest.
+    is_alone = np.gcd(sizes, len(changes) // sizes) == 1
+    return bool((gaps < least).sum() < 2 and is_alone[gaps < least].all() and (gaps >= -least).all())

@@ -57,7 +57,7 @@ def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[s
     )
     if busy := [label for label, rows in zip(world.labels, moving, strict=True) if label in idle and rows > LEAST_ROWS]:
         return [f"{busy} do something"]
-    groups = [str(block.group) for factor in factors for block in factor.parts or [factor]]
+    groups = [name for factor in factors for name in [part.group for part in factor.parts] or [str(factor.group)]]
     if len(groups) != len(world.groups):
         return [f"the groups are {groups}, not {world.groups}"]
     found = np.zeros_like(world.factors)
