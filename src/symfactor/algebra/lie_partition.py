@@ -31,7 +31,7 @@ class Subgroup:
         `units` (n,) are the log's units in a step of each column.
         """
         dimension, pose = group_dimension(self.blocks), as_pose(self.blocks)
-        blocks = [pose] if pose else self.blocks
+        blocks: list[Block] = [pose] if pose else self.blocks
         only = blocks[0] if len(blocks) == 1 and not isinstance(blocks[0], Free) else None
         names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (Spin, 3): "SO(3)", (Pose, 3): "SE(2)"}
         found = []

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from symfactor.clock import check_time
 from symfactor.data.frames import chunks
@@ -22,6 +23,7 @@ from symfactor.verify.trial import ROWS_AT_ONCE, Trial
 
 PLACE_OVER_HEADING = 3.0
 """A pose's place is scaled to move so much further than its heading, which would otherwise hide its errors."""
+NEIGHBOURS = 8
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,10 @@ def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convi
             f"the others fit.{' A joint may stop at a limit.' if falls_short else ''}"
         )
         # A limit takes at most a row's own motion away. A few huge misses may be a seam in the encoder instead.
-        is_clear = may_convict and is_sharp and (falls_short or share < 0.35 or count < 3)
+        is_no_seam = share < 0.35 or count < 3
+        # An encoder that loses track of many rows may have lost these too.
+        is_no_lapse = 2 * count > len(far) or _stand_out(block, misses, wrong)
+        is_clear = may_convict and is_sharp and (falls_short or (is_no_seam and is_no_lapse))
         findings.protest(Contradiction(message, rows), is_clear=bool(is_clear), is_final=count > 0.003 * len(misses))
     else:
         doubt = f"The encoder loses track of {name} in {len(far)} of {len(misses)} transitions."
@@ -165,3 +170,13 @@ def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convi
             f"{name}: rows that are encoded badly", len(far) / len(misses), limits.MOST_BADLY_ENCODED, doubt
         )
     return bool(is_sharp)
+
+
+def _stand_out(block: BlockMotion, misses: np.ndarray, edges: np.ndarray) -> bool:
+    """Whether most of these moves miss by far more than those that start near their ends, by the `misses` (E,) of all.
+
+    Where a log thins out, the encoder and the decoder may be bent alike, and every move there misses a little.
+    """
+    ends = np.stack([block.before[edges], block.after[edges]])
+    nearest = KDTree(block.before).query(ends, min(NEIGHBOURS + 1, len(misses)))[1]
+    return bool((misses[edges] > limits.FAR_MEDIANS * np.median(misses[nearest], 2).max(0)).mean() > 0.5)

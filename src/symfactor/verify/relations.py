@@ -43,7 +43,7 @@ def check_parts(findings: Findings, factor: Factor, generators: np.ndarray) -> N
         rates, stated = own[:, first, second], np.zeros((len(own), 2, own.shape[1]))
         unit = np.copysign(2 * np.pi / part.period, rates @ steps) if part.period else rates @ steps / (steps @ steps)
         stated[:, 0, second], stated[:, 1, first] = unit * steps, -unit * steps * bool(part.period)
-        missed = np.linalg.norm(own[:, [first, second]] - stated) / (np.linalg.norm(stated) or 1e-300)
+        missed = float(np.linalg.norm(own[:, [first, second]] - stated) / (np.linalg.norm(stated) or 1e-300))
         doubt = f"The matrices do not move {part.name} of {named([int(a) for a in factor.actions])} as its steps say."
         findings.require("difference between a part's steps and the matrices", missed, limits.EQUIVARIANCE, doubt)
 

@@ -141,7 +141,7 @@ def _lines(space: FunctionSpace, moves: Moves, stops: bool) -> tuple[list[Line],
 
 def _may_be_laps(moves: Moves) -> bool:
     """Whether a few columns mostly move one way."""
-    return 1 < moves.steps.shape[1] <= 3 and np.linalg.norm(moves.steps.mean(0)) > ONE_WAY
+    return 1 < moves.steps.shape[1] <= 3 and float(np.linalg.norm(moves.steps.mean(0))) > ONE_WAY
 
 
 def _headings(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
