@@ -16,6 +16,7 @@ from symfactor.embed.pieces.sites import (
     Site,
     exact_sites,
     noisy_sites,
+    redrawn,
 )
 from symfactor.embed.pieces.units import guess_units
 from symfactor.embed.pieces.unseen import Orbit, settle
@@ -80,9 +81,10 @@ def _is_repeatable(table: np.ndarray, graph: FrameGraph) -> bool:
 
 def _read(sites: list[Site], table: np.ndarray, graph: FrameGraph, is_exact: bool) -> Reading | None:
     """Sites that share no action are read apart, as a dial may need other treatment than the puzzle beside it."""
-    changes = _changes(sites, graph)
-    if changes.sum(1).max() < 2:
+    if _changes(sites, graph).sum(1).max() < 2:
         return None
+    sites = sites if is_exact else redrawn(sites, table)
+    changes = _changes(sites, graph)
     usual = table[:, 0].astype(np.float64) if is_exact else table.mean(1, dtype=np.float64)
     is_free = ~np.isin(np.arange(len(table)), np.concatenate([site.columns for site in sites]))
     actions, changed = np.nonzero(changes)

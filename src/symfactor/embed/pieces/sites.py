@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from symfactor.algebra.permutations import UNKNOWN
 from symfactor.clock import check_time
+from symfactor.data.frames import chunks
 from symfactor.embed.pieces.values import exact_values, noisy_values
 
 MOST_MARKS, MOST_NOISY_SITES = 2400, 400
 SAMPLE = 500
 """Frames that are enough to tell which columns vary together."""
-MISREAD, MOSTLY = 0.02, 0.5
+MISREAD = 0.02
 BEYOND_CHANCE = 36
 """Six standard errors, squared."""
 FAINT, FLEETING = 6.0, 0.25
@@ -68,7 +70,7 @@ def noisy_sites(table: np.ndarray, units: np.ndarray, ends: np.ndarray) -> list[
         columns.is_free[own] = False
         if failures == MOST_FAILURES or len(sites) > MOST_NOISY_SITES:
             break
-    return columns.swept(finest_only(sites)) if 0 < len(sites) <= MOST_NOISY_SITES else None
+    return finest_only(sites) if 0 < len(sites) <= MOST_NOISY_SITES else None
 
 
 class _NoisyColumns:
@@ -102,17 +104,20 @@ class _NoisyColumns:
                 return Site(np.union1d(more, np.flatnonzero(fits)), values)
             site = Site(more, found)
 
-    def swept(self, sites: list[Site]) -> list[Site]:
-        """With the columns that were left out, each at the site that explains most of it, if any does."""
-        left = np.setdiff1d(np.arange(len(self.table)), np.concatenate([site.columns for site in sites]))
-        scaled = self.scaled[left]
-        shares = np.array([shares_explained(site.values[self.some], scaled) for site in sites])
-        owners = np.where(shares.max(0) > MOSTLY, shares.argmax(0), -1)
-        return [Site(np.union1d(site.columns, left[owners == k]), site.values) for k, site in enumerate(sites)]
-
     def _in_units(self, values: np.ndarray) -> np.ndarray:
         """(D,) the sum over each column's unit."""
         return np.bincount(self.units, values)[self.units]
+
+
+def redrawn(sites: list[Site], table: np.ndarray) -> list[Site]:
+    """With each noisy column (D, F) at the site that explains it best, even if only a rare value lights it."""
+    owners, chance = [], np.array([[3 * site.size + BEYOND_CHANCE] for site in sites]) / table.shape[1]
+    for part in chunks(len(table), table.shape[1:]):
+        scaled = scaled_rows(table[part])
+        shares = np.array([shares_explained(site.values, scaled) for site in sites]) - chance
+        owners.append(np.where(shares.max(0) > 0, shares.argmax(0), UNKNOWN))
+    columns = (np.flatnonzero(np.concatenate(owners) == number) for number in range(len(sites)))
+    return [Site(own, site.values) for own, site in zip(columns, sites, strict=True) if len(own)]
 
 
 def _pooled_values(
