@@ -102,7 +102,7 @@ class Coordinates(Codec, kind="piece-coordinates"):
 class PieceCodec(Codec, kind="pieces"):
     """Observations to their `sites`' values, to the patterns of the `cells`, to the latent.
 
-    `reach` (2, 2) is how far logged frames lie from their drawings, at the sites and outside them: in the worst column,
+    `reach` (2, 2) is how far noise takes a frame from its drawing, at the sites and outside them: in the worst column,
     and in all together.
     """
 
@@ -143,5 +143,5 @@ class PieceCodec(Codec, kind="pieces"):
         elsewhere = self.sizes_of(leftovers.diff(dim=0))[0, 1] / math.sqrt(2)
         contrast = self.sites.looks.diff(dim=0).abs()
         # Fresh noise exceeds the log's a little, and a copy in other arithmetic differs by its rounding.
-        allowed = self.reach * self.reach.new_tensor([1.5, 1.1]) + 1e-3 * contrast[contrast > 0].median()
+        allowed = 1.1 * self.reach + 1e-3 * contrast[contrast > 0].median()
         return bool((torch.stack([at_sites, elsewhere]) <= allowed).all())

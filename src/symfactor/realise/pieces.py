@@ -163,5 +163,6 @@ def _reach(codec: PieceCodec, graph: FrameGraph) -> torch.Tensor:
         apply(lambda some: codec.sizes_of(codec.leftover(some)), graph.frames(frames[part]))
         for part in chunks(len(frames), shape)
     ]
-    # A frame of an illegal row must not widen it.
-    return torch.from_numpy(np.quantile(np.concatenate(sizes), 0.99, axis=0))
+    # By quantiles, as a frame of an illegal row must not widen it.
+    usual, high = np.quantile(np.concatenate(sizes), [0.5, 0.99], axis=0)
+    return torch.from_numpy(high + 2 * (high - usual))
