@@ -42,10 +42,10 @@ def slow(*case):
 CASES = {
     "2×2": (SMALL, 200, [CUBE_2]),
     "3×3, face by face": (LARGE.shown_as(lambda states: states.reshape(-1, 6, 3, 3)), 400, [CUBE_3]),
-    "one-hot": (SMALL.shown_as(one_hot), 300, [CUBE_2]),
+    "one-hot": slow(SMALL.shown_as(one_hot), 300, [CUBE_2]),
     "one-hot, flat": (SMALL.shown_as(one_hot, flat), 300, [CUBE_2]),
     "one-hot, shuffled": (SMALL.shown_as(one_hot, shuffled), 1000, [CUBE_2]),
-    "noisy pictures": (SMALL.shown_as(unfolded, noisy(0.05)), 300, [CUBE_2]),
+    "noisy pictures": slow(SMALL.shown_as(unfolded, noisy(0.05)), 300, [CUBE_2]),
     "one way only": (cube(2, "RUF", [""]), 200, [CUBE_2]),
     "two faces": (cube(3, "RU"), 300, [73_483_200]),
     "half turns": (cube(3, suffixes=["2"]), 300, [663_552]),

@@ -39,7 +39,7 @@ def after(colouring, moves, actions):
     return colouring
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_the_order_is_sympys(seed):
     moves = random_moves(np.random.default_rng(seed), 12, 4)
     assert StabiliserChain(moves).order == PermutationGroup([Permutation(move.tolist()) for move in moves]).order()

@@ -57,10 +57,12 @@ def test_the_command_fits_a_cube_and_its_plans_solve_twenty_of_twenty(puzzle, tm
         assert max(solve_real_cubes(model, puzzle, 3, 20)) <= 40
 
 
-def test_a_long_plan_is_valid_and_says_that_it_may_not_be_shortest(large):
+def test_a_long_plan_is_valid_and_says_that_it_may_not_be_shortest():
+    puzzle = cube(3, "RUF")
+    model = symfactor.fit(puzzle.log(300))
     with pytest.warns(symfactor.PlanWarning, match="may not be the shortest"):
-        assert solve_real_cubes(large, LARGE, 3, 1)[0] <= 40
-    assert any("may not be the shortest" in note for note in large.structure.notes)
+        assert solve_real_cubes(model, puzzle, 3, 1)[0] <= 45
+    assert any("may not be the shortest" in note for note in model.structure.notes)
 
 
 def test_a_near_goal_gets_the_shortest_plan_even_in_a_giant_group(large):

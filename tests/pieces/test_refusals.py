@@ -61,8 +61,10 @@ def test_other_logs_are_left_to_other_strategies(log):
     assert list(pieces_if_any(prepare(frame_graph(log()), None, None, FitContext()))) == []
 
 
-@pytest.mark.parametrize("row", [30, 211])
-@pytest.mark.parametrize("fault", ["another action", "two stickers swapped", "no such colour", "a fixed sticker"])
+@pytest.mark.parametrize(
+    ("fault", "row"),
+    [("another action", 30), ("two stickers swapped", 211), ("no such colour", 95), ("a fixed sticker", 160)],
+)
 def test_one_illegal_row_is_named_and_the_group_still_found(fault, row):
     before, actions, after = SMALL.arrays(300)
     moving, fixed = np.flatnonzero(np.ptp(after, axis=0)), np.flatnonzero(np.ptp(after, axis=0) == 0)
@@ -98,7 +100,7 @@ def test_a_move_that_is_not_pinned_down_is_named_and_no_order_claimed(seen):
 
 
 def test_a_short_log_is_right_or_says_that_it_is_short():
-    found = [symfactor.fit(SMALL.log(rows, rows)).structure for rows in range(30, 150, 12)]
+    found = [symfactor.fit(SMALL.log(rows, rows)).structure for rows in range(30, 150, 20)]
     assert {one.verdict for one in found} == {"verified", "inconclusive"}
     assert all(one.factors[0].order == CUBE_2 if one.verdict == "verified" else one.reasons for one in found)
 

@@ -69,9 +69,8 @@ def plan_shift(dials: Dials, shift: np.ndarray) -> Plan:
         for some in multiples:
             solutions = (solutions[:, None] + some).reshape(-1, len(orders)) % orders
     else:
-        solutions = (
-            solutions + np.random.default_rng(0).integers(repeats, size=(DESCENTS, len(orders))) @ relations
-        ) % orders
+        mixtures = np.random.default_rng(0).integers(repeats, size=(DESCENTS, len(orders)))
+        solutions = (solutions + mixtures @ relations) % orders
         while True:
             options = (solutions[:, None] + np.vstack(multiples)) % orders
             better = options[np.arange(len(options)), cost(options).argmin(1)]

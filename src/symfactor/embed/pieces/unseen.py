@@ -68,7 +68,7 @@ def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Orbit | None:
 
 def _moved(sites: list[Drawn], targets: np.ndarray, colours: list[np.ndarray], backdrop: Backdrop) -> Orbit:
     """No piece ever came back to a site as another value. So each has a colour, which it keeps wherever it goes."""
-    while any([_borrow(taker, sites, colours, backdrop) for taker in range(len(sites))]):  # noqa: C419
+    while sum(_borrow(taker, sites, colours, backdrop) for taker in range(len(sites))):
         pass
     palette = colours[0].tolist() + np.setdiff1d(np.concatenate(colours), colours[0]).tolist()
     numbers = [np.array([palette.index(colour) for colour in own]) for own in colours]
