@@ -9,6 +9,8 @@ from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.frames import FrameGraph, distinct
 from symfactor.structure import Label
 
+LEAST_ARRIVALS = 5
+
 
 @dataclass(frozen=True)
 class Clash:
@@ -65,6 +67,12 @@ class TransitionTable:
         order = np.argsort(self.counts, kind="stable")
         table[self.actions[order], self.sources[order]] = self.targets[order]
         return table
+
+    def ending(self) -> np.ndarray:
+        """(E,) whether a transition leads to a state that the log reaches again and again, and never goes on from."""
+        is_end = np.bincount(self.targets, self.counts, self.size) >= LEAST_ARRIVALS
+        is_end[self.sources] = False
+        return is_end[self.targets]
 
     def clashing(self) -> np.ndarray:
         """(E,) whether a transition shares an end with another of its action."""

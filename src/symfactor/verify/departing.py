@@ -70,6 +70,8 @@ class Departing:
             first = self._first(self.others).rows.tolist()
             message = f"The {noun} {quoted(counts.other_actions, 20)} {verb} kept as a table (rows {quoted(first)})."
             found.append(Contradiction(message, first))
+        if not found:
+            found.append(self._located("The axes end where the walks do", self.log.select(self.log.ending())))
         return found
 
     def notes(self) -> list[str]:

@@ -149,6 +149,8 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
         is_plane = len(factor.parts) > 1 and _fill_a_plane(chart, np.array([first, first + 1]), jumps[own].sum())
         if factor.group and factor.group.count("Z") > 1 and loops < max(1, jumps[own].sum()) and not is_plane:
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} move on a lattice.")
+        if factor.group == "Z" and (loops or own.sum() > 2) and max(loops, 1) <= own[departing.jumps.actions].sum():
+            findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} share one axis.")
         if (
             factor.group == f"C{factor.states}" != "C2"
             and _steps_round(chart, own, first) < (factor.states or 0)

@@ -49,7 +49,7 @@ def with_exceptions(options: WorldOptions) -> Maze:
 
 
 def with_coupled_actions(options: WorldOptions) -> Maze:
-    """King moves, controls that are set at once, or an agent that turns; half with exceptions, and some beside a dial."""
+    """King moves, controls that are set at once, or an agent that turns; half with exceptions, some beside a dial."""
     rng = np.random.default_rng([options.seed, 14])
 
     def pieces() -> list[Piece]:

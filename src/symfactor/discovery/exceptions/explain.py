@@ -9,6 +9,7 @@ import numpy as np
 from symfactor.algebra.lattice import find
 from symfactor.algebra.permutations import UNKNOWN, components, is_regular
 from symfactor.algebra.product import Product
+from symfactor.data.frames import distinct
 from symfactor.discovery.action import Departures
 from symfactor.discovery.exceptions.factors import product_of, with_relations
 from symfactor.discovery.exceptions.forest import Forest
@@ -32,7 +33,7 @@ DOUBTED = 0.6
 JUMP, WALL = 1.5, 0.3
 """What it costs to state one, against a move of an other action."""
 WITHHELD, LEAST_WITHHELD = 0.1, 4
-MOST_GUESSES = 8
+MOST_GUESSES, HUB = 8, 3
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     ends, is_member = links.sources * links.size + links.targets, np.isin(links.actions, roles.actions)
     # A link that an other action makes is no sign that a member slipped.
     is_taken = np.isin(ends, ends[~is_member & (links.chances >= LIKELY)]) & (links.chances < LIKELY)
-    links = links.select(is_member & ~is_taken)
+    links = links.select(is_member & ~is_taken & ~_is_to_a_hub(links, loops))
     is_likely = loops.table[links.actions, links.sources] == links.targets
     is_confirmed, is_doubted = (is_likely & marks[links.actions, links.sources] for marks in (confirmed, doubted))
     links = replace(links, odds=links.odds * np.where(is_doubted, DOUBTED, 1))
@@ -138,6 +139,12 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     return _Fit(
         roles, geometry, links, firm, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist())
     )
+
+
+def _is_to_a_hub(links: Links, loops: Loops) -> np.ndarray:
+    """(E,) the moves to a state that their action reaches from several, as from pits to a start, and not back."""
+    arrivals = np.array([np.bincount(row[row != UNKNOWN], minlength=links.size) for row in loops.table])
+    return (arrivals[links.actions, links.targets] >= HUB) & (loops.table[:, links.targets] != links.sources).all(0)
 
 
 def _is_one_way(free: Geometry, links: Links, is_likely: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
@@ -179,8 +186,9 @@ def _free_geometry(roles: Roles, firm: Links, loops: Loops, rng: np.random.Gener
 def _forecasts(fit: _Fit, links: Links, looks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(3, H) states, actions, and the states that they lead to, by a group that was found again without those pairs."""
     likely = links.select(np.isin(links.actions, fit.roles.actions) & (links.odds >= CERTAIN)).likely()
-    # Where walks end, many places may look alike.
-    likely = likely.select(np.isin(likely.targets, links.sources))
+    # Where walks end, or where one action leads from many states, no group could say so.
+    _, arrival, sharing = distinct(likely.targets * len(links.stays) + likely.actions)
+    likely = likely.select(np.isin(likely.targets, links.sources) & (sharing[arrival] == 1))
     spare = np.flatnonzero(~Forest.of(likely, rng.random(len(likely))).used)
     count = max(int(WITHHELD * len(spare)), min(LEAST_WITHHELD, (len(spare) + 1) // 3))
     withheld = likely.select(rng.choice(spare, count, replace=False))

@@ -18,7 +18,7 @@ CERTAIN = 7.0
 """The log-odds of a move against a jump, for a link that only one move can be."""
 LIKELY, SURE = 0.8, 0.999
 MOST_SLIPPING = 64
-STEADY, AGREEING = 0.55, 0.97
+STEADY, CLEAR_LEAD, AGREEING = 0.55, 3, 0.97
 """Where two tries agree so often, the usual outcome is an action's own. The kinds must then mostly say so too."""
 SLIDING = 0.04
 """How much more often than a straight action a sliding one must take two states to one."""
@@ -71,10 +71,11 @@ def links_of(log: TransitionTable) -> Links:
     if (shares < 1).any() and len(log.labels) <= MOST_SLIPPING:
         links = _slipping(moves, tries, stays)
         # Actions that often share a link, as permutations of a few points do, make kinds that are no moves.
-        usual, repeats = log.select((shares > 0.5) & (log.counts > 1)), tries[tries > 1]
+        usual, repeats = log.select(2 * log.counts - tries[log.actions, log.sources] >= CLEAR_LEAD), tries[tries > 1]
         is_steady = log.counts @ (log.counts - 1.0) > STEADY * repeats @ (repeats - 1)
         table = np.where(links.stays, np.arange(log.size), links.table())
-        if not is_steady or (table[usual.actions, usual.sources] == usual.targets).mean() >= AGREEING:
+        found = table[usual.actions, usual.sources]
+        if not is_steady or ((found != usual.targets).sum() <= (1 - AGREEING) * len(found)):
             return links
     chances = np.where(shares[~is_still] > 0.5, np.maximum(shares[~is_still], LIKELY), 0)
     links = Links(moves.sources, moves.actions, moves.targets, CERTAIN * shares[~is_still], chances, stays)

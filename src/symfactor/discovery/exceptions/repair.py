@@ -13,13 +13,13 @@ from symfactor.algebra.lattice import keys, shortest, wrap
 from symfactor.clock import check_time
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.links import Links
-from symfactor.discovery.exceptions.placement import Placement
+from symfactor.discovery.exceptions.placement import DOUBT, Placement
 
 MOST_CUTS, WORK = 40, 10**7
 
 
 def repair(geometry: Geometry, placement: Placement, links: Links) -> Placement:
-    """Shift each region that fewer links hold in place than pull elsewhere. Where as many do, it is a guess."""
+    """Shift each region that fewer links hold in place than pull elsewhere. Where about as many do, it is a guess."""
     tried, weights = set[int](), np.rint(links.odds).astype(np.int32)
     for _ in range(min(MOST_CUTS, WORK // len(links))):
         check_time()
@@ -39,7 +39,7 @@ def repair(geometry: Geometry, placement: Placement, links: Links) -> Placement:
         ends = np.where(is_forth, [links.sources, links.targets], [links.targets, links.sources])[:, pulls]
         holds = is_shift & ~misses.any(1)
         held, regions = _cuts(links.select(holds), weights[holds], *ends)
-        for region in regions if held <= weights[pulls].sum() else ():
+        for region in regions if held < weights[pulls].sum() + DOUBT else ():
             region &= placement.layers == placement.layers[links.sources[link]]
             positions = placement.positions.copy()
             positions[region, geometry.finite :] = wrap(
@@ -47,10 +47,11 @@ def repair(geometry: Geometry, placement: Placement, links: Links) -> Placement:
             )
             if (shifted := replace(placement, positions=positions)).separates_states():
                 rest = ~region & (placement.layers == placement.layers[links.sources[link]])
-                in_doubt = min(region, rest, key=np.sum) if held == weights[pulls].sum() else regions[0] ^ regions[1]
+                is_close = abs(held - weights[pulls].sum()) < DOUBT
+                in_doubt = min(region, rest, key=np.sum) if is_close else regions[0] ^ regions[1]
                 gain = weights @ (1 * shifted.agrees(geometry, links) - placement.agrees(geometry, links))
                 better = shifted if gain > 0 else placement
-                placement = replace(better, is_guessed=placement.is_guessed | (in_doubt & (gain >= 0)))
+                placement = replace(better, is_guessed=placement.is_guessed | (in_doubt & (gain > -DOUBT)))
                 break
     return placement
 

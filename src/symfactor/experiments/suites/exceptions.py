@@ -1,4 +1,4 @@
-"""Is the group found behind exceptions and coupled actions, with its true coordinates, and never where there is none?"""
+"""Are the true coordinates found behind exceptions and coupled actions, and never where there are none?"""
 
 from collections.abc import Iterator
 
