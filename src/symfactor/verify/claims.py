@@ -71,7 +71,7 @@ def check_parts(findings: Findings, candidate: Candidate) -> None:
         wrong = len(points) - len(np.unique(before, axis=0))
         for part, change in zip(factor.parts, (changes - before[some]).T, strict=True):
             steps = np.array(part.steps_by_heading)[before[some, -1]] if part.steps_by_heading else part.steps
-            wrong += np.count_nonzero(change - steps if part.group == "Z" else (change - steps) % part.states)
+            wrong += int(np.count_nonzero(change - steps if part.group == "Z" else (change - steps) % part.states))
         doubt = f"The parts of {quoted(factor.actions)} do not move as stated."
         findings.require("steps that the parts get wrong", wrong, 0, doubt)
 
