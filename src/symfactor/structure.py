@@ -82,7 +82,7 @@ class Exceptions:
         counts = {"blocked move": self.blocked, "jump": self.jumps, "other action": len(self.other_actions)}
         items = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
         items += [f"slips in {100 * self.slip_rate:.2g}% of the rows"] * (self.slip_rate > 0)
-        return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]])) or "nothing"
+        return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]])) or "the ends of its walks"
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,8 @@ def group_name(factor: Factor) -> str:
         return f"({first}^{len(rest) + 1})" if len(rest) > 3 and set(rest) == {first} else factor.group
     if factor.order:
         return f"(order {factor.order})"
+    if factor.parts:
+        return f"({' × '.join(part.group for part in factor.parts)})"
     return f"(dimension {factor.group_dimension})" if factor.group_dimension else "(unidentified)"
 
 

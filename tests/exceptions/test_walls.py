@@ -142,6 +142,13 @@ def test_the_tails_of_noise_on_two_columns_are_no_states():
     assert model.structure.exceptions.jumps == 0
 
 
+def test_axes_may_end_where_walks_do():
+    log = walk(in_room(7, 6), (3, 3), range(4), 5000, ends=lambda cell: cell[0] in (0, 6) or cell[1] in (0, 5))
+    model = fit(*log, numbered)
+    assert has_coordinates(model, numbered(log[2]), log[2], "ZZ")
+    assert model.structure.reasons[0].startswith("The axes end where the walks do")
+
+
 @pytest.mark.parametrize("length", [4, 5, 7, 30])
 def test_a_corridor_is_one_axis(length):
     model = fit(*walk(lambda cell, step: min(max(cell + step, 0), length - 1), 0, (-1, 1), 100 * length))

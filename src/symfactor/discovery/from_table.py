@@ -45,7 +45,9 @@ def from_table(embedding: States, problem: Problem) -> GroupAction | None:
         action = free if free.is_settled else action
     if embedding.noisy and not problem.noise_free and _may_merge_neighbours(action, embedding, len(log.labels)):
         return None
-    if irregular and embedding.is_clear and (embedding.noisy or problem.clashes):
+    # An axis may also end where walks do, which no row contradicts.
+    departs = (embedding.noisy or problem.clashes) if irregular else not action.group and log.ending().any()
+    if departs and embedding.is_clear:
         return _with_exceptions(start, log, looks, action, problem)
     return action if embedding.is_clear or (action.group and not irregular) else None
 

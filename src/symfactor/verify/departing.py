@@ -70,9 +70,7 @@ class Departing:
             first = self._first(self.others).rows.tolist()
             message = f"The {noun} {quoted(counts.other_actions, 20)} {verb} kept as a table (rows {quoted(first)})."
             found.append(Contradiction(message, first))
-        if not found:
-            found.append(self._located("The axes end where the walks do", self.log.select(self.log.ending())))
-        return found
+        return found or [self._located("The axes end where the walks do", self.log.select(self.log.ending()))]
 
     def notes(self) -> list[str]:
         chart, notes = self.chart, []
@@ -95,7 +93,7 @@ class Departing:
         column = 0
         for factor in self.claims.factors:
             own = np.isin(np.arange(len(self.log.labels)), [*map(self.log.labels.index, factor.actions)])
-            for group in [part.group for part in factor.parts] or [factor.group]:
+            for group in [part.group for part in factor.parts] or [str(factor.group)]:
                 if group == "Z" and not all(self.ends_seen(column, own)):
                     notes.append(
                         f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer."

@@ -11,7 +11,7 @@ from symfactor.candidate import Candidate
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.structure import Factor, quoted
+from symfactor.structure import Exceptions, Factor, quoted
 from symfactor.verify import limits
 from symfactor.verify.charting import chart_of, same_latents
 from symfactor.verify.claims import check_parts
@@ -44,6 +44,8 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
     busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
     check_residuals(findings, replace(trial, candidate=busy))
+    if departing.exceptions() == Exceptions() and not log.ending().any():
+        findings.doubts.append(f"{_REFUSED}no row departs from it.")
     if findings.passed and departing.is_random:
         alike = by_position(log, chart, dynamics.matrices)
         # An action that sticks, and repeats the move before, depends on the past without hiding any state.
@@ -149,7 +151,7 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
         is_plane = len(factor.parts) > 1 and _fill_a_plane(chart, np.array([first, first + 1]), jumps[own].sum())
         if factor.group and factor.group.count("Z") > 1 and loops < max(1, jumps[own].sum()) and not is_plane:
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} move on a lattice.")
-        if factor.group == "Z" and (loops or own.sum() > 2) and max(loops, 1) <= own[departing.jumps.actions].sum():
+        if factor.group == "Z" and (loops or own.sum() > 2) and loops < 2 * own[departing.jumps.actions].sum():
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} share one axis.")
         if (
             factor.group == f"C{factor.states}" != "C2"

@@ -138,9 +138,10 @@ def _examine(trial: Trial) -> Findings:
     if candidate.sorts_frames or candidate.claims.departures:
         table = table_of_states(trial, states := frame_states(trial))
         clashes = table.clashes()
-    if clashes and candidate.claims.departures:
+    if candidate.claims.departures:
         check_exceptions(findings, trial, table, states)
-        return findings if findings.explanation else replace(_refuted(findings, clashes, trial, states), is_final=False)
+        is_refuted = clashes and not findings.explanation
+        return replace(_refuted(findings, clashes, trial, states), is_final=False) if is_refuted else findings
     if clashes and (candidate.sorts_frames or problem.noise_free):
         return _refuted(findings, clashes, trial, states)
     findings.doubts += candidate.action.doubts

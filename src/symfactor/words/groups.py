@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from symfactor.structure import Factor, Part
+from symfactor.structure import Factor, Part, group_name
 from symfactor.words.text import joined
 
 _NAMED = {
@@ -26,7 +26,8 @@ _FAMILIES = {
 
 def in_words(found: Factor | Part) -> str:
     """As "a dial with 5 positions (C5)"."""
-    return f"{meaning(found)} ({found.group})" if found.group else meaning(found)
+    name = group_name(found) if isinstance(found, Factor) else found.group
+    return f"{meaning(found)} ({name[1:-1] if name[0] == '(' else name})" if found.group else meaning(found)
 
 
 def meaning(found: Factor | Part) -> str:
@@ -53,7 +54,7 @@ def meaning(found: Factor | Part) -> str:
 
 def large(count: int) -> str:
     """A whole number that may have thousands of digits."""
-    return f"{count:,}" if count < 10**12 else f"{Decimal(count):.3e}"
+    return f"{count:,}" if count < 10**24 else f"{Decimal(count):.3e}"
 
 
 def _of_parts(parts: list[Part]) -> str:

@@ -76,7 +76,7 @@ def _of_nearly_a_group(loops: Loops, actions: list[int]) -> Roles | None:
 
 def _with_centres(roles: Roles, loops: Loops) -> Roles:
     """A half turn commutes with all of a square's symmetries, but is one of them: a few of those make its moves."""
-    shifts, clusters, size = list(roles.shifts), [], loops.table.shape[1]
+    shifts, clusters, size = list(roles.shifts), list[tuple[int, ...]](), loops.table.shape[1]
     some = np.arange(0, size, size // SAMPLE + 1)
     for cluster in roles.clusters:
         actions, sources = np.nonzero(loops.table[list(cluster)] != UNKNOWN)

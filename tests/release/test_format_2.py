@@ -1,0 +1,21 @@
+"""Runs with exceptions, parts, pieces and poses still open, and give the numbers that they gave when written."""
+
+import json
+from pathlib import Path
+
+import pytest
+from release.test_format_1 import assert_close, assert_gives
+
+import symfactor
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-2"
+
+
+@pytest.mark.parametrize("name", ["walls", "puzzle", "pose"])
+def test_a_run_gives_its_numbers_and_gives_them_again_once_saved_anew(name, tmp_path):
+    expected = json.loads((FIXTURES / f"{name}.json").read_bytes())
+    symfactor.load(FIXTURES / name).save(tmp_path / "again")
+    for model in map(symfactor.load, (FIXTURES / name, tmp_path / "again")):
+        assert_gives(model, expected)
+        assert_close(model.coordinates(expected["observations"]), expected["coordinates"], "coordinates")
+        assert model.allowed(expected["observations"]).tolist() == expected["allowed"]
