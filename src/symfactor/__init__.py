@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from symfactor.errors import InputError, PlanWarning, RunError, SymfactorError, UnreachableGoalError
+from symfactor.errors import InputError, PlanWarning, RunError, SymfactorError, UnfamiliarWarning, UnreachableGoalError
 from symfactor.structure import Factor, Structure
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ __all__ = [
     "Structure",
     "SymfactorError",
     "Transitions",
+    "UnfamiliarWarning",
     "UnreachableGoalError",
     "collect",
     "fit",
@@ -42,7 +43,7 @@ _HOMES = {
     "load": "model",
     "read": "data.read",
 }
-_SUBPACKAGES = ("metrics", "report", "worlds")
+_SUBPACKAGES = ("metrics", "report", "worlds", "wrappers")
 
 
 def __getattr__(name: str) -> Any:

@@ -19,3 +19,7 @@ class UnreachableGoalError(SymfactorError, ValueError):
 
 class PlanWarning(UserWarning):
     """A plan reaches its goal, but a shorter one may exist."""
+
+
+class UnfamiliarWarning(UserWarning):
+    """An observation is unlike the log's, so the model may have read it wrongly."""

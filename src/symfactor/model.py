@@ -1,6 +1,7 @@
 """The fitted result: encode, decode, predict and plan."""
 
 import os
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 from torch import nn
 
 from symfactor.data.actions import is_one_hot
+from symfactor.data.frames import chunks
 from symfactor.data.observations import as_array
 from symfactor.dynamics import Dynamics, LieDynamics
-from symfactor.errors import InputError, UnreachableGoalError
+from symfactor.errors import InputError, UnfamiliarWarning, UnreachableGoalError
+from symfactor.familiarity import Familiarity, spread_of
 from symfactor.networks.codec import Codec, apply, as_tensor
 from symfactor.networks.pieces import PieceCodec
 from symfactor.record import Record
@@ -62,7 +65,11 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
-        latents = self.dynamics.roll(self.encode(observations), self._labels(actions, 2))
+        observations = _rows("observations", observations, self.record.observation_shape)
+        starts = self.encode(observations)
+        latents = self.dynamics.roll(starts, self._labels(actions, 2))
+        if len(strange := np.flatnonzero(~self._familiar(observations, starts))):
+            _warn(f"{len(strange):,} of the observations, the first in row {strange[0]},", len(strange))
         if not np.isfinite(latents).all():
             raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
         return self.decode(latents)
@@ -75,6 +82,9 @@ class Model:
         """
         pair = self._one("observation", observation), self._one("goal", goal)
         start, end = (self.encode(one)[0] for one in pair)
+        for name, one, latent in zip(("The observation", "The goal"), pair, (start, end), strict=True):
+            if not self._familiar(one, latent[None])[0]:
+                _warn(name, 1)
         if isinstance(self.codec, PieceCodec) and not self.codec.share_a_world(as_tensor(np.concatenate(pair))):
             raise UnreachableGoalError(
                 "The goal cannot be reached: it differs from the start in something that no action changes, or one of "
@@ -98,6 +108,11 @@ class Model:
         """(N, m) for the `actions`: False where one is known to be blocked."""
         return self.dynamics.allowed(self.encode(observations))
 
+    def familiar(self, observations: Any) -> np.ndarray:
+        """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
+        observations = _rows("observations", observations, self.record.observation_shape)
+        return self._familiar(observations, self.encode(observations))
+
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
         from symfactor.storage.folder import RunFolder
@@ -105,6 +120,17 @@ class Model:
 
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
+
+    def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
+        is_familiar = np.zeros(len(latents), bool)
+        for part in chunks(len(latents), self.record.observation_shape):
+            is_familiar[part] = self._familiarity.accepts(observations[part], self.decode(np.nan_to_num(latents[part])))
+        return is_familiar
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        frames = spread_of(self.record.sample.frames)
+        return Familiarity.of(frames, self.decode(np.nan_to_num(self.encode(frames))), not self.continuous)
 
     @cached_property
     def _anchors(self) -> np.ndarray:
@@ -151,6 +177,13 @@ def load(
     from symfactor.storage.format import deserialise
 
     return Model(*deserialise(RunFolder(Path(directory)), encoder, decoder))
+
+
+def _warn(what: str, count: int) -> None:
+    message = (
+        f"{what} {'is' if count == 1 else 'are'} unlike the log, so the result may be wrong. See `model.familiar`."
+    )
+    warnings.warn(message, UnfamiliarWarning, stacklevel=3)
 
 
 def _rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,59 @@
+"""Whether an observation is like the log's: the model must draw it about as well as it draws those."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+MOST_VALUES, LEAST_FRAMES, MOST_FRAMES = 4 * 10**6, 24, 500
+MOST_AXES = 64
+UNUSUAL, WORST = 8.0, 1.5
+"""A limit lies so many deviations above the usual error, and so many times above nearly all logged ones."""
+NEAR = 0.25
+"""Any frame is familiar within this share of the distance between two states."""
+NEGLIGIBLE = 0.005
+"""Or, where there are no separate states, within this share of the observations' variance."""
+
+
+def spread_of(frames: np.ndarray) -> np.ndarray:
+    """As many of a run's stored frames (F, …) as it takes to set the limits."""
+    count = int(np.clip(MOST_VALUES // math.prod(frames.shape[1:]), LEAST_FRAMES, MOST_FRAMES))
+    return frames[:: (len(frames) - 1) // count + 1]
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """`limits` (2,) on the squared error in these `units` (size,): in all, and along the states' `axes` (size, k).
+
+    Among many noisy pixels a missing sprite hardly adds to the first, but it stands out in the second.
+    """
+
+    units: np.ndarray
+    axes: np.ndarray
+    limits: np.ndarray
+
+    @staticmethod
+    def of(frames: np.ndarray, drawn: np.ndarray, has_states: bool) -> "Familiarity":
+        """From logged frames (F, …), and what the model draws of them."""
+        flat, drawn = (part.reshape(len(part), -1).astype(np.float64) for part in (frames, drawn))
+        spreads = np.ptp(flat, axis=0)
+        # The columns of a vector may each have their own unit.
+        units = np.where((spreads > 0) & (frames.ndim == 2), spreads, spreads.max() or 1.0)
+        states = np.unique(drawn, axis=0) / units
+        _, sizes, axes = np.linalg.svd(states - states.mean(0), full_matrices=False)
+        axes = axes[sizes > 1e-6 * sizes[0]][:MOST_AXES].T
+        errors = Familiarity(units, axes, np.zeros(2)).errors(flat, drawn)
+        usual, high, worst = np.quantile(errors, [0.5, 0.84, 0.995], axis=0)
+        least = NEGLIGIBLE * (flat / units).var(0).sum()
+        if has_states and (gaps := pdist(states, "sqeuclidean")[pdist(states, "chebyshev") > 1e-4]).size:
+            least = NEAR**2 * gaps.min()
+        return Familiarity(units, axes, np.maximum(usual + UNUSUAL * (high - usual), WORST * worst).clip(least + 1e-12))
+
+    def errors(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """(N, 2) for frames (N, …)."""
+        missed = np.subtract(frames, drawn, dtype=np.float64).reshape(len(frames), -1) / self.units
+        return np.column_stack([np.einsum("ij,ij->i", part, part) for part in (missed, missed @ self.axes)])
+
+    def accepts(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        return (self.errors(frames, drawn) <= self.limits).all(1)
