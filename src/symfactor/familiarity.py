@@ -56,4 +56,4 @@ class Familiarity:
         return np.column_stack([np.einsum("ij,ij->i", part, part) for part in (missed, missed @ self.axes)])
 
     def accepts(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-        return (self.errors(frames, drawn) <= self.limits).all(1)
+        return np.asarray((self.errors(frames, drawn) <= self.limits).all(1))
