@@ -92,7 +92,8 @@ def _own_moves(
             scores = np.array(
                 [np.bincount(log.sources, gains * (o[log.sources] == log.targets), log.size) for o in options]
             )
-            blocked = np.clip((own == states)[(tries[action] > 0) & (expected[action] != UNKNOWN)].mean(), 0.02, 0.5)
+            is_tried = (tries[action] > 0) & (expected[action] != UNKNOWN)
+            blocked = np.clip((own == states)[is_tried].sum() / max(1, is_tried.sum()), 0.02, 0.5)
             priors = np.where(options == states, np.log(blocked), np.log(RARE_JUMP)) * ~is_other[action]
             # A move off the chart would have led to a state that the log showed.
             priors[0], priors[1] = -1e-9 * is_other[action], priors[1] * (expected[action] != UNKNOWN)

@@ -25,6 +25,8 @@ from symfactor.discovery.exceptions.tables import heading, permuted_points
 from symfactor.problem.transition_table import TransitionTable
 
 MOST_ACTIONS, MOST_PAIRS, MOST_WORDS = 1000, 2 * 10**7, 10**8
+MOST_DRIVEN = 64
+"""Headings, times the actions whose moves depend on them."""
 MOST_JUMPING = 0.5
 """An action that jumps in a larger share of its moves is no member of the group."""
 MOST_STRAY = 0.1
@@ -134,6 +136,8 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
             break
         distrust = distrust + 4 * ~agrees
     assert geometry is not None
+    if geometry.has_idle_heading():
+        return None
     jumps = np.bincount(likely.actions[~agrees], minlength=count)
     listed = JUMP * jumps.sum() + np.delete(made, roles.actions).sum() + _stated(geometry, placement, links)
     return _Fit(
@@ -176,7 +180,7 @@ def _free_geometry(roles: Roles, firm: Links, loops: Loops, rng: np.random.Gener
         has_ends = turning and loops.returning[turning[1]].max() < MOST_JUMPING
         if not has_ends and (table := permuted_points(cluster, firm, rng)):
             tables.append(table)
-        elif turning:
+        elif turning and turning[0].points * len(turning[1]) <= MOST_DRIVEN:
             tables, shifting = [*tables, turning[0]], [*shifting, *turning[1]]
         else:
             return None

@@ -17,7 +17,7 @@ from symfactor.discovery.parts.axes import short_axes
 MOST_SUMS, MOST_REFUSED = 20_000, 25
 LEAST_OPEN = 1 / 3
 """Of the moves across a seam that a relation closes, the share that must get through. Fewer are jumps."""
-LEAST_PLACES = 3
+LEAST_PLACES, MOST_AXES = 3, 24
 
 
 def relations(free: Geometry, links: Links, forest: Forest, undoes: np.ndarray) -> np.ndarray:
@@ -77,6 +77,8 @@ class _Loops:
             return True
         # A jump joins two places. A seam closes one axis, or else runs all along those that it leaves.
         is_axis = before.sizes == 0
+        if is_axis.sum() > MOST_AXES:
+            return False
         axes = short_axes(before.steps[:, is_axis])
         lengths, largest = np.abs(miss[is_axis] @ axes), self.trees == np.bincount(self.trees).argmax()
         is_straight = np.count_nonzero(lengths) == 1
