@@ -44,9 +44,10 @@ class Truth:
         for true in self.factors:
             factor = found[frozenset(true.actions)]
             compared = {"group": (factor.group, true.group), "order": (factor.order, true.order)}
-            # Parts have a block each, which together may be larger than the smallest.
-            if sizes and true.dimension is not None and not factor.parts:
-                compared["block size"] = (len(factor.dims), true.dimension)
+            if sizes and true.dimension is not None:
+                # Dials that are parts have a block each, which together may be larger than the factor's smallest.
+                smallest = sum(1 if part.states == 2 else 2 for part in factor.parts if part.states) or true.dimension
+                compared["block size"] = (len(factor.dims), smallest)
             differences += [
                 f"the {what} of {true.actions} is {value}, not {right}"
                 for what, (value, right) in compared.items()
