@@ -42,8 +42,7 @@ class Model:
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        observations = _rows("observations", observations, self.record.observation_shape)
-        return apply(self.codec.encode, observations).astype(np.float64)
+        return self._read(observations)[1]
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
@@ -65,8 +64,7 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
-        observations = _rows("observations", observations, self.record.observation_shape)
-        starts = self.encode(observations)
+        observations, starts = self._read(observations)
         latents = self.dynamics.roll(starts, self._labels(actions, 2))
         if len(strange := np.flatnonzero(~self._familiar(observations, starts))):
             _warn(f"{len(strange):,} of the observations, the first in row {strange[0]},", len(strange))
@@ -110,8 +108,7 @@ class Model:
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        observations = _rows("observations", observations, self.record.observation_shape)
-        return self._familiar(observations, self.encode(observations))
+        return self._familiar(*self._read(observations))
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
@@ -120,6 +117,11 @@ class Model:
 
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
+
+    def _read(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The observations as a checked array (N, …), and their latents (N, d)."""
+        observations = _rows("observations", observations, self.record.observation_shape)
+        return observations, apply(self.codec.encode, observations).astype(np.float64)
 
     def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
         is_familiar = np.zeros(len(latents), bool)

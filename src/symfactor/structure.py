@@ -156,6 +156,11 @@ def group_name(factor: Factor) -> str:
     return f"(dimension {factor.group_dimension})" if factor.group_dimension else "(unidentified)"
 
 
+def coordinate_groups(factor: Factor) -> list[str | None]:
+    """The group of each of a finite factor's columns in `Model.coordinates`: its parts', or else its own."""
+    return [part.group for part in factor.parts] or [factor.group]
+
+
 def quoted(labels: Iterable[Label], most: int = 8) -> str:
     """Labels as they stand in a sentence, the first `most` of them."""
     names = [repr(label) for label in labels]

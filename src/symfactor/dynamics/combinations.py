@@ -3,7 +3,6 @@
 If each setting of each control has an effect of its own, and those commute, then "1,1" is "1,0" and "0,1" less "0,0".
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,17 +14,15 @@ from symfactor.structure import Label
 CLOSE = 1e-6
 
 
-def spelt(actions: Any, labels: Sequence[Label]) -> Any:
-    """Labels (…,) for rows of settings (…, c), if the labels spell such rows. Anything else is left as it is."""
-    if (rows := control_rows(labels)) is None:
-        return actions
+def spelt(actions: Any, controls: int) -> Any:
+    """Labels (…,) for rows (…, c) that set so many `controls`. Anything else is left as it is."""
     try:
         array = np.asarray(actions)
     except ValueError:
         return actions
-    if array.dtype.kind not in "biuf" or array.shape[-1:] != rows.shape[1:] or (array % 1).any():
+    if array.dtype.kind not in "biuf" or array.shape[-1:] != (controls,) or (array % 1).any():
         return actions
-    names = [",".join(map(str, row)) for row in array.reshape(-1, rows.shape[1]).astype(np.int64).tolist()]
+    names = [",".join(map(str, row)) for row in array.reshape(-1, controls).astype(np.int64).tolist()]
     return np.array(names, str).reshape(array.shape[:-1])
 
 
@@ -37,9 +34,9 @@ class Combinations:
     basis: dict[int, tuple[np.ndarray, np.ndarray]]
 
     @staticmethod
-    def of(labels: Sequence[Label], matrices: np.ndarray) -> "Combinations | None":
-        """None unless the labels are rows of settings, and their matrices (m, d, d) add up as those do."""
-        if (rows := control_rows(labels)) is None or not np.allclose(np.abs(np.linalg.det(matrices)), 1):
+    def of(rows: np.ndarray, matrices: np.ndarray) -> "Combinations | None":
+        """None unless the matrices (m, d, d) add up as the actions' rows of settings (m, c) do."""
+        if not np.allclose(np.abs(np.linalg.det(matrices)), 1):
             return None
         found = Combinations(sorted({setting for row in rows.tolist() for setting in enumerate(row)}), {})
         for row, matrix in zip(rows.tolist(), matrices, strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.data.actions import control_rows
 from symfactor.data.observations import as_array
 from symfactor.dynamics.chart import Chart
 from symfactor.dynamics.combinations import Combinations, spelt
@@ -99,9 +100,11 @@ class FiniteDynamics:
 
     def _knowing(self, actions: Any) -> tuple["FiniteDynamics", np.ndarray]:
         """These dynamics with any unlogged combinations of controls among the actions, and the actions' positions."""
-        actions, dynamics = spelt(actions, self.labels), self
-        if self._combinations:
-            new = {label for label in np.array(actions, object).flat if isinstance(label, str)}.difference(self.labels)
+        if self._controls is None:
+            return self, self.positions(actions)
+        actions, dynamics = spelt(actions, self._controls.shape[1]), self
+        new = {label for label in np.array(actions, object).flat if isinstance(label, str)}.difference(self.labels)
+        if new and self._combinations:
             found = {label: own for label in sorted(new) if (own := self._combinations.matrix(label)) is not None}
             if found:
                 matrices = np.concatenate([self.matrices, [*found.values()]])
@@ -110,8 +113,12 @@ class FiniteDynamics:
         return dynamics, dynamics.positions(actions)
 
     @cached_property
+    def _controls(self) -> np.ndarray | None:
+        return control_rows(self.labels)
+
+    @cached_property
     def _combinations(self) -> Combinations | None:
-        return Combinations.of(self.labels, self.matrices)
+        return None if self._controls is None else Combinations.of(self._controls, self.matrices)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored beside the matrices."""

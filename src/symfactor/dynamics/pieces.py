@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from symfactor.algebra.coordinates import finite_coordinates
 from symfactor.algebra.permutations import UNKNOWN, orbit_labels
@@ -147,13 +146,6 @@ class PieceDynamics(FiniteDynamics):
         firsts, sizes = self._dials(factor)
         angles = np.arctan2(block[:, firsts + (sizes > 2)] * (sizes > 2), block[:, firsts])
         return np.rint(angles * sizes / (2 * np.pi)).astype(np.int64) % sizes
-
-
-def turning_matrices(dials: Dials) -> np.ndarray:
-    """(m, k, k): a rotation for each dial, or a sign for one of two positions."""
-    angles, widths = 2 * np.pi * dials.steps / dials.sizes, 1 + (dials.sizes > 2)
-    turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).transpose(2, 3, 0, 1)
-    return np.array([block_diag(*(turn[:w, :w] for turn, w in zip(own, widths, strict=True))) for own in turns])
 
 
 def pieces_and_orbits(site_moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

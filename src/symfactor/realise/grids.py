@@ -19,14 +19,16 @@ def grid_representation(grid: Grid) -> tuple[Representation, list[int]]:
         values, steps = grid.points[:, column], grid.steps[:, 0, column]
         if size:
             harmonics = _harmonics(grid) if grid.has_heading and column == len(grid.sizes) - 1 else [1]
-            points.append(_waves(values, size, harmonics))
-            blocks.append([block_diag(*(_turn(step * k, size, 2 * k == size) for k in harmonics)) for step in steps])
+            points.append(dial_points(values, size, harmonics))
+            blocks.append(
+                [block_diag(*(dial_turn(step * k, size, 2 * k == size) for k in harmonics)) for step in steps]
+            )
         else:
             points.append(np.column_stack([values - np.ptp(values) / 2, np.ones(len(values))]) / (values.std() or 1))
             blocks.append([np.array([[1.0, step], [0, 1]]) for step in grid.steps[:, :, column].mean(1)])
     matrices = np.array([block_diag(*own) for own in zip(*blocks, strict=True)])
     if grid.has_heading:
-        waves = _waves(np.arange(grid.sizes[-1]), grid.sizes[-1], _harmonics(grid))
+        waves = dial_points(np.arange(grid.sizes[-1]), grid.sizes[-1], _harmonics(grid))
         for axis, own in enumerate(points[:-1]):
             drive = np.linalg.lstsq(waves, grid.steps[:, :, axis].T)[0].T.round(15)
             matrices[:, 2 * axis, -waves.shape[1] :] = drive * own[0, 1]
@@ -69,11 +71,12 @@ def _harmonics(grid: Grid) -> list[int]:
     return sorted({1, *np.flatnonzero(is_used).tolist()} - {0})
 
 
-def _waves(values: np.ndarray, size: int, harmonics: Sequence[int]) -> np.ndarray:
-    return np.hstack([_turn(values * k, size, 2 * k == size)[:, 0].T for k in harmonics])
+def dial_points(values: np.ndarray, size: int, harmonics: Sequence[int]) -> np.ndarray:
+    """(n, k) the waves at these positions (n,) of a dial."""
+    return np.hstack([dial_turn(values * k, size, 2 * k == size)[:, 0].T for k in harmonics])
 
 
-def _turn(steps: np.ndarray, size: int, is_real: bool) -> np.ndarray:
+def dial_turn(steps: np.ndarray, size: int, is_real: bool) -> np.ndarray:
     """(2, 2, …), or (1, 1, …) for a half turn."""
     cos, sin = (wave(2 * np.pi * (steps % size) / size) for wave in (np.cos, np.sin))
     return np.array([[cos]] if is_real else [[cos, -sin], [sin, cos]])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.linalg import block_diag
 
 from symfactor.algebra.abelian import invariant_factors
 from symfactor.algebra.giants import is_giant
@@ -21,11 +22,12 @@ from symfactor.candidate import Candidate, Claims
 from symfactor.data.frames import FrameGraph, chunks
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import Pieces
-from symfactor.dynamics.pieces import PieceDynamics, turning_matrices
+from symfactor.dynamics.pieces import PieceDynamics
 from symfactor.networks.codec import apply
 from symfactor.networks.pieces import Coordinates, Marks, PieceCodec, Sites
 from symfactor.problem.prepared import Problem
 from symfactor.realise.blocks import identity_actions
+from symfactor.realise.grids import dial_points, dial_turn
 from symfactor.structure import Factor, Label
 
 REACH_VALUES, LEAST_REACH_FRAMES = 10**7, 200
@@ -55,7 +57,7 @@ def piece_candidate(action: GroupAction, puzzle: Puzzle, pieces: Pieces, problem
     factors, matrices = [], np.tile(np.eye(len(sources)), (len(labels), 1, 1))
     for block in blocks:
         dims = np.flatnonzero(np.isin(sources, block.numbers)).tolist()
-        own = turning_matrices(block.group) if isinstance(block.group, Dials) else np.eye(len(dims))[block.group]
+        own = _turning_matrices(block.group) if isinstance(block.group, Dials) else np.eye(len(dims))[block.group]
         matrices[np.ix_(block.actions, dims, dims)] = own
         is_known = set(pieces.open).isdisjoint(block.actions)
         factors.append(_describe(block, labels, dims, example[0, dims].numpy().astype(np.int64), is_known))
@@ -122,10 +124,12 @@ def _coordinates(puzzle: Puzzle, cells: Sequence[Cell]) -> tuple[Coordinates, li
 
 
 def _points(count: int, is_dial: bool) -> np.ndarray:
-    if not is_dial:
-        return np.arange(float(count))[:, None]
-    angles = 2 * np.pi * np.arange(count) / count
-    return np.column_stack([np.cos(angles), np.sin(angles)])[:, : 1 + (count > 2)]
+    return dial_points(np.arange(count), count, [1]) if is_dial else np.arange(float(count))[:, None]
+
+
+def _turning_matrices(dials: Dials) -> np.ndarray:
+    """(m, k, k): a rotation for each dial, or a sign for one of two positions."""
+    return np.array([block_diag(*map(dial_turn, steps, dials.sizes, dials.sizes == 2)) for steps in dials.steps])
 
 
 def _describe(block: _Block, labels: Sequence[Label], dims: list[int], example: np.ndarray, is_known: bool) -> Factor:

@@ -8,7 +8,7 @@ from symfactor.candidate import Claims
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.record import Contradiction
-from symfactor.structure import Exceptions, quoted
+from symfactor.structure import Exceptions, coordinate_groups, quoted
 
 EXAMPLES, LEAST_PITS = 3, 4
 
@@ -93,7 +93,7 @@ class Departing:
         column = 0
         for factor in self.claims.factors:
             own = np.isin(np.arange(len(self.log.labels)), [*map(self.log.labels.index, factor.actions)])
-            for group in [part.group for part in factor.parts] or [str(factor.group)]:
+            for group in coordinate_groups(factor):
                 if group == "Z" and not all(self.ends_seen(column, own)):
                     notes.append(
                         f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer."

@@ -11,7 +11,7 @@ from symfactor.candidate import Candidate
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.structure import Exceptions, Factor, quoted
+from symfactor.structure import Exceptions, Factor, coordinate_groups, quoted
 from symfactor.verify import limits
 from symfactor.verify.charting import chart_of, same_latents
 from symfactor.verify.claims import check_parts
@@ -159,7 +159,7 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
             and not factor.parts
         ):
             findings.doubts.append(f"{_REFUSED}the log never goes round the dial of {quoted(factor.actions)}.")
-        for column, group in enumerate([part.group for part in factor.parts] or [factor.group], first):
+        for column, group in enumerate(coordinate_groups(factor), first):
             if group == "Z" and not any(departing.ends_seen(column, own)):
                 findings.doubts.append(f"{_REFUSED}the log shows no end of the axis of {quoted(factor.actions)}.")
     obeyed = ((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED)).sum(1)

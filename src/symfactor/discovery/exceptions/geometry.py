@@ -74,11 +74,9 @@ class Geometry:
 
     def has_idle_heading(self) -> bool:
         """Whether some table's shifts are the same at all its points, so that it is a factor of its own."""
-        steered = {int(self.columns[action]): False for action in self.shifting if self.columns[action]}
-        for action in self.shifting:
-            if np.ptp(self.steps[self.generator_actions == action], axis=0).any():
-                steered[int(self.columns[action])] = True
-        return not all(steered.values())
+        steered = [a for a in self.shifting if np.ptp(self.steps[self.generator_actions == a], axis=0).any()]
+        headings = {self.columns[action] for action in self.shifting if self.columns[action]}
+        return not headings <= {self.columns[action] for action in steered}
 
     def slots(self, positions: np.ndarray, actions: np.ndarray) -> np.ndarray:
         return self.first_slots[actions] + positions[np.arange(len(positions)), self.columns[actions]]

@@ -113,7 +113,8 @@ class _Overlay:
             [[self.others.sources, self.others.targets], [self.others.targets, self.others.sources]], 1
         )
         inside, outside = ends[:, np.isin(ends[0], states) & (self.places[ends[1]] != UNKNOWN)][:, :COMPARED]
-        starts, entered = self._starts(), np.array([state for state, _ in self._entrances(states)], np.int64)
+        starts, entrances = self._starts(), list(self._entrances(states))
+        entered = np.array([state for state, _ in entrances], np.int64)
         # The states nearest the first, and the ways to those that tell most: at the edges, and where links come in.
         telling = np.concatenate([states[positions.argmin(0)], states[positions.argmax(0)], inside[:8], entered[:8]])
         ways = [path_to(state, self.forest.parents, np.arange(len(self.places))) for state in telling]
@@ -131,7 +132,7 @@ class _Overlay:
                 CARRIED * (places[state] == self.places[other]) if state in places and not is_guessed[state] else 0
             )
         # Stepping on a key is a move of the group that also changes the layer. One such link may be any jump.
-        steps = sum((walked[state] == place).all(1) for state, place in self._entrances(states))
+        steps = sum((walked[state] == place).all(1) for state, place in entrances)
         direct += STEPPED * steps * (steps > 1)
         if trend:
             for state in near[~is_guessed[near]][:4].tolist():

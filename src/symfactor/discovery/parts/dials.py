@@ -33,28 +33,32 @@ def best_dials(
     if count == 1 or count > MOST_CHARACTERS or count * len(steps) > MOST_STEPS:
         return *unchanged, count > 1 and len(sizes) > 1
     characters = _Characters(grid, sizes > 0, steps, controls)
-    powers, freedom = _powers(grid, points, looks) * sizes.all(), _freedom(looks)
     cheapest = characters.cheapest_splits()
     if not cheapest:
         return *unchanged, len(sizes) > 1
-    chosen, is_tied = cheapest[0], False
-    if not characters.follow_controls(chosen):
-        shown = [
-            split
-            for split in [*cheapest, characters.strongest_split(powers)]
-            if characters.lead(split, powers, freedom) > 1
-        ]
-        is_clear = len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, freedom) >= 0
-        if powers.any() and (vectors := least_changing_split(grid, powers, freedom)) is not None:
-            chosen = tuple(characters.numbers(vectors).tolist())
-        elif shown:
-            chosen = shown[0]
-        elif not is_clear:
-            whole = np.flatnonzero(characters.orders == characters.size)
-            chosen = (int(whole[characters.costs[whole].argmin()]),) if len(whole) else chosen
-            is_tied = len(chosen) > 1 or (len(cheapest) > 1 and len(cheapest[0]) > 1)
+    if characters.follow_controls(cheapest[0]):
+        chosen, is_tied = cheapest[0], False
+    else:
+        chosen, is_tied = _by_looks_or_steps(characters, cheapest, _powers(grid, points, looks) * sizes.all(), looks)
     chosen = tuple(sorted(chosen, key=lambda one: (characters.followed[one], -characters.orders[one], one)))
     return characters.basis(chosen), characters.orders[[*chosen]], is_tied
+
+
+def _by_looks_or_steps(
+    characters: "_Characters", cheapest: list[Split], powers: np.ndarray, looks: np.ndarray
+) -> tuple[Split, bool]:
+    """The split that the observations show, or else the `cheapest` if it is clear; and whether it is in doubt."""
+    freedom, chosen = _freedom(looks), cheapest[0]
+    if powers.any() and (vectors := least_changing_split(characters.grid, powers, freedom)) is not None:
+        return tuple(characters.numbers(vectors).tolist()), False
+    for split in [*cheapest, characters.strongest_split(powers)]:
+        if characters.lead(split, powers, freedom) > 1:
+            return split, False
+    if len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, freedom) >= 0:
+        return chosen, False
+    whole = np.flatnonzero(characters.orders == characters.size)
+    chosen = (int(whole[characters.costs[whole].argmin()]),) if len(whole) else chosen
+    return chosen, len(chosen) > 1 or (len(cheapest) > 1 and len(cheapest[0]) > 1)
 
 
 def _powers(grid: np.ndarray, points: np.ndarray, looks: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS
 from symfactor.model import Model
+from symfactor.structure import coordinate_groups
 from symfactor.worlds import World
 from symfactor.worlds.mazes import Maze
 from symfactor.worlds.oracle import distances
@@ -57,7 +58,7 @@ def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[s
     )
     if busy := [label for label, rows in zip(world.labels, moving, strict=True) if label in idle and rows > LEAST_ROWS]:
         return [f"{busy} do something"]
-    groups = [name for factor in factors for name in [part.group for part in factor.parts] or [str(factor.group)]]
+    groups = [str(name) for factor in factors for name in coordinate_groups(factor)]
     if len(groups) != len(world.groups):
         return [f"the groups are {groups}, not {world.groups}"]
     found = np.zeros_like(world.factors)
