@@ -90,7 +90,7 @@ def _with_final_observations(layout: "Layout", after: Rows, rows: Pairs) -> tupl
         fields = {name: layout.arrays[name]() for name in names}
         # Where no episode ends, such an array may hold anything.
         fields = {name: rows[ending] if len(rows) == len(ending) else rows for name, rows in fields.items()}
-        finals = joined_fields(fields, listed(names), [])
+        finals = joined_fields(fields, listed(names), []).rows
     except InputError:
         finals = after[:0]
     if finals.shape != (ending.sum(), *after.shape[1:]) or not len(finals):
@@ -119,11 +119,11 @@ def _displacements(layout: "Layout", actions: np.ndarray, pairs: Pairs, before: 
         return actions
     if chosen and chosen != ["auto"]:
         names = roles.named("targets", layout.options.targets, [*roles.find("observations"), *roles.free])
-        state = joined_fields({name: layout.field(name) for name in names}, listed(names), [])
+        state = joined_fields({name: layout.field(name) for name in names}, listed(names), []).rows
         return targets.chosen_displacements(actions, selected(state, pairs.before), listed(names), layout.notes)
     name = next((name for name in ROBOT_STATES.split() if name in roles.free), None)
     if name and "next_observations" not in roles.taken and len(layout.field(name)) > pairs.after.max():
-        state = joined_fields({name: layout.field(name)}, name, [])
+        state = joined_fields({name: layout.field(name)}, name, []).rows
         before, after = selected(state, pairs.before), selected(state, pairs.after)
     else:
         name = listed(roles.find("observations"), 3)

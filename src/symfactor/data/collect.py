@@ -11,7 +11,7 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.formats.extras import needing_extra
 from symfactor.data.notes import listed
-from symfactor.data.observations import as_array
+from symfactor.data.observations import as_array, column_names
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.rows import SelectedRows, episode_rows
 from symfactor.data.spaces import ObservationFields, space_action_kind
@@ -57,9 +57,11 @@ def collect(
         fields = None if render else ObservationFields(stepper.observation_space, options)
         look = fields.pick if fields else lambda frame: [np.array(frame)]
         seen, lengths, taken = _walk(stepper, policy, look, steps, seed, progress)
-    frames = fields.join(seen) if fields else seen[0]
+    frames, widths = fields.join(seen) if fields else (seen[0], {})
     rows, notes = episode_rows(lengths), fields.notes if fields else []
-    return Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
+    data = Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
+    data.column_names = column_names(widths)
+    return data
 
 
 def _walk(

@@ -108,6 +108,9 @@ ROBOT_STATES = "observation.state state agent_pos observations/qpos qpos obs/joi
 KIND_KEY = "action_kind"
 """Our own files say here that whole numbers are displacements."""
 
+NAMES_KEY = "column_names"
+"""Our own files name the columns of their observations here."""
+
 BUFFER_STATE = ("pos", "full", "ptr", "size", "buffer_size", "n_envs")
 """Single numbers that are saved with a whole buffer."""
 

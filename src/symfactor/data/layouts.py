@@ -9,13 +9,13 @@ from symfactor.data import cameras, lanes
 from symfactor.data.actions import action_array
 from symfactor.data.assembly import assemble
 from symfactor.data.consistency import sample_size
-from symfactor.data.conventions import BUFFER_STATE, Convention, convention_of
+from symfactor.data.conventions import BUFFER_STATE, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
 from symfactor.data.factors import factor_grid, true_factors
 from symfactor.data.marks import Marks, loaded, read_marks
-from symfactor.data.names import Roles
+from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution, left_out, listed
-from symfactor.data.observations import joined_fields
+from symfactor.data.observations import column_names, joined_fields
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows
 from symfactor.data.transitions import Transitions
@@ -50,9 +50,11 @@ class Layout:
         self.arrays = {name: cache(opener) for name, opener in contents.arrays.items()}
         self.lengths, self.share = contents.lengths, contents.share
         self.videos: set[str] = set()
+        self.column_names: list[str] = []
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
 
     def transitions(self) -> Transitions:
+        stored_names = self._stored_column_names()
         if self.options.grid or (not self.is_log() and self.roles.find("factors")):
             data = factor_grid(self)
         else:
@@ -64,7 +66,19 @@ class Layout:
         data.notes[:0] = [*self.notes, *[f"The layout is that of {tool}."] * bool(tool)]
         data.fields = self.roles.report()
         data.from_video = not self.videos.isdisjoint(data.fields["observations"])
+        fits = data.observation_shape == (len(stored_names),)
+        data.column_names = self.column_names or (stored_names if fits else [])
         return data
+
+    def _stored_column_names(self) -> list[str]:
+        if NAMES_KEY not in self.roles.free or not self.needs_marks:
+            return []
+        self.roles.take(NAMES_KEY, [NAMES_KEY])
+        try:
+            names = self.arrays[NAMES_KEY]()
+        except InputError:
+            return []
+        return names[:].tolist() if names.dtype.kind in "UT" and len(names.shape) == 1 else []
 
     def true_factors(self) -> tuple[Rows, np.ndarray] | None:
         return true_factors(self)
@@ -79,7 +93,13 @@ class Layout:
             }
         if is_robot and cameras.can_stand_together(list(fields.values())):
             fields = {listed(fields): cameras.SideBySide(list(fields.values()))}
-        return joined_fields(fields, listed(fields), self.notes if role == "observations" else [])
+        if role != "observations":
+            return joined_fields(fields, listed(fields), []).rows
+        rows, widths = joined_fields(fields, listed(fields), self.notes)
+        # One array that is called `obs` says nothing of its columns. A table's header always does.
+        is_nameless = self.needs_marks and len(fields) == 1 and plain_name(*fields) in USUAL[role].split()
+        self.column_names = [] if is_nameless else column_names(widths)
+        return rows
 
     def place(self, row: int) -> str:
         return f"row {row} (counted from 0)"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,17 +35,40 @@ def flat_fields(values: Any, name: str, depth: int = 0) -> dict[str, Any]:
     return {path: leaf for child in children for path, leaf in child.items()}
 
 
-def observation_rows(values: Any, name: str, notes: list[str]) -> Rows:
-    """Checked rows (N, …) with at least one axis a row. A mapping of arrays gives its numeric fields, joined."""
+class Observed(NamedTuple):
+    """Checked `rows` (N, …) with at least one axis a row; for vectors, the `widths` of their named fields."""
+
+    rows: Rows
+    widths: dict[str, int]
+
+    def without_prefix(self, prefix: str) -> "Observed":
+        return Observed(self.rows, {name.removeprefix(prefix): width for name, width in self.widths.items()})
+
+
+def column_names(widths: Mapping[str, int]) -> list[str]:
+    return [f"{name}[{at}]" if width > 1 else name for name, width in widths.items() for at in range(width)]
+
+
+def observed(values: Any, name: str, notes: list[str]) -> Observed:
+    """Of an array, a data frame, a list of mappings, or a mapping of arrays, whose numeric fields are joined."""
     if isinstance(values, list | tuple) and values and all(isinstance(row, Mapping) for row in values):
         rows = [flat_fields(row, name) for row in values]
         if any(row.keys() != rows[0].keys() for row in rows):
             raise InputError(f"The rows of {name} differ in their fields. Give every row the same fields.")
-        return joined_fields({path: [row[path] for row in rows] for path in rows[0]}, name, notes)
-    return joined_fields(flat_fields(values, name), name, notes)
+        fields = {path: [row[path] for row in rows] for path in rows[0]}
+    else:
+        fields = flat_fields(values, name)
+    joined = joined_fields(fields, name, notes)
+    if name not in fields:
+        return joined.without_prefix(f"{name}/")
+    header = list(getattr(values, "columns", ()))
+    widths = dict.fromkeys(map(str, header), 1)
+    # A data frame that was given no names numbers its columns.
+    is_named = joined.rows.shape[1:] == (len(widths),) and any(isinstance(column, str) for column in header)
+    return Observed(joined.rows, widths if is_named else {})
 
 
-def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Rows:
+def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Observed:
     """One field as it is, or several side by side as vectors. Text is left out, with a note."""
     arrays = {path: _as_rows(values, path) for path, values in fields.items()}
     text = [path for path, array in arrays.items() if array.dtype.kind in "SUT"]
@@ -58,11 +81,11 @@ def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Row
     if any(len(other) != len(first) for other in others):
         lengths = ", ".join(f"{path} has {len(array):,}" for path, array in numeric.items())
         raise InputError(f"The fields of {name} must have the same number of rows, but {lengths}.")
-    if not others and len(first.shape) > 1:
-        return first
-    joined = JoinedRows([first, *others])
+    if not others and len(first.shape) > 2:
+        return Observed(first, {})
+    joined = JoinedRows([first, *others]) if others or len(first.shape) == 1 else first
     limits.check_header(name, joined.shape, joined.dtype)
-    return loaded_if_small(joined)
+    return Observed(loaded_if_small(joined), {path: math.prod(array.shape[1:]) for path, array in numeric.items()})
 
 
 def check_finite(values: np.ndarray, name: str, rows: np.ndarray | range) -> None:

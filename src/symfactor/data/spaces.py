@@ -10,7 +10,7 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.names import Roles
 from symfactor.data.notes import Caution, listed
-from symfactor.data.observations import joined_fields
+from symfactor.data.observations import Observed, joined_fields
 from symfactor.data.options import ActionKind, ReadOptions
 from symfactor.errors import InputError
 
@@ -64,13 +64,14 @@ class ObservationFields:
         """Copies of the fields of one observation or of a batch, since an environment may reuse its arrays."""
         return [np.array(reduce(getitem, keys, observation)) for keys in self.keys]
 
-    def join(self, batches: list[np.ndarray], owner: str = "") -> np.ndarray:
-        """One array (N, …) from a batch (N, …) of each field."""
+    def join(self, batches: list[np.ndarray], owner: str = "") -> Observed:
+        """One array (N, …) from a batch (N, …) of each field. Only the fields of a Dict or Tuple name columns."""
         fields = {
             owner + name: _spread(space, batch)
             for name, space, batch in zip(self.names, self.spaces, batches, strict=True)
         }
-        return joined_fields(fields, "observations", [])[:]
+        rows, widths = joined_fields(fields, "observations", []).without_prefix(owner)
+        return Observed(rows[:], widths if any(self.keys) else {})
 
 
 def space_action_kind(space: Any, asked: ActionKind = "auto") -> ActionKind:

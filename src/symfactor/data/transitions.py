@@ -7,7 +7,7 @@ import numpy as np
 
 from symfactor.data.actions import action_array, parse_actions
 from symfactor.data.grid import grid_moves
-from symfactor.data.observations import as_array, observation_rows
+from symfactor.data.observations import as_array, column_names, observed
 from symfactor.data.options import ActionKind
 from symfactor.data.rows import Rows, SelectedRows, StackedRows, episode_rows
 from symfactor.errors import InputError
@@ -32,6 +32,8 @@ class Transitions:
         from_grid: whether the rows were made from a factor grid, and so were never observed.
         from_video: whether the frames were decoded from a video, whose codec draws one scene in several ways.
         notes: what a reader chose or left out, in sentences. The commands print some as warnings.
+        column_names: a name for each column of observations (N, D): a header's, or a field's, with `[i]` where the
+            field has several columns. Empty for other shapes, and where the source names nothing.
         fields: the arrays or columns of a file, by the role that they were given.
 
     Raises:
@@ -50,8 +52,9 @@ class Transitions:
         self.notes = list(notes)
         self.from_grid = self.from_video = False
         self.fields: dict[str, list[str]] = {}
-        self.observations: Rows = observation_rows(observations, "observations", self.notes)
-        self.next_observations: Rows = observation_rows(next_observations, "next_observations", [])
+        self.observations, widths = observed(observations, "observations", self.notes)
+        self.column_names: list[str] = column_names(widths)
+        self.next_observations = observed(next_observations, "next_observations", []).rows
         actions = action_array(actions)
         if not len(self.observations) == len(actions) == len(self.next_observations):
             raise InputError(
@@ -88,9 +91,10 @@ class Transitions:
         notes: list[str] = []
         parts: list[Rows] = []
         steps: list[np.ndarray] = []
+        widths: dict[str, int] = {}
         cut = 0
         for number, (frames, taken) in enumerate(pairs):
-            frames = observation_rows(frames, f"episode {number}'s observations", [] if number else notes)
+            frames, fields = observed(frames, f"episode {number}'s observations", [] if number else notes)
             taken = action_array(taken, f"episode {number}'s actions")
             if len(frames) - len(taken) not in (0, 1):
                 raise InputError(
@@ -103,6 +107,7 @@ class Transitions:
             if parts and (frames.shape[1:], taken.shape[1:]) != (parts[0].shape[1:], steps[0].shape[1:]):
                 raise InputError(f"The observations or actions of episode {number} differ in shape from those before.")
             parts.append(frames)
+            widths = widths or fields
             steps.append(taken[: len(frames) - 1])
         if not parts:
             raise InputError("There are no transitions: no episode has two observations.")
@@ -113,7 +118,9 @@ class Transitions:
         mixed = len({step.dtype.kind in "SU" for step in steps}) > 1
         joined = np.concatenate(steps, dtype=object if mixed else None)
         before, after = SelectedRows(stacked, rows), SelectedRows(stacked, rows + 1)
-        return cls(before, joined, after, action_kind=action_kind, notes=notes)
+        data = cls(before, joined, after, action_kind=action_kind, notes=notes)
+        data.column_names = column_names(widths)
+        return data
 
     @classmethod
     def from_factor_grid(cls, images: Any, factors: Any, names: Sequence[str] | None = None) -> Self:
@@ -123,12 +130,12 @@ class Transitions:
         has only the first, and a constant one has none. The grid may have holes and repeats.
         """
         notes = ["The transitions are the steps of a factor grid, with each factor wrapped into a cycle."]
-        frames, factors = observation_rows(images, "images", notes), as_array(factors, "factors")
+        (frames, widths), factors = observed(images, "images", notes), as_array(factors, "factors")
         if factors.shape[:1] != (len(frames),):
             raise InputError(f"There are {len(frames):,} images, but the factors have the shape {factors.shape}.")
         rows, labels, targets = grid_moves(factors, names)
         data = cls(SelectedRows(frames, rows), labels, SelectedRows(frames, targets), notes=notes)
-        data.from_grid = True
+        data.from_grid, data.column_names = True, column_names(widths)
         return data
 
     def __len__(self) -> int:

@@ -10,7 +10,7 @@ from numpy.lib import format as npy
 
 from symfactor.data import limits
 from symfactor.data.actions import parse_actions
-from symfactor.data.conventions import KIND_KEY
+from symfactor.data.conventions import KIND_KEY, NAMES_KEY
 from symfactor.data.files import written_whole
 from symfactor.data.rows import Rows, blocks, total_bytes
 from symfactor.data.transitions import Transitions
@@ -47,6 +47,8 @@ def write_npz(
     }
     if data.continuous and not _reads_as_continuous(actions):
         arrays[KIND_KEY] = np.array(["continuous"])
+    if data.column_names:
+        arrays[NAMES_KEY] = np.array(data.column_names)
     # Large arrays stay uncompressed, so that they can be read in place. Images gain most from compression.
     limit = limits.GIB if data.observations.dtype == np.uint8 else limits.SMALL_BYTES
     small = total_bytes(data.observations) <= limit

@@ -66,7 +66,7 @@ class TableLayout(Layout):
             # One-hot columns carry their labels in their names.
             labels = np.array([_suffix(name) for name in names], object)
             named = Transitions(data.observations, labels[data.actions], data.next_observations, notes=self.notes)
-            named.fields = data.fields
+            named.fields, named.column_names = data.fields, data.column_names
             return named
         if data.continuous and len(names) > 1:
             data.notes.append(f"The action coordinates, from 0, are the columns {listed(names)}.")

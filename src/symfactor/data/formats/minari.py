@@ -16,6 +16,7 @@ from symfactor.data.episodes import PREVIEW_EPISODES, Contents
 from symfactor.data.formats.extras import needing_extra
 from symfactor.data.formats.images import decoded_images
 from symfactor.data.layouts import Layout
+from symfactor.data.observations import column_names
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows, loaded_if_small, row_bytes
 from symfactor.data.spaces import Keys, ObservationFields, space_action_kind
@@ -96,6 +97,7 @@ class MinariLayout(Layout):
     def transitions(self) -> Transitions:
         data = super().transitions()
         data.fields = {"observations": self._fields.names, "actions": ["actions"], "left_out": self._fields.left_out}
+        data.column_names = column_names(self._widths)
         return data
 
     def settle_arrays(self) -> None:
@@ -115,7 +117,8 @@ class MinariLayout(Layout):
                 if values.dtype == object or values[0].size != np.prod(space.shape):
                     values, self._has_jpeg = decoded_images(map(bytes, values), f"Episode {number}"), True
                 batches.append(values.reshape(len(values), *space.shape))
-            return self._fields.join(batches, f"episode {number}'s ")
+            frames, self._widths = self._fields.join(batches, f"episode {number}'s ")
+            return frames[:]
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
