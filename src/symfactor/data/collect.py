@@ -57,7 +57,7 @@ def collect(
         fields = None if render else ObservationFields(stepper.observation_space, options)
         look = fields.pick if fields else lambda frame: [np.array(frame)]
         seen, lengths, taken = _walk(stepper, policy, look, steps, seed, progress)
-    frames, widths = fields.join(seen) if fields else (seen[0], {})
+    frames, widths = fields.observed(seen) if fields else (seen[0], {})
     rows, notes = episode_rows(lengths), fields.notes if fields else []
     data = Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
     data.column_names = column_names(widths)

@@ -64,8 +64,12 @@ class ObservationFields:
         """Copies of the fields of one observation or of a batch, since an environment may reuse its arrays."""
         return [np.array(reduce(getitem, keys, observation)) for keys in self.keys]
 
-    def join(self, batches: list[np.ndarray], owner: str = "") -> Observed:
-        """One array (N, …) from a batch (N, …) of each field. Only the fields of a Dict or Tuple name columns."""
+    def join(self, batches: list[np.ndarray]) -> np.ndarray:
+        """One array (N, …) from a batch (N, …) of each field."""
+        return self.observed(batches).rows[:]
+
+    def observed(self, batches: list[np.ndarray], owner: str = "") -> Observed:
+        """The same with the widths of the fields, which only a Dict or a Tuple names."""
         fields = {
             owner + name: _spread(space, batch)
             for name, space, batch in zip(self.names, self.spaces, batches, strict=True)

@@ -117,7 +117,7 @@ class MinariLayout(Layout):
                 if values.dtype == object or values[0].size != np.prod(space.shape):
                     values, self._has_jpeg = decoded_images(map(bytes, values), f"Episode {number}"), True
                 batches.append(values.reshape(len(values), *space.shape))
-            frames, self._widths = self._fields.join(batches, f"episode {number}'s ")
+            frames, self._widths = self._fields.observed(batches, f"episode {number}'s ")
             return frames[:]
 
 
