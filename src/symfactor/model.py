@@ -110,6 +110,15 @@ class Model:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
         return self._familiar(*self._read(observations))
 
+    def module(self) -> nn.Module:
+        """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
+
+        It has gradients and can be exported. It shares nothing with the model, so it is yours to move and fine-tune.
+        """
+        from symfactor.networks.twins import encoder_of
+
+        return encoder_of(self.codec, spread_of(self.record.sample.frames), self.structure.latent_dim)
+
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
         from symfactor.storage.folder import RunFolder

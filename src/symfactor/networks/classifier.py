@@ -33,13 +33,16 @@ class Classifier(Codec, kind="second-opinion"):
 
     def scores(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """(N, K, largest size) padded with −∞, and the free columns (N, free)."""
-        outputs = self.inner.encode(inputs)
+        return self.split(self.inner.encode(inputs))
+
+    def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, from the inner codec's outputs."""
         scores = outputs.index_select(1, self.columns.flatten()).unflatten(1, self.columns.shape)
         return scores + self.padding, outputs[:, self.width :]
 
     def codes(self, labels: Tensor, free: Tensor) -> Tensor:
         """Labels (N, K) as one-hot rows, followed by the free columns."""
-        ones = free.new_zeros(len(labels), self.width).scatter_(1, labels + self.columns[:, 0], 1.0)
+        ones = free.new_zeros(labels.shape[0], self.width).scatter_(1, labels + self.columns[:, 0], 1.0)
         return torch.cat([ones, free], 1)
 
     def misfit(self, inputs: Tensor, labels: Tensor, free: Tensor) -> Tensor:

@@ -23,14 +23,14 @@ class Custom(Codec, kind="custom"):
         self.shape, self.outputs, self.unit = tuple(shape), outputs, unit
 
     def encode(self, inputs: Tensor) -> Tensor:
-        if not len(inputs):  # Modules that flatten with `view(N, -1)` fail on no rows.
+        if inputs.shape[0] == 0:  # Modules that flatten with `view(N, -1)` fail on no rows.
             return inputs.new_zeros((0, self.outputs), dtype=torch.float32)
         return self.encoder(inputs.float() / self.unit)
 
     def decode(self, outputs: Tensor) -> Tensor:
-        if not len(outputs):
+        if outputs.shape[0] == 0:
             return outputs.new_zeros((0, *self.shape), dtype=torch.float32)
-        return self.decoder(outputs.float()).reshape(len(outputs), *self.shape) * self.unit
+        return self.decoder(outputs.float()).reshape(outputs.shape[0], *self.shape) * self.unit
 
 
 def wrap(encoder: nn.Module | None, decoder: nn.Module | None, observations: np.ndarray) -> Custom:

@@ -1,0 +1,100 @@
+"""The twin of a world of pieces."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from symfactor.networks.pieces import Coordinates, Marks, PieceCodec, Sites
+from symfactor.networks.twins.plain import twin_of
+from symfactor.networks.twins.slope import fit_slope
+
+RANDOM_STATES = 4000
+"""The states cannot be listed, so the slope is fitted to this many with random pieces."""
+
+
+class PiecesTwin(nn.Module):
+    """Observations to z + (scores − those of the values read) @ `slope`, for the latent z of those values."""
+
+    starts: Tensor
+
+    def __init__(self, codec: PieceCodec, sample: Tensor) -> None:
+        super().__init__()
+        cells, coordinates, sizes = codec.arguments["cells"], codec.arguments["coordinates"], codec.sites.sizes
+        self.sites, self.cells, self.coordinates = _Scores(codec.sites), _Scores(cells), _Coordinates(coordinates)
+        self.marks = sum(sizes)
+        self.register_buffer("starts", torch.tensor([0, *sizes[:-1]]).cumsum(0))
+        draws = torch.rand(RANDOM_STATES, len(cells.sizes), generator=torch.Generator().manual_seed(0))
+        patterns = (draws * torch.tensor(cells.sizes)).long()
+        looks = self.sites.of_values(Marks(sizes).decode(cells.decode(patterns)))
+        self.slope = fit_slope(looks.flatten(1), coordinates.encode(patterns), self._read(sample)[1])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        values, offsets = self._read(inputs)
+        marks = offsets.new_zeros(values.shape[0], self.marks).scatter(1, values + self.starts, 1.0)
+        return self.coordinates(self.cells.best(self.cells(marks)), offsets.dtype) + offsets @ self.slope
+
+    def _read(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The sites' values (N, S), and how far the scores lie from theirs (N, S·K)."""
+        scores = self.sites(inputs)
+        values = self.sites.best(scores)
+        return values, (scores - self.sites.of_values(values)).flatten(1)
+
+
+class _Scores(nn.Module):
+    """Inputs (N, …) to their products (N, S, K) with each look of each site. Sites are padded to one size."""
+
+    columns: Tensor
+    origins: Tensor
+    weights: Tensor
+    products: Tensor
+    offsets: Tensor
+
+    def __init__(self, sites: Sites) -> None:
+        super().__init__()
+        columns = [(sites.owners == site).nonzero()[:, 0] for site in range(len(sites.sizes))]
+        is_value = torch.arange(len(sites.looks)) < torch.tensor(sites.sizes)[:, None]
+        looks = pad_sequence([(sites.looks[:, own] - sites.looks[0, own]).T for own in columns], batch_first=True)
+        looks = looks.double() * is_value[:, None]
+        weights = looks / looks.square().sum(1, keepdim=True).amax(2, keepdim=True).clamp_min(1e-300)
+        products = looks.mT @ weights
+        self.register_buffer("columns", pad_sequence(columns, batch_first=True))
+        self.register_buffer("origins", sites.looks[0, self.columns].float())
+        self.register_buffer("weights", weights.float())
+        self.register_buffer("products", products.float())
+        self.register_buffer("offsets", torch.where(is_value, products.diagonal(0, 1, 2) / -2, -torch.inf).float())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        shown = inputs.flatten(1)[:, self.columns].to(self.origins.dtype) - self.origins
+        return torch.einsum("nsc,sck->nsk", shown, self.weights)
+
+    def best(self, scores: Tensor) -> Tensor:
+        """(N, S) the values whose looks are nearest."""
+        return (scores + self.offsets).argmax(2)
+
+    def of_values(self, values: Tensor) -> Tensor:
+        """(N, S, K) the scores of the very looks of the values (N, S)."""
+        return self.products[torch.arange(len(self.products), device=values.device), values]
+
+
+class _Coordinates(nn.Module):
+    """`Coordinates.encode`, with the reduction in torch."""
+
+    def __init__(self, codec: Coordinates) -> None:
+        super().__init__()
+        self.codec, self.width = codec, len(codec.cells)
+        self.pivots = (codec.basis.diagonal() < codec.moduli[: self.width]).nonzero()[:, 0].tolist()
+
+    def forward(self, patterns: Tensor, dtype: torch.dtype) -> Tensor:
+        codec, width = self.codec, self.width
+        work = nn.functional.pad(patterns[:, codec.cells] // codec.strides, (0, len(codec.lifts))) % codec.moduli
+        for pivot in self.pivots:
+            row = codec.basis[pivot]
+            work = (work - work[:, pivot, None] // row[pivot : pivot + 1] * row) % codec.moduli
+        numbers = (torch.cat([work[:, :width], -work[:, width:]], 1) % codec.moduli)[:, codec.sources].to(dtype)
+        angles = 2 * math.pi * numbers / codec.moduli[codec.sources]
+        return torch.where(codec.sources < width, numbers, torch.where(codec.is_sine > 0, angles.sin(), angles.cos()))
+
+
+twin_of.register(PieceCodec, PiecesTwin)

@@ -1,0 +1,187 @@
+"""`Model.module`, on a saved run of every kind."""
+
+import copy
+import io
+import random
+
+import numpy as np
+import pytest
+import torch
+from release.test_format_1 import FIXTURES, RUNS, copied, networks
+from torch import Tensor, nn
+
+import symfactor
+from symfactor import worlds
+from symfactor.networks.classifier import Classifier
+from symfactor.networks.codec import Chain, Codec
+from symfactor.networks.lookup import NearestState
+from symfactor.networks.projection import Projection
+from symfactor.networks.twins import encoder_of
+from symfactor.worlds.components import cyclic
+
+LATER_RUNS = ["walls", "puzzle", "pose"]
+KINDS = ["table-unseen-states", "puzzle", "own-networks", "continuous-circle-line", "paper-images"]
+"""Between them, these hold every twin and every kind of network."""
+
+
+@pytest.fixture
+def model(request, tmp_path):
+    if request.param in LATER_RUNS:
+        return symfactor.load(FIXTURES.parent / "format-2" / request.param)
+    return symfactor.load(copied(request.param, tmp_path), **networks(request.param))
+
+
+def on(names):
+    return pytest.mark.parametrize("model", names, indirect=True)
+
+
+def frames_of(model, count=64):
+    return torch.tensor(model.record.sample.frames[:count], dtype=torch.float32)
+
+
+def disagreement(module, encode, frames):
+    """The squared error, as a share of the latents' variance."""
+    found, latents = module(torch.as_tensor(frames)).detach().numpy(), np.asarray(encode(frames))
+    assert found.shape == latents.shape
+    return np.square(found - latents).sum(1).mean() / (latents.var(0).sum() or 1)
+
+
+@on([*RUNS, *LATER_RUNS])
+def test_it_agrees_with_encode_and_has_a_gradient_on_every_row(model):
+    module, frames = model.module(), frames_of(model).requires_grad_()
+    assert disagreement(module, model.encode, model.record.sample.frames) < 1e-4
+    assert (latents := module(frames)).dtype == torch.float32
+    latents.sum().backward()
+    assert frames.grad.isfinite().all() and (frames.grad.flatten(1).abs().amax(1) > 0).all()
+    assert all(parameter.grad.isfinite().all() for parameter in module.parameters())
+    assert module(frames[:0]).shape == (0, model.structure.latent_dim)
+
+
+@on([*RUNS, *LATER_RUNS])
+def test_it_moves_between_dtypes_and_devices(model):
+    module, frames = model.module(), frames_of(model)
+    assert not any(tensor.dtype == torch.float64 for tensor in module.buffers())
+    latents = module(frames)
+    torch.testing.assert_close(module.double()(frames.double()), latents.double(), atol=1e-3, rtol=1e-3)
+    assert module.to("meta", torch.float32)(frames.to("meta")).shape == latents.shape
+
+
+@on([*KINDS[1:], "table-noisy"])
+def test_its_gradient_is_the_derivative_of_its_output(model):
+    module = model.module().double()
+    assert torch.autograd.gradcheck(module, frames_of(model, 2).double().requires_grad_(), atol=1e-8, fast_mode=True)
+
+
+@on([name if name in KINDS else pytest.param(name, marks=pytest.mark.slow) for name in (*RUNS, *LATER_RUNS)])
+def test_it_exports_with_any_batch_size(model):
+    module, frames = model.module(), frames_of(model)
+    exported = torch.export.export(module, (frames[:4],), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    for count in (1, 7):
+        torch.testing.assert_close(exported.module()(frames[:count]), module(frames[:count]))
+
+
+@pytest.mark.slow
+@on(KINDS)
+def test_an_export_is_saved_and_loaded(model):
+    module, frames, file = model.module(), frames_of(model, 4), io.BytesIO()
+    torch.export.save(torch.export.export(module, (frames,)), file)
+    file.seek(0)
+    torch.testing.assert_close(torch.export.load(file).module()(frames), module(frames))
+
+
+@on([*KINDS, "least-squares"])
+def test_fine_tuning_lowers_a_loss_and_leaves_the_model_alone(model):
+    module, frames = model.module().train(), frames_of(model, 16)
+    before, target = copy.deepcopy(model.codec.state_dict()), 0.5 * module(frames).detach() + 0.1
+    optimiser, losses = torch.optim.Adam(module.parameters(), 1e-3), []
+    for _ in range(30):
+        optimiser.zero_grad()
+        losses.append(nn.functional.mse_loss(module(frames), target))
+        losses[-1].backward()
+        optimiser.step()
+    assert losses[-1] < 0.9 * losses[0]
+    for tensor in module.buffers():
+        tensor.zero_()
+    torch.testing.assert_close(model.codec.state_dict(), before, atol=0, rtol=0)
+
+
+@on(KINDS[:2])
+def test_it_is_the_same_each_time_and_leaves_no_trace(model, capfd):
+    def state():
+        return torch.get_rng_state().tolist(), random.getstate(), torch.get_num_threads(), torch.get_default_dtype()
+
+    before, first = state(), model.module()
+    with torch.inference_mode():
+        second = model.module()
+    assert state() == before and capfd.readouterr() == ("", "")
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+    assert second(frames_of(model)).requires_grad
+
+
+@on(["table"])
+def test_a_wrong_shape_is_refused(model):
+    with pytest.raises(symfactor.InputError, match=r"pass x\[None\]"):
+        model.module()(frames_of(model)[0])
+
+
+@on(["table-images"])
+def test_descent_on_a_picture_leads_to_another_state(model):
+    module, frames = model.module(), frames_of(model)
+    pictures, goals = frames.clone().requires_grad_(), module(frames.flip(0)).detach()
+    optimiser = torch.optim.Adam([pictures], 3.0)
+    for _ in range(100):
+        optimiser.zero_grad()
+        (module(pictures) - goals).square().sum().backward()
+        optimiser.step()
+    assert not np.allclose(model.encode(frames), goals, atol=0.01)
+    assert np.isclose(model.encode(pictures.detach()), goals, atol=0.01).all(1).mean() > 0.9
+
+
+@on(["learnt-corrections"])
+def test_close_calls_are_settled_as_encode_settles_them(model):
+    frames = model.record.sample.frames.astype(np.float32)
+    rng = np.random.default_rng(0)
+    blends = (frames[rng.integers(len(frames), size=500)] + 1.1 * frames[rng.integers(len(frames), size=500)]) / 2.1
+    classifier = next(part for part in model.codec.modules() if isinstance(part, Classifier))
+    features = next(part for part in model.codec.modules() if isinstance(part, Projection)).encode(torch.tensor(blends))
+    assert (classifier.read(features)[0] != classifier.scores(features)[0].argmax(2)).any()
+    assert disagreement(model.module(), model.encode, blends) < 1e-4
+
+
+def test_it_agrees_on_fresh_noise():
+    world = worlds.sensor_world([cyclic("x", 3), cyclic("y", 4)])
+    model = symfactor.fit(worlds.noisy(worlds.random_walk(world, 400), 0.05).transitions())
+    fresh = worlds.noisy(world, 0.05, seed=1).transitions().observations[:]
+    assert model.structure.verdict == "verified"
+    assert 0 < disagreement(model.module(), model.encode, fresh) < 1e-4
+
+
+def test_many_states_on_a_line_are_told_apart():
+    numbers = np.arange(20_000, dtype=np.float32)[:, None]
+    codec = NearestState(Projection([1], None), len(numbers), 1, None)
+    codec.projection.scale.fill_(5000)
+    codec.keys, codec.latents = codec.projection.encode(torch.tensor(numbers)), torch.tensor(numbers % 7).double()
+    assert disagreement(encoder_of(codec, numbers[:9], 1), lambda some: some % 7, numbers[-200:]) < 1e-8
+
+
+class Layer(Codec, kind="test-layer"):
+    """A codec that has no twin of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer, self.shape, self.axes = nn.Linear(3, 3), (3,), torch.eye(3)
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        return self.layer(inputs.float()).tanh()
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+
+def test_any_codec_serves_as_a_stage_or_as_a_projection():
+    frames, lookup = torch.eye(3), NearestState(Layer(), 3, 3, None)
+    codec = Chain([first := Layer(), lookup])
+    lookup.keys, lookup.latents = lookup.projection.encode(first.encode(frames)).detach(), torch.eye(3).double()
+    module = encoder_of(codec, frames.numpy(), 3).double()
+    torch.testing.assert_close(module(frames), frames.double(), atol=1e-4, rtol=0)
+    assert sum(name.endswith("layer.weight") for name, _ in module.named_parameters()) == 2
