@@ -16,6 +16,7 @@ from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError, UnfamiliarWarning, UnreachableGoalError
 from symfactor.familiarity import Familiarity, spread_of
 from symfactor.networks.codec import Codec, apply, as_tensor
+from symfactor.networks.mask import Mask
 from symfactor.networks.pieces import PieceCodec
 from symfactor.record import Record
 from symfactor.structure import Label, Structure
@@ -83,7 +84,8 @@ class Model:
         for name, one, latent in zip(("The observation", "The goal"), pair, (start, end), strict=True):
             if not self._familiar(one, latent[None])[0]:
                 _warn(name, 1)
-        if isinstance(self.codec, PieceCodec) and not self.codec.share_a_world(as_tensor(np.concatenate(pair))):
+        pieces = self.codec.stage(PieceCodec)
+        if pieces and not pieces.share_a_world(as_tensor(self._heeded(np.concatenate(pair)))):
             raise UnreachableGoalError(
                 "The goal cannot be reached: it differs from the start in something that no action changes, or one of "
                 "them shows a piece where the log has none like it."
@@ -135,8 +137,13 @@ class Model:
     def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
         is_familiar = np.zeros(len(latents), bool)
         for part in chunks(len(latents), self.record.observation_shape):
-            is_familiar[part] = self._familiarity.accepts(observations[part], self.decode(np.nan_to_num(latents[part])))
+            drawn = self.decode(np.nan_to_num(latents[part]))
+            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn)
         return is_familiar
+
+    def _heeded(self, observations: np.ndarray) -> np.ndarray:
+        """With the columns that change by themselves at their usual values."""
+        return mask.applied(observations) if (mask := self.codec.stage(Mask)) else observations
 
     @cached_property
     def _familiarity(self) -> Familiarity:

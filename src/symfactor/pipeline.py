@@ -37,9 +37,10 @@ def solve(
                     assessed.append(latest := assess(candidate, problem, strategy.title))
                     if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
                         break
-                if latest.is_final or is_late():
+                if is_late():
                     break
-                context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
+                if not latest.is_final:
+                    context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
         was_hurried = is_late()
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]

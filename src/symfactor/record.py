@@ -36,6 +36,7 @@ class Evidence:
         distances: (m, m) between the actions: d_G, or the relative size of the brackets of continuous ones.
         entangled: (m, d₁, d₁) the matrices or generators before disentangling.
         entangled_basis: the latent that `entangled` acts on, in a few words.
+        ignored: (…) the share of the variance of each value of an observation that the model ignores, if it does.
     """
 
     route: str = ""
@@ -44,6 +45,7 @@ class Evidence:
     distances: np.ndarray | None = None
     entangled: np.ndarray | None = None
     entangled_basis: str = ""
+    ignored: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,8 @@ class Structure:
     """The verdict and the decomposition. `reasons` explain a verdict other than `verified`; `notes` never do.
 
     `explained` says that the factors account for the log, with the `exceptions`, and passed the judge. `verified`
-    implies it, with none.
+    implies it, with none. Both speak for the controlled part: `uncontrolled` is the share of the observations' variance
+    that changes by itself and is ignored, and `uncontrolled_columns` names the columns of a vector that hold only that.
     """
 
     verdict: Verdict
@@ -104,6 +105,8 @@ class Structure:
     format_version: int = FORMAT_VERSION
     explained: bool = False
     exceptions: Exceptions = field(default_factory=Exceptions)
+    uncontrolled: float = 0.0
+    uncontrolled_columns: list[Label] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         # A run may have been saved without the key.
@@ -128,7 +131,15 @@ class Structure:
         return names
 
     def summary(self) -> str:
-        """The verdict and the structure in one sentence."""
+        """The verdict and the structure in one sentence, and in another what is ignored."""
+        if not self.uncontrolled:
+            return self._finding()
+        share = f"{100 * self.uncontrolled:.2g}%" if self.uncontrolled < 0.995 else "over 99%"
+        count = len(self.uncontrolled_columns)
+        columns = f" (column{'s' * (count > 1)} {quoted(self.uncontrolled_columns)})" * (count > 0)
+        return f"{self._finding()} Ignored, as it changes by itself: {share} of the observations' variance{columns}."
+
+    def _finding(self) -> str:
         actions = sum(len(factor.actions) for factor in self.factors)
         runs = [(name, len(list(run))) for name, run in groupby(map(group_name, self.factors))]
         product = " × ".join(f"{name}^{count}" if count > 4 else " × ".join([name] * count) for name, count in runs)

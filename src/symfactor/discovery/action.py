@@ -8,7 +8,7 @@ import numpy as np
 from symfactor.algebra.lie_partition import LieProduct
 from symfactor.algebra.product import Product
 from symfactor.algebra.puzzles.puzzle import Puzzle
-from symfactor.discovery.embedding import Embedding
+from symfactor.discovery.embedding import Embedding, Latent, States
 from symfactor.record import Evidence
 
 
@@ -60,6 +60,16 @@ class GroupAction:
     is_settled: bool = False
     is_final: bool = False
     evidence: Callable[[], Evidence] = Evidence
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it acts on the controlled part of the observations alone."""
+        embedding = self.embedding
+        return (
+            embedding.view is not None
+            if isinstance(embedding, States)
+            else isinstance(embedding, Latent) and embedding.is_partial
+        )
 
     @property
     def labels(self) -> np.ndarray:

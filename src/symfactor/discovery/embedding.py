@@ -11,6 +11,14 @@ from symfactor.problem.backbones import Backbone
 
 
 @dataclass(frozen=True, eq=False)
+class View:
+    """The `features` (F, k) of what the actions control, and the `encoder` that takes an observation to them."""
+
+    encoder: Codec
+    features: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class States:
     """Each frame's state (F,), which the actions permute.
 
@@ -18,20 +26,26 @@ class States:
         noisy: whether frames of one state differ by more than rounding.
         is_clear: whether any state lies well apart from all others, so that a clash is no frame put with the wrong one.
         noise_spans_a_step: whether frames of one state differ as much as an action changes a frame.
+        view: set if the states are those of the controlled part alone.
     """
 
     states: np.ndarray
     noisy: bool = False
     is_clear: bool = True
     noise_spans_a_step: bool = False
+    view: View | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """Latents (F, d) on which the actions are nearly linear, and the networks that they came from."""
+    """Latents (F, d) on which the actions are nearly linear, and the networks that they came from.
+
+    A partial latent holds only what the actions control.
+    """
 
     latents: np.ndarray
     backbone: Backbone
+    is_partial: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,7 +86,7 @@ def _read(
     if may_regroup and (pair := _hidden_tie(blocking, parts, found)):
         rest = [part for number, part in enumerate(parts) if number not in pair]
         return _read(embedding, blocking, sorted([*rest, sorted(parts[pair[0]] + parts[pair[1]])]), graph, rng, True)
-    statics = blocking.block(parts, [])
+    statics = blocking.block(parts, [])[:, : 0 if embedding.is_partial else None]
     orbits = np.zeros(graph.frame_count, np.int64)
     if statics.size and (discrete := _factor(statics, [], graph, rng)) and _tight(statics, discrete[1], 0.02):
         orbits, statics = discrete[1], statics[:, :0]

@@ -48,8 +48,10 @@ def from_table(embedding: States, problem: Problem) -> GroupAction | None:
     # An axis may also end where walks do, which no row contradicts.
     departs = (embedding.noisy or problem.clashes) if irregular else not action.group and log.ending().any()
     if departs and embedding.is_clear:
-        return _with_exceptions(start, log, looks, action, problem)
-    return action if embedding.is_clear or (action.group and not irregular) else None
+        action = _with_exceptions(start, log, looks, action, problem)
+    # A view's states are worth only what their table shows.
+    is_evidence = embedding.is_clear and embedding.view is None
+    return action if is_evidence or (action.group and not action.irregular) else None
 
 
 def ask_for_more(labels: Sequence[Label], actions: Sequence[int], fault: str) -> str:
@@ -100,7 +102,7 @@ def _discover(
         doubts=doubts,
         merit=(1,),
         is_settled=not doubts,
-        is_final=problem.is_table and not is_sparse,
+        is_final=problem.is_table and not is_sparse and not start.is_partial,
         evidence=partial(_evidence, product, table, looks[start.states, :SHOWN_COMPONENTS], problem),
     )
 

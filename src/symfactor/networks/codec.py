@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from symfactor.clock import check_time
 from symfactor.data.frames import chunks
 
+Stage = TypeVar("Stage", bound="Codec")
 _KINDS: dict[str, type["Codec"]] = {}
 
 
@@ -40,6 +41,10 @@ class Codec(nn.Module, ABC):
     @abstractmethod
     def decode(self, outputs: Tensor) -> Tensor:
         """The way back."""
+
+    def stage(self, kind: type[Stage]) -> Stage | None:
+        """The first codec of that kind within this one."""
+        return next((module for module in self.modules() if isinstance(module, kind)), None)
 
     def config(self) -> dict[str, Any]:
         return {"kind": self.kind} | {name: _to_json(value) for name, value in self.arguments.items()}

@@ -21,7 +21,7 @@ def is_image(shape: Sequence[int]) -> bool:
     """Whether two neighbouring axes can be height and width, with few enough channels in the others."""
     if len(shape) < 2:
         return False
-    before, height, width, after = _layout(shape)
+    before, height, width, after = layout(shape)
     return min(height, width) >= SMALLEST_SIDE and before * after <= MOST_CHANNELS
 
 
@@ -48,7 +48,7 @@ class Conv(Codec, kind="conv"):
                 f"Convolutional networks need images with sides of at least {SMALLEST_SIDE} and at most "
                 f"{MOST_CHANNELS} channels, not observations of shape {tuple(shape)}."
             )
-        self.shape, self.layout, self.low, self.span = tuple(shape), _layout(shape), low, high - low
+        self.shape, self.layout, self.low, self.span = tuple(shape), layout(shape), low, high - low
         # Only float64 can hold a small range on a large offset.
         self.units = torch.float64 if abs(low) > 100 * self.span else torch.float32
         before, height, width, after = self.layout
@@ -103,7 +103,7 @@ class Conv(Codec, kind="conv"):
         return pixels.unflatten(3, (before, after)).movedim(3, 1).reshape(-1, *self.shape)
 
 
-def _layout(shape: Sequence[int]) -> tuple[int, int, int, int]:
+def layout(shape: Sequence[int]) -> tuple[int, int, int, int]:
     """Channels before, height, width and channels after: the image is the largest pair of neighbouring axes."""
     at = max(range(len(shape) - 1), key=lambda axis: shape[axis] * shape[axis + 1])
     return math.prod(shape[:at]), shape[at], shape[at + 1], math.prod(shape[at + 2 :])

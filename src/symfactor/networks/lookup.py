@@ -15,6 +15,7 @@ class NearestState(Codec, kind="lookup"):
 
     With `picture_dtype`, a state decodes to its very frame. With a `fallback` from features to latents, whatever lies
     beyond `reach` (in the features, and in the latent) of every known state goes to that.
+    Any codec but a `Projection` needs pictures, and its `sizes`: the width of the keys, then the observations' shape.
     """
 
     keys: Tensor
@@ -23,14 +24,27 @@ class NearestState(Codec, kind="lookup"):
     reach: Tensor
 
     def __init__(
-        self, projection: Projection, states: int, dims: int, picture_dtype: str | None, fallback: Codec | None = None
+        self,
+        projection: Codec,
+        states: int,
+        dims: int,
+        picture_dtype: str | None,
+        fallback: Codec | None = None,
+        sizes: Sequence[int] = (),
     ) -> None:
         super().__init__(
-            projection=projection, states=states, dims=dims, picture_dtype=picture_dtype, fallback=fallback
+            projection=projection,
+            states=states,
+            dims=dims,
+            picture_dtype=picture_dtype,
+            fallback=fallback,
+            sizes=list(sizes),
         )
         self.projection, self.fallback = projection, fallback
-        pictures = (states if picture_dtype else 0, *projection.shape)
-        self.register_buffer("keys", torch.zeros(states, projection.axes.shape[1] or len(projection.mean)))
+        if isinstance(projection, Projection):
+            sizes = (projection.axes.shape[1] or len(projection.mean), *projection.shape)
+        pictures = (states if picture_dtype else 0, *sizes[1:])
+        self.register_buffer("keys", torch.zeros(states, sizes[0]))
         self.register_buffer("latents", torch.zeros(states, dims, dtype=torch.float64))
         self.register_buffer("pictures", torch.zeros(pictures, dtype=getattr(torch, picture_dtype or "uint8")))
         self.register_buffer("reach", torch.zeros(2, dtype=torch.float64))

@@ -8,8 +8,12 @@ import numpy as np
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.data.frames import FrameGraph
+from symfactor.data.transitions import Transitions
 from symfactor.networks.codec import Codec
+from symfactor.networks.mask import Mask
 from symfactor.networks.projection import MOST_COMPONENTS, Compressed, compress, encode_frames
+from symfactor.problem.free_columns import without_free_columns
+from symfactor.problem.influence import logged_edges, steered_directions
 from symfactor.problem.moves import Motion, motion
 from symfactor.problem.noise import clashes_beyond_noise, is_noise_free
 from symfactor.problem.rare_frames import at_rare_frames, with_rare_axes
@@ -23,6 +27,7 @@ MOST_LOST = 0.005
 LEARNING_VALUES, LEAST_FRAMES, MOST_FRAMES = 2 * 10**9, 60_000, 200_000
 """Learning uses as many frames as hold this many values, within these bounds, whatever the size of the log."""
 MOST_TABLE_FRAMES = 10**6
+MOST_STEERING_ROWS = 30_000
 HURRIED_VALUES, HURRIED_FRAMES = 2 * 10**6, 2000
 
 
@@ -36,6 +41,7 @@ class Problem:
         is_table: whether they repeat so often that only transitions that close a cycle are held out.
         clashes: where the log's very frames contradict a group action, by more than noise.
         groups, networks: the user's, if they gave any.
+        logged, mask: the observations as they came, and the columns that `log` holds still, if any.
     """
 
     log: FrameGraph
@@ -49,6 +55,8 @@ class Problem:
     groups: Partition | None
     networks: Codec | None
     context: FitContext
+    logged: Transitions
+    mask: Mask | None
 
     @property
     def features(self) -> np.ndarray:
@@ -65,6 +73,13 @@ class Problem:
         return compress(self.train, self.context.seed_for("projection"), most)
 
     @cached_property
+    def steered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The directions (p, k) of the features that labelled actions bear on, and by how much (k,)."""
+        train, edges = self.train, logged_edges(self.train, MOST_STEERING_ROWS)
+        before, after = (self.features[ends[edges]] - self.features.mean(0) for ends in (train.sources, train.targets))
+        return steered_directions(before, after, train.actions[edges], self.context.rng("steered"))
+
+    @cached_property
     def motion(self) -> Motion:
         """Continuous actions in units of their typical step, between the features of their frames."""
         return motion(self.train, self.validation, self.networks or self.detailed, self.context)
@@ -75,6 +90,7 @@ def prepare(
 ) -> Problem:
     """Split the log, and compress its training frames. If `hurried`, those are as few as take no time."""
     context.announce("Compressing the frames")
+    logged, (log, mask) = log.data, (log, None) if hurried else without_free_columns(log, context.rng("columns"))
     continuous, values = log.data.continuous, math.prod(log.data.observation_shape)
     noise_free = not (continuous or log.data.from_video) and is_noise_free(log)
     is_table = noise_free and comes_back(log)
@@ -105,4 +121,4 @@ def prepare(
         compressed = replace(compressed, features=encode_frames(compressed.projection, train))
     compressed = with_rare_axes(compressed, train) if may_hide_states else compressed
     parts = train, learnable(validation, frames // 10), log.subgraph(np.flatnonzero(test))
-    return Problem(log, *parts, compressed, noise_free, is_table, clashes, groups, networks, context)
+    return Problem(log, *parts, compressed, noise_free, is_table, clashes, groups, networks, context, logged, mask)

@@ -20,7 +20,7 @@ from symfactor.realise.best_effort import best_effort
 from symfactor.realise.blocks import describe, exact_blocks, identity_actions
 from symfactor.realise.classifier import classifiers
 from symfactor.realise.lie import lie_candidate
-from symfactor.realise.nearest_state import MOST_STATES, nearest_state, sorts_frames
+from symfactor.realise.nearest_state import MOST_STATES, nearest_in_view, nearest_state, sorts_frames
 from symfactor.realise.pieces import piece_candidate
 from symfactor.realise.unvisited import unvisited
 from symfactor.structure import Factor
@@ -42,7 +42,8 @@ def realise(action: GroupAction, problem: Problem, stage: str) -> Iterator[Candi
             yield lie_candidate(action, group, flows.steps, problem, stage)
         case States() as states, Product() as product if action.otherwise:
             yield _with_departures(action, product, states, problem)
-            yield best_effort(action.otherwise, problem)
+            if not action.is_partial:
+                yield best_effort(action.otherwise, problem)
         case States() as states, Product() as product if not action.irregular:
             yield from _on_states(action, product, states, problem, stage)
         case Latent() as latent, Product() as product:
@@ -61,7 +62,11 @@ def _on_states(
     blocks = exact_blocks(product, problem.log.data.labels, looks)
     latents, can_classify = blocks.latents(product.labels), sum(product.sizes) <= MOST_CLASSES
     looks_up = not can_classify or (problem.networks is None and len(looks) <= MOST_STATES)
-    if looks_up and (product.has_every_state() or not can_classify):
+    if states.view:
+        if problem.networks is None and product.has_every_state():
+            yield Candidate(nearest_in_view(problem, states, latents), blocks.dynamics, blocks.claims, action)
+        looks_up = False
+    elif looks_up and (product.has_every_state() or not can_classify):
         codec = nearest_state(problem, states, looks, latents)
         yield Candidate(codec, blocks.dynamics, blocks.claims, action, sorts_frames(states))
         return
@@ -82,10 +87,12 @@ def _with_departures(action: GroupAction, product: Product, states: States, prob
     assert action.departures is not None
     labels, looks = problem.log.data.labels, group_means(problem.features, states.states)
     blocks = exact_blocks(product, labels, looks)
-    more_labels, more_looks = unvisited(product, looks)
+    more_labels, more_looks = (product.labels[:0], looks[:0]) if states.view else unvisited(product, looks)
     latents = blocks.latents(np.vstack([product.labels, more_labels]))
     idle = identity_actions(labels, [*product.parts, action.departures.other_actions])
     claims = replace(blocks.claims, identity_actions=idle, departures=action.departures, states=latents)
+    if states.view:
+        return Candidate(nearest_in_view(problem, states, latents), blocks.dynamics, claims, action)
     codec = nearest_state(problem, states, np.vstack([looks, more_looks]), latents)
     return Candidate(codec, blocks.dynamics, claims, action, sorts_frames(states))
 
@@ -98,7 +105,8 @@ def _on_latent(
     blocks = exact_blocks(product, problem.log.data.labels, problem.features, free_dims)
     dynamics = replace(blocks.dynamics, static_tolerance=blocks.claims.gap / 2 if free_dims else 0.0)
     # A decoder straight from the points learns faster than one through step 1's latent.
-    backbone = backbone_for(problem, problem.detailed) if latent.backbone.reads_features else latent.backbone
+    is_plain = latent.backbone.reads_features and (problem.networks or not latent.is_partial)
+    backbone = backbone_for(problem, problem.detailed) if is_plain else latent.backbone
     for classifier, labels in classifiers(backbone, product, product.labels, action.statics, problem.context, stage):
         codec = Chain([backbone.inputs.front, copy.deepcopy(classifier), blocks.codebook()])
         relabelled = replace(action, group=replace(product, coordinates=labels[:, :-1], orbits=labels[:, -1]))

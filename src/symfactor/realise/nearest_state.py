@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from symfactor.algebra.product import group_means
 from symfactor.data.frames import chunks
 from symfactor.discovery.embedding import States
 from symfactor.networks.codec import Codec, as_tensor
@@ -40,6 +41,16 @@ def nearest_state(
     return codec
 
 
+def nearest_in_view(problem: Problem, states: States, latents: np.ndarray) -> NearestState:
+    """For states of the controlled part, with `latents` (n, d). Each decodes to the mean of its frames."""
+    assert states.view is not None
+    keys, pictures = group_means(states.view.features, states.states), _mean_pictures(problem, states, len(latents))
+    dtype, sizes = str(pictures.dtype).removeprefix("torch."), (keys.shape[1], *pictures.shape[1:])
+    codec = NearestState(states.view.encoder, len(latents), latents.shape[1], dtype, None, sizes)
+    codec.keys, codec.latents, codec.pictures = torch.tensor(keys), torch.tensor(latents), pictures
+    return codec
+
+
 def sorts_frames(states: States) -> bool:
     """Whether the states gather different frames, and do so clearly."""
     return states.is_clear and int(states.states.max()) + 1 < len(states.states)
@@ -54,8 +65,12 @@ def _pictures(problem: Problem, states: States, count: int) -> Tensor | None:
     if not states.noisy:
         firsts = replace(graph, places=graph.places[np.unique(states.states, return_index=True)[1]])
         return as_tensor(firsts.frames(slice(None)))
-    if problem.compressed.lost < MOST_LOST:
-        return None
+    return None if problem.compressed.lost < MOST_LOST else _mean_pictures(problem, states, count)
+
+
+def _mean_pictures(problem: Problem, states: States, count: int) -> Tensor:
+    graph, shape = problem.train, problem.log.data.observation_shape
+    dtype = as_tensor(graph.frames(slice(1))).dtype
     means = torch.zeros(count, *shape, dtype=torch.promote_types(dtype, torch.float32))
     members = torch.from_numpy(states.states)
     for part in chunks(graph.frame_count, shape):

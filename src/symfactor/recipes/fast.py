@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import States
 from symfactor.embed.latent import LinearDirections, TrainedAVAE
 from symfactor.embed.pieces.strategy import pieces_if_any
@@ -11,24 +12,42 @@ from symfactor.problem.backbones import reads_components
 from symfactor.problem.prepared import Problem
 from symfactor.problem.split import FEW_STATES
 from symfactor.recipes.displacements import for_displacements
+from symfactor.recipes.distractors import views_worth_trying, without_distractors
 from symfactor.verify.judge import Assessment
 
 LEAST_ROWS_TO_LEARN = 270
 
 
 def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
-    return (for_displacements if problem.log.data.continuous else _for_labels)(problem, assessed)
-
-
-def _for_labels(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    if problem.log.data.continuous:
+        yield from _until_final(for_displacements(problem, assessed), assessed)
+        return
     yield TableOfStates()
-    table, rows = assessed[-1].candidate.action, len(problem.train.rows)
-    has_few_states = table.states is not None and table.states.max() < min(FEW_STATES, rows / 3)
-    for pieces in () if has_few_states else pieces_if_any(problem):
-        yield pieces
-        # With every site read, what is left is a fault of the log, which no training mends.
-        if not assessed[-1].findings.misses_state:
-            return
+    table = assessed[-1].candidate.action
+    if not assessed[-1].is_final and not _has_few_states(table, problem):
+        for pieces in pieces_if_any(problem):
+            yield pieces
+            # With every site read, what is left is a fault of the log, which no training mends.
+            if assessed[-1].is_final or not assessed[-1].findings.misses_state:
+                return
+    first, last = views_worth_trying(problem, assessed[0])
+    yield from without_distractors(first, assessed)
+    yield from _until_final(_learnt(table, problem, assessed), assessed)
+    yield from without_distractors(last, assessed)
+
+
+def _until_final(strategies: Iterator[Strategy], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    while not any(assessment.is_final for assessment in assessed) and (strategy := next(strategies, None)):
+        yield strategy
+
+
+def _has_few_states(table: GroupAction, problem: Problem) -> bool:
+    return table.states is not None and table.states.max() < min(FEW_STATES, len(problem.train.rows) / 3)
+
+
+def _learnt(table: GroupAction, problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    """Latents for the whole observation, where its `table` did not close."""
+    rows = len(problem.train.rows)
     if table.is_final or rows < LEAST_ROWS_TO_LEARN:
         return
     may_train = not isinstance(table.embedding, States) or table.embedding.states.max() >= min(FEW_STATES, rows)
@@ -44,6 +63,6 @@ def _for_labels(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[St
         if (
             strategy not in linear
             and reads_components(problem, problem.compressed)
-            and not best.is_closer_than(assessed[:first])
+            and not best.is_closer_than([one for one in assessed[:first] if not one.candidate.action.is_partial])
         ):
             return

@@ -38,8 +38,8 @@ class Board:
 
 
 def board_of(scene: Scene) -> Board:
-    codec, dynamics = scene.model.codec, scene.model.dynamics
-    if not (isinstance(codec, PieceCodec) and isinstance(dynamics, PieceDynamics)):
+    codec, dynamics = scene.model.codec.stage(PieceCodec), scene.model.dynamics
+    if not (codec and isinstance(dynamics, PieceDynamics)):
         raise InputError("This model has no pieces: its states were listed, or learnt.")
     sizes = dynamics.sizes
 

@@ -31,7 +31,7 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
     # Copies, since safetensors refuses tensors that share memory.
     weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
     arrays = {f"sample.{part.name}": getattr(record.sample, part.name) for part in fields(Sample)}
-    arrays |= {"distances": evidence.distances, "entangled": evidence.entangled}
+    arrays |= {"distances": evidence.distances, "entangled": evidence.entangled, "ignored": evidence.ignored}
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
     files = {
         WEIGHTS: safetensors.torch.save(weights, {"generator": MARK}),
@@ -81,7 +81,7 @@ def deserialise(
         detail = " ".join(str(error).split())
         raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
     dynamics: Dynamics
-    if isinstance(codec, PieceCodec):
+    if codec.stage(PieceCodec):
         dynamics = PieceDynamics(
             manifest.actions, matrices, cycles=moves["cycles"], sizes=moves["sizes"], marks=moves["marks"]
         )
@@ -89,9 +89,15 @@ def deserialise(
         dynamics = FiniteDynamics.from_arrays(manifest.actions, matrices, manifest.static_tolerance, moves)
     else:
         dynamics = LieDynamics.from_arrays(manifest.actions, matrices, moves)
-    distances, entangled = arrays.get("distances"), arrays.get("entangled")
+    distances, entangled, ignored = map(arrays.get, ("distances", "entangled", "ignored"))
     evidence = Evidence(
-        manifest.route, manifest.checks, manifest.contradictions, distances, entangled, manifest.entangled_basis
+        manifest.route,
+        manifest.checks,
+        manifest.contradictions,
+        distances,
+        entangled,
+        manifest.entangled_basis,
+        ignored,
     )
     sample = Sample(**{part.name: arrays[f"sample.{part.name}"] for part in fields(Sample)})
     shape = manifest.observation_shape

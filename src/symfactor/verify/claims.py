@@ -41,7 +41,10 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
             doubt = f"{quoted(labels[a] for a in factor.actions)} are not one factor: they split into {pieces}."
             (findings.gaps if problem.groups else findings.doubts).append(doubt)
     first, states, _ = distinct(points @ np.random.default_rng(0).integers(2**63, size=points.shape[1]))
-    if (candidate.action.statics is None or not candidate.action.statics.size) and _merges(first[states], problem):
+    is_whole = not candidate.action.is_partial and (
+        candidate.action.statics is None or not candidate.action.statics.size
+    )
+    if is_whole and _merges(first[states], problem):
         findings.misses_state = True
         findings.doubts.append(
             "Frames that differ by more than noise were given the same state, so something is missed."

@@ -18,11 +18,10 @@ MOST_STRANGERS = 2000
 def frame_states(trial: Trial) -> np.ndarray:
     """(F,) for a model that sorts frames into states: the one of each frame, in the model's own list if it has one."""
     graph, listed = trial.graph, trial.candidate.claims.states
-    mixing = np.random.default_rng(0).integers(0, 2**63, trial.candidate.dynamics.matrices.shape[1:2], np.uint64)
-    ends = [np.stack([_keys(before, mixing), _keys(after, mixing)]) for before, _, after in trial.encoded_rows()]
+    ends = [np.stack([latent_keys(before), latent_keys(after)]) for before, _, after in trial.encoded_rows()]
     keys = np.zeros(graph.frame_count, np.uint64)
     keys[graph.sources], keys[graph.targets] = np.hstack(ends)
-    return distinct(keys)[1] if listed is None else distinct(np.append(_keys(listed, mixing), keys))[1][len(listed) :]
+    return distinct(keys)[1] if listed is None else distinct(np.append(latent_keys(listed), keys))[1][len(listed) :]
 
 
 def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
@@ -41,9 +40,10 @@ def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
     return table.select(is_kept)
 
 
-def _keys(latents: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+def latent_keys(latents: np.ndarray) -> np.ndarray:
     """(N,) a number for each of the latents (N, d), the same only for equal ones."""
     bits = latents.view(np.uint64)
+    mixing = np.random.default_rng(0).integers(0, 2**63, latents.shape[1], np.uint64)
     return (bits ^ (bits >> np.uint64(32))) @ mixing
 
 

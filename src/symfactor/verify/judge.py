@@ -10,6 +10,7 @@ from symfactor.algebra.product import Product
 from symfactor.candidate import Candidate
 from symfactor.clock import TimeUpError
 from symfactor.dynamics import PieceDynamics
+from symfactor.networks.codec import Chain
 from symfactor.problem.prepared import Problem
 from symfactor.problem.split import thinned
 from symfactor.problem.transition_table import Clash
@@ -26,6 +27,7 @@ from symfactor.verify.pieces import check_pieces
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.rows import check_rows
 from symfactor.verify.trial import Trial
+from symfactor.verify.uncontrolled import uncontrolled
 
 ASSESSED_VALUES, LEAST_ASSESSED, MOST_ASSESSED = 4 * 10**7, 500, 20_000
 """An assessment reads as many training frames as hold this many values, within these bounds."""
@@ -46,14 +48,21 @@ class Assessment:
     findings: Findings
 
     @property
-    def is_final(self) -> bool:
-        return self.findings.passed or self.findings.is_final or self.findings.explanation is not None
+    def is_accepted(self) -> bool:
+        return self.findings.passed or self.findings.explanation is not None
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, float]:
+    def is_final(self) -> bool:
+        return self.is_accepted or self.findings.is_final
+
+    @property
+    def rank(self) -> tuple[int, bool, bool, bool, float]:
         """Sorts models, the best last. Those without a group are all alike."""
         found, has_group = self.findings, bool(self.candidate.action.group or self.candidate.claims.factors)
-        return self.is_final, has_group, has_group and not found.misses_state, -found.shortfall * has_group
+        # Of two that pass, the one that sets a clock aside is better. Exceptions never justify ignoring anything.
+        is_partial = self.candidate.action.is_partial
+        standing = 3 + is_partial if found.passed else 2 - is_partial if self.is_accepted else 0
+        return standing, self.is_final, has_group, has_group and not found.misses_state, -found.shortfall * has_group
 
     def is_closer_than(self, earlier: Sequence["Assessment"]) -> bool:
         *kind, merit = self.rank
@@ -111,6 +120,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
     if explanation:
         candidate = replace(candidate, dynamics=explanation.dynamics)
+    ignored = uncontrolled(candidate, problem)
     structure = Structure(
         verdict,
         list(dict.fromkeys(reasons)),
@@ -122,10 +132,14 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
         list(dict.fromkeys([*claims.notes, *(findings.notes if findings.passed or explanation else [])])),
         explained=verdict == "verified" or explanation is not None,
         exceptions=explanation.exceptions if explanation else Exceptions(),
+        uncontrolled=ignored.share,
+        uncontrolled_columns=ignored.columns,
     )
     contradictions = [found for found in findings.refutations or findings.examples if found.rows]
     evidence = replace(candidate.action.evidence(), checks=[*findings.checks.values()], contradictions=contradictions)
-    return Judged(candidate, problem, structure, replace(evidence, route=best.route))
+    if problem.mask:
+        candidate = replace(candidate, codec=Chain([problem.mask, candidate.codec]))
+    return Judged(candidate, problem, structure, replace(evidence, route=best.route, ignored=ignored.by_value))
 
 
 def _examine(trial: Trial) -> Findings:
@@ -133,14 +147,14 @@ def _examine(trial: Trial) -> Findings:
     check_log(findings, problem)
     if problem.groups and candidate.claims.factors:
         check_given_groups(findings, candidate, problem)
-    clashes, states = problem.clashes, np.arange(trial.graph.frame_count)
+    clashes, states = [] if candidate.action.is_partial else problem.clashes, np.arange(trial.graph.frame_count)
     # Frames that a model has sorted into states may differ by noise, so only its states can clash.
     if candidate.sorts_frames or candidate.claims.departures:
         table = table_of_states(trial, states := frame_states(trial))
         clashes = table.clashes()
     if candidate.claims.departures:
         check_exceptions(findings, trial, table, states)
-        is_refuted = clashes and not findings.explanation
+        is_refuted = clashes and not findings.explanation and not candidate.action.is_partial
         return replace(_refuted(findings, clashes, trial, states), is_final=False) if is_refuted else findings
     if clashes and (candidate.sorts_frames or problem.noise_free):
         return _refuted(findings, clashes, trial, states)

@@ -11,6 +11,8 @@ from symfactor.verify.findings import Findings
 from symfactor.verify.trial import ROWS_AT_ONCE, Trial
 
 EXAMPLES = 4
+MISREAD_RUN = 8
+"""So many frames in a row may be misread."""
 
 
 def check_rows(findings: Findings, trial: Trial, slack: float) -> None:
@@ -24,7 +26,7 @@ def check_rows(findings: Findings, trial: Trial, slack: float) -> None:
         share = max(is_far[is_held].mean(), is_far.mean())
         # Past the limit the model has failed anyway, and a few rows are enough to show why.
         far = np.argsort(-errors, kind="stable")[: is_far.sum()][: ROWS_AT_ONCE // 4 if is_far.mean() > most else None]
-        broken = far[_borne_out(trial, far, slack)]
+        broken = far[_off_track(trial, far) if trial.candidate.action.is_partial else _borne_out(trial, far, slack)]
         is_misread[np.setdiff1d(far, broken)] = True
         if findings.fails("transitions that break the model", len(broken), 0):
             findings.protest(_describe(trial, broken, is_far.sum() if len(far) < is_far.sum() else len(broken)))
@@ -76,6 +78,27 @@ def _borne_out(trial: Trial, far: np.ndarray, slack: float) -> np.ndarray:
         return np.zeros(0, bool)
     worst = np.quantile(np.concatenate([np.square(left).sum(1) for left in trial.usual_leftovers()]), 0.9999)
     return trial.borne_out(far, lambda own: np.maximum(own + 2 * slack, worst))
+
+
+def _off_track(trial: Trial, far: np.ndarray) -> np.ndarray:
+    """Where the decoder cannot draw a frame: a walk returns to its predicted track after a misread, not after a wall.
+
+    A row at the end of a walk cannot show that. Such rows are excused only if they are no more than the excused ones.
+    """
+    graph, dynamics, log = trial.graph, trial.candidate.dynamics, trial.problem.log
+    edges, returns, is_cut = np.searchsorted(log.rows, log.sequence), np.zeros(len(far), bool), np.zeros(len(far), bool)
+    walks = np.cumsum(np.append(False, log.sources[edges[1:]] != log.targets[edges[:-1]]))
+    for number, row in enumerate(graph.rows[far]):
+        near = np.arange(max(0, row - MISREAD_RUN), min(len(walks), row + MISREAD_RUN + 1))
+        near = near[walks[near] == walks[row]]
+        latents = trial.encode(log.frames(np.append(log.sources[edges[near]], log.targets[edges[near[-1]]])))
+        rolled = latents[: row - near[0] + 1].copy()
+        for step, action in enumerate(log.data.action_index[near], 1):
+            rolled[:step] = dynamics.step(rolled[:step], np.full(len(rolled[:step]), action))
+            is_met = np.square(rolled - latents[step]).sum(1) <= limits.FAR * trial.candidate.claims.gap**2
+            returns[number] |= near[step - 1] >= row and is_met.any()
+        is_cut[number] = row in (near[0], near[-1])
+    return ~returns & ~(is_cut & ((is_cut & ~returns).sum() <= returns.sum()))
 
 
 def _describe(trial: Trial, broken: np.ndarray, count: int) -> Contradiction:

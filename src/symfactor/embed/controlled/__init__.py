@@ -1,0 +1,1 @@
+"""The strategies for observations that also show what moves by itself: first find what the actions control."""

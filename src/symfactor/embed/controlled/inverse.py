@@ -1,0 +1,31 @@
+"""An inverse model: a network learns to tell the action from the frames before and after it.
+
+Nothing that moves by itself helps with that, and the cost of every unforeseen change makes the network drop it.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.networks.codec import Codec
+from symfactor.training import Batch
+
+UNFORESEEN = 0.1
+
+
+class InverseModel(nn.Module):
+    """Names the action whose matrix best takes the `encoder`'s latent (·, dim) of one frame to that of the next."""
+
+    capturable = True
+
+    def __init__(self, encoder: Codec, dim: int, actions: int) -> None:
+        super().__init__()
+        self.encoder, self.changes = encoder, nn.Parameter(torch.zeros(actions, dim + 1, dim))
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        latents = self.encoder.encode(batch.frames)
+        before, after = latents[batch.sources], latents[batch.targets]
+        missed = (before - after + nn.functional.pad(before, (0, 1), value=1.0) @ self.changes).square().sum(2).T
+        return {
+            "action": nn.functional.cross_entropy(-missed, batch.actions),
+            "unforeseen": UNFORESEEN * missed.gather(1, batch.actions[:, None]).mean(),
+        }

@@ -1,0 +1,58 @@
+"""A small convolutional encoder that does not depend on which things were seen together, or where."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from symfactor.networks.codec import Codec
+from symfactor.networks.conv import layout
+
+CHANNELS = (16, 32)
+MOST_SIDE = 48
+"""Larger pictures take longer strides, so that the first feature map has at most this many squared places."""
+
+
+class Profiles(Codec, kind="profiles"):
+    """Images (N, *shape) to (N, outputs), linear in the strongest response of each filter by row and by column.
+
+    So where a thing stands across is read alike at any height, and whatever it is. There is no way back.
+    """
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: Sequence[int], outputs: int) -> None:
+        super().__init__(shape=list(shape), outputs=outputs)
+        self.layout = before, height, width, after = layout(shape)
+        stride = max(2, math.ceil((height * width) ** 0.5 / MOST_SIDE))
+        self.filters = nn.Sequential(
+            nn.Conv2d(before * after, CHANNELS[0], 2 * stride, stride, stride // 2),
+            nn.ReLU(),
+            nn.Conv2d(*CHANNELS, 3, 2, 1),
+            nn.ReLU(),
+        )
+        sides = [((side + stride // 2 * 2) // stride - 2) // 2 + 1 for side in (height, width)]
+        self.head = nn.Linear(CHANNELS[1] * (sum(sides) + 1), outputs)
+        self.register_buffer("mean", torch.zeros(()))
+        self.register_buffer("spread", torch.ones(()))
+
+    def standardised(self, images: Tensor) -> "Profiles":
+        """Take the pixels' units from a sample of images."""
+        self.spread, self.mean = torch.std_mean(images.float())
+        return self
+
+    def profiles(self, inputs: Tensor) -> Tensor:
+        """(N, channels, rows + columns + 1): the last is the strongest response anywhere."""
+        before, height, width, after = self.layout
+        pixels = inputs.reshape(-1, *self.layout).movedim(1, 3).reshape(-1, height, width, before * after)
+        maps = self.filters(((pixels.float() - self.mean) / self.spread).movedim(3, 1))
+        rows, columns = maps.max(3).values, maps.max(2).values
+        return torch.cat([rows, columns, rows.max(2, keepdim=True).values], 2)
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        return self.head(self.profiles(inputs).flatten(1))
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        raise NotImplementedError("Profiles only encode. The look-up that they serve draws the pictures.")

@@ -1,0 +1,140 @@
+"""Columns that change by themselves, such as a clock or a battery. The log is read without them."""
+
+import copy
+
+import numpy as np
+
+from symfactor.algebra.product import group_means
+from symfactor.data.frames import FrameGraph, distinct, frame_graph
+from symfactor.data.rows import LazyRows, Rows, loaded_if_small
+from symfactor.neighbours import nearest
+from symfactor.networks.mask import Mask
+from symfactor.problem.influence import influence
+from symfactor.problem.moves import typical_steps
+from symfactor.problem.transition_table import TransitionTable
+
+MOST_COLUMNS = 512
+LEAST_ROWS, FIRST_ROWS, MOST_VALUES, MOST_ROWS, RARE_ROWS = 200, 2000, 10**7, 100_000, 200
+LEAST_CHANGES = 12
+ROWS_A_CELL, MOST_CELLS, OWN_CELLS = 40, 512, 32
+LEAST_KEPT, LEAST_DRIFT = 0.1, 1.5
+"""What sets a column apart from noise: the share that its last value foretells, and its spread over that of a step."""
+LONG_WALK = 8
+
+
+def without_free_columns(log: FrameGraph, rng: np.random.Generator) -> tuple[FrameGraph, Mask | None]:
+    """The log with such columns held still, and the mask that does that to an observation."""
+    data, shape = log.data, log.data.observation_shape
+    is_vector = len(shape) == 1 and 1 < shape[0] <= MOST_COLUMNS
+    if not is_vector or len(data) < LEAST_ROWS or data.from_grid or not (data.continuous or len(data.labels) > 1):
+        return log, None
+    # Most logs have none, which their first rows show at little cost.
+    if not _Steps(log, np.arange(min(len(data), FIRST_ROWS)), rng).unaffected(least_changes=1).any():
+        return log, None
+    rows = np.arange(0, len(data), len(data) // min(MOST_ROWS, MOST_VALUES // shape[0]) + 1)
+    rare = [] if data.continuous else [log.rows[own[:RARE_ROWS]] for own in log.by_action()]
+    steps = _Steps(log, np.unique(np.concatenate([rows, *rare])), rng)
+    if not (is_free := steps.unaffected(LEAST_CHANGES)).any():
+        return log, None
+    mask = Mask.of(is_free, np.quantile(data.observations[steps.rows], 0.5, axis=0, method="lower"))
+    masked = copy.copy(data)
+    masked.observations, masked.next_observations = (
+        loaded_if_small(_MaskedRows(part, mask)) for part in (data.observations, data.next_observations)
+    )
+    rest = frame_graph(masked)
+    # The lowest bit of a counter also flips whatever is done, but the other bits cannot be foretold without it.
+    return (log, None) if _is_determined(log) and not _is_determined(rest) else (rest, mask)
+
+
+def _is_determined(log: FrameGraph) -> bool:
+    """Whether the log comes back to its frames, and an action always has one outcome there."""
+    if log.data.continuous or len(log.rows) == len(log.data):
+        return False
+    return not any(clash.shares_source for clash in TransitionTable.of(log).clashes())
+
+
+class _Steps:
+    """Some `rows` of a log: the columns (N, D) before and after, and the actions (N,) as labels."""
+
+    def __init__(self, log: FrameGraph, rows: np.ndarray, rng: np.random.Generator) -> None:
+        data, self.rows, self.rng = log.data, rows, rng
+        before, after = data.observations[rows], data.next_observations[rows]
+        self.precision = np.finfo(before.dtype).eps if before.dtype.kind == "f" else 0.0
+        before, after = before.astype(float), after.astype(float)
+        unit = np.maximum(np.abs(before).max(0), np.abs(after).max(0)).clip(1e-300)
+        self.before, self.after, self.actions = before / unit, after / unit, data.action_index[rows]
+        if data.continuous:
+            moves = data.actions[rows]
+            self.actions = _cells(moves / typical_steps(moves), 4 + 4 * moves.shape[1])
+        edges = np.searchsorted(log.rows, log.sequence)
+        self.walks = np.cumsum(np.append(False, log.sources[edges[1:]] != log.targets[edges[:-1]]))[rows]
+
+    def unaffected(self, least_changes: int) -> np.ndarray:
+        """(D,) the columns that keep changing, and alike whatever the action and whatever the other columns show."""
+        changes = np.count_nonzero(self.after != self.before, axis=0)
+        is_free = changes >= least_changes
+        columns = np.flatnonzero(is_free)
+        effects = self._effects(columns)
+        by_action = influence(self.actions, effects.reshape(len(effects), -1), self.rng)
+        is_free[columns] = (by_action.reshape(effects.shape[1:]) < 1).all(1)
+        effects, columns = effects[:, is_free[columns]], np.flatnonzero(is_free)
+        for column, own in zip(columns, effects.swapaxes(0, 1), strict=True):
+            values = _levels(self.before[:, column])
+            # What a column's own value foretells, as when a clock starts again, is nobody's doing.
+            own -= group_means(own, values)[values]
+            is_free[column] = self._is_no_noise(column, values) and (
+                influence(self.actions, own, self.rng, values).max() < 1
+            )
+        count = int(np.clip(len(self.rows) // ROWS_A_CELL, 4, MOST_CELLS))
+        while is_free.any() and changes[~is_free].any():
+            states, others = (_cells(self.before[:, some], count) for some in (~is_free, is_free))
+            moves, flat = distinct(states * len(self.rows) + self.actions)[1], effects.reshape(len(effects), -1)
+            tests = (states, None), (moves, None), (self.actions, others)
+            found = np.max([influence(causes, flat, self.rng, given) for causes, given in tests], 0)
+            is_affected = (found.reshape(effects.shape[1:]) >= 1).any(1) & is_free[columns]
+            if not is_affected.any():
+                return is_free
+            is_free[columns[is_affected]] = False
+        return np.zeros_like(is_free)
+
+    def _effects(self, columns: np.ndarray) -> np.ndarray:
+        """(N, C, 3) the changes, their ranks and the ranks of their sizes, standardised."""
+        changes = (self.after - self.before)[:, columns]
+        # A steady change varies by rounding alone, which this drowns.
+        blur = 4 * self.precision + 1e-3 * np.median(np.abs(changes), axis=0) + 1e-15
+        changes = changes + blur * self.rng.standard_normal(changes.shape)
+        ranks = [values.argsort(0).argsort(0) for values in (changes, np.abs(changes - np.median(changes, axis=0)))]
+        effects = np.stack([changes, *ranks], 2)
+        return (effects - effects.mean(0)) / effects.std(0)
+
+    def _is_no_noise(self, column: int, values: np.ndarray) -> bool:
+        """Noise is new in every frame, round a level that stays for the whole walk. The strategies know about that."""
+        before, after = self.before[:, column], self.after[:, column, None]
+        if group_means(after, values)[values].var() < (LEAST_KEPT + values.max() / len(values)) * after.var():
+            return False
+        walks = distinct(self.walks)[1]
+        if len(walks) < LONG_WALK * (walks.max() + 1) or values.max() < OWN_CELLS / 2:
+            return True
+        spread = np.square(after - group_means(after, walks)[walks]).sum() / (len(walks) - walks.max() - 1)
+        return bool(abs(np.log(2 * spread / np.square(after[:, 0] - before).mean() + 1e-30)) > np.log(LEAST_DRIFT))
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    """(N,) a label for each of the values (N,) if they are few, and otherwise for each of a few ranges."""
+    kinds, labels = np.unique(values, return_inverse=True)
+    return labels if len(kinds) <= max(OWN_CELLS, len(values) // ROWS_A_CELL) else labels * OWN_CELLS // len(kinds)
+
+
+def _cells(points: np.ndarray, count: int) -> np.ndarray:
+    """(N,) which of `count` evenly chosen points each one (N, p) is nearest to."""
+    points = (points - points.mean(0)) / points.std(0).clip(1e-12)
+    return nearest(points, points[np.linspace(0, len(points) - 1, count).astype(int)])[0]
+
+
+class _MaskedRows(LazyRows):
+    def __init__(self, rows: Rows, mask: Mask) -> None:
+        super().__init__(rows.shape, rows.dtype)
+        self._rows, self._mask = rows, mask
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        return self._mask.applied(self._rows[rows]).astype(self.dtype)

@@ -1,0 +1,50 @@
+"""How much of the observations a model ignores, and where in them."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from symfactor.candidate import Candidate
+from symfactor.clock import time_limit
+from symfactor.networks.codec import apply
+from symfactor.problem.prepared import Problem
+from symfactor.structure import Label
+
+SAMPLE_VALUES, LEAST_ROWS, MOST_ROWS = 10**7, 200, 20_000
+WHOLLY = 0.9
+"""The share of a column's variance from which it counts as ignored."""
+
+
+@dataclass(frozen=True)
+class Uncontrolled:
+    """A `share` of the variance in the log's units, the `columns` of a vector, and the share `by_value` (…)."""
+
+    share: float = 0.0
+    columns: list[Label] = field(default_factory=list)
+    by_value: np.ndarray | None = None
+
+
+def uncontrolled(candidate: Candidate, problem: Problem) -> Uncontrolled:
+    is_partial, data = candidate.action.is_partial and bool(candidate.claims.factors), problem.logged
+    if not (is_partial or problem.mask):
+        return Uncontrolled()
+    count = int(np.clip(SAMPLE_VALUES // math.prod(data.observation_shape), LEAST_ROWS, MOST_ROWS))
+    rows = np.arange(0, len(data), len(data) // count + 1)
+    frames = data.observations[rows].astype(np.float64)
+    unit = np.abs(frames).max() or 1.0
+    variances = (frames / unit).var(0)
+    ignored, codec = np.zeros_like(variances), candidate.codec
+    if is_partial:
+        heeded = problem.log.data.observations[rows]
+        with time_limit(math.inf):
+            left = heeded - apply(lambda some: codec.decode(codec.encode(some)), heeded).astype(np.float64)
+        # White noise is the sensor's, and no thing that moves.
+        noise = (problem.compressed.dropped - problem.compressed.lost) * variances.mean()
+        ignored = ((left / unit).var(0) - noise).clip(0, variances)
+    if problem.mask:
+        ignored = np.where(problem.mask.ignored.numpy(), variances, ignored)
+    by_value = np.divide(ignored, variances, out=np.zeros_like(ignored), where=variances > 0)
+    columns = np.flatnonzero(by_value >= WHOLLY).tolist() if by_value.ndim == 1 else []
+    names: list[Label] = [data.column_names[column] for column in columns] if data.column_names else columns
+    return Uncontrolled(float(ignored.sum() / variances.sum()), names, by_value.astype(np.float32))
