@@ -34,6 +34,15 @@ def test_in_memory(observations, expected):
     assert Transitions.from_episodes([(observations, [0, 1, 0])]).column_names == expected
 
 
+def test_the_same_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(ROWS, columns=["x", "y", "z"])
+    with pytest.raises(symfactor.InputError, match=r"next_observations are z, x, y.*in the order x, y, z"):
+        Transitions(frame, [0, 1, 0, 1], frame[["z", "x", "y"]])
+    with pytest.raises(symfactor.InputError, match="episode 1 are z, x, y"):
+        Transitions.from_episodes([frame, frame[["z", "x", "y"]]], [[0, 1, 0]] * 2)
+    assert Transitions(frame, [0, 1, 0, 1], frame.add_prefix("next_")).column_names == ["x", "y", "z"]
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 @pytest.mark.parametrize("names", [["x", "Battery Level"], ["obs_x", "obs_battery"], ["obs"]])
 def test_a_table_gives_its_header(tmp_path, suffix, names):

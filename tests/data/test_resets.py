@@ -156,6 +156,25 @@ def test_what_the_world_does_is_never_dropped(tmp_path, seed, noise, move):
     assert_same(kept, only(log, true) if len(kept) < 3000 else log)
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_a_diagonal_into_the_corner_where_the_log_starts_is_no_jump(tmp_path, rows, seed):
+    king = np.delete(np.indices((3, 3)).reshape(2, -1).T - 1, 4, 0)
+    actions, cells = np.random.default_rng(seed).integers(8, size=rows), [np.zeros(2, int)]
+    for action in actions:
+        cells.append((cells[-1] + king[action]).clip(0, SIZES - 1))
+    path = npz(tmp_path / "log", observations=cells[:-1], actions=actions, next_observations=cells[1:])
+    assert symfactor.read(path).notes == []
+    assert len(symfactor.read(path, resets="jumps")) == rows
+
+
+def test_a_cliff_that_leads_to_the_start_is_named(tmp_path):
+    log, _ = chain(0, never, start=(0, 0), move=cliff)
+    data = symfactor.read(path := npz(tmp_path / "log", **log))
+    assert (len(data), said(data, "--resets jumps")) == (3000, [Caution])
+    assert len(symfactor.read(path, resets="jumps")) < 3000
+
+
 @pytest.mark.parametrize("outcome", ["slip", "stay"])
 def test_a_slip_that_keeps_time_is_no_timeout(tmp_path, outcome):
     clock = iter(range(1, 3001))

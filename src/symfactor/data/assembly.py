@@ -15,7 +15,7 @@ from symfactor.data.observations import check_finite, joined_fields
 from symfactor.data.options import ActionKind, as_list
 from symfactor.data.padding import filled_rows
 from symfactor.data.pairing import Pairing, Pairs
-from symfactor.data.rows import Rows, StackedRows, selected
+from symfactor.data.rows import Rows, StackedRows, is_last, selected
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -71,7 +71,7 @@ def _allow_no_marks(layout: "Layout", frames: Rows, actions: np.ndarray) -> None
 def _rows_with_one_more(layout: "Layout", frames: int, count: int) -> np.ndarray:
     """Each action's observation, where every episode, or else every lane, ends with one that has no action."""
     marks = layout.marks
-    changes = [np.append(ids[1:] != ids[:-1], True) for ids in (marks.episode, marks.lane) if ids is not None]
+    changes = [is_last(ids) for ids in (marks.episode, marks.lane) if ids is not None]
     ends = [*changes[:1], *([] if marks.ends is None else [marks.ends > 0]), *changes[1:], np.zeros(count, bool)]
     for last in ends if marks.lane is None else ends[:-1]:
         if frames == count + last[:-1].sum() + 1:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfactor.data.rows import BLOCK_BYTES, LazyRows, Rows, row_bytes
-from symfactor.data.stored import BlockRows
+from symfactor.data.stored import in_slabs
 
 IMAGE_SIZE = 96
 """The longer side to which a robot's pictures are scaled down, unless the user gives another."""
@@ -28,17 +28,17 @@ def scaled_down(rows: Rows, longest: int) -> Rows:
     sides = rows.shape[axis : axis + 2]
     if (size := scaled_size(sides[0], sides[1], longest)) == sides:
         return rows
-    starts = np.append(np.arange(0, len(rows), max(1, BLOCK_BYTES // row_bytes(rows))), len(rows))
 
-    def decode(number: int) -> np.ndarray:
-        pixels = rows[starts[number] : starts[number + 1]]
+    def decode(start: int, stop: int) -> np.ndarray:
+        pixels = rows[start:stop]
         for along, (old, new) in enumerate(zip(sides, size, strict=True), axis):
             edges = np.arange(new + 1) * old // new
             counts = np.diff(edges).astype(np.float32).reshape(-1, *[1] * (pixels.ndim - along - 1))
             pixels = np.add.reduceat(pixels, edges[:-1], along, dtype=np.float32) / counts
         return pixels if rows.dtype.kind == "f" else pixels.round()
 
-    return BlockRows(starts, (*rows.shape[1:axis], *size, *rows.shape[axis + 2 :]), rows.dtype, decode)
+    shape = (*rows.shape[:axis], *size, *rows.shape[axis + 2 :])
+    return in_slabs(shape, rows.dtype, max(1, BLOCK_BYTES // row_bytes(rows)), decode)
 
 
 def can_stand_together(fields: Sequence[Rows]) -> bool:

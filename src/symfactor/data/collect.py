@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.formats.extras import needing_extra
+from symfactor.data.formats.faults import needing_extra
 from symfactor.data.notes import listed
 from symfactor.data.observations import as_array, column_names
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.rows import SelectedRows, episode_rows
 from symfactor.data.spaces import ObservationFields, space_action_kind
-from symfactor.data.stepping import Stepper, stepper_for
+from symfactor.data.steppers import Stepper, stepper_for
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.frames import chunks, digests_of
-from symfactor.data.rows import Rows, SelectedRows, row_bytes
+from symfactor.data.rows import Rows, SelectedRows, row_bytes, runs
 
 SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
@@ -138,7 +138,7 @@ class Sample:
                 np.hstack([inputs, *(inputs * value[:, None] for value in moves.values[rows].T)]), steps
             )
         errors, order = np.empty(len(rows)), np.argsort(moves.labels[rows], kind="stable")
-        for part in np.split(order, np.flatnonzero(np.diff(moves.labels[rows][order])) + 1):
+        for part in (order[own] for own in runs(moves.labels[rows][order])):
             errors[part] = _left_out_errors(inputs[part], steps[part])
         return errors
 

@@ -12,7 +12,7 @@ from symfactor.data.consistency import sample_size
 from symfactor.data.conventions import BUFFER_STATE, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
 from symfactor.data.factors import factor_grid, true_factors
-from symfactor.data.marks import Marks, loaded, read_marks
+from symfactor.data.marks import Marks, Place, loaded, read_marks, row_place
 from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.observations import column_names, joined_fields
@@ -49,6 +49,7 @@ class Layout:
     def __init__(self, contents: Contents, options: ReadOptions, convention: Convention, notes: list[str]) -> None:
         self.arrays = {name: cache(opener) for name, opener in contents.arrays.items()}
         self.lengths, self.share = contents.lengths, contents.share
+        self.place: Place = row_place
         self.videos: set[str] = set()
         self.column_names: list[str] = []
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
@@ -100,9 +101,6 @@ class Layout:
         is_nameless = self.needs_marks and len(fields) == 1 and plain_name(*fields) in USUAL[role].split()
         self.column_names = [] if is_nameless else column_names(widths)
         return rows
-
-    def place(self, row: int) -> str:
-        return f"row {row} (counted from 0)"
 
     def is_log(self) -> bool:
         return bool(self.roles.find("actions") or self.roles.find("next_observations"))

@@ -8,6 +8,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.actions import missing_actions
+from symfactor.data.consistency import joint
 from symfactor.data.episodes import Arrays
 from symfactor.data.names import Roles
 from symfactor.data.rows import Rows, total_bytes
@@ -45,6 +46,11 @@ class Marks:
         return bool((np.roll(self.lane, -2) != self.lane)[:-2][self.ends[:-2] > 0].all())
 
 
+def row_place(row: int) -> str:
+    """The `Place` of a source that has no lines."""
+    return f"row {row} (counted from 0)"
+
+
 def loaded(name: str, rows: Rows) -> np.ndarray:
     limits.check_bytes(name, total_bytes(rows), limits.MAX_LOADED_BYTES, "Use a part of the log.")
     return rows[:]
@@ -74,27 +80,19 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
     for name in roles.find("lengths") if lengths is None else ():
         if (sizes := arrays[name]()).dtype.kind in "iu" and len(sizes) < count == loaded(name, sizes).sum():
             lanes.append(_ids_from_ends(np.cumsum(sizes[:]), name, count))
-    lane = _together(lanes)
+    lane = joint(*lanes) if lanes else None
     flags = [_flags(column(name), name, place) for name in roles.find("ends")]
     flags += [_row_before(_flags(column(name), name, place), lane) for name in roles.find("starts")]
     steps = [column(name) for name in roles.find("step") if arrays[name]().shape[0] == count]
     return Marks(
         lane,
-        _together(lanes + episodes),
+        joint(*lanes, *episodes) if episodes else lane,
         sum((flag * np.int32(1 << number % 30) for number, flag in enumerate(flags)), np.zeros(count, np.int32))
         if flags
         else None,
         next((step.astype(float) for step in steps if step.dtype.kind in "iuf" and np.isfinite(step).all()), None),
         bool(roles.find("starts")),
     )
-
-
-def _together(ids: list[np.ndarray]) -> np.ndarray | None:
-    joined = next(iter(ids), None)
-    for other in ids[1:]:
-        assert joined is not None
-        joined = np.unique(joined * (other.max() + 1) + other, return_inverse=True)[1]
-    return joined
 
 
 def _row_before(flags: np.ndarray, lane: np.ndarray | None) -> np.ndarray:

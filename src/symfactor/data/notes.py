@@ -17,10 +17,6 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "") or "nothing"
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
-
-
 def left_out(names: Iterable[str], reason: str) -> Caution:
     return Caution(
         f"Left out, {reason}: {listed(names)}. If the observation is incomplete without, name all its parts with "

@@ -9,10 +9,10 @@ from symfactor.data.alignment import leads_to_its_row
 from symfactor.data.consistency import Sample
 from symfactor.data.marks import Marks
 from symfactor.data.options import ReadOptions
-from symfactor.data.resets import reset_rows
-from symfactor.data.rows import Rows, selected
-from symfactor.data.run import Run
-from symfactor.data.steps import consecutive_rows
+from symfactor.data.resets.flagged import reset_rows
+from symfactor.data.resets.timeline import Timeline
+from symfactor.data.rows import Rows, is_last, selected
+from symfactor.data.time_order import consecutive_rows
 from symfactor.data.transitions import dropped_actions_note
 from symfactor.errors import InputError
 
@@ -52,15 +52,17 @@ class Pairing:
         order = np.arange(len(self.actions)) if lane is None else np.argsort(lane, kind="stable")
         order = order[self.filled[order]]
         flags = np.zeros(len(order), np.int64) if marks.ends is None else marks.ends[order].astype(np.int64)
-        last = np.zeros(len(order), bool) if lane is None else _changes(lane[order])
+        last = np.zeros(len(order), bool) if lane is None else is_last(lane[order])
         if marks.episode is not None and not flags.any():
-            flags = (_changes(marks.episode[order]) & ~last).astype(np.int64)
+            flags = (is_last(marks.episode[order]) & ~last).astype(np.int64)
         last[-1] = True
         if final_rows is not None:
             flags, last = np.where(final_rows[order], 0, flags), last | final_rows[order]
         timed = rows[order]
-        run = Run(selected(before, timed.before), self.actions[order], selected(after, timed.after), last, flags, True)
-        return rows[np.sort(order[~reset_rows(run, self.options.resets, self.documented, self.notes)])]
+        log = Timeline(
+            selected(before, timed.before), self.actions[order], selected(after, timed.after), last, flags, True
+        )
+        return rows[np.sort(order[~reset_rows(log, self.options.resets, self.documented, self.notes)])]
 
     def of_steps(self, frames: Rows) -> Pairs:
         """Where each row is one step, with an observation and an action."""
@@ -78,7 +80,7 @@ class Pairing:
             )
         before, after = order[~last], order[np.roll(~last, 1)]
         # A pair that a flag cuts is kept for now: the flag may stand a row off the reset.
-        run = Run(
+        log = Timeline(
             selected(frames, before),
             self.actions[before],
             selected(frames, after),
@@ -89,17 +91,22 @@ class Pairing:
             marks.has_starts,
         )
         first = np.roll(last | flagged, 1) & filled
-        if self._leads_to_its_row(run, self.actions[after], self.actions[order[first]], empty[first], empty[~first]):
-            pairs, run = Pairs(before, after, after), replace(run, actions=self.actions[after])
+        if self._leads_to_its_row(log, self.actions[after], self.actions[order[first]], empty[first], empty[~first]):
+            pairs, log = Pairs(before, after, after), replace(log, actions=self.actions[after])
         else:
             pairs = Pairs(before, before, after)
             if dropped := int(((last | flagged) & filled & ~empty).sum()):
                 self.notes.append(dropped_actions_note(dropped))
         # Empty cells have shown where the episodes end.
-        return pairs[~reset_rows(run, self.options.resets, self.documented or bool(empty[:-1].any()), self.notes)]
+        return pairs[~reset_rows(log, self.options.resets, self.documented or bool(empty[:-1].any()), self.notes)]
 
     def _leads_to_its_row(
-        self, run: Run, following: np.ndarray, firsts: np.ndarray, empty_firsts: np.ndarray, empty_others: np.ndarray
+        self,
+        log: Timeline,
+        following: np.ndarray,
+        firsts: np.ndarray,
+        empty_firsts: np.ndarray,
+        empty_others: np.ndarray,
     ) -> bool:
         if self.options.action_leads != "auto":
             return self.options.action_leads == "to"
@@ -110,16 +117,12 @@ class Pairing:
             return True
         if self.documented or empty_firsts.any() or empty_others.any():
             return False
-        size, flagged = len(run.sample), run.flags > 0
-        plain = np.flatnonzero(~(flagged | run.shifted(flagged, 1) | run.shifted(flagged, -1))[:size])
+        size, flagged = len(log.sample), log.flags > 0
+        plain = np.flatnonzero(~(flagged | log.shifted(flagged, 1) | log.shifted(flagged, -1))[:size])
         # One-hot rows and displacements are seldom all zeros, as Dreamer's dummy is. A label 0 often is.
         is_row = firsts.dtype.kind in "biuf" and firsts.ndim == 2
         blank = is_row and not firsts.any() and bool(following[~flagged].any(1).all())
-        return leads_to_its_row(run.sample, run.actions[:size], following[:size], plain, blank, self.notes)
-
-
-def _changes(ids: np.ndarray) -> np.ndarray:
-    return np.append(ids[1:] != ids[:-1], True)
+        return leads_to_its_row(log.sample, log.actions[:size], following[:size], plain, blank, self.notes)
 
 
 def _interleaved(before: Rows, after: Rows) -> np.ndarray | None:

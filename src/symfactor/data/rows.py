@@ -50,6 +50,11 @@ def runs(keys: np.ndarray) -> Iterator[slice]:
     return map(slice, edges[:-1], edges[1:])
 
 
+def is_last(ids: np.ndarray) -> np.ndarray:
+    """(N,) whether each row ends a stretch of equal `ids` (N,)."""
+    return np.append(ids[1:] != ids[:-1], True)
+
+
 def episode_rows(lengths: Sequence[int]) -> np.ndarray:
     """Among episodes of these lengths laid end to end, the rows that another of the same episode follows."""
     return np.delete(np.arange(sum(lengths)), np.cumsum(lengths) - 1)

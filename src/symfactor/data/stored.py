@@ -88,13 +88,12 @@ def merged_axes(rows: Rows, axes: int) -> Rows:
     if isinstance(rows, np.ndarray) or not shape[0]:
         return rows[:].reshape(shape)
     check_bytes("One row of the first axis", row_bytes(rows), MAX_LOADED_BYTES, "Store the array without chunks.")
-    height = max(1, BLOCK_BYTES // 16 // row_bytes(rows))
-    starts = np.append(np.arange(0, len(rows), height), len(rows))
+    height, inner = max(1, BLOCK_BYTES // 16 // row_bytes(rows)), shape[0] // len(rows)
 
-    def decode(number: int) -> np.ndarray:
-        return rows[starts[number] : starts[number + 1]].reshape(-1, *shape[1:])
+    def decode(start: int, stop: int) -> np.ndarray:
+        return rows[start // inner : stop // inner].reshape(-1, *shape[1:])
 
-    return BlockRows(starts * (shape[0] // len(rows)), shape[1:], rows.dtype, decode)
+    return in_slabs(shape, rows.dtype, height * inner, decode)
 
 
 def file_rows(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype) -> Rows:
@@ -171,6 +170,12 @@ class BlockRows(LazyRows):
         return block
 
 
+def in_slabs(shape: Sequence[int], dtype: np.dtype, height: int, decode: Callable[[int, int], np.ndarray]) -> Rows:
+    """`BlockRows` of one `height`. `decode` takes the row at which a block starts, and that before which it stops."""
+    starts = np.append(np.arange(0, shape[0], height), shape[0])
+    return BlockRows(starts, shape[1:], dtype, lambda number: decode(int(starts[number]), int(starts[number + 1])))
+
+
 def dataset_rows(dataset: Any) -> Rows:
     """An `h5py.Dataset` of numbers, read in whole chunks."""
     name = (dataset.name or "The dataset").lstrip("/")
@@ -187,14 +192,13 @@ def dataset_rows(dataset: Any) -> Rows:
     height = min(dataset.chunks[0] if dataset.chunks else 1, max(1, CACHE_BYTES // row_bytes(rows)))
     if height == 1 or height * row_bytes(rows) <= 16 * GAP_BYTES:
         return rows
-    starts = np.append(np.arange(0, len(rows), height), len(rows))
 
-    def decode(number: int) -> np.ndarray:
-        slab = np.empty((starts[number + 1] - starts[number], *rows.shape[1:]), rows.dtype)
-        read_span(int(starts[number]), slab)
+    def decode(start: int, stop: int) -> np.ndarray:
+        slab = np.empty((stop - start, *rows.shape[1:]), rows.dtype)
+        read_span(start, slab)
         return slab
 
-    return BlockRows(starts, rows.shape[1:], rows.dtype, decode)
+    return in_slabs(rows.shape, rows.dtype, height, decode)
 
 
 def is_dataset(values: Any) -> bool:

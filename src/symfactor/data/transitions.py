@@ -7,6 +7,7 @@ import numpy as np
 
 from symfactor.data.actions import action_array, parse_actions
 from symfactor.data.grid import grid_moves
+from symfactor.data.notes import listed
 from symfactor.data.observations import as_array, column_names, observed
 from symfactor.data.options import ActionKind
 from symfactor.data.rows import Rows, SelectedRows, StackedRows, episode_rows
@@ -54,7 +55,8 @@ class Transitions:
         self.fields: dict[str, list[str]] = {}
         self.observations, widths = observed(observations, "observations", self.notes)
         self.column_names: list[str] = column_names(widths)
-        self.next_observations = observed(next_observations, "next_observations", []).rows
+        self.next_observations, next_widths = observed(next_observations, "next_observations", [])
+        _check_order(widths, next_widths, "next_observations")
         actions = action_array(actions)
         if not len(self.observations) == len(actions) == len(self.next_observations):
             raise InputError(
@@ -107,7 +109,7 @@ class Transitions:
             if parts and (frames.shape[1:], taken.shape[1:]) != (parts[0].shape[1:], steps[0].shape[1:]):
                 raise InputError(f"The observations or actions of episode {number} differ in shape from those before.")
             parts.append(frames)
-            widths = widths or fields
+            _check_order(widths := widths or fields, fields, f"episode {number}")
             steps.append(taken[: len(frames) - 1])
         if not parts:
             raise InputError("There are no transitions: no episode has two observations.")
@@ -153,6 +155,12 @@ class Transitions:
 def dropped_actions_note(episodes: int) -> str:
     which = "an episode" if episodes == 1 else f"each of {episodes:,} episodes"
     return f"The last action of {which} was dropped, because no observation follows it."
+
+
+def _check_order(first: dict[str, int], other: dict[str, int], name: str) -> None:
+    """Columns go by position, so a data frame with the same ones in another order would be misread."""
+    if first == other and list(first) != list(other):
+        raise InputError(f"The columns of {name} are {listed(other)}. Put them in the order {listed(first)}.")
 
 
 def _episode_pair(episode: Any) -> tuple[Any, Any]:

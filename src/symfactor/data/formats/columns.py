@@ -33,9 +33,10 @@ class TableLayout(Layout):
     needs_marks = False
 
     def __init__(self, folder: Path, table: Table, options: ReadOptions) -> None:
-        self._table, self._place, self._images = table.columns, table.place, ImageFiles(folder, table.place)
+        self._table, self._images = table.columns, ImageFiles(folder, table.place)
         contents = Contents({name: partial(self._column, name) for name in table.columns}, table.lengths, table.share)
         super().__init__(contents, options, convention_of(table.columns), table.notes)
+        self.place = table.place
         if not len(table):
             raise InputError("There are no transitions: the table has no rows below its header.")
         if not (self._find_actions() or options.factors or options.grid):
@@ -50,11 +51,8 @@ class TableLayout(Layout):
             self.roles.release("step")
         self._find_observations()
 
-    def place(self, row: int) -> str:
-        return self._place(row)
-
     def field(self, name: str) -> Rows:
-        return cells.numbers(name, self._table[name], self._place)
+        return cells.numbers(name, self._table[name], self.place)
 
     def true_factors(self) -> tuple[Rows, np.ndarray] | None:
         return super().true_factors() if self.options.factors or self.options.grid else None
@@ -100,15 +98,15 @@ class TableLayout(Layout):
     def _column(self, name: str) -> Rows:
         column, role = self._table[name], self.roles.role_of.get(name, "")
         if role == "actions" and len(self.roles.taken[role]) == 1:
-            return cells.labels_or_numbers(name, column, self._place)
+            return cells.labels_or_numbers(name, column, self.place)
         if role in _OBSERVED and self._is_images(name):
             return self._images.rows(name, column)
         if role in _OBSERVED and (known := self._categories(name)):
-            return cells.categories(name, column, known, self._place)
+            return cells.categories(name, column, known, self.place)
         if role in ("actions", "observations", "next_observations", "factors"):
-            return cells.numbers(name, column, self._place, blanks=role == "actions")
+            return cells.numbers(name, column, self.place, blanks=role == "actions")
         if role == "step" and column.dtype == object and cells.holds_numbers(column):
-            return cells.numbers(name, column, self._place, blanks=True)
+            return cells.numbers(name, column, self.place, blanks=True)
         return column
 
     def _categories(self, name: str) -> list[str]:

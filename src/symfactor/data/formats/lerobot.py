@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.cameras import IMAGE_SIZE
 from symfactor.data.episodes import Contents
+from symfactor.data.formats.faults import refusing
 from symfactor.data.formats.images import decoded_images
 from symfactor.data.formats.parquet import blobs_of, columns_of
 from symfactor.data.formats.video import Clip, video_rows
@@ -25,6 +25,7 @@ from symfactor.errors import InputError
 PREVIEW_FRAMES = 100_000
 PREVIEW_VIDEO_FRAMES = 1_000
 _ALWAYS = ("episode_index", "frame_index")
+_DAMAGE = (LookupError, ValueError, TypeError, AttributeError, OverflowError, RecursionError, FileNotFoundError)
 
 
 def open_lerobot(path: Path, options: ReadOptions, preview: bool) -> Layout:
@@ -39,23 +40,8 @@ def open_lerobot(path: Path, options: ReadOptions, preview: bool) -> Layout:
     return layout
 
 
-@contextmanager
-def _undamaged() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-        FileNotFoundError,
-    ) as error:
-        cause = f"{type(error).__name__}: {error!s:.200}"
-        raise InputError(f"The files in meta are damaged or missing ({cause}). Copy the dataset again.") from error
+def _undamaged() -> AbstractContextManager[None]:
+    return refusing(_DAMAGE, "The files in meta are damaged or missing", "Copy the dataset again.")
 
 
 class _Dataset:

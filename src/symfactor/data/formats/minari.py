@@ -13,7 +13,7 @@ from symfactor.data import limits
 from symfactor.data.actions import action_array
 from symfactor.data.conventions import Convention
 from symfactor.data.episodes import PREVIEW_EPISODES, Contents
-from symfactor.data.formats.extras import needing_extra
+from symfactor.data.formats.faults import needing_extra, refusing
 from symfactor.data.formats.images import decoded_images
 from symfactor.data.layouts import Layout
 from symfactor.data.observations import column_names
@@ -40,14 +40,12 @@ def open_minari(path: Path, options: ReadOptions, preview: bool) -> "MinariLayou
 
 @contextmanager
 def _undamaged() -> Iterator[None]:
-    try:
-        with needing_extra("gym", "Reading a Minari dataset"):
-            yield
-    except InputError:
-        raise
-    except Exception as error:  # Minari reports damage by assertions, and each storage in its own way
-        cause = f"{type(error).__name__}: {error!s:.200}"
-        raise InputError(f"Minari cannot read this dataset ({cause}). Copy or write it again.") from error
+    # Minari reports damage by assertions, and each storage in its own way.
+    with (
+        refusing((Exception,), "Minari cannot read this dataset", "Copy or write it again."),
+        needing_extra("gym", "Reading a Minari dataset"),
+    ):
+        yield
 
 
 class MinariLayout(Layout):

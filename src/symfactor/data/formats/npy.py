@@ -2,14 +2,13 @@
 
 import math
 import struct
-import tokenize
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -17,22 +16,14 @@ from numpy.lib import format as npy
 
 from symfactor.data import limits
 from symfactor.data.episodes import Arrays
+from symfactor.data.formats.faults import refusing
 from symfactor.data.rows import Rows
 from symfactor.data.stored import file_rows, streamed_rows
 from symfactor.errors import InputError
 
 # Deflate cannot pack tighter than this, so a larger claim is false.
 _BEST_DEFLATE_RATIO = 1032
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    SyntaxError,
-    tokenize.TokenError,
-    OSError,
-)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError, TokenError, OSError)
 
 
 @dataclass(frozen=True)
@@ -68,16 +59,10 @@ def npy_arrays(path: Path) -> Arrays:
     return {"": partial(_file, path)}
 
 
-@contextmanager
-def _undamaged(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, PermissionError):
-        raise
-    except _DAMAGE as error:
-        raise InputError(
-            f"{name} is damaged, cut short or not from NumPy ({error!s:.200}). Copy it again, or write it with NumPy."
-        ) from error
+def _undamaged(name: str) -> AbstractContextManager[None]:
+    return refusing(
+        _DAMAGE, f"{name} is damaged, cut short or not from NumPy", "Copy it again, or write it with NumPy."
+    )
 
 
 def _header(name: str, file: IO[bytes], file_size: int) -> _Header:

@@ -9,6 +9,7 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.formats.database import as_text, connection, literal
 from symfactor.data.formats.table import Table
+from symfactor.data.marks import row_place
 from symfactor.data.options import ReadOptions
 
 _INTEGERS = {f"{sign}{name}" for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")}
@@ -19,12 +20,12 @@ _PREVIEW_ROWS = 200_000
 
 def parquet_table(path: Path, options: ReadOptions, preview: bool) -> Table:
     if not preview:
-        return Table(columns_of([path]), _place)
+        return Table(columns_of([path]), row_place)
     with connection(_CURE) as database:
         rows = database.execute("select num_rows from parquet_file_metadata(?)", [literal(path)]).fetchall()[0][0]
         size = _unpacked_size(database, [path], lambda name: True)
     most = max(100, min(_PREVIEW_ROWS, rows * 2 * limits.PREVIEW_BYTES // max(size, 1)))
-    return Table(columns_of([path], most_rows=most), _place, share=min(1.0, most / max(rows, 1)))
+    return Table(columns_of([path], most_rows=most), row_place, share=min(1.0, most / max(rows, 1)))
 
 
 def columns_of(
@@ -59,10 +60,6 @@ def _unpacked_size(database: Any, files: Sequence[Path], wanted: Callable[[str],
 
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def _place(row: int) -> str:
-    return f"row {row} (counted from 0)"
 
 
 def _leaves(fields: list[tuple[str, Any]], name: str, sql: str, depth: int) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.cameras import scaled_size
-from symfactor.data.formats.extras import needing_extra
+from symfactor.data.formats.faults import needing_extra
 from symfactor.data.rows import BLOCK_BYTES, Rows
 from symfactor.data.stored import BlockRows
 from symfactor.errors import InputError

@@ -13,9 +13,9 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.episodes import Arrays
-from symfactor.data.formats.extras import needing_extra
+from symfactor.data.formats.faults import needing_extra, refusing
 from symfactor.data.rows import BLOCK_BYTES, Rows, loaded_if_small
-from symfactor.data.stored import CACHE_BYTES, BlockRows
+from symfactor.data.stored import CACHE_BYTES, in_slabs
 from symfactor.errors import InputError
 
 
@@ -56,16 +56,10 @@ def _unpickles(description: dict[str, Any]) -> bool:
 
 @contextmanager
 def _undamaged(name: str) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (InputError, PermissionError):
-        raise
-    except Exception as error:  # each codec reports damage in its own way
-        cause = f"{type(error).__name__}: {error!s:.200}"
-        raise InputError(
-            f"{name} cannot be read ({cause}). It is damaged, or lacks a codec. Write it again."
-        ) from error
+    cure = "It is damaged, or lacks a codec. Write it again."
+    # Each codec reports damage in its own way.
+    with refusing((Exception,), f"{name} cannot be read", cure), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def _rows(store: Any, name: str) -> Rows:
@@ -90,13 +84,12 @@ def _rows(store: Any, name: str) -> Rows:
                 raise InputError(f"Chunks of {name} are missing. It was cut short; copy or write it again.")
     size = max(1, array.nbytes // array.shape[0])
     height = min(chunk[0] * max(1, BLOCK_BYTES // 4 // (size * chunk[0])), max(1, CACHE_BYTES // 2 // size))
-    starts = np.append(np.arange(0, array.shape[0], height), array.shape[0])
 
-    def decode(number: int) -> np.ndarray:
+    def decode(start: int, stop: int) -> np.ndarray:
         with _undamaged(name):
-            return np.asarray(array[starts[number] : starts[number + 1]])
+            return np.asarray(array[start:stop])
 
-    return loaded_if_small(BlockRows(starts, array.shape[1:], array.dtype, decode))
+    return loaded_if_small(in_slabs(array.shape, array.dtype, height, decode))
 
 
 def _has_rows_of_zeros(array: Any, height: int) -> bool:

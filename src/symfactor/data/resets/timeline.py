@@ -13,7 +13,7 @@ CHAINED = 0.9
 
 
 @dataclass(frozen=True)
-class Run:
+class Timeline:
     """A log's N transitions in the order of time.
 
     Attributes:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from symfactor.data.marks import Marks
+from symfactor.data.rows import is_last
 from symfactor.errors import InputError
 
 
@@ -12,7 +13,7 @@ def consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.nda
     order = np.arange(count) if marks.lane is None else np.argsort(marks.lane, kind="stable")
     if marks.step is not None:
         order = order[_time_order(episode[order], marks.step[order], notes)]
-    last = np.append(episode[order][1:] != episode[order][:-1], True)
+    last = is_last(episode[order])
     if marks.episode is not None and last.sum() > len(np.unique(episode)):
         notes.append("An episode's rows do not all stand together. Only neighbouring rows of one episode are paired.")
     flagged = np.zeros(count, bool) if marks.ends is None else marks.ends[order] > 0

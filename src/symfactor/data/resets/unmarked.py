@@ -5,25 +5,26 @@ import math
 import numpy as np
 
 from symfactor.data.consistency import CONVINCING, Moves, Sample, joint, repeats, surprise
-from symfactor.data.notes import Caution, counted
-from symfactor.data.run import Run
+from symfactor.data.notes import Caution
+from symfactor.data.resets.timeline import Timeline
+from symfactor.words.text import counted
 
 _KEEP = "--resets none keeps them."
 
 
-def unmarked_resets(run: Run, known: np.ndarray, notes: list[str]) -> np.ndarray:
+def unmarked_resets(log: Timeline, known: np.ndarray, notes: list[str]) -> np.ndarray:
     """(N,) the timeouts, or else the jumps to a start, among the rows that are not `known` (N,) to be resets."""
-    size, resets = len(run.sample), np.zeros(len(known), bool)
+    size, resets = len(log.sample), np.zeros(len(known), bool)
     usable = ~known[:size]
-    if not (run.strange & usable).any():
+    if not (log.strange & usable).any():
         return resets
-    ends = known if known.any() else run.flags > 0
-    ages = run.ages(ends)
-    if timeouts := _timeouts(run, ages[:size], usable):
+    ends = known if known.any() else log.flags > 0
+    ages = log.ages(ends)
+    if timeouts := _timeouts(log, ages[:size], usable):
         period, phase = timeouts
         timed = (ages % period == phase) & ~known
         others = usable & ~timed[:size]
-        leaps = run.sample.leaps(others)
+        leaps = log.sample.leaps(others)
         if leaps[timed[:size]].mean() < 0.2 or surprise(leaps, timed[:size], others) < CONVINCING:
             notes.append(
                 Caution(
@@ -38,9 +39,9 @@ def unmarked_resets(run: Run, known: np.ndarray, notes: list[str]) -> np.ndarray
             f"{counted(resets.sum(), 'row')} went as timeouts; {_KEEP}"
         )
     # A log that marks the ends of its episodes would have marked these.
-    elif not (ends.any() or run.last[:-1].any()) and _jumps_to_the_start(run.sample, run.moves, usable)[1]:
+    elif not (ends.any() or log.last[:-1].any()) and _jumps_to_the_start(log.sample, log.moves, usable)[1]:
         whole = (
-            (run.sample, run.moves) if size == len(known) else (Sample(run.before, run.after), Moves.of(run.actions))
+            (log.sample, log.moves) if size == len(known) else (Sample(log.before, log.after), Moves.of(log.actions))
         )
         resets = _jumps_to_the_start(*whole, ~known)[0]
         notes.append(
@@ -48,7 +49,7 @@ def unmarked_resets(run: Run, known: np.ndarray, notes: list[str]) -> np.ndarray
             f"{counted(resets.sum(), 'row')} went as resets; {_KEEP}"
         )
     usable = usable & ~resets[:size]
-    left = (_jumps_to_the_start(run.sample, run.moves, usable)[0] | _lone_leaps(run.sample, run.moves, usable)) & usable
+    left = (_jumps_to_the_start(log.sample, log.moves, usable)[0] | _lone_leaps(log.sample, log.moves, usable)) & usable
     if left.any():
         notes.append(
             Caution(
@@ -59,19 +60,19 @@ def unmarked_resets(run: Run, known: np.ndarray, notes: list[str]) -> np.ndarray
     return resets
 
 
-def _timeouts(run: Run, ages: np.ndarray, usable: np.ndarray) -> tuple[int, int] | None:
+def _timeouts(log: Timeline, ages: np.ndarray, usable: np.ndarray) -> tuple[int, int] | None:
     """The period and the phase at which strange rows recur, if they do."""
-    strange = run.strange & usable
+    strange = log.strange & usable
     by_age = np.bincount(ages, strange - strange[usable].mean() * usable)
     echoes = np.fft.irfft(np.abs(np.fft.rfft(by_age, 2 * len(by_age))) ** 2)[: len(by_age)]
-    longest = np.sort(ages[np.argsort(-run.sample.step_lengths * strange)[:8]])
+    longest = np.sort(ages[np.argsort(-log.sample.step_lengths * strange)[:8]])
     lags = np.r_[np.argsort(-echoes[2:])[:12] + 2, np.argsort(-by_age)[:3], np.diff(longest, prepend=0)]
     best, found = 0.0, None
     for period in sorted({lag // parts for lag in lags.tolist() for parts in range(1, 9) if lag % parts == 0} - {0, 1}):
         phases = ages % period
         for phase in {0, int(np.bincount(phases, strange).argmax())}:
             suspects = (phases == phase) & usable
-            if strange[suspects].sum() < 2 + bool(phase) or not _are_all_odd(run, suspects, usable):
+            if strange[suspects].sum() < 2 + bool(phase) or not _are_all_odd(log, suspects, usable):
                 continue
             # Each period and phase that might have been tried is a chance to be fooled.
             score = surprise(strange, suspects, usable & ~suspects) - math.log(len(ages)) * (1 + bool(phase))
@@ -80,11 +81,11 @@ def _timeouts(run: Run, ages: np.ndarray, usable: np.ndarray) -> tuple[int, int]
     return found
 
 
-def _are_all_odd(run: Run, suspects: np.ndarray, usable: np.ndarray) -> bool:
+def _are_all_odd(log: Timeline, suspects: np.ndarray, usable: np.ndarray) -> bool:
     """Whether as few `suspects` (n,) look like true steps as chance allows. An end at a goal would shift the clock."""
-    states, labels = run.sample.states, run.moves.labels
+    states, labels = log.sample.states, log.moves.labels
     if states is None or labels is None:
-        return bool(run.strange[suspects].mean() >= 0.6)
+        return bool(log.strange[suspects].mean() >= 0.6)
     steps = joint(states[0], labels, states[1])
     is_borne_out = np.bincount(steps, usable & ~suspects)[steps[suspects]] > 0
     outcomes = (steps.max() + 1 - suspects.sum()) / (joint(states[0], labels).max() + 1)
@@ -124,7 +125,18 @@ def _jumps_to_the_start(sample: Sample, moves: Moves, usable: np.ndarray) -> tup
         return jumps, True
     if is_terminal.any():
         return is_terminal if slips else jumps & ~contradicted, True
-    return (jumps & sample.leaps(others)) | teleports, False
+    leaps, leaves = jumps & sample.leaps(others), usable & is_start[sources]
+    return (leaps & contradicted) | _one_way(leaps | teleports, leaves, sample.states, moves.labels), False
+
+
+def _one_way(arrives: np.ndarray, leaves: np.ndarray, states: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(n,) the rows that arrive at a start from states that it never leads to, unless its untried actions might.
+
+    A diagonal that slides along the walls also enters a corner from several cells, but a step leads back to each.
+    """
+    sources, targets = states
+    one_way = arrives & ~np.isin(sources, targets[leaves])
+    return one_way & (len(np.unique(sources[one_way])) > len(np.setdiff1d(labels, labels[leaves])))
 
 
 def _falls_anywhere(sources: np.ndarray, jumps: np.ndarray) -> bool:
@@ -136,7 +148,7 @@ def _falls_anywhere(sources: np.ndarray, jumps: np.ndarray) -> bool:
 def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> tuple[np.ndarray, bool]:
     """The same where states do not repeat: long strange steps from far apart that end near the first frame."""
     strange, (here, there) = sample.strange(moves) & usable, sample.points
-    leaps = strange & (sample.step_lengths > 3 * np.quantile(sample.step_lengths, 0.75))
+    leaps = strange & _is_long(sample)
     if leaps.sum() >= 3:
         start = np.median(there[leaps], axis=0)
         radius = np.median(np.square(there[leaps] - start).sum(1))
@@ -145,6 +157,11 @@ def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> tup
         if radius < 0.1 * scatter and np.square(here[0] - start).sum() <= reach:
             return strange & (np.square(there - start).sum(1) <= reach), True
     return np.zeros(len(sample), bool), False
+
+
+def _is_long(sample: Sample) -> np.ndarray:
+    """(n,) the steps that are far longer than most."""
+    return sample.step_lengths > 3 * np.quantile(sample.step_lengths, 0.75)
 
 
 def _lone_leaps(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
@@ -159,11 +176,11 @@ def _lone_leaps(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
     return forks & sample.leaps(usable) & is_telling
 
 
-def any_jumps(run: Run) -> np.ndarray:
+def any_jumps(log: Timeline) -> np.ndarray:
     """(N,) for a user who knows that every jump is a reset: to a start, or against the other rows."""
-    sample, moves = Sample(run.before, run.after), Moves.of(run.actions)
+    sample, moves = Sample(log.before, log.after), Moves.of(log.actions)
     jumps = _jumps_to_the_start(sample, moves, np.ones(len(sample), bool))[0]
     if sample.states is None or moves.labels is None:
-        return jumps | (sample.strange(moves) & (sample.step_lengths > 3 * np.quantile(sample.step_lengths, 0.75)))
+        return jumps | (sample.strange(moves) & _is_long(sample))
     pairs = joint(sample.states[0], moves.labels)
     return jumps | (2 * repeats(pairs, sample.states[1]) <= repeats(pairs))
