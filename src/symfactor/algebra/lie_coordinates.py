@@ -8,6 +8,7 @@ from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
 from symfactor.algebra.lie_blocks import Block, Circle, Pose, Shift, Spin, as_pose, counted_turns
+from symfactor.algebra.lie_partition import outside
 from symfactor.structure import Factor, Part
 
 ROUNDING = 1e-9
@@ -109,9 +110,7 @@ def _spanning(generators: np.ndarray, count: int) -> np.ndarray:
     basis: list[np.ndarray] = []
 
     def novelty(matrix: np.ndarray) -> float:
-        span = np.reshape([known.ravel() / np.linalg.norm(known) for known in basis], (-1, matrix.size)).T
-        outside = matrix.ravel() - span @ np.linalg.lstsq(span, matrix.ravel())[0]
-        return float(np.linalg.norm(outside) / (np.linalg.norm(matrix) or 1.0))
+        return outside(matrix, [known / np.linalg.norm(known) for known in basis])
 
     for generator in generators:
         if len(basis) < count and novelty(generator) > 0.05:

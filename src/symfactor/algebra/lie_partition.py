@@ -141,6 +141,12 @@ def group_dimension(blocks: list[Block]) -> int:
     return len(lie_algebra(*_on_latents(blocks), tolerance))
 
 
+def outside(vector: np.ndarray, span: list[np.ndarray]) -> float:
+    """The sine of the angle between a vector and the span of others of its shape."""
+    flat, basis = vector.ravel(), np.reshape(span, (-1, vector.size)).T
+    return float(np.linalg.norm(flat - basis @ np.linalg.lstsq(basis, flat)[0]) / (np.linalg.norm(flat) or 1.0))
+
+
 def lie_algebra(generators: np.ndarray, root: np.ndarray, tolerance: float) -> list[np.ndarray]:
     """A basis of what the generators (n, d, d) and their brackets span, each moving a typical latent at unit speed.
 
@@ -149,11 +155,9 @@ def lie_algebra(generators: np.ndarray, root: np.ndarray, tolerance: float) -> l
     basis: list[np.ndarray] = []
 
     def grew(matrix: np.ndarray, size: float) -> bool:
-        field = (matrix @ root).ravel()
-        span = np.reshape([(known @ root).ravel() for known in basis], (-1, len(field))).T
-        is_new = np.linalg.norm(field - span @ np.linalg.lstsq(span, field)[0]) > tolerance * size > 0
-        if is_new:
-            basis.append(matrix / np.linalg.norm(field))
+        speed = np.linalg.norm(matrix @ root)
+        if is_new := speed * outside(matrix @ root, [known @ root for known in basis]) > tolerance * size > 0:
+            basis.append(matrix / speed)
         return bool(is_new)
 
     for generator in generators:

@@ -21,6 +21,12 @@ class FoundSpin:
     block: Spin
     gain: float
 
+    @property
+    def claims(self) -> np.ndarray:
+        """(n,) whether each column turns it."""
+        strengths = np.linalg.norm(self.block.rates, axis=1)
+        return strengths > 0.1 * strengths.max()
+
 
 def find_spin(
     space: FunctionSpace, columns: Sequence[int], guesses: np.ndarray | None, likeness: np.ndarray
