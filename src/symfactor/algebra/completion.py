@@ -11,7 +11,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from symfactor.algebra.abelian import as_torus
-from symfactor.algebra.permutations import UNKNOWN, inverse_table, path_to, spanning_tree
+from symfactor.algebra.permutations import UNKNOWN, inverse_table, padded, path_to, spanning_tree
 from symfactor.clock import check_time
 
 Word = tuple[int, ...]
@@ -55,9 +55,8 @@ def commutator(first: int, second: int) -> Word:
 
 class _Search:
     def __init__(self, table: np.ndarray, most: float) -> None:
-        # The extra last column is where UNKNOWN points, so a lost trace stays lost.
-        self.letters = np.full((2 * len(table), table.shape[1] + 1), UNKNOWN)
-        self.letters[::2, :-1], self.letters[1::2, :-1] = table, inverse_table(table)
+        self.letters = np.empty((2 * len(table), table.shape[1] + 1), np.int64)
+        self.letters[::2], self.letters[1::2] = padded(table), padded(inverse_table(table))
         self.relations: list[Word] = []
         self.refuted: set[Word] = set()
         self.work, self.most = 0, most

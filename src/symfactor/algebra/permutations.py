@@ -17,6 +17,11 @@ def components(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1].astype(np.int64)
 
 
+def members_of(labels: np.ndarray) -> list[np.ndarray]:
+    """For each number from 0, the places that have it among the labels (n,), in rising order."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
 def orbit_labels(table: np.ndarray) -> np.ndarray:
     """(n,) the orbit of each state under the actions of the table."""
     labels = np.arange(table.shape[1])
@@ -36,8 +41,7 @@ def orbit_firsts(table: np.ndarray) -> np.ndarray:
 
 def orbit_tables(table: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each orbit of a complete table: its states (size,), and its own table (m, size)."""
-    labels = orbit_labels(table)
-    for members in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
+    for members in members_of(orbit_labels(table)):
         yield members, np.searchsorted(members, table[:, members])
 
 
@@ -62,6 +66,11 @@ def inverse_table(table: np.ndarray) -> np.ndarray:
     actions, states = np.nonzero(table != UNKNOWN)
     inverse[actions, table[actions, states]] = states
     return inverse
+
+
+def padded(table: np.ndarray) -> np.ndarray:
+    """(m, n + 1) with a last column where UNKNOWN points, so that a lost trace stays lost."""
+    return np.pad(table, ((0, 0), (0, 1)), constant_values=UNKNOWN)
 
 
 def commutation(

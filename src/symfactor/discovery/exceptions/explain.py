@@ -9,14 +9,13 @@ import numpy as np
 from symfactor.algebra.lattice import find
 from symfactor.algebra.permutations import UNKNOWN, components, is_regular
 from symfactor.algebra.product import Product
-from symfactor.data.frames import distinct
 from symfactor.discovery.action import Departures
 from symfactor.discovery.exceptions.factors import product_of, with_relations
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.layers import align
 from symfactor.discovery.exceptions.links import CERTAIN, LIKELY, SURE, Links, links_of
-from symfactor.discovery.exceptions.loops import Loops
+from symfactor.discovery.exceptions.loops import Loops, arrivals_of
 from symfactor.discovery.exceptions.placement import Placement, place
 from symfactor.discovery.exceptions.relations import relations
 from symfactor.discovery.exceptions.repair import repair
@@ -58,7 +57,7 @@ def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -
         return None
     links = links_of(log)
     likely, moving = links.likely(), log.select(log.sources != log.targets)
-    is_placed = np.isin(moving.sources * log.size + moving.targets, likely.sources * log.size + likely.targets)
+    is_placed = np.isin(moving.sources * log.size + moving.targets, likely.ends)
     if np.average(is_placed, weights=moving.counts) < 1 - MOST_JUMPING:
         return None
     loops = Loops.of(links.table(), links.stays)
@@ -104,7 +103,7 @@ def _fits(links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generato
 def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> _Fit | None:
     count, made = len(loops.table), (loops.table != UNKNOWN).sum(1)
     confirmed, doubted = loops.judge(roles.actions, roles.commute(count))
-    ends, is_member = links.sources * links.size + links.targets, np.isin(links.actions, roles.actions)
+    ends, is_member = links.ends, np.isin(links.actions, roles.actions)
     # A link that an other action makes is no sign that a member slipped.
     is_taken = np.isin(ends, ends[~is_member & (links.chances >= LIKELY)]) & (links.chances < LIKELY)
     links = links.select(is_member & ~is_taken & ~_is_to_a_hub(links, loops))
@@ -147,8 +146,8 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
 
 def _is_to_a_hub(links: Links, loops: Loops) -> np.ndarray:
     """(E,) the moves to a state that their action reaches from several, as from pits to a start, and not back."""
-    arrivals = np.array([np.bincount(row[row != UNKNOWN], minlength=links.size) for row in loops.table])
-    return (arrivals[links.actions, links.targets] >= HUB) & (loops.table[:, links.targets] != links.sources).all(0)
+    arrivals = arrivals_of(loops.table)[links.actions, links.targets]
+    return (arrivals >= HUB) & (loops.table[:, links.targets] != links.sources).all(0)
 
 
 def _is_one_way(free: Geometry, links: Links, is_likely: np.ndarray, is_firm: np.ndarray) -> np.ndarray:
@@ -191,12 +190,11 @@ def _forecasts(fit: _Fit, links: Links, looks: np.ndarray, rng: np.random.Genera
     """(3, H) states, actions, and the states that they lead to, by a group that was found again without those pairs."""
     likely = links.select(np.isin(links.actions, fit.roles.actions) & (links.odds >= CERTAIN)).likely()
     # Where walks end, or where one action leads from many states, no group could say so.
-    _, arrival, sharing = distinct(likely.targets * len(links.stays) + likely.actions)
-    likely = likely.select(np.isin(likely.targets, links.sources) & (sharing[arrival] == 1))
+    likely = likely.select(np.isin(likely.targets, links.sources) & (likely.arrivals == 1))
     spare = np.flatnonzero(~Forest.of(likely, rng.random(len(likely))).used)
     count = max(int(WITHHELD * len(spare)), min(LEAST_WITHHELD, (len(spare) + 1) // 3))
     withheld = likely.select(rng.choice(spare, count, replace=False))
-    hidden = np.isin(links.sources * links.size + links.targets, withheld.sources * links.size + withheld.targets)
+    hidden = np.isin(links.ends, withheld.ends)
     rest, ends = links.select(~hidden), np.full(count, UNKNOWN)
     if again := _fit(fit.roles, rest, Loops.of(rest.table(), rest.stays), looks, rng):
         positions, layers = again.placement.positions, again.placement.layers

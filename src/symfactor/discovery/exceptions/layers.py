@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from symfactor.algebra.lattice import find, keys
-from symfactor.algebra.permutations import UNKNOWN, path_to
+from symfactor.algebra.permutations import UNKNOWN, members_of, path_to
 from symfactor.clock import check_time
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
@@ -36,9 +36,7 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
     crossings = links.select(forest.trees[links.sources] != forest.trees[links.targets]).likely()
     overlay = _Overlay(geometry, forest, moves, crossings, others, looks)
     positions, layers, is_guessed = placement.positions.copy(), forest.trees.copy(), placement.is_guessed.copy()
-    members = np.split(
-        forest.order[np.argsort(layers[forest.order], kind="stable")], np.cumsum(np.bincount(layers))[:-1]
-    )
+    members = [forest.order[places] for places in members_of(layers[forest.order])]
     first, *rest = sorted(members, key=len, reverse=True)
     if not len(sure := first[~is_guessed[first]]):
         return placement
@@ -93,10 +91,8 @@ class _Overlay:
             self.walls[places[~is_new]] += self.all_walls[states[~is_new]]
         places[is_new] = len(self.positions) + np.arange(is_new.sum())
         self.places[states], self.positions = places, np.vstack([self.positions, positions[is_new]])
-        self.walls, self.looks = (
-            np.vstack([self.walls, self.all_walls[states[is_new]]]),
-            np.vstack([self.looks, looks[is_new]]),
-        )
+        self.walls = np.vstack([self.walls, self.all_walls[states[is_new]]])
+        self.looks = np.vstack([self.looks, looks[is_new]])
 
     def walk(self, states: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
         """For states that each come after their parent, their positions (C, c) from each of the first one's (C, c)."""

@@ -43,6 +43,17 @@ class Links:
     def size(self) -> int:
         return self.stays.shape[1]
 
+    @property
+    def ends(self) -> np.ndarray:
+        """(E,) a number for each pair of a source and a target."""
+        return self.sources * self.size + self.targets
+
+    @property
+    def arrivals(self) -> np.ndarray:
+        """(E,) how many of these links take each one's action to its target, itself included."""
+        _, same, counts = np.unique(self.actions * self.size + self.targets, return_inverse=True, return_counts=True)
+        return counts[same]
+
     def __len__(self) -> int:
         return len(self.sources)
 
@@ -84,17 +95,13 @@ def links_of(log: TransitionTable) -> Links:
 
 def _without_slides(links: Links) -> Links:
     """A diagonal that slides along a wall makes a straight action's move, and ends where another of its own does."""
-    count = len(links.stays)
     if not len(links := links.select(links.chances > 0)):
         return links
-    arrivals, arrival, sharing = np.unique(
-        links.targets * count + links.actions, return_inverse=True, return_counts=True
-    )
-    merging = 1 - np.bincount(arrivals % count, minlength=count) / np.bincount(links.actions, minlength=count).clip(1)
-    ends = np.unique(links.sources * links.size + links.targets, return_inverse=True)[1]
+    arrivals, ends = links.arrivals, np.unique(links.ends, return_inverse=True)[1]
+    merging = np.bincount(links.actions, 1 - 1 / arrivals) / np.bincount(links.actions).clip(1)
     least = np.ones(ends.max() + 1)
     np.minimum.at(least, ends, merging[links.actions])
-    is_slide, stays = (merging[links.actions] > least[ends] + SLIDING) & (sharing[arrival] > 1), links.stays.copy()
+    is_slide, stays = (merging[links.actions] > least[ends] + SLIDING) & (arrivals > 1), links.stays.copy()
     stays[links.actions[is_slide], links.sources[is_slide]] = True
     return replace(links.select(~is_slide), stays=stays)
 
@@ -109,9 +116,9 @@ def _slipping(moves: TransitionTable, tries: np.ndarray, stays: np.ndarray) -> L
     chances = softmax(scores, 1) @ members
     # One move leads from a state to one other.
     for _ in range(3):
-        taken = group_means(chances, sources, moves.size) * np.bincount(sources, minlength=moves.size)[:, None]
+        taken = _sums(chances, sources, moves.size)
         chances = softmax(scores + np.log((1 - taken[sources] + chances).clip(0.02)) @ members.T, 1) @ members
-    taken = group_means(chances, sources, moves.size) * np.bincount(sources, minlength=moves.size)[:, None]
+    taken = _sums(chances, sources, moves.size)
     chances /= taken[sources].clip(1)
     scores = np.column_stack([scores[:, is_member > 0].max(1) for is_member in members.T])
     own = _own_kinds(rates, chances, np.searchsorted(ends, targets * moves.size + sources), sources, targets)
@@ -121,6 +128,10 @@ def _slipping(moves: TransitionTable, tries: np.ndarray, stays: np.ndarray) -> L
     missed = tries * np.where(own >= 0, rates[own, np.arange(len(own))], 1)[:, None] > 2.5
     stays = np.where(own[:, None] >= 0, missed & (taken[:, own].T < 1 - LIKELY), stays)
     return Links(sources[links], actions, targets[links], odds[links, actions], chances[links, own[actions]], stays)
+
+
+def _sums(values: np.ndarray, groups: np.ndarray, size: int) -> np.ndarray:
+    return group_means(values, groups, size) * np.bincount(groups, minlength=size)[:, None]
 
 
 def _own_kinds(

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from symfactor.algebra.permutations import UNKNOWN, inverse_table
+from symfactor.algebra.permutations import UNKNOWN, inverse_table, padded
 from symfactor.clock import check_time
 
 MOSTLY, NEARLY_ALL, MOST_BROKEN = 0.6, 0.9, 0.3
@@ -36,8 +36,8 @@ class Loops:
     @staticmethod
     def of(table: np.ndarray, stays: np.ndarray) -> "Loops":
         count, size = table.shape
-        returning, some = _returning(_padded(table), stays), np.arange(0, size, count * table.size // VOTES + 1)
-        moves = _padded(np.where(_fixed_points(table, stays, returning), np.arange(size), table))
+        returning, some = _returning(padded(table), stays), np.arange(0, size, count * table.size // VOTES + 1)
+        moves = padded(np.where(_fixed_points(table, stays, returning), np.arange(size), table))
         closed, broken, undoes = np.zeros((3, count, count))
         for action in range(count):
             check_time()
@@ -48,18 +48,17 @@ class Loops:
             is_known = (one_way != UNKNOWN) & (moves[action, some] != some)
             undoes[action] = (is_known & (one_way == some)).sum(1) > MOSTLY * is_known.sum(1) + 0.5
         made = (table != UNKNOWN).sum(1)
-        merging = 1 - np.array([len(np.unique(row[row != UNKNOWN])) for row in table]) / made.clip(1)
+        merging = 1 - np.count_nonzero(arrivals_of(table), 1) / made.clip(1)
         # Two permutations of a few points may undo each other at most of them, and still not commute.
         undoes *= broken <= MOST_BROKEN * (closed + broken)
         return Loops(table, stays, closed, broken, undoes > 0, merging * (made > 0), returning)
 
     def judge(self, actions: list[int], commute: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(m, n) whether a short loop of these actions confirms each move, and whether any casts doubt on it."""
-        moves, size = _padded(self.table), self.table.shape[1]
+        moves, size = padded(self.table), self.table.shape[1]
         confirmed, doubted = np.zeros((2, *moves.shape), bool)
+        doubted[actions, :size] = collisions(self.table[actions])
         for action in actions:
-            arrivals = np.bincount(moves[action] % (size + 1), minlength=size + 1)
-            doubted[action] = arrivals[moves[action]] > 1
             for inverse in np.intersect1d(np.flatnonzero(self.undoes[action]), actions):
                 back = moves[inverse, moves[action]]
                 confirmed[action] |= back == np.arange(size + 1)
@@ -80,9 +79,14 @@ class Loops:
         return confirmed[:, :-1], doubted[:, :-1]
 
 
-def _padded(table: np.ndarray) -> np.ndarray:
-    """With a last column where UNKNOWN points, so that a lost trace stays lost."""
-    return np.pad(table, ((0, 0), (0, 1)), constant_values=UNKNOWN)
+def arrivals_of(table: np.ndarray) -> np.ndarray:
+    """(m, n) from how many states each action leads to each state."""
+    return np.array([np.bincount(row[row != UNKNOWN], minlength=table.shape[1]) for row in table])
+
+
+def collisions(table: np.ndarray) -> np.ndarray:
+    """(m, n) whether a move ends where another of its action does."""
+    return (np.take_along_axis(arrivals_of(table), table, 1) > 1) & (table != UNKNOWN)
 
 
 def _fixed_points(table: np.ndarray, stays: np.ndarray, returning: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symfactor.algebra.lattice import keys
+from symfactor.algebra.permutations import members_of
 from symfactor.clock import check_time
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
@@ -94,8 +95,7 @@ class _Joining:
     ) -> None:
         self.limits = limits
         self.geometry, self.positions, self.looks, self.patches = geometry, positions, looks, forest.trees.tolist()
-        order = np.argsort(forest.trees, kind="stable")
-        self.members = np.split(order, np.cumsum(np.bincount(forest.trees))[:-1])
+        self.members = members_of(forest.trees)
         self.forest, self.is_guessed = forest, np.zeros(links.size, bool)
         self.is_settled = [False] * len(self.members)
         self.branches: dict[int, list[tuple[int, int, bool]]] = defaultdict(list)

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from symfactor.algebra.decomposition import finest_partition, is_abelian
 from symfactor.algebra.permutations import UNKNOWN, components
-from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops
+from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops, collisions
 
 MOST_BLOCKED = 0.8
 """A shift that is refused more often than this is no move with exceptions. It is the exception, as picking up is."""
@@ -63,7 +63,7 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
 def _of_nearly_a_group(loops: Loops, actions: list[int]) -> Roles | None:
     """Where few moves end at the same state as another, the rest have an exact partition, and need no vote."""
     table = np.where(loops.stays, np.arange(loops.table.shape[1]), loops.table)[actions]
-    collides = np.array([(np.bincount(row + 1)[row + 1] > 1) & (row != UNKNOWN) for row in table])
+    collides = collisions(table)
     if collides.sum() > (1 - NEARLY_ALL) * (table != UNKNOWN).sum():
         return None
     table[collides] = UNKNOWN

@@ -11,13 +11,7 @@ from symfactor.embed.pieces.glimpse import columns_of, may_hold_pieces
 from symfactor.embed.pieces.joining import coarser
 from symfactor.embed.pieces.looks import Backdrop, Drawn
 from symfactor.embed.pieces.matching import MOST_BROKEN, match
-from symfactor.embed.pieces.sites import (
-    SAMPLE,
-    Site,
-    exact_sites,
-    noisy_sites,
-    redrawn,
-)
+from symfactor.embed.pieces.sites import SAMPLE, Site, exact_sites, noisy_sites, redrawn
 from symfactor.embed.pieces.units import guess_units
 from symfactor.embed.pieces.unseen import Orbit, settle
 from symfactor.embed.pieces.values import noisy_values

@@ -52,10 +52,8 @@ def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Orbit | None:
     if len(sites) < 3 or (matching.sites != stay).any() or any(site.noise or site.looks.shape[1] > 1 for site in sites):
         return None
     palette, numbers = np.unique(np.concatenate([site.looks for site in sites]).ravel(), return_inverse=True)
-    table, (actions, marks) = (
-        np.full((len(matching.marks), len(palette)), UNKNOWN),
-        np.nonzero(matching.marks != UNKNOWN),
-    )
+    table = np.full((len(matching.marks), len(palette)), UNKNOWN)
+    actions, marks = np.nonzero(matching.marks != UNKNOWN)
     table[actions, numbers[marks]] = images = numbers[matching.marks[actions, marks]]
     if (table[actions, numbers[marks]] != images).any() or (np.sort(table) != np.arange(len(palette))).any():
         return None

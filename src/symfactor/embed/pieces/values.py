@@ -1,4 +1,7 @@
-"""The few values that some columns take together, with or without noise."""
+"""The few values that some columns take together, with or without noise.
+
+Clusters here are tiny and very many: with `k_means` and `group_means`, reading a noisy log takes twice as long.
+"""
 
 from collections.abc import Callable
 
@@ -68,9 +71,8 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def _halve_the_widest(centres: np.ndarray, offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
-    axes = _means(offsets * np.square(offsets).sum(1, keepdims=True), values) + 1e-12 * np.arange(
-        1, offsets.shape[1] + 1
-    )
+    axes = _means(offsets * np.square(offsets).sum(1, keepdims=True), values)
+    axes += 1e-12 * np.arange(1, offsets.shape[1] + 1)
     for _ in range(2):
         axes /= np.linalg.norm(axes, axis=1, keepdims=True).clip(1e-300)
         axes = _means(offsets * np.einsum("ij,ij->i", offsets, axes[values])[:, None], values)
@@ -100,9 +102,8 @@ def _stand_apart(points: np.ndarray, values: np.ndarray, centres: np.ndarray) ->
         return False
     # Noise may be stronger for some values, and in some directions.
     along = offsets @ centres.T
-    return bool(
-        (gaps > needed * _means(np.square(along - along[np.arange(len(values)), values, None]), values) / gaps).all()
-    )
+    spreads = _means(np.square(along - along[np.arange(len(values)), values, None]), values)
+    return bool((gaps > needed * spreads / gaps).all())
 
 
 def _dithered(points: np.ndarray) -> np.ndarray:
