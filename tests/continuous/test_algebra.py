@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from scipy.linalg import expm
 
 from symfactor.algebra.lie_blocks import AXES, Circle, Shift, Spin
 from symfactor.algebra.lie_partition import group_dimension, relative_brackets
 from symfactor.algebra.lie_planning import plan_displacements
+from symfactor.dynamics import LieDynamics
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Factor, Structure
 
@@ -28,6 +30,11 @@ def test_two_axes_generate_all_three_and_commute_with_a_dial():
     assert (group_dimension([spin]), group_dimension([spin, dial])) == (3, 4)
     expected = np.sqrt(2) * np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0]])
     np.testing.assert_allclose(relative_brackets([spin, dial]), expected, atol=1e-12)
+
+
+def test_displacements_may_be_a_tensor_that_needs_gradients():
+    dial, half_turn = LieDynamics([0], AXES[2:, :2, :2]), torch.tensor([np.pi], requires_grad=True)
+    np.testing.assert_allclose(dial.matrix(half_turn), -np.eye(2), atol=1e-6)
 
 
 def plan(group, generators, start, goal):

@@ -6,6 +6,7 @@ from exceptions.walks import COMPASS, fit, groups, has_coordinates, in_room, wal
 
 import symfactor
 from symfactor import worlds
+from symfactor.evaluation import evaluate
 from symfactor.experiments.suites.exceptions import arriving_plans, mistakes
 from symfactor.worlds.mazes import Obstacles, maze
 from symfactor.worlds.oracle import distances
@@ -49,6 +50,13 @@ def test_plans_are_shortest_and_long_predictions_respect_the_walls(labyrinth):
     for column in actions.T:
         states = world.table[states, column]
     assert (model.predict(world.frames[starts], np.array(world.labels)[actions]) == world.frames[states]).all()
+
+
+def test_evaluate_measures_the_predictions_that_respect_the_walls():
+    before, actions, after = walk(in_room(6, 5, SOLID), (0, 0), range(4), 3000)
+    result = evaluate(fit(before, actions, after), symfactor.Transitions(before, actions, after))
+    assert max(result["prediction_error"], *result["prediction_error_by_horizon"].values()) < 1e-9
+    assert result["equivariance_error"] > 0.01
 
 
 def test_a_saved_model_keeps_its_exceptions(labyrinth, tmp_path):

@@ -90,6 +90,8 @@ def test_the_autoencoder_reconstructs(blob):
     images, _, inputs = blob
     fitted = fit_method("AE", inputs, steps=300)
     assert np.square(fitted.decode(fitted.encode(images)) - images).mean() < 0.01 * images.var(0).mean()
+    tensor = torch.tensor(images, requires_grad=True)
+    np.testing.assert_array_equal(fitted.encode(tensor), fitted.encode(images))
     with pytest.raises(InputError, match="AE does not model actions"):
         fitted.predict(images, np.zeros(96, int))
 

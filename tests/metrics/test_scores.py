@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 
 from symfactor import InputError, metrics
 
@@ -25,6 +26,11 @@ def mixed(factors):
 @pytest.fixture(scope="module")
 def tangled():
     return metrics.score(mixed(GRID), GRID)
+
+
+def test_latents_may_be_a_tensor_of_any_precision():
+    latents = torch.tensor(circles(GRID), dtype=torch.bfloat16, requires_grad=True)
+    assert metrics.independence(latents, GRID) > 0.99
 
 
 def test_latents_equal_to_the_factors():

@@ -14,7 +14,7 @@ from symfactor.structure import Label
 CLOSE = 1e-6
 
 
-def spelt(actions: Any, controls: int) -> Any:
+def as_labels(actions: Any, controls: int) -> Any:
     """Labels (…,) for rows (…, c) that set so many `controls`. Anything else is left as it is."""
     try:
         array = np.asarray(actions)

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.algebra.coordinates import finite_coordinates
+from symfactor.algebra.planning import plan_actions
 from symfactor.data.actions import control_rows
 from symfactor.data.observations import as_array
 from symfactor.dynamics.chart import Chart
-from symfactor.dynamics.combinations import Combinations, spelt
+from symfactor.dynamics.combinations import Combinations, as_labels
 from symfactor.errors import InputError
 from symfactor.structure import Label, Structure, quoted
 
@@ -20,7 +22,7 @@ class FiniteDynamics:
     """`matrices` (m, d, d) holds one matrix for each of the m labels.
 
     Two latents whose static dimensions are within `static_tolerance` lie on one orbit. `step` and `matrix` are the
-    group alone; `roll`, `plan` and `allowed` respect the `chart`.
+    group alone; `advance`, `roll`, `plan` and `allowed` respect the `chart`.
     """
 
     labels: Sequence[Label]
@@ -60,6 +62,10 @@ class FiniteDynamics:
             moved[rows] = latents[rows] @ self.matrices[position].T
         return moved
 
+    def advance(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """As `step`, with the exceptions respected."""
+        return self.chart.roll(latents, positions[None]) if self.chart else self.step(latents, positions)
+
     def step_back(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Latents (N, d) before the actions at `positions` (N,)."""
         used, positions = np.unique(positions, return_inverse=True)
@@ -82,8 +88,6 @@ class FiniteDynamics:
         """A shortest list of labels from one latent (d,) to another."""
         if self.chart:
             return [self.labels[position] for position in self.chart.route(start, goal)]
-        from symfactor.algebra.planning import plan_actions
-
         return plan_actions(structure, self.labels, self.matrices, start, goal, self.static_tolerance)
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
@@ -94,15 +98,13 @@ class FiniteDynamics:
         """(N, K) for latents (N, d). `anchors` (A, d) are logged latents, and the first is the origin."""
         if self.chart:
             return self.chart.coordinates[self.chart.locate(latents)]
-        from symfactor.algebra.coordinates import finite_coordinates
-
         return finite_coordinates(structure.factors, self.labels, self.matrices, latents, anchors)
 
     def _knowing(self, actions: Any) -> tuple["FiniteDynamics", np.ndarray]:
         """These dynamics with any unlogged combinations of controls among the actions, and the actions' positions."""
         if self._controls is None:
             return self, self.positions(actions)
-        actions, dynamics = spelt(actions, self._controls.shape[1]), self
+        actions, dynamics = as_labels(actions, self._controls.shape[1]), self
         new = {label for label in np.array(actions, object).flat if isinstance(label, str)}.difference(self.labels)
         if new and self._combinations:
             found = {label: own for label in sorted(new) if (own := self._combinations.matrix(label)) is not None}

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+from scipy.linalg import expm
 
+from symfactor.data.observations import as_array
 from symfactor.dynamics.stops import Stops
 from symfactor.errors import InputError
 from symfactor.structure import Factor, Label, Structure
@@ -24,8 +26,6 @@ class LieDynamics:
     moves: np.ndarray | None = None
 
     def matrix(self, action: Any) -> np.ndarray:
-        from scipy.linalg import expm
-
         displacement = self._displacements(action).ravel()
         if len(displacement) != len(self.labels):
             raise InputError(f"An action is {len(self.labels)} displacements, not {len(displacement)}.")
@@ -33,14 +33,14 @@ class LieDynamics:
 
     def step(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
         """Latents (N, d) after the displacements (N, n)."""
-        from scipy.linalg import expm
-
         moved = np.empty(latents.shape)
         for start in range(0, len(latents), 4096):
             rows = slice(start, start + 4096)
             matrices = expm(np.tensordot(displacements[rows], self.matrices, 1))
             moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
         return self.stops.within(moved)
+
+    advance = step
 
     def step_back(self, latents: np.ndarray, displacements: np.ndarray) -> np.ndarray:
         return self.step(latents, -displacements)
@@ -101,7 +101,7 @@ class LieDynamics:
     @staticmethod
     def _displacements(actions: Any) -> np.ndarray:
         try:
-            displacements = np.asarray(actions, np.float64)
+            displacements = np.asarray(as_array(actions, "actions"), np.float64)
         except (ValueError, TypeError):
             raise InputError("This model's actions are arrays of numbers, one displacement a coordinate.") from None
         if not np.isfinite(displacements).all():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from symfactor.data.observations import as_array
 from symfactor.dynamics import FiniteDynamics
 from symfactor.errors import InputError
 from symfactor.methods.base import Method
@@ -34,17 +35,15 @@ class Fitted:
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        array, shape = np.asarray(observations), self.inputs.graph.data.observation_shape
+        array, shape = as_array(observations, "observations"), self.inputs.graph.data.observation_shape
         if array.shape[1:] != shape:
             raise InputError(f"observations must be rows of shape {shape}, not an array of shape {array.shape}.")
         return apply(lambda part: self.method.encode(self.inputs.front.encode(part)), array).astype(np.float64)
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …)."""
-        shape = self.inputs.graph.data.observation_shape
-        return apply(
-            lambda part: self.inputs.front.decode(self.method.decode(part.float())), np.asarray(latents), shape
-        )
+        array, shape = as_array(latents, "latents"), self.inputs.graph.data.observation_shape
+        return apply(lambda part: self.inputs.front.decode(self.method.decode(part.float())), array, shape)
 
     @cached_property
     def dynamics(self) -> FiniteDynamics:

@@ -49,12 +49,12 @@ class Graph:
 
 
 def one_step(model: WorldModel, graph: Graph) -> dict[str, float | None]:
-    """The equivariance and prediction errors over every transition of the graph."""
+    """The equivariance and prediction errors over every transition. Only the second respects exceptions."""
     before, after = np.split(encode_rows(model, graph.frames, np.concatenate([graph.sources, graph.targets])), 2)
-    moved = model.dynamics.step(before, graph.actions)
+    moved, predicted = model.dynamics.step(before, graph.actions), model.dynamics.advance(before, graph.actions)
     return {
         "equivariance_error": equivariance_error(moved, after),
-        "prediction_error": _decoding_error(model, graph, moved, graph.targets),
+        "prediction_error": _decoding_error(model, graph, predicted, graph.targets),
     }
 
 
@@ -88,7 +88,7 @@ def by_horizon(
             break
         edges = order[firsts[places[going]] + rng.integers(ways[places[going]])]
         with np.errstate(over="ignore", invalid="ignore"):
-            latents, places = model.dynamics.step(latents[going], graph.actions[edges]), graph.targets[edges]
+            latents, places = model.dynamics.advance(latents[going], graph.actions[edges]), graph.targets[edges]
         if step in horizons:
             errors[step] = _decoding_error(model, graph, latents, places)
     return errors

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import frames
+from symfactor.data.observations import as_array
 from symfactor.errors import InputError
 
 FEWEST_SAMPLES, ENOUGH_SAMPLES = 50, 1000
@@ -113,10 +114,7 @@ def binned(column: np.ndarray) -> np.ndarray:
 
 
 def _matrix(name: str, values: Any) -> np.ndarray:
-    try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except ValueError:
-        raise InputError(f"The rows of {name} differ in length.") from None
+    array = as_array(values, name)
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size:
         raise InputError(f"{name} must have shape (N, columns), with at least one of each, not {array.shape}.")
