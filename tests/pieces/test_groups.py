@@ -9,7 +9,7 @@ from sympy.combinatorics import Permutation, PermutationGroup
 from symfactor.algebra.puzzles.colourings import Colourings, rigid_pieces
 from symfactor.algebra.puzzles.phases import Subgroup, in_phases
 from symfactor.algebra.puzzles.planning import MovePlanner, plan_shift
-from symfactor.algebra.puzzles.powers import families_of, spelt
+from symfactor.algebra.puzzles.powers import actions_of, families_of
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.algebra.puzzles.stabilisers import StabiliserChain
 
@@ -92,7 +92,7 @@ def test_a_group_without_useful_subgroups_gets_a_word_from_the_table():
     moves = np.array([np.roll(np.arange(14), 1), np.r_[3, 2, 1, 0, 4:14]])
     element = after(np.arange(14), moves, np.random.default_rng(0).integers(2, size=300))
     families = families_of(moves)
-    word = spelt(in_phases(Subgroup(families, (1, 1)), element, is_bold=False), families)
+    word = actions_of(in_phases(Subgroup(families, (1, 1)), element, is_bold=False), families)
     assert (after(np.arange(14), moves, word) == element).all()
 
 

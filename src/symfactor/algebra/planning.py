@@ -10,6 +10,19 @@ from symfactor.algebra.representation import MOST_POINTS
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Label, Structure, quoted
 
+STATIC_GOAL = "The goal cannot be reached: it differs in something that no action changes."
+
+
+def in_this_model(structure: Structure) -> str:
+    """What a refusal must add if the model may be at fault."""
+    return "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
+
+
+def no_route(structure: Structure, actions: Sequence[Label]) -> UnreachableGoalError:
+    return UnreachableGoalError(
+        f"The goal cannot be reached: no sequence of {quoted(actions)} gets there{in_this_model(structure)}."
+    )
+
 
 def plan_actions(
     structure: Structure,
@@ -21,7 +34,7 @@ def plan_actions(
 ) -> list[Label]:
     """A shortest list of labels whose matrices (m, d, d) take the latent `start` (d,) to `goal` (d,)."""
     if np.linalg.norm((start - goal)[structure.static_dims]) > static_tolerance + 1e-9:
-        raise UnreachableGoalError("The goal cannot be reached: it differs in something that no action changes.")
+        raise UnreachableGoalError(STATIC_GOAL)
     blocks = [(factor.actions, factor.dims, factor.states) for factor in structure.factors]
     if sum(len(dims) for _, dims, _ in blocks) + len(structure.static_dims) < structure.latent_dim:
         blocks = [(list(labels), list(range(structure.latent_dim)), None)]
@@ -30,10 +43,7 @@ def plan_actions(
         block = matrices[np.ix_([labels.index(action) for action in actions], dims, dims)]
         path = _shortest_path(block, start[dims], goal[dims], states)
         if path is None:
-            doubt = "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
-            raise UnreachableGoalError(
-                f"The goal cannot be reached: no sequence of {quoted(actions)} gets there{doubt}."
-            )
+            raise no_route(structure, actions)
         plan += [actions[step] for step in path]
     return plan
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates
 from symfactor.algebra.permutations import UNKNOWN, orbit_labels
+from symfactor.algebra.planning import STATIC_GOAL, in_this_model, no_route
 from symfactor.algebra.puzzles.colourings import UndecidedError, rigid_pieces
 from symfactor.algebra.puzzles.planning import MovePlanner, Plan, plan_shift
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.dynamics.finite import FiniteDynamics
 from symfactor.errors import PlanWarning, UnreachableGoalError
-from symfactor.structure import Factor, Structure, quoted
+from symfactor.structure import Factor, Structure
 from symfactor.words.pieces import may_be_long, what_moves
 
 SURELY_SHORTEST = 10**8
@@ -55,26 +56,20 @@ class PieceDynamics(FiniteDynamics):
     def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
         """Labels from one latent (d,) to another. A `PlanWarning` says if fewer might do."""
         if np.abs(start - goal)[structure.static_dims].max(initial=0) > 0.5:
-            raise UnreachableGoalError("The goal cannot be reached: it differs in something that no action changes.")
-        doubt = "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
+            raise UnreachableGoalError(STATIC_GOAL)
         labels = []
         for factor in structure.factors:
             try:
                 plan = self._plan(factor, start[factor.dims], goal[factor.dims])
             except UndecidedError:
                 raise UnreachableGoalError(
-                    f"The goal probably cannot be reached{doubt}: so many pieces look alike that the search gave up."
+                    f"The goal probably cannot be reached{in_this_model(structure)}: so many pieces look alike that "
+                    "the search gave up."
                 ) from None
             if plan is None:
-                raise UnreachableGoalError(
-                    f"The goal cannot be reached: no sequence of {quoted(factor.actions)} gets there{doubt}."
-                )
+                raise no_route(structure, factor.actions)
             if not plan.is_shortest:
-                warnings.warn(
-                    may_be_long(factor.actions),
-                    PlanWarning,
-                    stacklevel=3,
-                )
+                warnings.warn(may_be_long(factor.actions), PlanWarning, stacklevel=3)
             labels += [factor.actions[action] for action in plan.actions]
         return labels
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from symfactor.algebra.puzzles.colourings import Colourings
 from symfactor.algebra.puzzles.phases import BOLD, WORK, Subgroup, in_phases
-from symfactor.algebra.puzzles.powers import families_of, spelt
+from symfactor.algebra.puzzles.powers import actions_of, families_of
 from symfactor.algebra.puzzles.search import routes
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.errors import InputError
@@ -40,7 +40,7 @@ class MovePlanner:
             return Plan(found[1], True)
         # Wide phases are slow, so they are only for a group that two of them cross, and where no search has failed.
         is_bold = not self.is_searchable and self._group.order <= BOLD**2
-        return Plan(spelt(in_phases(self._group, element, is_bold), self._group.families), False)
+        return Plan(actions_of(in_phases(self._group, element, is_bold), self._group.families), False)
 
     @cached_property
     def _group(self) -> Subgroup:
@@ -77,5 +77,5 @@ def plan_shift(dials: Dials, shift: np.ndarray) -> Plan:
             if (cost(better) == cost(solutions)).all():
                 break
             solutions = better
-    actions = spelt(enumerate(solutions[cost(solutions).argmin()].tolist()), families)
+    actions = actions_of(enumerate(solutions[cost(solutions).argmin()].tolist()), families)
     return Plan(actions, is_exhaustive)

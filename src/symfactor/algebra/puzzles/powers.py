@@ -65,6 +65,6 @@ def merged(turns: Iterable[Turn], families: list[Family]) -> list[Turn]:
     return result
 
 
-def spelt(turns: Iterable[Turn], families: list[Family]) -> list[int]:
+def actions_of(turns: Iterable[Turn], families: list[Family]) -> list[int]:
     """The actions that make the turns."""
     return [action for family, power in merged(turns, families) for action in families[family].words[power]]
