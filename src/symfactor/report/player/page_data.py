@@ -1,0 +1,102 @@
+"""The player's data, put together."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from symfactor.report.board import board_data, board_of, move_data
+from symfactor.report.player.controls import buttons_of, rounded, rows_of, units_of
+from symfactor.report.player.predictions import numbers_of, sheet_of
+from symfactor.report.player.states import Block, blocks_of, pictured_states
+from symfactor.report.scene import Scene
+from symfactor.report.walk import Walk, walk_of, whereabouts
+from symfactor.words import overview
+from symfactor.words.text import abridged, counted
+
+MOST_ACTIONS = 160
+MOST_PICTURES, MOST_NUMBERED = 2500, 12_000
+PICTURE_VALUES = 18_000_000
+SHEET_PIXELS = 6_000_000
+
+
+def player_data(scene: Scene) -> dict[str, Any]:
+    """The JSON that assets/player.js reads."""
+    offered = scene.some_actions(MOST_ACTIONS)
+    if scene.has_pieces:
+        return _on_a_board(scene, offered)
+    walk = walk_of(scene, scene.chart, offered) if scene.chart else None
+    blocks = (
+        [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else blocks_of(scene, offered)
+    )
+    height, width = scene.painter.shape
+    # A charted state is decoded by look-up, which is quick.
+    values = PICTURE_VALUES * (4 if walk else 1)
+    room = min(scene.affordable(MOST_PICTURES, 12, values), SHEET_PIXELS // (height * width))
+    room = scene.affordable(MOST_NUMBERED, 12, values) if scene.painter.numbered else room
+    states = pictured_states(blocks, room)
+    latents = np.tile(scene.start, (len(states), 1))
+    for block, points in zip(blocks, np.transpose(states), strict=True):
+        latents[:, block.dims] = block.orbit.points[points]
+    sheet = None if scene.painter.numbered else sheet_of(scene.decoded_pictures(latents), scene.painter.bars)
+    states = states[: sheet["count"]] if sheet else states
+    units = units_of(scene)
+    return {
+        "start": rounded(scene.start / units),
+        "blocks": [{"dims": block.dims, "points": rounded(block.orbit.points / units[block.dims])} for block in blocks],
+        "rows": rows_of(scene, buttons_of(scene, offered, blocks, walk), blocks, units),
+        "states": [",".join(map(str, state)) for state in states],
+        "sheet": sheet and sheet | {"aspect": scene.painter.aspect},
+        "numbers": numbers_of(scene, latents[: len(states)]),
+        "board": None,
+        "map": whereabouts(scene, walk) if walk and scene.structure.factors else None,
+        "caption": _caption(scene, offered, blocks, len(states), walk),
+    }
+
+
+def _on_a_board(scene: Scene, offered: list[int]) -> dict[str, Any]:
+    """Pieces need no stored states: the page applies the matrices itself, and paints each site from its value."""
+    board, units = scene.once(board_of), units_of(scene)
+    buttons = {at: [{"name": scene.name(at), **move_data(board, at, units)}] for at in offered}
+    small = [index for index in range(len(scene.members)) if not scene.is_giant(index)]
+    caption = (
+        "The matrices move the latent, and the picture is painted piece by piece, so it follows any number of presses."
+    )
+    return {
+        "start": (scene.start / units).tolist(),
+        "board": board_data(board),
+        "rows": rows_of(scene, buttons, [Block(scene.blocks[index], [], scene.orbit(index)) for index in small], units),
+        "states": [],
+        "sheet": sheet_of(board.pictures, is_exact=True) | {"aspect": scene.painter.aspect},
+        "numbers": [],
+        "map": None,
+        "caption": f"{caption} {abridged(len(offered), len(scene.labels), scene.noun)}".strip(),
+    }
+
+
+def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: int, walk: Walk | None) -> str:
+    states = math.prod(len(block.orbit.points) for block in blocks)
+    closed = walk.is_whole if walk else all(block.orbit.closed for block in blocks)
+    movers = "the matrices and the exceptions" if overview.has_exceptions(scene.structure) else "the matrices"
+    sentences = [f"Every observation is decoded from the latent beside it, which only {movers} have moved."]
+    if closed and pictured == states:
+        sentences.append(f"The page holds every state that these buttons reach, {states:,} in all.")
+    else:
+        total = f"the {states:,}" if closed else "the"
+        sentences.append(
+            f"Abridged: the page holds {counted(pictured, 'picture')} of {total} states that these buttons reach."
+            " A dashed button leads to a state without a picture."
+        )
+    if not closed:
+        sentences.append("A button is disabled where the stored rollouts end or diverge.")
+    if any(block.orbit.rounded for block in blocks):
+        sentences.append(
+            "The matrices are approximate: each step is rounded to the nearest stored state, so none drifts."
+        )
+    if scene.structure.exceptions.blocked:
+        sentences.append("A grey button that is struck through is blocked here.")
+    if scene.structure.exceptions.slip_rate:
+        sentences.append("Here an action never slips.")
+    if scene.structure.static_dims and not walk:
+        sentences.append(f"No {scene.noun} changes the static dimensions, so this is one orbit of several.")
+    return " ".join([*sentences, abridged(len(offered), len(scene.labels), scene.noun)]).strip()
