@@ -32,7 +32,8 @@ FEW_COLUMNS = 64
 
 def from_table(embedding: States, problem: Problem) -> GroupAction | None:
     """None where the states are too doubtful to be worth a model."""
-    log, looks = TransitionTable.of(problem.train, embedding.states), group_means(problem.features, embedding.states)
+    log = TransitionTable.of(problem.train, embedding.states)
+    looks = group_means((embedding.view or problem).features, embedding.states)
     start = GroupAction(embedding, states=embedding.states, merit=(0,))
     irregular = [clash.action for clash in log.clashes()]
     if irregular:
@@ -126,7 +127,7 @@ def _with_exceptions(
     start: GroupAction, log: TransitionTable, looks: np.ndarray, otherwise: GroupAction, problem: Problem
 ) -> GroupAction:
     problem.context.announce("Step 2, finding the group behind the exceptions")
-    shown = _as_shown(looks, start, problem)
+    shown = looks if start.is_partial else _as_shown(looks, start, problem)
     if (found := explain(log, shown, problem.context.rng("exceptions"))) is None:
         return otherwise
     product, departures = found

@@ -73,7 +73,9 @@ def _on_states(
     backbone = (
         backbone_for(problem, problem.compressed) if problem.networks else on_components(problem, problem.compressed)
     )
-    for classifier, _ in classifiers(backbone, product, action.labels, None, problem.context, stage):
+    for classifier, _ in classifiers(
+        backbone, product, action.labels, None, problem.context, stage, by_walks=action.is_partial
+    ):
         networks = Chain([copy.deepcopy(classifier), blocks.codebook()])
         if looks_up:
             codec = nearest_state(problem, states, looks, latents, fallback=networks)
@@ -107,7 +109,9 @@ def _on_latent(
     # A decoder straight from the points learns faster than one through step 1's latent.
     is_plain = latent.backbone.reads_features and (problem.networks or not latent.is_partial)
     backbone = backbone_for(problem, problem.detailed) if is_plain else latent.backbone
-    for classifier, labels in classifiers(backbone, product, product.labels, action.statics, problem.context, stage):
+    for classifier, labels in classifiers(
+        backbone, product, product.labels, action.statics, problem.context, stage, by_walks=action.is_partial
+    ):
         codec = Chain([backbone.inputs.front, copy.deepcopy(classifier), blocks.codebook()])
         relabelled = replace(action, group=replace(product, coordinates=labels[:, :-1], orbits=labels[:, -1]))
         yield Candidate(codec, dynamics, blocks.claims, relabelled)

@@ -27,6 +27,7 @@ MOST_SOLVED = 50_000
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
 HOPELESS = 20.0
+VOTING_STEPS = 12
 EXACT = 1e-5
 """The share of variance that a linear decoder may miss, for training to be needless."""
 HARD_SHARE = 0.15
@@ -40,14 +41,18 @@ def classifiers(
     statics: np.ndarray | None,
     context: FitContext,
     stage: str,
+    *,
+    by_walks: bool = False,
 ) -> Iterator[tuple[Classifier, np.ndarray]]:
     """One codec, trained on and on, and the labels that it gives, after each round.
 
     `labels` (F, K + 1) and `statics` (F, s) are first guesses for the frames. Each round learns from the frames whose
-    transitions agree with the tables, then labels all of them anew.
+    transitions agree with the tables, then labels all of them anew. With `by_walks`, a frame's neighbours along its
+    walk may outvote its label, so that the hardest frames are learnt from too.
     """
     graph, sizes, on_components = backbone.inputs.graph, product.sizes, backbone.reads_features
     statics = np.zeros((len(labels), 0), np.float32) if statics is None else statics
+    labels = _voted(product, labels, graph) if by_walks else labels
     pool = trusted = _trusted(product, labels, graph)
     chosen = trusted[:: len(trusted) // MOST_SOLVED + 1]
     with context.seeded(f"{stage} weights"):
@@ -69,6 +74,8 @@ def classifiers(
         read = backbone.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context.device)
         labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
         yield codec.cpu().eval(), labels
+        if by_walks:
+            labels = _voted(product, labels, graph)
         if not len(trusted := _trusted(product, labels, graph)):
             return
         pool = trusted[np.argsort(margins[trusted], kind="stable")[: int(HARD_SHARE * len(trusted)) + 1]]
@@ -78,6 +85,24 @@ def _trusted(product: Product, labels: np.ndarray, graph: FrameGraph) -> np.ndar
     """The frames all of whose transitions agree with the tables."""
     wrong = ~product.agrees(labels, graph.sources, graph.actions, graph.targets)
     return np.setdiff1d(np.arange(len(labels)), np.concatenate([graph.sources[wrong], graph.targets[wrong]]))
+
+
+def _voted(product: Product, labels: np.ndarray, graph: FrameGraph) -> np.ndarray:
+    """(F, K + 1) each frame's point as most frames within a few steps have it, carried there by the tables."""
+    labels, (before, after) = labels.copy(), np.full((2, len(labels)), -1)
+    before[graph.targets] = after[graph.sources] = np.arange(len(graph.rows))
+    for factor, points in zip(product.factors, labels.T, strict=False):
+        forwards = np.tile(np.arange(factor.points), (len(graph.data.labels), 1))
+        forwards[factor.actions] = factor.table
+        votes = [points.copy()]
+        for edges, ends, table in ((before, graph.sources, forwards), (after, graph.targets, forwards.argsort(1))):
+            carried = votes[0]
+            for _ in range(VOTING_STEPS):
+                is_known = (edges >= 0) & (carried[ends[edges]] >= 0)
+                votes.append(carried := np.where(is_known, table[graph.actions[edges], carried[ends[edges]]], -1))
+        support = np.array([((np.array(votes) == vote) & (vote >= 0)).sum(0) for vote in votes])
+        points[:] = np.array(votes)[support.argmax(0), np.arange(len(points))]
+    return labels
 
 
 class _Loss(nn.Module):

@@ -26,7 +26,7 @@ MOSTLY_FORESEEN = 0.85
 
 def views_worth_trying(problem: Problem, table: Assessment) -> tuple[list[Sight], list[Sight]]:
     """Those to try before latents for the whole observation are learnt, and those to try after."""
-    log, is_refuted = problem.log, table.is_final and not table.is_accepted
+    log = problem.log
     is_random = any(clash.shares_source for clash in problem.clashes)
     if (
         len(log.data) < limits.LEAST_ROWS_TO_IGNORE
@@ -46,16 +46,17 @@ def views_worth_trying(problem: Problem, table: Assessment) -> tuple[list[Sight]
     trained = [Sight("an inverse model", perceptron_view, problem)] if linear else []
     if is_image(log.data.observation_shape) and not problem.is_table:
         trained.append(Sight("a convolutional inverse model", convolutional_view, problem))
-    if is_static or (share < PLAIN and not is_refuted and not problem.is_table and False):
+    if is_static:
         return [], [*linear, *trained]
     return ([*linear, *trained], []) if share >= PLAIN else (linear, trained)
 
 
 def without_distractors(sights: Sequence[Sight], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
-    """Until one is accepted. What was accepted before may have taken a clock for a part of the group."""
-    has_table = assessed[0].is_accepted
-    for sight in sights:
-        for strategy in (ControlledStates(sight), ControlledLatent(sight))[: 1 + (not has_table)]:
+    """Until one is accepted. A table that was accepted before may have taken a clock for a part of the group."""
+    cheap = [sight for sight in sights if sight.make is not convolutional_view]
+    kinds = (ControlledStates, ControlledLatent)[: 1 + (not assessed[0].is_accepted)]
+    for some in (cheap, sights[len(cheap) :]):
+        for strategy in (kind(sight) for kind in kinds for sight in some):
             if any(assessment.is_accepted for assessment in assessed[1:]):
                 return
             yield strategy

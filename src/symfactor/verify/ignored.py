@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import FrameGraph, distinct
 from symfactor.networks.projection import encode_frames
-from symfactor.problem.influence import SHUFFLES, logged_edges, shuffles, steered_directions, whitening
+from symfactor.problem.influence import SHUFFLES, STRETCHES, logged_edges, steered_directions, whitening
 from symfactor.structure import quoted
 from symfactor.verify import limits
 from symfactor.verify.clashes import latent_keys
@@ -18,7 +18,7 @@ from symfactor.verify.trial import Trial
 
 MOST_ROWS, MOST_VALUES = 40_000, 5 * 10**7
 SHORT_LOOP, LONG_LOOP, ROLLED_DIRECTIONS = 8, 64, 48
-ROUNDED = 1e-10
+ROUNDED, BADLY_DRAWN = 1e-10, 1e-4
 _AFFECTED = "The model ignores something that the actions affect, so it is no mere distractor: "
 
 
@@ -31,7 +31,7 @@ def check_ignored(findings: Findings, trial: Trial) -> None:
     if findings.fails("rows short of those that ignoring needs", limits.LEAST_ROWS_TO_IGNORE - len(walk.actions), 0):
         findings.doubts.append("The log is too short to show that the actions do not affect what the model ignores.")
         return
-    tests = {"a step": _in_steps(walk, trial, rng)}
+    tests = {"a step": _in_steps(walk)}
     short, every = walk.loops(SHORT_LOOP, apart=True), walk.loops(LONG_LOOP, apart=False)
     if len(short.starts) >= limits.LEAST_LOOPS:
         tests["a short loop"] = _in_short_loops(walk, short, rng)
@@ -121,15 +121,26 @@ def _excess(causes: Callable[[], np.ndarray], real: np.ndarray, effects: np.ndar
     return best(real) / (limits.BEYOND_SHUFFLES * max(best(causes()) for _ in range(SHUFFLES // 2)) + 1e-30)
 
 
-def _in_steps(walk: _Walk, trial: Trial, rng: np.random.Generator) -> float:
-    """No action may push what is left one way, as when moving drains a battery."""
-    changes = walk.features[walk.targets] - walk.features[walk.sources]
+def _in_steps(walk: _Walk) -> float:
+    """No action may push what is left one way, as when moving drains a battery, in stretch after stretch of the log."""
+    changes = (walk.features[walk.targets] - walk.features[walk.sources]).astype(float)
     moves = changes - (walk.left[walk.targets] - walk.left[walk.sources])
     # The drawn moves are taken out by regression: what changes slowly leaves its mark on a state's picture.
-    changes = changes - moves @ np.linalg.lstsq(moves, changes, rcond=1e-4)[0]
-    chosen = np.eye(walk.actions.max() + 1)[walk.actions]
-    chosen, orders = chosen - chosen.mean(0), shuffles(len(chosen), rng)
-    return _excess(lambda: chosen[next(orders)], chosen, changes @ whitening(changes - changes.mean(0), _floor(walk)))
+    changes -= changes.mean(0)
+    changes -= moves @ np.linalg.lstsq(moves, changes, rcond=1e-4)[0]
+    changes = changes @ whitening(changes, _floor(walk) + BADLY_DRAWN * moves.var(0).max())
+    stretches, chosen = (
+        np.arange(len(changes)) * STRETCHES // len(changes),
+        np.eye(walk.actions.max() + 1)[walk.actions],
+    )
+    pushes = np.array(
+        [
+            group_means(changes * own[:, None], stretches)
+            for own in ((chosen - chosen.mean(0)) / chosen.std(0).clip(1e-9)).T
+        ]
+    )
+    errors = np.maximum(limits.BEYOND_SPREAD / 2 * pushes.std(1) / STRETCHES**0.5, limits.LEAST_INFLUENCE**0.5 / 2)
+    return float((np.abs(pushes.mean(1)) / errors).max(initial=0))
 
 
 def _in_short_loops(walk: _Walk, loops: _Loops, rng: np.random.Generator) -> float:

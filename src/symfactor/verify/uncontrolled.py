@@ -12,13 +12,11 @@ from symfactor.problem.prepared import Problem
 from symfactor.structure import Label
 
 SAMPLE_VALUES, LEAST_ROWS, MOST_ROWS = 10**7, 200, 20_000
-WHOLLY = 0.9
-"""The share of a column's variance from which it counts as ignored."""
 
 
 @dataclass(frozen=True)
 class Uncontrolled:
-    """A `share` of the variance in the log's units, the `columns` of a vector, and the share `by_value` (…)."""
+    """A `share` of the variance in the log's units, the `columns` that are masked, and the share `by_value` (…)."""
 
     share: float = 0.0
     columns: list[Label] = field(default_factory=list)
@@ -45,6 +43,6 @@ def uncontrolled(candidate: Candidate, problem: Problem) -> Uncontrolled:
     if problem.mask:
         ignored = np.where(problem.mask.ignored.numpy(), variances, ignored)
     by_value = np.divide(ignored, variances, out=np.zeros_like(ignored), where=variances > 0)
-    columns = np.flatnonzero(by_value >= WHOLLY).tolist() if by_value.ndim == 1 else []
-    names: list[Label] = [data.column_names[column] for column in columns] if data.column_names else columns
+    columns = np.flatnonzero(problem.mask.ignored.numpy()).tolist() if problem.mask else []
+    names: list[Label] = [data.column_names[column] if data.column_names else column for column in columns]
     return Uncontrolled(float(ignored.sum() / variances.sum()), names, by_value.astype(np.float32))

@@ -7,12 +7,16 @@ from symfactor.algebra.permutations import components
 from symfactor.algebra.product import group_means
 from symfactor.clock import check_time
 from symfactor.data.frames import FrameGraph, distinct
-from symfactor.neighbours import square_distances
+from symfactor.neighbours import nearest, square_distances
+from symfactor.problem.transition_table import TransitionTable
 
 ROUNDS, RIVALS = 6, 3
 ALIKE = 0.6
 """The overlap of their outcomes from which two clusters are one state."""
 STRAY = 1e-3
+IDLE, BUSIER = 0.01, 3.0
+SAMPLE, CLEARLY_NEARER = 10_000, 0.8
+LEAST_ARRIVALS, MOST_LITTER = 3, 0.05
 DISTANCE_WEIGHT = 3.0
 """Nats for each factor e in a frame's squared distance. A frame right on its centre stays, whatever its rows say."""
 
@@ -21,10 +25,41 @@ def settled(states: np.ndarray, features: np.ndarray, graph: FrameGraph) -> np.n
     """(F,) with twin clusters joined, and each frame (F, k) between two clusters put where its transitions fit."""
     for _ in range(ROUNDS):
         check_time()
-        states, earlier = distinct(_moved(_joined(states, graph), features, graph))[1], states
+        joined = _without_litter(_joined(states, graph), features, graph)
+        states, earlier = distinct(_moved(joined, features, graph))[1], states
         if np.array_equal(states, earlier):
             break
     return states
+
+
+def stand_apart(states: np.ndarray, features: np.ndarray) -> bool:
+    """Whether every frame is so much nearer to its state than to any other that an odd row is no misreading."""
+    some, centres = slice(None, None, len(states) // SAMPLE + 1), group_means(features, states)
+    distances = square_distances(features[some].astype(float), centres.astype(float))
+    own = distances[np.arange(len(distances)), states[some]]
+    distances[np.arange(len(distances)), states[some]] = np.inf
+    return bool((own < CLEARLY_NEARER**2 * distances.min(1)).all())
+
+
+def misses_a_factor(states: np.ndarray, features: np.ndarray, graph: FrameGraph) -> bool:
+    """Whether an action that keeps the states changes the view far more than is left of another action's change."""
+    left = features - group_means(features, states)[states]
+    changes = np.square(left[graph.targets] - left[graph.sources]).sum(1)
+    sizes, moving = group_means(np.c_[changes, states[graph.targets] != states[graph.sources]], graph.actions).T
+    is_idle = moving < IDLE
+    return bool(is_idle.all() or (sizes[is_idle] > BUSIER * sizes[~is_idle].max()).any())
+
+
+def _without_litter(states: np.ndarray, features: np.ndarray, graph: FrameGraph) -> np.ndarray:
+    """A cluster that is often reached, but is the usual outcome of nothing, gathers odd frames of other states."""
+    table = TransitionTable.of(graph, states)
+    is_litter = np.bincount(table.targets, table.counts, table.size) >= LEAST_ARRIVALS
+    is_litter[table.outcomes()[table.actions, table.sources][table.counts > 1]] = False
+    if not 0 < is_litter[states].mean() < MOST_LITTER:
+        return states
+    kept, states = np.flatnonzero(~is_litter), states.copy()
+    states[is_litter[states]] = kept[nearest(features[is_litter[states]], group_means(features, states)[kept])[0]]
+    return distinct(states)[1]
 
 
 def _joined(states: np.ndarray, graph: FrameGraph) -> np.ndarray:

@@ -6,9 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from symfactor.algebra.product import group_means
 from symfactor.discovery.embedding import Latent, States, View
-from symfactor.embed.controlled.settling import settled
+from symfactor.embed.controlled.settling import misses_a_factor, settled, stand_apart
+from symfactor.embed.controlled.views import linear_view, refitted
 from symfactor.embed.noisy_states import clusterings
+from symfactor.neighbours import k_means
 from symfactor.problem.backbones import on_components
 from symfactor.problem.prepared import Problem
 
@@ -44,9 +47,15 @@ class ControlledStates:
         view, graph, tried = self.sight.view, problem.train, set()
         most = min(MOST_STATES, graph.frame_count / LEAST_FRAMES_A_STATE)
         for clusters, _, _ in clusterings(view.features, problem.context.rng("controlled"), np.inf):
-            if clusters.max() < most and (states := settled(clusters, view.features, graph)).tobytes() not in tried:
+            if clusters.max() >= most:
+                continue
+            states, sharp = settled(clusters, view.features, graph), view
+            if self.sight.make is linear_view:
+                sharp = refitted(problem, view, states)
+                states = settled(k_means(sharp.features, group_means(sharp.features, states), 1), sharp.features, graph)
+            if states.tobytes() not in tried and not misses_a_factor(states, view.features, graph):
                 tried.add(states.tobytes())
-                yield States(states, noisy=True, view=view)
+                yield States(states, noisy=True, is_clear=stand_apart(states, sharp.features), view=sharp)
 
 
 @dataclass(frozen=True)

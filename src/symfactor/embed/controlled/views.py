@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 
+from symfactor.algebra.product import group_means
 from symfactor.discovery.embedding import View
 from symfactor.embed.controlled.inverse import InverseModel
 from symfactor.methods.inputs import Inputs, prepare
-from symfactor.networks.codec import Chain, Codec, as_tensor
+from symfactor.networks.codec import Chain, Codec, apply, as_tensor
 from symfactor.networks.linear import Linear
 from symfactor.networks.mlp import Mlp
 from symfactor.networks.profiles import Profiles
@@ -21,10 +22,19 @@ INPUT_SIZE = 4.0
 def linear_view(problem: Problem) -> View:
     """The principal components' steered directions, each weighted by its gain."""
     directions, gains = problem.steered
-    linear = Linear(*directions.shape)
-    linear.forward_map[:-1] = torch.tensor(directions * gains)
-    features = (problem.features @ linear.forward_map[:-1].numpy()).astype(np.float32)
-    return View(Chain([problem.compressed.projection, linear]), features)
+    return _mapped(problem, directions * gains)
+
+
+def refitted(problem: Problem, view: View, states: np.ndarray) -> View:
+    """The linear view that puts each frame nearest to the centre of its state (F,), and so lets through far less."""
+    features = problem.features - problem.features.mean(0, dtype=np.float64)
+    return _mapped(problem, np.linalg.lstsq(features, group_means(view.features, states)[states], rcond=1e-6)[0])
+
+
+def _mapped(problem: Problem, weights: np.ndarray) -> View:
+    linear = Linear(*weights.shape)
+    linear.forward_map[:-1] = torch.tensor(weights)
+    return View(Chain([problem.compressed.projection, linear]), apply(linear.encode, problem.features))
 
 
 def perceptron_view(problem: Problem) -> View:
