@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from symfactor.data.options import ReadOptions
+from symfactor.data.options import Names, ReadOptions
 from symfactor.data.spaces import ObservationFields
 from symfactor.errors import InputError
 from symfactor.model import Model
@@ -17,20 +17,24 @@ __all__ = ["LatentObservation"]
 class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Gives the model's latent (d,) of each observation, as float32.
 
-    The model may have been fitted on the observations as they are, or as `collect` writes them.
+    The model may have been fitted on the observations as they are, or as `collect` writes them. If `collect` was given
+    only some fields of a Dict as its `observations`, name the same here.
     """
 
-    def __init__(self, env: gymnasium.Env, model: Model) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(self, model=model, _disable_deepcopy=True)
+    def __init__(self, env: gymnasium.Env, model: Model, observations: Names = None) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, model=model, observations=observations, _disable_deepcopy=True
+        )
         super().__init__(env)
         self._model, space, shape = model, env.observation_space, model.record.observation_shape
         is_plain = space.shape is not None and (space.shape or (1,)) == shape
-        self._fields = None if is_plain else ObservationFields(space, ReadOptions())
+        self._fields = None if is_plain else ObservationFields(space, ReadOptions(observations=observations))
         # Sampling from a copy leaves the space's own generator alone.
         if (found := self._row(copy.deepcopy(space).sample()).shape[1:]) != shape:
             raise InputError(
                 f"The model reads observations of shape {shape}, and this environment gives {found}. If it was fitted "
-                "on rendered frames, put gymnasium.wrappers.AddRenderObservation round the environment first."
+                "on rendered frames, put gymnasium.wrappers.AddRenderObservation round the environment first. If on "
+                "some fields of a Dict, name them in `observations`."
             )
         widest = np.finfo(np.float32).max
         self.observation_space = gymnasium.spaces.Box(-widest, widest, (model.structure.latent_dim,), np.float32)
