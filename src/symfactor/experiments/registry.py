@@ -17,6 +17,7 @@ SUITES = {
     "exceptions": "exceptions:SUITE",
     "puzzles": "puzzles:SUITE",
     "continuous": "continuous:SUITE",
+    "agents": "agents:SUITE",
     "speed": "speed:SUITE",
 }
 """Each value is "module:name" within `symfactor.experiments.suites`."""
