@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 import torch
 from release.test_format_1 import FIXTURES, RUNS, copied, networks
-from torch import Tensor, nn
+from torch import nn
 
 import symfactor
 from symfactor import worlds
 from symfactor.networks.classifier import Classifier
-from symfactor.networks.codec import Chain, Codec
+from symfactor.networks.codec import Chain
 from symfactor.networks.lookup import NearestState
+from symfactor.networks.mask import Mask
+from symfactor.networks.profiles import Profiles
 from symfactor.networks.projection import Projection
 from symfactor.networks.twins import encoder_of
 from symfactor.worlds.components import cyclic
@@ -165,24 +167,17 @@ def test_many_states_on_a_line_are_told_apart():
     assert disagreement(encoder_of(codec, numbers[:9], 1), lambda some: some % 7, numbers[-200:]) < 1e-8
 
 
-class Layer(Codec, kind="test-layer"):
-    """A codec that has no twin of its own."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.layer, self.shape, self.axes = nn.Linear(3, 3), (3,), torch.eye(3)
-
-    def encode(self, inputs: Tensor) -> Tensor:
-        return self.layer(inputs.float()).tanh()
-
-    def decode(self, outputs: Tensor) -> Tensor:
-        return outputs
-
-
-def test_any_codec_serves_as_a_stage_or_as_a_projection():
-    frames, lookup = torch.eye(3), NearestState(Layer(), 3, 3, None)
-    codec = Chain([first := Layer(), lookup])
-    lookup.keys, lookup.latents = lookup.projection.encode(first.encode(frames)).detach(), torch.eye(3).double()
-    module = encoder_of(codec, frames.numpy(), 3).double()
-    torch.testing.assert_close(module(frames), frames.double(), atol=1e-4, rtol=0)
-    assert sum(name.endswith("layer.weight") for name, _ in module.named_parameters()) == 2
+def test_a_codec_without_a_twin_serves_as_a_stage_or_as_a_projection():
+    pictures = torch.rand(4, 12, 12, 3, generator=torch.Generator().manual_seed(0))
+    lookup = NearestState(Profiles([12, 12, 3], 5), 4, 4, "float32", sizes=[5, 12, 12, 3])
+    mask = Mask.of(np.array([True, False, False]), np.zeros(3))
+    lookup.keys, lookup.latents = lookup.projection.encode(mask.encode(pictures)).detach(), torch.eye(4).double()
+    module = encoder_of(Chain([mask, lookup]), pictures.numpy(), 4).double()
+    latents = module(pictures.requires_grad_())
+    torch.testing.assert_close(latents, torch.eye(4).double(), atol=1e-4, rtol=0)
+    latents.sum().backward()
+    assert (pictures.grad.abs().sum((0, 1, 2)) > 0).tolist() == [False, True, True]
+    assert not any("projection" in name for name, _ in module.named_parameters())
+    frames = pictures.detach()
+    exported = torch.export.export(module.float(), (frames,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    torch.testing.assert_close(exported.module()(frames[:3]), module(frames[:3]))

@@ -52,14 +52,14 @@ def encoder_of(codec: Codec, frames: np.ndarray, dims: int) -> Encoder:
 
 
 def _keep_only_useful_parameters(encoder: Encoder, frames: Tensor) -> None:
-    """A decoder's weights become buffers: distributed training refuses a parameter that gets no gradient."""
+    """Frozen weights and a decoder's become buffers: distributed training refuses a parameter without a gradient."""
     parameters = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
     with torch.enable_grad():
         gradients = torch.autograd.grad(encoder(frames).sum(), parameters, allow_unused=True)
     unused = {parameter for parameter, gradient in zip(parameters, gradients, strict=True) if gradient is None}
     for module in encoder.modules():
         for name, parameter in list(module.named_parameters(recurse=False)):
-            if parameter in unused:
+            if parameter in unused or not parameter.requires_grad:
                 delattr(module, name)
                 module.register_buffer(name, parameter.detach())
 

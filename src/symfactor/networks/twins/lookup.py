@@ -18,7 +18,8 @@ class NearestStateTwin(nn.Module):
 
     def __init__(self, codec: NearestState, sample: Tensor) -> None:
         super().__init__()
-        self.projection = twin_of(codec.projection, sample)
+        # Tuning the projection would move the frames off their keys, and no gradient would see that coming.
+        self.projection = twin_of(codec.projection, sample).requires_grad_(False)
         features = self.projection(sample).float()
         self.fallback = None if codec.fallback is None else twin_of(codec.fallback, features)
         self.reach = float(codec.reach[0])
