@@ -1,5 +1,17 @@
 """Encoders and decoders. Every stored kind of codec is imported here, so that a run can be rebuilt from its config."""
 
-from symfactor.networks import angles, classifier, conv, custom, lie, linear, lookup, mlp, pieces, projection, scale
-
-__all__ = ["angles", "classifier", "conv", "custom", "lie", "linear", "lookup", "mlp", "pieces", "projection", "scale"]
+from symfactor.networks import (  # noqa: F401
+    angles,
+    classifier,
+    conv,
+    custom,
+    lie,
+    linear,
+    lookup,
+    mask,
+    mlp,
+    pieces,
+    profiles,
+    projection,
+    scale,
+)

@@ -14,7 +14,9 @@ class NearestState(Codec, kind="lookup"):
     """Observations to the `latents` of the state whose `keys` are nearest after the projection, and back.
 
     With `picture_dtype`, a state decodes to its very frame. With a `fallback` from features to latents, whatever lies
-    beyond `reach` (in the features, and in the latent) of every known state goes to that.
+    beyond `reach` (in the features, and in the latent) of every known state goes to that. A `reader` from
+    observations to latents encodes in its place.
+
     Any codec but a `Projection` needs pictures, and its `sizes`: the width of the keys, then the observations' shape.
     """
 
@@ -31,6 +33,7 @@ class NearestState(Codec, kind="lookup"):
         picture_dtype: str | None,
         fallback: Codec | None = None,
         sizes: Sequence[int] = (),
+        reader: Codec | None = None,
     ) -> None:
         super().__init__(
             projection=projection,
@@ -39,8 +42,9 @@ class NearestState(Codec, kind="lookup"):
             picture_dtype=picture_dtype,
             fallback=fallback,
             sizes=list(sizes),
+            reader=reader,
         )
-        self.projection, self.fallback = projection, fallback
+        self.projection, self.fallback, self.reader = projection, fallback, reader
         if isinstance(projection, Projection):
             sizes = (projection.axes.shape[1] or len(projection.mean), *projection.shape)
         pictures = (states if picture_dtype else 0, *sizes[1:])
@@ -54,7 +58,7 @@ class NearestState(Codec, kind="lookup"):
         states, distances = _nearest(features, self.keys)
         latents = self.latents[states]
         if self.fallback is not None and (far := distances > self.reach[0]).any():
-            latents[far] = self.fallback.encode(features[far])
+            latents[far] = self.reader.encode(inputs[far]) if self.reader else self.fallback.encode(features[far])
         return latents
 
     def decode(self, outputs: Tensor) -> Tensor:

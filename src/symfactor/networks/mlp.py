@@ -9,15 +9,18 @@ from symfactor.networks.codec import Codec
 
 
 class Mlp(Codec, kind="mlp"):
-    """(N, inputs) to (N, outputs) and back: hidden SiLU layers beside a linear short cut."""
+    """(N, inputs) to (N, outputs) and back: hidden SiLU layers beside a linear short cut.
+
+    A decoder that `saturates` has wider layers of tanh instead, which draw a sensor's curves far better.
+    """
 
     input_gain: Tensor
     output_gain: Tensor
 
-    def __init__(self, inputs: int, outputs: int, width: int = 256, depth: int = 2) -> None:
-        super().__init__(inputs=inputs, outputs=outputs, width=width, depth=depth)
+    def __init__(self, inputs: int, outputs: int, width: int = 256, depth: int = 2, saturates: bool = False) -> None:
+        super().__init__(inputs=inputs, outputs=outputs, width=width, depth=depth, saturates=saturates)
         self.encoder = Perceptron(inputs, outputs, width, depth)
-        self.decoder = Perceptron(outputs, inputs, width, depth)
+        self.decoder = Perceptron(outputs, inputs, width, depth, saturates)
         self.register_buffer("input_gain", torch.ones(inputs))
         self.register_buffer("output_gain", torch.ones(inputs))
 
@@ -36,10 +39,10 @@ class Mlp(Codec, kind="mlp"):
 
 
 class Perceptron(nn.Module):
-    def __init__(self, inputs: int, outputs: int, width: int, depth: int) -> None:
+    def __init__(self, inputs: int, outputs: int, width: int, depth: int, saturates: bool = False) -> None:
         super().__init__()
-        sizes = [inputs] + [width] * depth
-        hidden = [layer for size in pairwise(sizes) for layer in (nn.Linear(*size), nn.SiLU())]
+        sizes, bend = [inputs, width * (2 + saturates) // 2] + [width] * (depth - 1), nn.Tanh if saturates else nn.SiLU
+        hidden = [layer for size in pairwise(sizes) for layer in (nn.Linear(*size), bend())]
         self.layers = nn.Sequential(*hidden, nn.Linear(sizes[-1], outputs))
         self.short_cut = nn.Linear(inputs, outputs, bias=False)
 
@@ -57,7 +60,7 @@ class Perceptron(nn.Module):
         for layer in hidden:
             layer.weight /= (sample @ layer.weight.T).std(0, correction=0).mean().clamp_min(1e-6)
             layer.bias.copy_(0.5 * torch.randn_like(layer.bias) - layer.weight @ sample.mean(0))
-            sample = nn.functional.silu(layer(sample))
+            sample = self.layers[1](layer(sample))
         last.weight.zero_()
         last.bias.copy_(bias)
         self.short_cut.weight.copy_(weight)

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from symfactor.networks.codec import Codec
 from symfactor.networks.conv import layout
 
-CHANNELS = (16, 32)
 MOST_SIDE = 48
 """Larger pictures take longer strides, so that the first feature map has at most this many squared places."""
 
@@ -17,37 +16,40 @@ MOST_SIDE = 48
 class Profiles(Codec, kind="profiles"):
     """Images (N, *shape) to (N, outputs), linear in the strongest response of each filter by row and by column.
 
-    So where a thing stands across is read alike at any height, and whatever it is. There is no way back.
+    So where a thing stands across is read alike at any height, and whatever it is. `parts` picks from the
+    profiles those for anywhere, the rows, the columns and all. There is no way back.
     """
 
-    mean: Tensor
+    ground: Tensor
     spread: Tensor
 
-    def __init__(self, shape: Sequence[int], outputs: int) -> None:
-        super().__init__(shape=list(shape), outputs=outputs)
+    def __init__(self, shape: Sequence[int], outputs: int, channels: Sequence[int] = (16, 32)) -> None:
+        super().__init__(shape=list(shape), outputs=outputs, channels=list(channels))
         self.layout = before, height, width, after = layout(shape)
         stride = max(2, math.ceil((height * width) ** 0.5 / MOST_SIDE))
         self.filters = nn.Sequential(
-            nn.Conv2d(before * after, CHANNELS[0], 2 * stride, stride, stride // 2),
+            nn.Conv2d(before * after, channels[0], 2 * stride, stride, stride // 2),
             nn.ReLU(),
-            nn.Conv2d(*CHANNELS, 3, 2, 1),
+            nn.Conv2d(channels[0], channels[1], 3, 2, 1),
             nn.ReLU(),
         )
         sides = [((side + stride // 2 * 2) // stride - 2) // 2 + 1 for side in (height, width)]
-        self.head = nn.Linear(CHANNELS[1] * (sum(sides) + 1), outputs)
-        self.register_buffer("mean", torch.zeros(()))
+        self.parts = slice(-1, None), slice(sides[0]), slice(sides[0], -1), slice(None)
+        self.head = nn.Linear(channels[1] * (sum(sides) + 1), outputs)
+        self.register_buffer("ground", torch.zeros(*shape))
         self.register_buffer("spread", torch.ones(()))
 
     def standardised(self, images: Tensor) -> "Profiles":
-        """Take the pixels' units from a sample of images."""
-        self.spread, self.mean = torch.std_mean(images.float())
+        """Take the background and the pixels' unit from a sample of images."""
+        self.ground = images.float().median(0).values
+        self.spread = (images.float() - self.ground).std().clamp_min(1e-30)
         return self
 
     def profiles(self, inputs: Tensor) -> Tensor:
         """(N, channels, rows + columns + 1): the last is the strongest response anywhere."""
         before, height, width, after = self.layout
-        pixels = inputs.reshape(-1, *self.layout).movedim(1, 3).reshape(-1, height, width, before * after)
-        maps = self.filters(((pixels.float() - self.mean) / self.spread).movedim(3, 1))
+        pixels = ((inputs.float() - self.ground) / self.spread).reshape(-1, *self.layout)
+        maps = self.filters(pixels.movedim(1, 3).reshape(-1, height, width, before * after).movedim(3, 1))
         rows, columns = maps.max(3).values, maps.max(2).values
         return torch.cat([rows, columns, rows.max(2, keepdim=True).values], 2)
 

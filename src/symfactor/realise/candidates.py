@@ -21,6 +21,7 @@ from symfactor.realise.blocks import describe, exact_blocks, identity_actions
 from symfactor.realise.classifier import classifiers
 from symfactor.realise.lie import lie_candidate
 from symfactor.realise.nearest_state import MOST_STATES, nearest_in_view, nearest_state, sorts_frames
+from symfactor.realise.new_combinations import profile_reader
 from symfactor.realise.pieces import piece_candidate
 from symfactor.realise.unvisited import unvisited
 from symfactor.structure import Factor
@@ -73,12 +74,14 @@ def _on_states(
     backbone = (
         backbone_for(problem, problem.compressed) if problem.networks else on_components(problem, problem.compressed)
     )
+    profiles = profile_reader(problem, states.states, action.labels, product.sizes) if looks_up else None
+    reader = profiles and Chain([profiles, blocks.codebook()])
     for classifier, _ in classifiers(
         backbone, product, action.labels, None, problem.context, stage, by_walks=action.is_partial
     ):
         networks = Chain([copy.deepcopy(classifier), blocks.codebook()])
         if looks_up:
-            codec = nearest_state(problem, states, looks, latents, fallback=networks)
+            codec = nearest_state(problem, states, looks, latents, networks, reader)
             yield Candidate(codec, blocks.dynamics, blocks.claims, action, sorts_frames(states))
         else:
             yield Candidate(Chain([backbone.inputs.front, networks]), blocks.dynamics, blocks.claims, action)

@@ -61,7 +61,10 @@ def classifiers(
         latents = backbone.latents(context.device)
         # A decoder draws no more components than its last layer is wide.
         hidden = (max(256, latents.shape[1]), 2) if on_components else (128, 1)
-        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden).half_whiten(torch.from_numpy(latents))
+        is_sensor = on_components and len(graph.data.observation_shape) == 1
+        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden, saturates=is_sensor).half_whiten(
+            torch.from_numpy(latents)
+        )
         looks = _first_looks(backbone, head)
         is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes, looks)
     codec = Classifier(Chain([backbone.codec, head]), sizes)
@@ -163,7 +166,10 @@ def _first_looks(backbone: Backbone, head: Mlp) -> Tensor:
 
     They are random, except for the channels of a short vector: a sensor often bends each of those by itself.
     """
-    looks, front = torch.randn(head.arguments["width"], len(head.input_gain)), backbone.inputs.front
+    looks, front = (
+        torch.randn(len(head.decoder.layers[0].get_parameter("weight")), len(head.input_gain)),
+        backbone.inputs.front,
+    )
     if isinstance(front, Projection) and len(front.axes) <= len(looks):
         channels = front.axes * head.output_gain
         channels = torch.cat([channels, -channels])[: len(looks)]

@@ -20,7 +20,12 @@ MOST_STATES = 20_000
 
 
 def nearest_state(
-    problem: Problem, states: States, looks: np.ndarray, latents: np.ndarray, fallback: Codec | None = None
+    problem: Problem,
+    states: States,
+    looks: np.ndarray,
+    latents: np.ndarray,
+    fallback: Codec | None = None,
+    reader: Codec | None = None,
 ) -> NearestState:
     """For states with mean features `looks` (n, p) and `latents` (n, d). The fallback serves what is near to none.
 
@@ -32,7 +37,7 @@ def nearest_state(
         drawn = drawn if problem.log.data.observations.dtype.kind == "f" else drawn.round()
         pictures = torch.cat([pictures, (drawn.clip(0, 255) if pictures.dtype == torch.uint8 else drawn).to(pictures)])
     dtype = None if pictures is None else str(pictures.dtype).removeprefix("torch.")
-    codec = NearestState(problem.compressed.projection, len(latents), latents.shape[1], dtype, fallback)
+    codec = NearestState(problem.compressed.projection, len(latents), latents.shape[1], dtype, fallback, reader=reader)
     codec.keys, codec.latents = torch.tensor(looks, dtype=torch.float32), torch.tensor(latents)
     if pictures is not None:
         codec.pictures = pictures

@@ -1,7 +1,6 @@
 """A model may ignore what moves by itself, but nothing that an action affects, however faintly."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,7 @@ from symfactor.verify.findings import Findings
 from symfactor.verify.trial import Trial
 
 MOST_ROWS, MOST_VALUES = 40_000, 5 * 10**7
+MOST_DIMS = 16
 SHORT_LOOP, LONG_LOOP, ROLLED_DIRECTIONS = 8, 64, 48
 ROUNDED, BADLY_DRAWN = 1e-10, 1e-4
 _AFFECTED = "The model ignores something that the actions affect, so it is no mere distractor: "
@@ -34,7 +34,7 @@ def check_ignored(findings: Findings, trial: Trial) -> None:
     tests = {"a step": _in_steps(walk)}
     short, every = walk.loops(SHORT_LOOP, apart=True), walk.loops(LONG_LOOP, apart=False)
     if len(short.starts) >= limits.LEAST_LOOPS:
-        tests["a short loop"] = _in_short_loops(walk, short, rng)
+        tests["a short loop"] = _in_short_loops(walk, short, trial, rng)
     tests["a long loop" if len(short.starts) >= limits.LEAST_LOOPS else "the next value"] = _in_what_is_steered(
         walk, every if len(short.starts) >= limits.LEAST_LOOPS else None, rng
     )
@@ -54,6 +54,11 @@ class _Loops:
     starts: np.ndarray
     lengths: np.ndarray
     kinds: np.ndarray
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(L, c) of the rows' values (N, c)."""
+        totals = np.pad(values.cumsum(0), ((1, 0), (0, 0)))
+        return (totals[self.starts + self.lengths] - totals[self.starts]).round(9)
 
     def swapped(self, rng: np.random.Generator) -> np.ndarray:
         """(L,) for each loop, a random one of its kind."""
@@ -108,17 +113,16 @@ class _Walk:
         return self.sources[loops.starts], self.targets[loops.starts + loops.lengths - 1]
 
 
-def _excess(causes: Callable[[], np.ndarray], real: np.ndarray, effects: np.ndarray) -> float:
-    """How well centred causes (N, c) foretell the best of the effects (N, k), where 1 is well beyond shuffled ones."""
-    effects = effects - effects.mean(0)
-    effects = (effects / np.linalg.norm(effects, axis=0).clip(1e-30)).astype(np.float32)
-
-    def best(some: np.ndarray) -> float:
-        return float(
-            np.square((some / np.linalg.norm(some, axis=0).clip(1e-30)).astype(np.float32).T @ effects).sum(0).max()
-        )
-
-    return best(real) / (limits.BEYOND_SHUFFLES * max(best(causes()) for _ in range(SHUFFLES // 2)) + 1e-30)
+def _excess(causes: np.ndarray, effects: np.ndarray, loops: _Loops, rng: np.random.Generator) -> float:
+    """How well centred causes (L, c) foretell the best of the effects (L, k), where 1 is well beyond swapped ones."""
+    causes, effects = (
+        (part / np.linalg.norm(part, axis=0).clip(1e-6)).astype(np.float32) for part in (causes, effects)
+    )
+    real, *swapped = (
+        np.square(causes[order].T @ effects).sum(0).max()
+        for order in (slice(None), *(loops.swapped(rng) for _ in range(SHUFFLES // 2)))
+    )
+    return float(real / (limits.BEYOND_SHUFFLES * max(swapped) + 1e-30))
 
 
 def _in_steps(walk: _Walk) -> float:
@@ -143,19 +147,21 @@ def _in_steps(walk: _Walk) -> float:
     return float((np.abs(pushes.mean(1)) / errors).max(initial=0))
 
 
-def _in_short_loops(walk: _Walk, loops: _Loops, rng: np.random.Generator) -> float:
-    """By how often a loop has each action, and by the moves that it makes: in each direction, and in every value."""
+def _in_short_loops(walk: _Walk, loops: _Loops, trial: Trial, rng: np.random.Generator) -> float:
+    """By how often a loop has each action, where it goes, and how it begins: in each direction and in every value."""
     first, last = walk.ends(loops)
     changes = (walk.features[last] - walk.features[first]).astype(float)
     changes = changes @ whitening(changes, _floor(walk))
     some = slice(MOST_VALUES // 8 // len(first) + 1)
-    pixels = np.subtract(
-        *(walk.graph.frames(end).reshape(len(end), -1)[:, some] for end in (last, first)), dtype=np.float32
+    pixels = (
+        trial.standardised(walk.graph.frames(last))[:, some] - trial.standardised(walk.graph.frames(first))[:, some]
     )
-    counts = np.vstack([np.zeros(walk.actions.max() + 1), np.eye(walk.actions.max() + 1)[walk.actions].cumsum(0)])
-    counts = _within(counts[loops.starts + loops.lengths] - counts[loops.starts], loops.kinds)
+    counts, places = (
+        _within(loops.sums(values), loops.kinds)
+        for values in (np.eye(walk.actions.max() + 1)[walk.actions], walk.latents[walk.targets, :MOST_DIMS])
+    )
     effects = _within(np.hstack([changes, np.abs(changes), pixels, np.abs(pixels)]).astype(np.float32), loops.kinds)
-    by_counts = _excess(lambda: counts[loops.swapped(rng)], counts, effects)
+    by_sums = max(_excess(causes, effects, loops, rng) for causes in (counts, places))
     effects = effects[:, : 2 * changes.shape[1]]
     openings, sizes = walk.actions[loops.starts], np.square(effects).sum(0).clip(1e-30)
 
@@ -165,7 +171,7 @@ def _in_short_loops(walk: _Walk, loops: _Loops, rng: np.random.Generator) -> flo
 
     by_chance = [by_opening(openings[loops.swapped(rng)]) for _ in range(SHUFFLES)]
     spread = np.maximum(limits.BEYOND_SPREAD * np.std(by_chance, 0), limits.LEAST_INFLUENCE)
-    return max(by_counts, float(((by_opening(openings) - np.mean(by_chance, 0)) / spread).max(initial=0)))
+    return max(by_sums, float(((by_opening(openings) - np.mean(by_chance, 0)) / spread).max(initial=0)))
 
 
 def _in_what_is_steered(walk: _Walk, loops: _Loops | None, rng: np.random.Generator) -> float:

@@ -120,7 +120,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
     if explanation:
         candidate = replace(candidate, dynamics=explanation.dynamics)
-    ignored = uncontrolled(candidate, problem)
+    ignored = uncontrolled(candidate, problem, is_sound=not findings.misses_state)
     structure = Structure(
         verdict,
         list(dict.fromkeys(reasons)),

@@ -21,7 +21,9 @@ class NearestStateTwin(nn.Module):
         # Tuning the projection would move the frames off their keys, and no gradient would see that coming.
         self.projection = twin_of(codec.projection, sample).requires_grad_(False)
         features = self.projection(sample).float()
-        self.fallback = None if codec.fallback is None else twin_of(codec.fallback, features)
+        self.reads_inputs = codec.reader is not None
+        fallback = codec.reader or codec.fallback
+        self.fallback = None if fallback is None else twin_of(fallback, sample if self.reads_inputs else features)
         self.reach = float(codec.reach[0])
         self.register_buffer("keys", codec.keys.float())
         self.latents = nn.Parameter(codec.latents.float())
@@ -36,7 +38,8 @@ class NearestStateTwin(nn.Module):
         latents = self.latents[states] + offsets @ self.slope
         if self.fallback is None:
             return latents
-        return torch.where(offsets.norm(dim=1, keepdim=True) > self.reach, self.fallback(features), latents)
+        far = self.fallback(inputs if self.reads_inputs else features)
+        return torch.where(offsets.norm(dim=1, keepdim=True) > self.reach, far, latents)
 
     def _nearest(self, features: Tensor) -> Tensor:
         """(N,) for the features (N, p)."""
