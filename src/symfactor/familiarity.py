@@ -1,4 +1,4 @@
-"""Whether an observation is like the log's: the model must draw it about as well as it draws those."""
+"""Whether an observation is like the log's: the model must draw it as well, and read it as surely."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ UNUSUAL, WORST = 8.0, 1.5
 """A limit lies so many deviations above the usual error, and so many times above nearly all logged ones."""
 NEAR = 0.25
 """Any frame is familiar within this share of the distance between two states."""
+CLEAR, LESS_CLEAR = 0.55, 1.1
+"""A doubt that any frame may have, and the factor by which one may pass nearly all logged ones."""
 NEGLIGIBLE = 0.005
 """Or, where there are no separate states, within this share of the observations' variance."""
 
@@ -26,16 +28,18 @@ def spread_of(frames: np.ndarray) -> np.ndarray:
 class Familiarity:
     """`limits` (2,) on the squared error in these `units` (size,): in all, and along the states' `axes` (size, k).
 
-    Among many noisy pixels a missing sprite hardly adds to the first, but it stands out in the second.
+    Among many noisy pixels a missing sprite hardly adds to the first, but it stands out in the second. Where
+    light or a background hides either, the encoder's doubt still shows that no state fits: `most_doubt` bounds that.
     """
 
     units: np.ndarray
     axes: np.ndarray
     limits: np.ndarray
+    most_doubt: float = 1.0
 
     @staticmethod
-    def of(frames: np.ndarray, drawn: np.ndarray, has_states: bool) -> "Familiarity":
-        """From logged frames (F, …), and what the model draws of them."""
+    def of(frames: np.ndarray, drawn: np.ndarray, doubts: np.ndarray, has_states: bool) -> "Familiarity":
+        """From logged frames (F, …), what the model draws of them, and its doubts (F,)."""
         flat, drawn = (part.reshape(len(part), -1).astype(np.float64) for part in (frames, drawn))
         spreads = np.ptp(flat, axis=0)
         # The columns of a vector may each have their own unit.
@@ -48,12 +52,13 @@ class Familiarity:
         least = NEGLIGIBLE * (flat / units).var(0).sum()
         if has_states and (gaps := pdist(states, "sqeuclidean")[pdist(states, "chebyshev") > 1e-4]).size:
             least = NEAR**2 * gaps.min()
-        return Familiarity(units, axes, np.maximum(usual + UNUSUAL * (high - usual), WORST * worst).clip(least + 1e-12))
+        limits = np.maximum(usual + UNUSUAL * (high - usual), WORST * worst).clip(least + 1e-12)
+        return Familiarity(units, axes, limits, max(CLEAR, LESS_CLEAR * float(np.quantile(doubts, 0.995))))
 
     def errors(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         """(N, 2) for frames (N, …)."""
         missed = np.subtract(frames, drawn, dtype=np.float64).reshape(len(frames), -1) / self.units
         return np.column_stack([np.einsum("ij,ij->i", part, part) for part in (missed, missed @ self.axes)])
 
-    def accepts(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-        return np.asarray((self.errors(frames, drawn) <= self.limits).all(1))
+    def accepts(self, frames: np.ndarray, drawn: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+        return np.asarray((self.errors(frames, drawn) <= self.limits).all(1) & (doubts <= self.most_doubt))

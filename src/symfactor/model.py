@@ -137,8 +137,8 @@ class Model:
     def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
         is_familiar = np.zeros(len(latents), bool)
         for part in chunks(len(latents), self.record.observation_shape):
-            drawn = self.decode(np.nan_to_num(latents[part]))
-            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn)
+            drawn, doubts = self.decode(np.nan_to_num(latents[part])), apply(self.codec.doubt, observations[part])
+            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn, doubts)
         return is_familiar
 
     def _heeded(self, observations: np.ndarray) -> np.ndarray:
@@ -148,7 +148,8 @@ class Model:
     @cached_property
     def _familiarity(self) -> Familiarity:
         frames = spread_of(self.record.sample.frames)
-        return Familiarity.of(frames, self.decode(np.nan_to_num(self.encode(frames))), not self.continuous)
+        drawn, doubts = self.decode(np.nan_to_num(self.encode(frames))), apply(self.codec.doubt, frames)
+        return Familiarity.of(frames, drawn, doubts, not self.continuous)
 
     @cached_property
     def _anchors(self) -> np.ndarray:

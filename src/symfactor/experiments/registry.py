@@ -16,6 +16,8 @@ SUITES = {
     "weights": "weights:SUITE",
     "exceptions": "exceptions:SUITE",
     "puzzles": "puzzles:SUITE",
+    "distractors": "cameras:DISTRACTORS",
+    "encoder": "cameras:ENCODER",
     "continuous": "continuous:SUITE",
     "agents": "agents:SUITE",
     "speed": "speed:SUITE",

@@ -12,20 +12,23 @@ CLOSE = 6.0
 """The most factors of a frame that are reconsidered, and the margin in nats under which one is."""
 NATS = 25.0
 """What a factor e in the decoder's squared error weighs against the scores."""
+SUSPECTS, BETTER = (1, 2, 3), 0.995
+"""Wrong labels make up for one another, so a revision tries changing several at once."""
 
 
 class Classifier(Codec, kind="second-opinion"):
     """Wraps a codec from inputs to scores (N, Σ sizes + free), and gives one-hot rows for a `Codebook`.
 
     A frame is easier to draw than to read. Where two points score almost alike, the one that draws it better wins.
+    With `revisions`, for a decoder that draws frames almost exactly, even a point that scores far ahead may lose.
     """
 
     columns: Tensor
     padding: Tensor
 
-    def __init__(self, inner: Codec, sizes: Sequence[int]) -> None:
-        super().__init__(inner=inner, sizes=list(sizes))
-        self.inner, self.width = inner, sum(sizes)
+    def __init__(self, inner: Codec, sizes: Sequence[int], revisions: int = 0) -> None:
+        super().__init__(inner=inner, sizes=list(sizes), revisions=revisions)
+        self.inner, self.width, self.revisions = inner, sum(sizes), revisions
         counts, points = torch.tensor(sizes)[:, None], torch.arange(max(2, *sizes))
         columns = counts.cumsum(0) - counts + torch.minimum(points, counts - 1)
         self.register_buffer("columns", columns, persistent=False)
@@ -50,6 +53,20 @@ class Classifier(Codec, kind="second-opinion"):
         drawn = self.inner.decode(self.codes(labels, free))
         return nn.functional.mse_loss(drawn, inputs.to(drawn.dtype), reduction="none").flatten(1).sum(1).float()
 
+    def revised(self, inputs: Tensor, scores: Tensor, labels: Tensor, free: Tensor) -> Tensor:
+        """The labels (N, K) with the most suspect few changed, where that draws the frame better.
+
+        The scores err alike on a frame and on its drawing, so their difference points to the labels that are wrong.
+        """
+        drawn = self.inner.decode(self.codes(labels, free))
+        gains = (scores - self.scores(drawn)[0]).where(self.padding == 0, -torch.inf)
+        best = (gains - gains.gather(2, labels[:, :, None])).max(2)
+        ranks, errors = best.values.argsort(1, descending=True).argsort(1), (drawn - inputs).square().flatten(1).sum(1)
+        for other in [best.indices.where(ranks < count, labels) for count in SUSPECTS]:
+            error = self.misfit(inputs, other, free)
+            labels, errors = other.where((error < BETTER * errors)[:, None], labels), errors.minimum(error)
+        return labels
+
     def read(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The labels (N, K), the free columns, and the scores' narrowest margin (N,)."""
         scores, free = self.scores(inputs)
@@ -64,10 +81,19 @@ class Classifier(Codec, kind="second-opinion"):
                 error = self.misfit(inputs[rows], other, free[rows])
                 wins = NATS * (errors[rows] / error).log() > margin[rows]
                 labels[rows[wins]], errors[rows[wins]] = other[wins], error[wins]
+        rows = torch.arange(len(labels), device=labels.device)
+        for _ in range(self.revisions):
+            earlier = labels[rows]
+            labels[rows] = self.revised(inputs[rows], scores[rows], earlier, free[rows])
+            rows = rows[(labels[rows] != earlier).any(1)]
         return labels, free, margins[:, 0]
 
     def encode(self, inputs: Tensor) -> Tensor:
         return self.codes(*self.read(inputs)[:2])
+
+    def doubt(self, inputs: Tensor) -> Tensor:
+        first, second = self.scores(inputs)[0].topk(2).values.unbind(2)
+        return CLOSE / (CLOSE + (first - second).amin(1))
 
     def decode(self, outputs: Tensor) -> Tensor:
         return self.inner.decode(outputs)

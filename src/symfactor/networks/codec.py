@@ -42,6 +42,10 @@ class Codec(nn.Module, ABC):
     def decode(self, outputs: Tensor) -> Tensor:
         """The way back."""
 
+    def doubt(self, inputs: Tensor) -> Tensor:
+        """(N,) where `encode` chooses among states: from 0 for a clear choice to 1 for a tie."""
+        return torch.zeros(len(inputs))
+
     def stage(self, kind: type[Stage]) -> Stage | None:
         """The first codec of that kind within this one."""
         return next((module for module in self.modules() if isinstance(module, kind)), None)
@@ -66,6 +70,12 @@ class Chain(Codec, kind="chain"):
         for stage in reversed(self.arguments["stages"]):
             outputs = stage.decode(outputs)
         return outputs
+
+    def doubt(self, inputs: Tensor) -> Tensor:
+        worst = super().doubt(inputs)
+        for stage in self.arguments["stages"]:
+            worst, inputs = worst.maximum(stage.doubt(inputs)), stage.encode(inputs)
+        return worst
 
 
 def build(config: Any) -> Any:

@@ -70,6 +70,16 @@ class NearestState(Codec, kind="lookup"):
             frames[far] = drawn.to(frames.dtype)
         return frames
 
+    def doubt(self, inputs: Tensor) -> Tensor:
+        """The distance to the nearest key, over that to the next."""
+        features = self.projection.encode(inputs).double()
+        if len(self.keys) < 2:
+            return super().doubt(inputs)
+        parts = features.split(max(1, 2**22 // len(self.keys)))
+        first, second = torch.cat([torch.cdist(part, self.keys.double()).topk(2, largest=False)[0] for part in parts]).T
+        is_looked_up = (first <= self.reach[0]) | (self.fallback is None)
+        return (first / second.clamp_min(1e-300) * is_looked_up).float()
+
 
 class Codebook(Codec, kind="codebook"):
     """Scores (N, Σ sizes + free) to latents (N, Σ dims + free): each block takes its best-scored point.

@@ -11,16 +11,21 @@ from symfactor.networks.codec import Codec
 class Mlp(Codec, kind="mlp"):
     """(N, inputs) to (N, outputs) and back: hidden SiLU layers beside a linear short cut.
 
-    A decoder that `saturates` has wider layers of tanh instead, which draw a sensor's curves far better.
+    A decoder that `saturates` has wider layers of tanh instead, which draw a sensor's curves far better. It
+    learns those only from standardised codes.
     """
 
     input_gain: Tensor
     output_gain: Tensor
+    code_mean: Tensor
+    code_gain: Tensor
 
     def __init__(self, inputs: int, outputs: int, width: int = 256, depth: int = 2, saturates: bool = False) -> None:
         super().__init__(inputs=inputs, outputs=outputs, width=width, depth=depth, saturates=saturates)
         self.encoder = Perceptron(inputs, outputs, width, depth)
         self.decoder = Perceptron(outputs, inputs, width, depth, saturates)
+        self.register_buffer("code_mean", torch.zeros(outputs), persistent=saturates)
+        self.register_buffer("code_gain", torch.ones(outputs), persistent=saturates)
         self.register_buffer("input_gain", torch.ones(inputs))
         self.register_buffer("output_gain", torch.ones(inputs))
 
@@ -35,7 +40,7 @@ class Mlp(Codec, kind="mlp"):
         return self.encoder(inputs.float() * self.input_gain)
 
     def decode(self, outputs: Tensor) -> Tensor:
-        return self.decoder(outputs.float()) * self.output_gain
+        return self.decoder((outputs.float() - self.code_mean) * self.code_gain) * self.output_gain
 
 
 class Perceptron(nn.Module):

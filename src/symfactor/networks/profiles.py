@@ -36,6 +36,7 @@ class Profiles(Codec, kind="profiles"):
         sides = [((side + stride // 2 * 2) // stride - 2) // 2 + 1 for side in (height, width)]
         self.parts = slice(-1, None), slice(sides[0]), slice(sides[0], -1), slice(None)
         self.head = nn.Linear(channels[1] * (sum(sides) + 1), outputs)
+        self.norm = nn.BatchNorm1d(self.head.in_features, affine=False)
         self.register_buffer("ground", torch.zeros(*shape))
         self.register_buffer("spread", torch.ones(()))
 
@@ -54,7 +55,7 @@ class Profiles(Codec, kind="profiles"):
         return torch.cat([rows, columns, rows.max(2, keepdim=True).values], 2)
 
     def encode(self, inputs: Tensor) -> Tensor:
-        return self.head(self.profiles(inputs).flatten(1))
+        return self.head(self.norm(self.profiles(inputs).flatten(1)))
 
     def decode(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError("Profiles only encode. The look-up that they serve draws the pictures.")

@@ -17,7 +17,6 @@ from symfactor.data.frames import FrameGraph
 from symfactor.networks.classifier import Classifier
 from symfactor.networks.codec import Chain, as_tensor
 from symfactor.networks.mlp import Mlp
-from symfactor.networks.projection import Projection
 from symfactor.problem.backbones import Backbone
 from symfactor.training import FitContext, Schedule, train
 
@@ -27,11 +26,13 @@ MOST_SOLVED = 50_000
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
 HOPELESS = 20.0
+REVISIONS, HARD_FRAMES = 6, 64
+DECODER = "codec.inner.stages.1.decoder"
 VOTING_STEPS = 12
 EXACT = 1e-5
 """The share of variance that a linear decoder may miss, for training to be needless."""
 HARD_SHARE = 0.15
-"""This share of the frames, those with the narrowest margins, fills half of each batch."""
+"""This share of the frames, those with the narrowest margins, fills a part of each batch."""
 
 
 def classifiers(
@@ -61,18 +62,20 @@ def classifiers(
         latents = backbone.latents(context.device)
         # A decoder draws no more components than its last layer is wide.
         hidden = (max(256, latents.shape[1]), 2) if on_components else (128, 1)
-        is_sensor = on_components and len(graph.data.observation_shape) == 1
-        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden, saturates=is_sensor).half_whiten(
-            torch.from_numpy(latents)
-        )
-        looks = _first_looks(backbone, head)
-        is_exact = _solve_short_cuts(head, latents[chosen], labels[chosen], statics[chosen], sizes, looks)
-    codec = Classifier(Chain([backbone.codec, head]), sizes)
+        outputs, guesses = sum(sizes) + statics.shape[1], (labels[chosen], statics[chosen], sizes)
+        head = Mlp(latents.shape[1], outputs, *hidden).half_whiten(torch.from_numpy(latents))
+        is_exact = _solve_short_cuts(head, latents[chosen], *guesses)
+        if is_sensor := on_components and len(graph.data.observation_shape) == 1 and not is_exact:
+            head = _saturating(head, latents[chosen], *guesses)
+    codec = Classifier(Chain([backbone.codec, head]), sizes, REVISIONS * is_sensor)
+    counts = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
     if is_exact and on_components:
         yield codec.eval(), labels
     for number, steps in enumerate(ROUNDS, 1):
-        batches = _Labelled(backbone, labels, statics, trusted, pool, context.device)
+        batches = _Labelled(backbone, labels, statics, trusted, pool, counts, context.device)
         schedule, name = Schedule(steps, 5e-3 if on_components else 3e-3), f"{stage}, {backbone.name}, round {number}"
+        if is_sensor:
+            schedule = replace(schedule, rates={DECODER: 1e-2}, betas={DECODER: (0.9, 0.99)})
         train(_Loss(codec, backbone.inputs.variance), batches, schedule, context, name)
         read = backbone.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context.device)
         labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
@@ -118,10 +121,12 @@ class _Loss(nn.Module):
     def losses(self, batch: tuple[Tensor, Tensor, Tensor], progress: Tensor) -> dict[str, Tensor]:
         frames, labels, statics = batch
         scores, free = self.codec.scores(frames)
+        # The hardest frames, which come last, often have a wrong label. A sensor's decoder would learn those.
+        drawn = slice(len(frames) - HARD_FRAMES if self.codec.revisions else None)
         return {
             "points": 0.1 * _cross_entropy(scores, labels) / len(frames),
             "statics": (free - statics).square().sum() / len(frames),
-            "reconstruction": self.codec.misfit(frames, labels, statics).mean() / self.variance,
+            "reconstruction": self.codec.misfit(frames[drawn], labels[drawn], statics[drawn]).mean() / self.variance,
         }
 
 
@@ -132,7 +137,7 @@ def _cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 class _Labelled:
-    """Random frames with their labels and statics: half from the `trusted`, and half from the `pool` among them."""
+    """Random frames with their labels and statics: so many from the `trusted`, and from the `pool` among them."""
 
     def __init__(
         self,
@@ -141,18 +146,22 @@ class _Labelled:
         statics: np.ndarray,
         trusted: np.ndarray,
         pool: np.ndarray,
+        counts: tuple[int, int],
         device: str,
     ) -> None:
         frames, self.graph = backbone.inputs.frames, backbone.inputs.graph
         self.frames = None if frames is None else as_tensor(frames).to(device)
         self.capturable = frames is not None
-        self.half = 128 if backbone.reads_features else 32
+        self.counts = counts
         self.choices = [torch.tensor(rows, device=device) for rows in (trusted, pool)]
         self.labels, self.statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()
 
     def __call__(self) -> tuple[Tensor, Tensor, Tensor]:
         rows = torch.cat(
-            [among[torch.randint(len(among), (self.half,), device=among.device)] for among in self.choices]
+            [
+                among[torch.randint(len(among), (count,), device=among.device)]
+                for among, count in zip(self.choices, self.counts, strict=True)
+            ]
         )
         if self.frames is None:
             frames = as_tensor(self.graph.frames(rows.cpu().numpy())).to(rows.device)
@@ -161,25 +170,25 @@ class _Labelled:
         return frames, self.labels[rows], self.statics[rows]
 
 
-def _first_looks(backbone: Backbone, head: Mlp) -> Tensor:
-    """(width, p) the direction of the head's inputs that each unit of the decoder's first layer starts on.
-
-    They are random, except for the channels of a short vector: a sensor often bends each of those by itself.
-    """
-    looks, front = (
-        torch.randn(len(head.decoder.layers[0].get_parameter("weight")), len(head.input_gain)),
-        backbone.inputs.front,
+@torch.no_grad()
+def _saturating(head: Mlp, latents: np.ndarray, labels: np.ndarray, statics: np.ndarray, sizes: list[int]) -> Mlp:
+    """The head with a new decoder for a sensor. Begun as the best linear one, it would stay close to that."""
+    fresh = Mlp(**head.arguments | {"saturates": True})
+    fresh.encoder, fresh.input_gain, fresh.output_gain = head.encoder, head.input_gain, head.output_gain
+    codes = torch.tensor(_one_hot(labels, sizes, statics)[:: len(labels) // 2000 + 1].toarray()).float()
+    fresh.code_mean, fresh.code_gain = codes.mean(0), 1 / codes.std(0, correction=0).clamp_min(0.1)
+    last = fresh.decoder.layers[-1].get_parameter("weight")
+    random, mean = last.clone(), torch.tensor(latents.mean(0)) * head.input_gain
+    fresh.decoder.start_linear(
+        torch.zeros(len(mean), codes.shape[1]), mean, (codes - fresh.code_mean) * fresh.code_gain
     )
-    if isinstance(front, Projection) and len(front.axes) <= len(looks):
-        channels = front.axes * head.output_gain
-        channels = torch.cat([channels, -channels])[: len(looks)]
-        looks[: len(channels)] = nn.functional.normalize(channels) * looks.shape[1] ** 0.5
-    return looks
+    last.copy_(random)
+    return fresh
 
 
 @torch.no_grad()
 def _solve_short_cuts(
-    head: Mlp, latents: np.ndarray, labels: np.ndarray, statics: np.ndarray, sizes: list[int], looks: Tensor
+    head: Mlp, latents: np.ndarray, labels: np.ndarray, statics: np.ndarray, sizes: list[int]
 ) -> bool:
     """Start the head as the best linear one: discriminant analysis one way, least squares the other.
 
@@ -211,7 +220,7 @@ def _solve_short_cuts(
     back = np.linalg.solve(gram + 1e-3 * np.eye(len(gram)), codes.T @ inputs)
     # Points that look alike start alike, which one-hot rows alone would not say.
     first = head.decoder.layers[0].get_parameter("weight")
-    first.copy_(looks @ torch.tensor(back.T).float())
+    first.copy_(torch.randn(len(first), back.shape[1]) @ torch.tensor(back.T).float())
     head.decoder.start_linear(torch.tensor(back.T), torch.tensor(mean), torch.tensor(codes[spread].toarray()).float())
     missed = np.square((codes @ back - inputs) * head.output_gain.numpy()).sum(1).mean()
     return right and missed < EXACT * latents.var(0).sum()

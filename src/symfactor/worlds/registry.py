@@ -62,6 +62,18 @@ WORLDS = [
     Entry("random-exceptions", "random_mazes:with_exceptions", "by the seed", "walls, jumps, slips and other actions"),
     Entry("random-coupled", "random_mazes:with_coupled_actions", "by the seed", "king moves, controls or a heading"),
     Entry("random-structureless", "random_mazes:without_structure", "none", "random graphs and shuffled logs"),
+    Entry("dials-and-battery", "distractors:dials", "C5 × C4 × C3", "dials beside a battery's column and a clock's"),
+    Entry("dials-and-clock", "distractors:dials", "C5 × C4 × C3", "a clock's hand, mixed into every column"),
+    Entry("dials-and-drift", "distractors:dials", "C5 × C4 × C3", "four random walks, through a nonlinear sensor"),
+    Entry("dials-and-drain", "distractors:dials", "none", "a battery that one dial drains faster: no distractor"),
+    Entry("flatland-light", "distractors:pictures", "C5 × C5 × C3", "the disc under drifting light"),
+    Entry("flatland-photo", "distractors:pictures", "C5 × C5 × C3", "the disc on a photograph that pans"),
+    Entry("flatland-shaky", "distractors:pictures", "C5 × C5 × C3", "new light and a jitter in every frame"),
+    Entry("flatland-clutter", "distractors:pictures", "C5 × C5 × C3", "a small ring among blots, on new photographs"),
+    Entry("coil-shaky", "distractors:pictures", "C7 × C5 × C2", "coil2 with new light and a jitter", needs="COIL-100"),
+    Entry(
+        "coil-and-stranger", "distractors:pictures", "C7 × C5 × C2", "a third object turns by itself", needs="COIL-100"
+    ),
     Entry("six-dials", "large:six_dials", "C8 × C9 × … × C13", "1,235,520 states, sampled"),
     Entry("switches", "large:switches", "C2 × … × C2", "64 switches, sampled"),
     Entry("switches-sensor", "large:sensed_switches", "C2 × … × C2", "the same through a nonlinear sensor"),

@@ -39,6 +39,15 @@ def out_of_distribution(world: FiniteWorld) -> FiniteWorld:
     return replace(world, logged=edges[turns[edges.actions, rightmost] | ~turns[edges.actions].any(axis=1)])
 
 
+def without_combinations(world: FiniteWorld, share: float, seed: int = 0) -> FiniteWorld:
+    """The log never visits this share of the states, which are random."""
+    is_unseen, edges = (
+        np.random.default_rng([seed, 13]).permutation(len(world.table)) < share * len(world.table),
+        world.edges,
+    )
+    return replace(world, logged=edges[~is_unseen[edges.sources] & ~is_unseen[edges.targets]])
+
+
 def unseen_edges(world: FiniteWorld) -> Edges:
     """The transitions of the table that the log lacks."""
     unseen = np.ones(world.table.shape, bool)

@@ -53,7 +53,7 @@ def convolutional_view(problem: Problem) -> View:
     sample = as_tensor(graph.frames(slice(None, None, graph.frame_count // 128 + 1)))
     with problem.context.seeded(f"{stage} weights"):
         encoder = Profiles(graph.data.observation_shape, _dim(problem)).standardised(sample)
-    return _trained(problem, prepare(graph, "conv"), encoder, (48, 1), Schedule(1500, 4e-3), stage)
+    return _trained(problem, prepare(graph, "conv"), encoder, (48, 1), Schedule(1200, 1e-2, rates={"encoder.head": 1e-3}), stage)
 
 
 def _dim(problem: Problem) -> int:
@@ -63,7 +63,8 @@ def _dim(problem: Problem) -> int:
 def _trained(
     problem: Problem, inputs: Inputs, encoder: Codec, walks: tuple[int, int], schedule: Schedule, stage: str
 ) -> View:
-    context, model = problem.context, InverseModel(encoder, _dim(problem), len(problem.log.data.labels))
+    with (context := problem.context).seeded(f"{stage} matrices"):
+        model = InverseModel(encoder, _dim(problem), len(problem.log.data.labels))
     train(model, inputs.batches(*walks, context.device), schedule, context, stage)
     features = Backbone(inputs, encoder, stage).latents(context.device)
     return View(Chain([inputs.front, encoder.cpu()]), features)

@@ -8,6 +8,8 @@ from symfactor.networks.lookup import Codebook
 from symfactor.networks.twins.plain import twin_of
 from symfactor.networks.twins.slope import MOST_ERROR
 
+MOST_REVISIONS = 2
+"""A twin revises every row, where `encode` goes on only with the few that still change."""
 SOFT_SHARE = MOST_ERROR**0.5
 """The weight of the softmax beside the best point. It moves a block by about this share of its radius."""
 
@@ -32,7 +34,10 @@ class ClassifierTwin(nn.Module):
             error = self.codec.misfit(inputs, other, free).detach()
             wins = NATS * (errors / error).log() > margin[:, 0]
             labels, errors = torch.where(wins[:, None], other, labels), torch.where(wins, error, errors)
-        return outputs + CLOSE * (self.codec.codes(labels, free) - self.codec.codes(top.indices[:, :, 0], free))
+        for _ in range(min(self.codec.revisions, MOST_REVISIONS)):
+            labels = self.codec.revised(inputs, scores, labels, free)
+        lags = top.values[:, :, 0] - scores.gather(2, labels[:, :, None])[:, :, 0]
+        return outputs.scatter_add(1, labels + self.codec.columns[:, 0], 2 * lags)
 
 
 class CodebookTwin(nn.Module):

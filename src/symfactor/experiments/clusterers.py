@@ -1,0 +1,65 @@
+"""Two usual ways to the controlled states, for comparison. Both are told how many there are, and find no group."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from symfactor.data.frames import frame_graph
+from symfactor.data.transitions import Transitions
+from symfactor.methods.inputs import Inputs
+from symfactor.networks.codec import Chain, apply
+from symfactor.networks.mlp import Mlp, Perceptron
+from symfactor.networks.projection import compress
+from symfactor.problem.prepared import COMPONENTS
+from symfactor.training import Batch, FitContext, Schedule, train
+
+HORIZON, LATENT_DIM, WALKS, STEPS = 5, 16, 48, 3000
+SHRINKING = 1e-3
+
+Clusterer = Callable[[np.ndarray], np.ndarray]
+"""Observations (N, …) to clusters (N,)."""
+
+
+def pca_k_means(data: Transitions, states: int, context: FitContext) -> Clusterer:
+    compressed = compress(frame_graph(data), context.seed, COMPONENTS)
+    return _k_means(compressed.projection.encode, compressed.features, states, context)
+
+
+def multi_step_inverse(data: Transitions, states: int, context: FitContext) -> Clusterer:
+    """After AC-State (Lamb et al., arXiv:2207.08229), on principal components, with k-means for its codebook."""
+    graph = frame_graph(data)
+    compressed = compress(graph, context.seed, COMPONENTS)
+    with context.seeded("inverse weights"):
+        encoder = Mlp(compressed.features.shape[1], LATENT_DIM, 128).half_whiten(torch.from_numpy(compressed.features))
+        model = _MultiStepInverse(encoder, len(data.labels))
+    batches = Inputs.of_features(graph, compressed).batches(WALKS, HORIZON, context.device)
+    train(model, batches, Schedule(STEPS, 5e-3), context, "inverse")
+    codec = Chain([compressed.projection, encoder.cpu()])
+    return _k_means(codec.encode, apply(encoder.encode, compressed.features), states, context)
+
+
+class _MultiStepInverse(nn.Module):
+    """Names the first action from the latents of frames t and t + k, and k. A penalty keeps the latent small."""
+
+    def __init__(self, encoder: Mlp, actions: int) -> None:
+        super().__init__()
+        self.encoder, self.head = encoder, Perceptron(2 * LATENT_DIM + HORIZON, actions, 128, 2)
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        latents, (sources, actions, _, _) = self.encoder.encode(batch.frames), next(batch.steps())
+        noisy, is_unbroken = latents + 0.1 * torch.randn_like(latents), torch.ones_like(sources, dtype=torch.bool)
+        loss = latents.new_zeros(())
+        for gap, (_, _, targets, follows) in zip(torch.eye(HORIZON).to(latents), batch.steps(), strict=True):
+            is_unbroken = is_unbroken & (follows | (gap[0] > 0))
+            scores = self.head(torch.column_stack([noisy[sources], noisy[targets], gap.expand(len(sources), -1)]))
+            loss = loss + (nn.functional.cross_entropy(scores, actions, reduction="none") * is_unbroken).mean()
+        return {"action": loss / HORIZON, "size": SHRINKING * latents.square().sum(1).mean()}
+
+
+def _k_means(encode: Callable[[Tensor], Tensor], points: np.ndarray, states: int, context: FitContext) -> Clusterer:
+    from sklearn.cluster import KMeans
+
+    means = KMeans(states, n_init=4, random_state=context.seed).fit(points)
+    return lambda observations: means.predict(apply(encode, observations))

@@ -1,0 +1,136 @@
+"""Is the controlled part found among distractors, and does the encoder read frames that it has never seen?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symfactor.algebra.product import group_means
+from symfactor.errors import InputError
+from symfactor.experiments.clusterers import multi_step_inverse, pca_k_means
+from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.judging import Values, verdicts
+from symfactor.experiments.learners import fit_recipe
+from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites.common import OURS
+from symfactor.model import Model
+from symfactor.training import FitContext
+from symfactor.worlds import FiniteWorld
+from symfactor.worlds.distractors import DistractedWorld
+from symfactor.worlds.variants import without_combinations
+
+DISTRACTED = (
+    "dials-and-battery",
+    "dials-and-clock",
+    "dials-and-drift",
+    "flatland-light",
+    "flatland-photo",
+    "coil-and-stranger",
+)
+SHAKY = ("flatland-shaky", "coil-shaky", "flatland-clutter")
+AFFECTED = "dials-and-drain"
+BASELINES = {"pca-k-means": pca_k_means, "multi-step-inverse": multi_step_inverse}
+FRESH, UNSEEN_SHARE = 2000, 1 / 3
+
+
+def distractor_jobs(choices: Choices) -> Iterator[Job]:
+    if unknown := [method for method in choices.methods if method not in (OURS, *BASELINES)]:
+        raise InputError(f"This suite has no method {unknown[0]!r}. Its methods are {', '.join([OURS, *BASELINES])}.")
+    for world in choices.worlds_among([*DISTRACTED, AFFECTED], DISTRACTED[:2]):
+        for method in choices.methods or [OURS, *BASELINES][: 1 if world == AFFECTED else None]:
+            yield from _jobs(choices, "on_fresh_frames" if method == OURS else "baseline", world, method, "one walk")
+
+
+def encoder_jobs(choices: Choices) -> Iterator[Job]:
+    for world in choices.worlds_among(SHAKY, SHAKY[:1]):
+        yield from _jobs(choices, "on_fresh_frames", world, OURS, "fresh frames")
+    for world in choices.worlds_among(("flatland-cyclic", "flatland-permutation", "coil2", "coil3"), ["coil2"]):
+        yield from _jobs(choices, "on_new_combinations", world, OURS, "new combinations")
+
+
+def _jobs(choices: Choices, task: str, world: str, method: str, case: str) -> Iterator[Job]:
+    settings = {"device": choices.device, "recipe": choices.recipe}
+    return (Job(f"{__name__}:{task}", world, method, seed, case, settings=settings) for seed in choices.seeds_or())
+
+
+def on_fresh_frames(job: Job, world: DistractedWorld) -> Measures:
+    model, title = fit_recipe(job, world)
+    mistakes = world.truth.differences(model.structure)
+    if job.world == AFFECTED:
+        mistakes.append("the actions affect the battery")
+    values = verdicts(model, mistakes) | {"uncontrolled": model.structure.uncontrolled}
+    if not mistakes:
+        frames, factors = world.sample(FRESH)
+        values |= _readings(model, frames, factors, job.seed)
+        values["agreement"] = _agreement(np.unique(model.coordinates(frames), axis=0, return_inverse=True)[1], factors)
+    details = {"reasons": model.structure.reasons, "mistakes": mistakes, "route": model.record.evidence.route}
+    return Measures(values, "nothing", title, details)
+
+
+def on_new_combinations(job: Job, world: FiniteWorld) -> Measures:
+    world = without_combinations(world, UNSEEN_SHARE, job.seed)
+    model, title = fit_recipe(job, world)
+    values = verdicts(model, mistakes := world.truth.differences(model.structure))
+    if not mistakes:
+        is_logged = np.isin(np.arange(len(world.frames)), world.edges.sources)
+        values["right"] = are_right(model.coordinates(world.frames), world.factors, is_logged)[~is_logged].mean()
+    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": mistakes})
+
+
+def baseline(job: Job, world: DistractedWorld) -> Measures:
+    context, (frames, factors) = FitContext(job.seed, job.settings["device"]), world.sample(FRESH)
+    clusters = BASELINES[job.method](world.transitions(), len(world.controlled.table), context)(frames)
+    return Measures({"agreement": _agreement(clusters, factors)}, "the number of states")
+
+
+def are_right(coordinates: np.ndarray, factors: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """(N,) whether the coordinates (N, K) give each true factor (N, K), as they do on the known frames (N,)."""
+    is_right = np.ones(len(factors), bool)
+    for true in factors.T:
+        ones, guesses = np.eye(true.max() + 1)[true], []
+        for found in coordinates.T.astype(int):
+            guesses.append(group_means(ones[is_known], found[is_known], found.max() + 1).argmax(1)[found] == true)
+        is_right &= max(guesses, key=lambda guess: guess[is_known].sum())
+    return is_right
+
+
+def _readings(model: Model, frames: np.ndarray, factors: np.ndarray, seed: int) -> Values:
+    values: Values = {"familiar": model.familiar(frames).mean()}
+    both, true = frames, factors
+    if frames.ndim > 2:
+        rng = np.random.default_rng(seed)
+        strangers = rng.integers(256, size=(100, *frames.shape[1:]), dtype=np.uint8), np.zeros_like(frames[:1])
+        values["strangers_familiar"] = max(model.familiar(some).mean() for some in strangers)
+        both, true = np.concatenate([frames, perturbed(frames, rng)]), np.tile(factors, (2, 1))
+    is_right = are_right(model.coordinates(both), true, np.arange(len(both)) < len(frames))
+    if frames.ndim > 2:
+        values["familiar_and_wrong"] = (model.familiar(both[len(frames) :]) & ~is_right[len(frames) :]).mean()
+    return values | {"right": is_right[: len(frames)].mean()}
+
+
+def perturbed(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Pictures (N, H, W, 3) that in turn are dimmed, noisy, shifted by up to 3 pixels, or partly covered."""
+    changed = frames.copy()
+    for number, frame in enumerate(changed):
+        y, x = rng.integers(np.subtract(frame.shape[:2], 20))
+        match number % 4:
+            case 0:
+                frame[:] = frame * rng.uniform(0.1, 0.7)
+            case 1:
+                frame[:] = (frame + 40 * rng.standard_normal(frame.shape)).clip(0, 255)
+            case 2:
+                frame[:] = np.roll(frame, rng.integers(-3, 4, size=2), (0, 1))
+            case 3:
+                frame[y : y + 20, x : x + 20] = rng.integers(256, size=3)
+    return changed
+
+
+def _agreement(clusters: np.ndarray, factors: np.ndarray) -> float:
+    from sklearn.metrics import adjusted_rand_score
+
+    return float(adjusted_rand_score(np.unique(factors, axis=0, return_inverse=True)[1].ravel(), clusters.ravel()))
+
+
+_COUNTS = ["verified", "verified_and_wrong"]
+_READINGS = ["right", "familiar", "strangers_familiar", "familiar_and_wrong", "job_cpu_seconds"]
+DISTRACTORS = Suite(distractor_jobs, [Table("Distractors", ["agreement", "uncontrolled", *_READINGS], _COUNTS)])
+ENCODER = Suite(encoder_jobs, [Table("The encoder on new frames", _READINGS, _COUNTS)])
