@@ -124,7 +124,11 @@ class Fitting:
         rows = [row for contradiction in evidence.contradictions for row in contradiction.rows]
         sample = take_sample(judged.problem, candidate.action.states, rows)
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
-        config = self.config | {"device": self.device, "one_hot_actions": data.one_hot}
+        config = self.config | {
+            "device": self.device,
+            "one_hot_actions": data.one_hot,
+            "column_names": data.column_names,
+        }
         record = Record(config, versions, len(data), data.observation_shape, evidence, sample)
         structure = replace(judged.structure, notes=[*map(str, data.notes), *judged.structure.notes])
         return Model(structure, candidate.codec, candidate.dynamics, record)

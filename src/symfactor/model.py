@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from torch import nn
 
 from symfactor.data.actions import is_one_hot
 from symfactor.data.frames import chunks
-from symfactor.data.observations import as_array
+from symfactor.data.observations import as_array, column_names, observed
 from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError, UnfamiliarWarning, UnreachableGoalError
 from symfactor.familiarity import Familiarity, spread_of
@@ -131,8 +132,16 @@ class Model:
 
     def _read(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
         """The observations as a checked array (N, …), and their latents (N, d)."""
-        observations = _rows("observations", observations, self.record.observation_shape)
+        observations = _rows("observations", self._in_columns(observations), self.record.observation_shape)
         return observations, apply(self.codec.encode, observations).astype(np.float64)
+
+    def _in_columns(self, observations: Any) -> Any:
+        """A mapping of fields or a data frame as one array, in the order of the log's columns if it has those."""
+        if not (isinstance(observations, Mapping) or hasattr(observations, "columns")):
+            return observations
+        rows, widths = observed(observations, "observations", [])
+        names, logged = column_names(widths), self.record.config.get("column_names", [])
+        return rows[:][:, [*map(names.index, logged)]] if logged and set(logged) <= set(names) else rows[:]
 
     def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
         is_familiar = np.zeros(len(latents), bool)

@@ -25,7 +25,9 @@ def take_sample(problem: Problem, states: np.ndarray | None, rows: Sequence[int]
     walks = _walks(walked, states, int(np.clip(room // 40, 2, WALKS)), min(WALK_STEPS, room // 3), rng)
     walks = np.where(walks >= 0, np.searchsorted(graph.rows, walked.rows[walks]), -1)
     wanted = [np.flatnonzero(np.isin(graph.rows, rows)), walks[walks >= 0]]
-    others = rng.permutation(len(graph.rows))[: 20 * room]
+    others = rng.permutation(len(graph.rows))
+    # Frames that were not learnt from show best how familiar a new one will look.
+    others = others[np.argsort(np.isin(graph.rows[others], problem.train.rows), kind="stable")][: 20 * room]
     if not graph.data.continuous:
         others = np.concatenate([others[np.unique(graph.actions[others], return_index=True)[1]], others])
     spare = max(4, (room - sum(map(len, wanted))) // 2)

@@ -20,11 +20,13 @@ class Classifier(Codec, kind="second-opinion"):
     """Wraps a codec from inputs to scores (N, Σ sizes + free), and gives one-hot rows for a `Codebook`.
 
     A frame is easier to draw than to read. Where two points score almost alike, the one that draws it better wins.
-    With `revisions`, for a decoder that draws frames almost exactly, even a point that scores far ahead may lose.
+    With `revisions`, for a decoder that draws frames almost exactly, even a point that scores far ahead may lose,
+    unless the frame's error is under `well_drawn`.
     """
 
     columns: Tensor
     padding: Tensor
+    well_drawn: Tensor
 
     def __init__(self, inner: Codec, sizes: Sequence[int], revisions: int = 0) -> None:
         super().__init__(inner=inner, sizes=list(sizes), revisions=revisions)
@@ -32,6 +34,7 @@ class Classifier(Codec, kind="second-opinion"):
         counts, points = torch.tensor(sizes)[:, None], torch.arange(max(2, *sizes))
         columns = counts.cumsum(0) - counts + torch.minimum(points, counts - 1)
         self.register_buffer("columns", columns, persistent=False)
+        self.register_buffer("well_drawn", torch.zeros(()), persistent=revisions > 0)
         self.register_buffer("padding", torch.where(points < counts, 0.0, -torch.inf), persistent=False)
 
     def scores(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,15 +76,16 @@ class Classifier(Codec, kind="second-opinion"):
         top = scores.topk(2)
         margins, factors = (top.values[:, :, 0] - top.values[:, :, 1]).sort(dim=1)
         labels, errors = top.indices[:, :, 0].clone(), torch.zeros_like(margins[:, 0])
-        if (unsure := margins[:, 0] < CLOSE).any():
+        if (unsure := (margins[:, 0] < CLOSE) | bool(self.revisions)).any():
             errors[unsure] = self.misfit(inputs[unsure], labels[unsure], free[unsure])
+        unsure &= errors >= self.well_drawn
         for margin, factor in zip(margins.T[:CALLS], factors.T, strict=False):
-            if len(rows := (margin < CLOSE).nonzero()[:, 0]):
+            if len(rows := (unsure & (margin < CLOSE)).nonzero()[:, 0]):
                 other = labels[rows].scatter(1, factor[rows, None], top.indices[rows, factor[rows], 1:])
                 error = self.misfit(inputs[rows], other, free[rows])
                 wins = NATS * (errors[rows] / error).log() > margin[rows]
                 labels[rows[wins]], errors[rows[wins]] = other[wins], error[wins]
-        rows = torch.arange(len(labels), device=labels.device)
+        rows = unsure.nonzero()[:, 0]
         for _ in range(self.revisions):
             earlier = labels[rows]
             labels[rows] = self.revised(inputs[rows], scores[rows], earlier, free[rows])

@@ -9,9 +9,10 @@ from symfactor.data.frames import FrameGraph, distinct, frame_graph
 from symfactor.data.rows import LazyRows, Rows, loaded_if_small
 from symfactor.neighbours import nearest
 from symfactor.networks.mask import Mask
-from symfactor.problem.influence import influence
+from symfactor.problem.influence import influence, steered_directions
 from symfactor.problem.moves import typical_steps
 from symfactor.problem.transition_table import TransitionTable
+from symfactor.problem.walks import walk_numbers
 
 MOST_COLUMNS = 512
 LEAST_ROWS, FIRST_ROWS, MOST_VALUES, MOST_ROWS, RARE_ROWS = 200, 2000, 10**7, 100_000, 200
@@ -20,6 +21,7 @@ ROWS_A_CELL, MOST_CELLS, OWN_CELLS = 40, 512, 32
 LEAST_KEPT, LEAST_DRIFT = 0.1, 1.5
 """What sets a column apart from noise: the share that its last value foretells, and its spread over that of a step."""
 LONG_WALK = 8
+CAUTION, FAINT = 4.0, 0.03
 
 
 def without_free_columns(log: FrameGraph, rng: np.random.Generator) -> tuple[FrameGraph, Mask | None]:
@@ -66,8 +68,7 @@ class _Steps:
         if data.continuous:
             moves = data.actions[rows]
             self.actions = _cells(moves / typical_steps(moves), 4 + 4 * moves.shape[1])
-        edges = np.searchsorted(log.rows, log.sequence)
-        self.walks = np.cumsum(np.append(False, log.sources[edges[1:]] != log.targets[edges[:-1]]))[rows]
+        self.walks = walk_numbers(log, np.searchsorted(log.rows, log.sequence[: rows[-1] + 1]))[rows]
 
     def unaffected(self, least_changes: int) -> np.ndarray:
         """(D,) the columns that keep changing, and alike whatever the action and whatever the other columns show."""
@@ -78,7 +79,7 @@ class _Steps:
         by_action = influence(self.actions, effects.reshape(len(effects), -1), self.rng)
         is_free[columns] = (by_action.reshape(effects.shape[1:]) < 1).all(1)
         effects, columns = effects[:, is_free[columns]], np.flatnonzero(is_free)
-        for column, own in zip(columns, effects.swapaxes(0, 1), strict=True):
+        for column, own in zip(columns.tolist(), effects.swapaxes(0, 1), strict=True):
             values = _levels(self.before[:, column])
             # What a column's own value foretells, as when a clock starts again, is nobody's doing.
             own -= group_means(own, values)[values]
@@ -93,9 +94,16 @@ class _Steps:
             found = np.max([influence(causes, flat, self.rng, given) for causes, given in tests], 0)
             is_affected = (found.reshape(effects.shape[1:]) >= 1).any(1) & is_free[columns]
             if not is_affected.any():
-                return is_free
+                return is_free & (not self._hide_a_factor(is_free))
             is_free[columns[is_affected]] = False
         return np.zeros_like(is_free)
+
+    def _hide_a_factor(self, columns: np.ndarray) -> bool:
+        """Each column (D,) may hold so little of a factor that only their combination shows it."""
+        before, after = (ends[:, columns] - self.before[:, columns].mean(0) for ends in (self.before, self.after))
+        return bool(
+            steered_directions(before, after, self.actions, self.rng, caution=CAUTION)[1].max(initial=0) > FAINT
+        )
 
     def _effects(self, columns: np.ndarray) -> np.ndarray:
         """(N, C, 3) the changes, their ranks and the ranks of their sizes, standardised."""

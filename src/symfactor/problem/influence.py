@@ -6,14 +6,13 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from symfactor.clock import check_time
-from symfactor.data.frames import FrameGraph
 
 SHUFFLES, STRETCHES = 32, 60
 BEYOND_CHANCE = 8.0
 """Standard deviations. Sums of squares have a long tail, and many are tested."""
 LEAST_SHARE = 3e-4
 """The share of an effect's variance that counts as an influence."""
-ABOVE_CHANCE, LEAST_GAIN = 1.3, 0.005
+LEAST_GAIN = 0.005
 NEGLIGIBLE = 1e-10
 
 
@@ -44,12 +43,6 @@ def influence(
     return (share(causes) - np.mean(by_chance, 0)) / np.maximum(BEYOND_CHANCE * np.std(by_chance, 0), LEAST_SHARE)
 
 
-def logged_edges(graph: FrameGraph, most: int) -> np.ndarray:
-    """The graph's transitions as the log repeats them, in its order, up to `most`."""
-    edges = np.searchsorted(graph.rows, graph.sequence).clip(max=len(graph.rows) - 1)
-    return edges[graph.rows[edges] == graph.sequence][:most]
-
-
 def whitening(values: np.ndarray, floor: float = 0.0) -> np.ndarray:
     """(p, k) the map that gives the values (N, p) unit variance along their axes, after `floor` is added to each."""
     variances, axes = np.linalg.eigh(values.T.astype(float) @ values / max(1, len(values)))
@@ -58,12 +51,17 @@ def whitening(values: np.ndarray, floor: float = 0.0) -> np.ndarray:
 
 
 def steered_directions(
-    before: np.ndarray, after: np.ndarray, actions: np.ndarray, rng: np.random.Generator, floor: float = 0.0
+    before: np.ndarray,
+    after: np.ndarray,
+    actions: np.ndarray,
+    rng: np.random.Generator,
+    floor: float = 0.0,
+    caution: float = 1.3,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The directions (p, k) of centred features (E, p) whose next value is better foretold if the action is known.
 
     Each has unit variance, and its gain (k,) is the share of that which the action adds. Only what two halves of the
-    log agree on is a gain: they do not share their errors.
+    log agree on is a gain: they do not share their errors. It must be `caution` times what shuffled actions give.
     """
     white = whitening(np.vstack([before, after]), floor)
     causes, effects = np.column_stack([before @ white, np.ones(len(before))]), after @ white
@@ -83,5 +81,5 @@ def steered_directions(
         np.linalg.eigvalsh(gains(actions[order])).max(initial=0) for order in shuffles(len(actions), rng, 3)
     )
     sizes, axes = np.linalg.eigh(gains(actions))
-    least = max(ABOVE_CHANCE * by_chance, LEAST_GAIN)
+    least = max(caution * by_chance, LEAST_GAIN)
     return (white @ axes[:, sizes > least])[:, ::-1], sizes[sizes > least][::-1]

@@ -8,17 +8,17 @@ import numpy as np
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.data.frames import FrameGraph
-from symfactor.data.transitions import Transitions
 from symfactor.networks.codec import Codec
 from symfactor.networks.mask import Mask
 from symfactor.networks.projection import MOST_COMPONENTS, Compressed, compress, encode_frames
 from symfactor.problem.free_columns import without_free_columns
-from symfactor.problem.influence import logged_edges, steered_directions
+from symfactor.problem.influence import steered_directions
 from symfactor.problem.moves import Motion, motion
 from symfactor.problem.noise import clashes_beyond_noise, is_noise_free
 from symfactor.problem.rare_frames import at_rare_frames, with_rare_axes
 from symfactor.problem.split import comes_back, split, thinned
 from symfactor.problem.transition_table import Clash
+from symfactor.problem.walks import walked_edges
 from symfactor.training import FitContext
 
 COMPONENTS = 160
@@ -41,7 +41,7 @@ class Problem:
         is_table: whether they repeat so often that only transitions that close a cycle are held out.
         clashes: where the log's very frames contradict a group action, by more than noise.
         groups, networks: the user's, if they gave any.
-        logged, mask: the observations as they came, and the columns that `log` holds still, if any.
+        unmasked, mask: the log as it came, and the columns that `log` holds still, if any.
     """
 
     log: FrameGraph
@@ -55,7 +55,7 @@ class Problem:
     groups: Partition | None
     networks: Codec | None
     context: FitContext
-    logged: Transitions
+    unmasked: FrameGraph
     mask: Mask | None
 
     @property
@@ -75,7 +75,7 @@ class Problem:
     @cached_property
     def steered(self) -> tuple[np.ndarray, np.ndarray]:
         """The directions (p, k) of the features that labelled actions bear on, and by how much (k,)."""
-        train, edges = self.train, logged_edges(self.train, MOST_STEERING_ROWS)
+        train, edges = self.train, walked_edges(self.train)[:MOST_STEERING_ROWS]
         before, after = (self.features[ends[edges]] - self.features.mean(0) for ends in (train.sources, train.targets))
         return steered_directions(before, after, train.actions[edges], self.context.rng("steered"))
 
@@ -90,7 +90,7 @@ def prepare(
 ) -> Problem:
     """Split the log, and compress its training frames. If `hurried`, those are as few as take no time."""
     context.announce("Compressing the frames")
-    logged, (log, mask) = log.data, (log, None) if hurried else without_free_columns(log, context.rng("columns"))
+    unmasked, (log, mask) = log, (log, None) if hurried else without_free_columns(log, context.rng("columns"))
     continuous, values = log.data.continuous, math.prod(log.data.observation_shape)
     noise_free = not (continuous or log.data.from_video) and is_noise_free(log)
     is_table = noise_free and comes_back(log)
@@ -121,4 +121,4 @@ def prepare(
         compressed = replace(compressed, features=encode_frames(compressed.projection, train))
     compressed = with_rare_axes(compressed, train) if may_hide_states else compressed
     parts = train, learnable(validation, frames // 10), log.subgraph(np.flatnonzero(test))
-    return Problem(log, *parts, compressed, noise_free, is_table, clashes, groups, networks, context, logged, mask)
+    return Problem(log, *parts, compressed, noise_free, is_table, clashes, groups, networks, context, unmasked, mask)

@@ -77,7 +77,7 @@ def _on_states(
     profiles = profile_reader(problem, states.states, action.labels, product.sizes) if looks_up else None
     reader = profiles and Chain([profiles, blocks.codebook()])
     for classifier, _ in classifiers(
-        backbone, product, action.labels, None, problem.context, stage, by_walks=action.is_partial
+        backbone, product, action.labels, None, problem.context, stage, is_partial=action.is_partial
     ):
         networks = Chain([copy.deepcopy(classifier), blocks.codebook()])
         if looks_up:
@@ -113,7 +113,7 @@ def _on_latent(
     is_plain = latent.backbone.reads_features and (problem.networks or not latent.is_partial)
     backbone = backbone_for(problem, problem.detailed) if is_plain else latent.backbone
     for classifier, labels in classifiers(
-        backbone, product, product.labels, action.statics, problem.context, stage, by_walks=action.is_partial
+        backbone, product, product.labels, action.statics, problem.context, stage, is_partial=action.is_partial
     ):
         codec = Chain([backbone.inputs.front, copy.deepcopy(classifier), blocks.codebook()])
         relabelled = replace(action, group=replace(product, coordinates=labels[:, :-1], orbits=labels[:, -1]))

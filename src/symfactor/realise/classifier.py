@@ -26,6 +26,7 @@ MOST_SOLVED = 50_000
 MARGIN = 10.0
 """The first scores put this many nats between the closest two points."""
 HOPELESS = 20.0
+WELL_DRAWN = 0.003
 REVISIONS, HARD_FRAMES = 6, 64
 DECODER = "codec.inner.stages.1.decoder"
 VOTING_STEPS = 12
@@ -43,17 +44,17 @@ def classifiers(
     context: FitContext,
     stage: str,
     *,
-    by_walks: bool = False,
+    is_partial: bool = False,
 ) -> Iterator[tuple[Classifier, np.ndarray]]:
     """One codec, trained on and on, and the labels that it gives, after each round.
 
     `labels` (F, K + 1) and `statics` (F, s) are first guesses for the frames. Each round learns from the frames whose
-    transitions agree with the tables, then labels all of them anew. With `by_walks`, a frame's neighbours along its
-    walk may outvote its label, so that the hardest frames are learnt from too.
+    transitions agree with the tables, then labels all of them anew. If the model `is_partial`, its decoder cannot
+    correct a label. A frame's neighbours along its walk may then outvote it, so that the hardest frames are learnt too.
     """
     graph, sizes, on_components = backbone.inputs.graph, product.sizes, backbone.reads_features
     statics = np.zeros((len(labels), 0), np.float32) if statics is None else statics
-    labels = _voted(product, labels, graph) if by_walks else labels
+    labels = _voted(product, labels, graph) if is_partial else labels
     pool = trusted = _trusted(product, labels, graph)
     chosen = trusted[:: len(trusted) // MOST_SOLVED + 1]
     with context.seeded(f"{stage} weights"):
@@ -65,7 +66,7 @@ def classifiers(
         outputs, guesses = sum(sizes) + statics.shape[1], (labels[chosen], statics[chosen], sizes)
         head = Mlp(latents.shape[1], outputs, *hidden).half_whiten(torch.from_numpy(latents))
         is_exact = _solve_short_cuts(head, latents[chosen], *guesses)
-        if is_sensor := on_components and len(graph.data.observation_shape) == 1 and not is_exact:
+        if is_sensor := on_components and len(graph.data.observation_shape) == 1 and not (is_exact or is_partial):
             head = _saturating(head, latents[chosen], *guesses)
     codec = Classifier(Chain([backbone.codec, head]), sizes, REVISIONS * is_sensor)
     counts = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
@@ -77,10 +78,13 @@ def classifiers(
         if is_sensor:
             schedule = replace(schedule, rates={DECODER: 1e-2}, betas={DECODER: (0.9, 0.99)})
         train(_Loss(codec, backbone.inputs.variance), batches, schedule, context, name)
+        if is_sensor:
+            with torch.no_grad(), context.seeded(f"{name} errors"):
+                codec.well_drawn.copy_((3 * codec.misfit(*batches()).median()).clamp_max(WELL_DRAWN))
         read = backbone.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context.device)
         labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
         yield codec.cpu().eval(), labels
-        if by_walks:
+        if is_partial:
             labels = _voted(product, labels, graph)
         if not len(trusted := _trusted(product, labels, graph)):
             return

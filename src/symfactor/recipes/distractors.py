@@ -1,74 +1,57 @@
 """The `fast` recipe where something may move by itself, and shares its columns or pixels with the controlled part."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import FrameGraph
-from symfactor.embed.controlled.strategy import ControlledLatent, ControlledStates, Sight
-from symfactor.embed.controlled.views import convolutional_view, linear_view, perceptron_view
+from symfactor.embed.controlled.strategy import ControlledLatent, ControlledStates
+from symfactor.embed.controlled.views import ConvolutionalInverse, Inverse, Regression
 from symfactor.embed.strategy import Strategy
 from symfactor.networks.conv import is_image
-from symfactor.problem.influence import logged_edges
-from symfactor.problem.prepared import Problem
+from symfactor.problem.prepared import MOST_STEERING_ROWS, Problem
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.verify import limits
+from symfactor.problem.walks import walk_numbers, walked_edges
 from symfactor.verify.judge import Assessment
 
-MOST_ACTIONS = 128
-NOTABLE, PLAIN = 1e-3, 0.25
+LEAST_ROWS, MOST_ACTIONS = 400, 128
+"""A shorter log could not show that the actions do not affect what is ignored."""
+NOTABLE, PLAIN = 1e-3, 0.15
 """The share of variance outside the steered directions that may be a distractor, and that surely is one."""
 MOSTLY_FORESEEN = 0.85
 
 
-def views_worth_trying(problem: Problem, table: Assessment) -> tuple[list[Sight], list[Sight]]:
-    """Those to try before latents for the whole observation are learnt, and those to try after."""
-    log = problem.log
-    is_random = any(clash.shares_source for clash in problem.clashes)
-    if (
-        len(log.data) < limits.LEAST_ROWS_TO_IGNORE
-        or not 1 < len(log.data.labels) <= MOST_ACTIONS
-        or log.data.from_grid
-    ):
+def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strategy], list[Strategy]]:
+    """The strategies to try before latents for the whole observation are learnt, and those to try after."""
+    log, is_random = problem.log, any(clash.shares_source for clash in problem.clashes)
+    if len(log.data) < LEAST_ROWS or not 1 < len(log.data.labels) <= MOST_ACTIONS or log.data.from_grid:
         return [], []
+    # A table that closes can still have taken a clock for a part of the group, or a distractor for slips.
     is_closed = table.is_accepted or (problem.is_table and not is_random)
     if is_closed and not (problem.is_table and (is_random or _has_clock(log))):
         return [], []
     share, is_static = _unsteered(problem)
-    linear = [Sight("regression", linear_view, problem)] if len(problem.steered[1]) else []
     if share < NOTABLE or (is_static and table.is_final):
         return [], []
-    if is_closed or (problem.is_table and _foreseen(log) > MOSTLY_FORESEEN and share < PLAIN):
-        return linear, []
-    trained = [Sight("an inverse model", perceptron_view, problem)] if linear else []
+    sights = [Regression(problem), Inverse(problem)] if len(problem.steered[1]) else []
+    strategies: list[Strategy] = [*map(ControlledStates, sights), *map(ControlledLatent, sights)]
+    cheapest = strategies[:1]
+    if is_closed or (problem.is_table and _foreseen(log) > MOSTLY_FORESEEN):
+        return cheapest, []
     if is_image(log.data.observation_shape) and not problem.is_table:
-        trained.append(Sight("a convolutional inverse model", convolutional_view, problem))
-    if is_static:
-        return [], [*linear, *trained]
-    return ([*linear, *trained], []) if share >= PLAIN else (linear, trained)
-
-
-def without_distractors(sights: Sequence[Sight], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
-    """Until one is accepted. A table that was accepted before may have taken a clock for a part of the group."""
-    cheap = [sight for sight in sights if sight.make is not convolutional_view]
-    kinds = (ControlledStates, ControlledLatent)[: 1 + (not assessed[0].is_accepted)]
-    for some in (cheap, sights[len(cheap) :]):
-        for strategy in (kind(sight) for kind in kinds for sight in some):
-            if any(assessment.is_accepted for assessment in assessed[1:]):
-                return
-            yield strategy
+        strategies.append(ControlledStates(ConvolutionalInverse(problem)))
+    first = [] if is_static else strategies if share >= PLAIN else cheapest
+    return first, strategies[len(first) :]
 
 
 def _unsteered(problem: Problem) -> tuple[float, bool]:
     """The share of variance that the steered directions do not foretell, and whether that stays along each walk."""
     train, features = problem.train, problem.features - problem.features.mean(0)
-    steered, edges = features @ problem.steered[0], logged_edges(train, 30_000)
+    steered, edges = features @ problem.steered[0], walked_edges(train)[:MOST_STEERING_ROWS]
     rest = features - steered @ np.linalg.lstsq(steered, features, rcond=None)[0]
     before, after = rest[train.sources[edges]], rest[train.targets[edges]]
-    walks = np.cumsum(np.append(False, train.sources[edges[1:]] != train.targets[edges[:-1]]))
+    walks = walk_numbers(train, edges)
     total, jitter = np.square(before).sum(), np.square(after - before).sum() / 2
     within = np.square(after - group_means(before, walks)[walks]).sum() * (1 if 2 * walks[-1] < len(walks) else 0.5)
     return float(total / len(edges) + problem.compressed.lost), bool(total > 2 * within and within < 1.3 * jitter)

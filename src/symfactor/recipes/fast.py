@@ -1,6 +1,7 @@
 """The `fast` recipe: the cheapest strategy first, and a costlier one only while that leaves hope."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import States
@@ -12,7 +13,7 @@ from symfactor.problem.backbones import reads_components
 from symfactor.problem.prepared import Problem
 from symfactor.problem.split import FEW_STATES
 from symfactor.recipes.displacements import for_displacements
-from symfactor.recipes.distractors import views_worth_trying, without_distractors
+from symfactor.recipes.distractors import without_distractors
 from symfactor.verify.judge import Assessment
 
 LEAST_ROWS_TO_LEARN = 270
@@ -30,15 +31,20 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
             # With every site read, what is left is a fault of the log, which no training mends.
             if assessed[-1].is_final or not assessed[-1].findings.misses_state:
                 return
-    first, last = views_worth_trying(problem, assessed[0])
-    yield from without_distractors(first, assessed)
+    first, last = without_distractors(problem, assessed[0])
+    yield from _until_accepted(first, assessed)
     yield from _until_final(_learnt(table, problem, assessed), assessed)
-    yield from without_distractors(last, assessed)
+    yield from _until_accepted(last, assessed)
 
 
 def _until_final(strategies: Iterator[Strategy], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
     while not any(assessment.is_final for assessment in assessed) and (strategy := next(strategies, None)):
         yield strategy
+
+
+def _until_accepted(strategies: list[Strategy], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
+    """The table's verdict is on the whole observation, so it ends nothing here."""
+    return takewhile(lambda _: not any(assessment.is_accepted for assessment in assessed[1:]), strategies)
 
 
 def _has_few_states(table: GroupAction, problem: Problem) -> bool:

@@ -17,6 +17,7 @@ from symfactor.model import Model
 from symfactor.record import Record
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
 from symfactor.report.figures.canvas import PANEL_WIDTH
+from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
 from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
@@ -87,6 +88,7 @@ def _parts(scene: Scene) -> dict[str, Any]:
     return {
         "scene": scene,
         "map": drawn("Map of the states, with walls and jumps", draw_map),
+        "ignored": drawn("What is kept and what is ignored", draw_ignored),
         "pieces": [
             drawn("The pieces and their orbits", pieces.draw_pieces),
             drawn("What each action does to the pieces", pieces.draw_move_panels),

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from symfactor.errors import InputError
 from symfactor.model import Model
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
+from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
 from symfactor.report.scene import MOST_FACTORS, Scene
 
@@ -16,6 +17,11 @@ from symfactor.report.scene import MOST_FACTORS, Scene
 def plot_map(model: Model) -> Figure:
     """The lattice of a group with exceptions, with its walls, jumps, and terminal and unvisited cells."""
     return draw_map(Scene(model))
+
+
+def plot_ignored(model: Model) -> Figure:
+    """What a model keeps of the observations, and what it ignores because it changes by itself."""
+    return draw_ignored(Scene(model))
 
 
 def plot_pieces(model: Model) -> Figure:

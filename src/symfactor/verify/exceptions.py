@@ -17,6 +17,7 @@ from symfactor.verify.charting import chart_of, same_latents
 from symfactor.verify.claims import check_parts
 from symfactor.verify.departing import Departing
 from symfactor.verify.findings import Explanation, Findings
+from symfactor.verify.ignored import check_ignored
 from symfactor.verify.look_alikes import by_history, by_position
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.trial import Trial
@@ -44,6 +45,7 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
     busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
     check_residuals(findings, replace(trial, candidate=busy))
+    check_ignored(findings, replace(trial, candidate=busy))
     if departing.exceptions() == Exceptions() and not log.ending().any():
         findings.doubts.append(f"{_REFUSED}no row departs from it.")
     if findings.passed and departing.is_random:

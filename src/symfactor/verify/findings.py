@@ -31,6 +31,7 @@ class Findings:
         refuted_actions: the labels that permute no states.
         notes: remarks for a model that passes.
         misses_state: whether the latent leaves out something that is not noise.
+        ignores_too_much: whether the actions affect what the model takes for a distractor.
         has_look_alikes: whether the log is refuted because different states give the same frame.
         is_thin: whether the log shows so little that a model fitted to it can convict nothing.
         unsound: the latent dimensions of the blocks that failed their own checks.
@@ -46,6 +47,7 @@ class Findings:
     refuted_actions: set[Label] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     misses_state: bool = False
+    ignores_too_much: bool = False
     has_look_alikes: bool = False
     is_thin: bool = False
     unsound: set[int] = field(default_factory=set)

@@ -1,119 +1,67 @@
 """A model may ignore what moves by itself, but nothing that an action affects, however faintly."""
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.linalg import eigh
 
 from symfactor.algebra.product import group_means
-from symfactor.data.frames import FrameGraph, distinct
-from symfactor.networks.projection import encode_frames
-from symfactor.problem.influence import SHUFFLES, STRETCHES, logged_edges, steered_directions, whitening
-from symfactor.structure import quoted
+from symfactor.data.frames import distinct
+from symfactor.problem.influence import SHUFFLES, STRETCHES, steered_directions, whitening
+from symfactor.structure import Label, quoted
 from symfactor.verify import limits
-from symfactor.verify.clashes import latent_keys
 from symfactor.verify.findings import Findings
+from symfactor.verify.loops import Loops, Walk
 from symfactor.verify.trial import Trial
 
-MOST_ROWS, MOST_VALUES = 40_000, 5 * 10**7
-MOST_DIMS = 16
+MOST_VALUES, MOST_DIMS = 10**7, 16
 SHORT_LOOP, LONG_LOOP, ROLLED_DIRECTIONS = 8, 64, 48
 ROUNDED, BADLY_DRAWN = 1e-10, 1e-4
+"""Shares of variance that are no change: of the features, and of their largest move."""
 _AFFECTED = "The model ignores something that the actions affect, so it is no mere distractor: "
 
 
 def check_ignored(findings: Findings, trial: Trial) -> None:
+    """For actions with labels."""
+    if trial.candidate.action.is_partial:
+        _check(findings, trial, Walk.in_the_leftover(trial))
+    if trial.problem.mask and findings.passed:
+        _check(findings, trial, Walk.in_the_columns(trial, trial.problem.mask))
+
+
+def _check(findings: Findings, trial: Trial, walk: Walk) -> None:
     """If the rest moves by itself, the frames at the two ends of a loop differ alike whichever actions made the loop.
 
     The controlled part has no share in that difference, however the two are mixed in the observation.
     """
-    rng, walk = trial.problem.context.rng("ignored"), _Walk.of(trial)
-    if findings.fails("rows short of those that ignoring needs", limits.LEAST_ROWS_TO_IGNORE - len(walk.actions), 0):
-        findings.doubts.append("The log is too short to show that the actions do not affect what the model ignores.")
-        return
-    tests = {"a step": _in_steps(walk)}
-    short, every = walk.loops(SHORT_LOOP, apart=True), walk.loops(LONG_LOOP, apart=False)
+    rng, short = trial.problem.context.rng("ignored"), walk.loops(SHORT_LOOP, apart=True)
+    tests = {"in a step": _in_steps(walk)}
     if len(short.starts) >= limits.LEAST_LOOPS:
-        tests["a short loop"] = _in_short_loops(walk, short, trial, rng)
-    tests["a long loop" if len(short.starts) >= limits.LEAST_LOOPS else "the next value"] = _in_what_is_steered(
-        walk, every if len(short.starts) >= limits.LEAST_LOOPS else None, rng
-    )
-    for name, excess in tests.items():
-        if findings.fails(f"influence of the actions on what is ignored, over {name}", excess, 1):
-            findings.misses_state = True
-            findings.doubts.append(f"{_AFFECTED}what happens to it in {name} depends on them.")
+        tests["round a short loop"] = _in_short_loops(walk, short, rng)
+        tests["round a long loop"] = _in_what_is_steered(walk, walk.loops(LONG_LOOP, apart=False), rng)
+    else:
+        tests["next"] = _in_what_is_steered(walk, None, rng)
+    doubts = [
+        f"what happens to it {when} depends on them"
+        for when, excess in tests.items()
+        if findings.fails(f"influence of the actions on what is ignored, {when}", excess, 1)
+    ]
     if busy := _busy_identities(walk, trial):
-        findings.misses_state = True
-        findings.doubts.append(f"{_AFFECTED}{quoted(busy)} change it more than other actions do.")
+        doubts.insert(0, f"{quoted(busy)} change it more than other actions do")
+    if doubts:
+        findings.misses_state = findings.ignores_too_much = True
+        findings.doubts.append(f"{_AFFECTED}{doubts[0]}.{_where(walk, trial)}")
 
 
-@dataclass(frozen=True)
-class _Loops:
-    """L stretches of rows that end in the state where they began. Those of one `kind` (L,) should be alike."""
-
-    starts: np.ndarray
-    lengths: np.ndarray
-    kinds: np.ndarray
-
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """(L, c) of the rows' values (N, c)."""
-        totals = np.pad(values.cumsum(0), ((1, 0), (0, 0)))
-        return (totals[self.starts + self.lengths] - totals[self.starts]).round(9)
-
-    def swapped(self, rng: np.random.Generator) -> np.ndarray:
-        """(L,) for each loop, a random one of its kind."""
-        order = np.empty(len(self.kinds), int)
-        order[np.argsort(self.kinds, kind="stable")] = np.lexsort([rng.random(len(order)), self.kinds])
-        return order
+def _where(walk: Walk, trial: Trial) -> str:
+    """A sentence that names the column which holds most of what a model of a vector leaves, if one does."""
+    data = trial.graph.data
+    variances = walk.leftover(walk.sources[:: len(walk.sources) // 200 + 1]).var(0)
+    if variances.shape != data.observation_shape or variances.max() < variances.sum() / 2:
+        return ""
+    column = int(variances.argmax())
+    return f" It shows most in column {data.column_names[column] if data.column_names else column!r}."
 
 
-@dataclass(frozen=True)
-class _Walk:
-    """N rows in the log's order. For their F frames: `states`, `latents`, `features`, and what is `left` of those."""
-
-    graph: FrameGraph
-    sources: np.ndarray
-    actions: np.ndarray
-    targets: np.ndarray
-    states: np.ndarray
-    latents: np.ndarray
-    features: np.ndarray
-    left: np.ndarray
-
-    @staticmethod
-    def of(trial: Trial) -> "_Walk":
-        most = min(MOST_ROWS, max(5000, 4 * MOST_VALUES // math.prod(trial.graph.data.observation_shape)))
-        kept, edges = np.unique(logged_edges(trial.graph, most), return_inverse=True)
-        graph, projection = trial.graph.subgraph(kept), trial.problem.compressed.projection
-        latents = encode_frames(trial.candidate.codec, graph).astype(np.float64)
-        first, states, _ = distinct(latent_keys(latents))
-        features, axes = encode_frames(projection, graph), projection.axes.numpy()
-        drawn = np.vstack([trial.drawn(part) @ axes for part in np.array_split(latents[first], len(first) // 500 + 1)])
-        sources, actions, targets = (part[edges] for part in (graph.sources, graph.actions, graph.targets))
-        return _Walk(graph, sources, actions, targets, states, latents, features, features - drawn[states])
-
-    def loops(self, longest: int, *, apart: bool) -> _Loops:
-        """With `apart`, no two share a row."""
-        walks = np.cumsum(np.append(False, self.sources[1:] != self.targets[:-1]))
-        before, after, found = self.states[self.sources], self.states[self.targets], []
-        is_taken = np.zeros(len(walks), bool)
-        for length in range(1, min(longest, len(walks)) + 1):
-            ends = np.arange(length - 1, len(walks))
-            starts = np.flatnonzero((after[ends] == before[: len(ends)]) & (walks[ends] == walks[: len(ends)]))
-            for start in starts[:: 1 if apart else len(starts) // 200 + 1].tolist():
-                if not (apart and is_taken[start : start + length].any()):
-                    is_taken[start : start + length] = True
-                    found.append((start, length))
-        starts, lengths = np.array(found, int).reshape(-1, 2).T
-        # With few states, only loops from the same one are compared: near a wall, other words close.
-        places = before[starts] * (4 * len(np.unique(before)) <= len(starts))
-        return _Loops(starts, lengths, distinct(places * (longest + 1) + lengths)[1])
-
-    def ends(self, loops: _Loops) -> tuple[np.ndarray, np.ndarray]:
-        return self.sources[loops.starts], self.targets[loops.starts + loops.lengths - 1]
-
-
-def _excess(causes: np.ndarray, effects: np.ndarray, loops: _Loops, rng: np.random.Generator) -> float:
+def _excess(causes: np.ndarray, effects: np.ndarray, loops: Loops, rng: np.random.Generator) -> float:
     """How well centred causes (L, c) foretell the best of the effects (L, k), where 1 is well beyond swapped ones."""
     causes, effects = (
         (part / np.linalg.norm(part, axis=0).clip(1e-6)).astype(np.float32) for part in (causes, effects)
@@ -125,7 +73,7 @@ def _excess(causes: np.ndarray, effects: np.ndarray, loops: _Loops, rng: np.rand
     return float(real / (limits.BEYOND_SHUFFLES * max(swapped) + 1e-30))
 
 
-def _in_steps(walk: _Walk) -> float:
+def _in_steps(walk: Walk) -> float:
     """No action may push what is left one way, as when moving drains a battery, in stretch after stretch of the log."""
     changes = (walk.features[walk.targets] - walk.features[walk.sources]).astype(float)
     moves = changes - (walk.left[walk.targets] - walk.left[walk.sources])
@@ -147,14 +95,17 @@ def _in_steps(walk: _Walk) -> float:
     return float((np.abs(pushes.mean(1)) / errors).max(initial=0))
 
 
-def _in_short_loops(walk: _Walk, loops: _Loops, trial: Trial, rng: np.random.Generator) -> float:
+def _in_short_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float:
     """By how often a loop has each action, where it goes, and how it begins: in each direction and in every value."""
     first, last = walk.ends(loops)
     changes = (walk.features[last] - walk.features[first]).astype(float)
     changes = changes @ whitening(changes, _floor(walk))
-    some = slice(MOST_VALUES // 8 // len(first) + 1)
-    pixels = (
-        trial.standardised(walk.graph.frames(last))[:, some] - trial.standardised(walk.graph.frames(first))[:, some]
+    size = walk.leftover(first[:1]).shape[1]
+    # In a large frame, neighbouring values are summed.
+    starts = np.arange(0, size, size * len(first) // MOST_VALUES + 1)
+    parts = (np.array_split(ends, size * len(first) // MOST_VALUES + 1) for ends in (first, last))
+    pixels = np.vstack(
+        [np.add.reduceat(walk.leftover(b) - walk.leftover(a), starts, 1) for a, b in zip(*parts, strict=True)]
     )
     counts, places = (
         _within(loops.sums(values), loops.kinds)
@@ -174,15 +125,18 @@ def _in_short_loops(walk: _Walk, loops: _Loops, trial: Trial, rng: np.random.Gen
     return max(by_sums, float(((by_opening(openings) - np.mean(by_chance, 0)) / spread).max(initial=0)))
 
 
-def _in_what_is_steered(walk: _Walk, loops: _Loops | None, rng: np.random.Generator) -> float:
+def _in_what_is_steered(walk: Walk, loops: Loops | None, rng: np.random.Generator) -> float:
     """A missed factor has a matrix for each action. So has a distractor that shows through the controlled part.
 
     The matrices of that one give the same round every loop. Without loops, the two cannot be told apart.
     """
     left = walk.left - walk.left.mean(0)
-    directions, gains = steered_directions(left[walk.sources], left[walk.targets], walk.actions, rng, _floor(walk))
+    caution = limits.BEYOND_SHUFFLES if loops is None else 1.3
+    directions, gains = steered_directions(
+        left[walk.sources], left[walk.targets], walk.actions, rng, _floor(walk), caution
+    )
     if loops is None or not len(gains):
-        return float(gains.max(initial=0)) / limits.MOST_STEERED
+        return float(gains.max(initial=0)) / limits.LEAST_STEERED
     values = np.column_stack([left @ directions[:, :ROLLED_DIRECTIONS], np.ones(len(left))])
     own = [np.flatnonzero(walk.actions == action) for action in range(walk.actions.max() + 1)]
     matrices = [np.linalg.lstsq(values[walk.sources[rows]], values[walk.targets[rows]], rcond=1e-3)[0] for rows in own]
@@ -197,28 +151,32 @@ def _in_what_is_steered(walk: _Walk, loops: _Loops | None, rng: np.random.Genera
         errors = (rolled.clip(-10, 10) - after)[:, :-1]
         return errors.T @ errors / len(errors)
 
-    gain = np.linalg.eigvalsh(missed(loops.starts[loops.swapped(rng)]) - missed(loops.starts))[-1]
+    errors, unit = missed(loops.starts), np.eye(values.shape[1] - 1)
+    saved = missed(loops.starts[loops.swapped(rng)]) - errors
+    # Few loops go all the way round a large dial, so a small gain counts where the matrices are nearly exact.
+    allowances = limits.MOST_STEERED * unit, limits.BEYOND_SHUFFLES * errors + limits.LEAST_STEERED * unit
+    gain = max(eigh(saved, allowance, eigvals_only=True)[-1] for allowance in allowances)
     # What flips at every step could be a clock, or the last bit of a dial with an even number of positions.
     is_odd = loops.lengths % 2 == 1
     turned = (before * after)[is_odd, :-1].mean(0).min() if is_odd.any() else 0.0
-    return float(max(gain / limits.MOST_STEERED, -turned / limits.MOST_FLIPPED))
+    return float(max(gain, -turned / limits.MOST_FLIPPED))
 
 
-def _busy_identities(walk: _Walk, trial: Trial) -> list[object]:
+def _busy_identities(walk: Walk, trial: Trial) -> list[Label]:
     """The actions that are said to do nothing, but change some value far more than the others do."""
-    idle, labels = trial.candidate.claims.identity_actions, walk.graph.data.labels
+    idle, labels = trial.candidate.claims.identity_actions, trial.graph.data.labels
     if not idle:
         return []
-    most = int(np.clip(MOST_VALUES // 4 // len(labels) // math.prod(walk.graph.data.observation_shape), 30, 500))
+    most = int(np.clip(MOST_VALUES // len(labels) // walk.leftover(walk.sources[:1]).size, 30, 500))
     means, variances = [], []
     for action in range(len(labels)):
         rows = np.flatnonzero(walk.actions == action)[:most]
-        before, after = (trial.leftover(walk.graph.frames(ends[rows])) for ends in (walk.sources, walk.targets))
+        before, after = (walk.leftover(ends[rows]) for ends in (walk.sources, walk.targets))
         means.append(np.abs(after - before).sum(0) / max(1, len(rows)))
         variances.append(np.abs(after - before).var(0) / len(rows) if len(rows) > 1 else np.inf)
     is_idle = np.array([label in idle for label in labels])
     busy = []
-    for action in np.flatnonzero(is_idle):
+    for action in np.flatnonzero(is_idle).tolist():
         others = np.flatnonzero(~is_idle if not is_idle.all() else np.arange(len(labels)) != action)
         usual = np.mean([means[other] for other in others], 0)
         spread = np.sqrt(variances[action] + sum(variances[other] for other in others) / len(others) ** 2)
@@ -231,6 +189,6 @@ def _within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return values - group_means(values, groups)[groups]
 
 
-def _floor(walk: _Walk) -> float:
+def _floor(walk: Walk) -> float:
     """The variance of the features' rounding errors."""
     return float(ROUNDED * walk.features.var(0).sum())

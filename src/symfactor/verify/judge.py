@@ -21,13 +21,14 @@ from symfactor.verify.clashes import describe, frame_states, table_of_states
 from symfactor.verify.continuous import check_continuous
 from symfactor.verify.exceptions import check_exceptions
 from symfactor.verify.findings import Findings
+from symfactor.verify.ignored import check_ignored
 from symfactor.verify.log import NOTHING_CHANGES, check_log
 from symfactor.verify.look_alikes import by_history
 from symfactor.verify.pieces import check_pieces
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.rows import check_rows
 from symfactor.verify.trial import Trial
-from symfactor.verify.uncontrolled import uncontrolled
+from symfactor.verify.uncontrolled import Uncontrolled, uncontrolled
 
 ASSESSED_VALUES, LEAST_ASSESSED, MOST_ASSESSED = 4 * 10**7, 500, 20_000
 """An assessment reads as many training frames as hold this many values, within these bounds."""
@@ -120,7 +121,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
     if explanation:
         candidate = replace(candidate, dynamics=explanation.dynamics)
-    ignored = uncontrolled(candidate, problem, is_sound=not findings.misses_state)
+    ignored = Uncontrolled() if findings.ignores_too_much else uncontrolled(candidate, problem)
     structure = Structure(
         verdict,
         list(dict.fromkeys(reasons)),
@@ -167,6 +168,7 @@ def _examine(trial: Trial) -> Findings:
         elif isinstance(candidate.dynamics, PieceDynamics):
             check_pieces(findings, trial, candidate.dynamics)
         check_rows(findings, trial, check_residuals(findings, trial))
+        check_ignored(findings, trial)
     if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
     return _refuted(findings, clashes, trial, states) if clashes and not findings.passed else findings

@@ -24,11 +24,13 @@ STRANGE_FRAME = 12.0
 """For pieces: how far a frame's error may pass the median, in distances from that to the ninth decile."""
 
 # What a model ignores.
-LEAST_ROWS_TO_IGNORE, LEAST_LOOPS = 400, 60
+LEAST_LOOPS = 60
 BEYOND_SHUFFLES, BEYOND_SPREAD, LEAST_INFLUENCE = 2.5, 12.0, 0.01
 """An influence passes chance by a factor on the best shuffle, or by so many deviations and this share of variance."""
-MOST_STEERED, MOST_FLIPPED = 0.2, 0.7
-"""In any one direction: the share of variance that the actions foretell, and how nearly it flips at every step."""
+LEAST_STEERED, MOST_STEERED = 0.03, 0.2
+"""The share of any one direction's variance that the actions may foretell: the more, the less else is foretold."""
+MOST_FLIPPED = 0.7
+"""How nearly a direction that the actions steer may flip at every step."""
 
 # A group with exceptions.
 MOST_LISTED = 0.6

@@ -9,7 +9,6 @@ from symfactor.problem.noise import ROUNDING
 from symfactor.structure import quoted
 from symfactor.verify import limits
 from symfactor.verify.findings import Findings
-from symfactor.verify.ignored import check_ignored
 from symfactor.verify.patterns import explained
 from symfactor.verify.trial import Trial
 
@@ -52,7 +51,6 @@ class Residuals:
 def check_residuals(findings: Findings, trial: Trial) -> float:
     """For actions with labels. Returns the share of variance that the decoder misses, noise aside."""
     if trial.candidate.action.is_partial:
-        check_ignored(findings, trial)
         return 0.0
     graphs = (
         [trial.held, trial.graph] if len(trial.held.rows) < min(ENOUGH_HELD, len(trial.graph.rows)) else [trial.held]

@@ -4,6 +4,7 @@ import numpy as np
 
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import FrameGraph
+from symfactor.problem.walks import walk_numbers, walked_edges
 from symfactor.record import Contradiction
 from symfactor.structure import quoted
 from symfactor.verify import limits
@@ -85,15 +86,17 @@ def _off_track(trial: Trial, far: np.ndarray) -> np.ndarray:
 
     A row at the end of a walk cannot show that. Such rows are excused only if they are no more than the excused ones.
     """
-    graph, dynamics, log = trial.graph, trial.candidate.dynamics, trial.problem.log
-    edges, returns, is_cut = np.searchsorted(log.rows, log.sequence), np.zeros(len(far), bool), np.zeros(len(far), bool)
-    walks = np.cumsum(np.append(False, log.sources[edges[1:]] != log.targets[edges[:-1]]))
-    for number, row in enumerate(graph.rows[far]):
+    if not len(far):
+        return np.zeros(0, bool)
+    dynamics, log = trial.candidate.dynamics, trial.problem.log
+    edges, returns, is_cut = walked_edges(log), np.zeros(len(far), bool), np.zeros(len(far), bool)
+    walks, places = walk_numbers(log, edges), np.unique(edges, return_index=True)[1]
+    for number, row in enumerate(places[np.searchsorted(log.rows, trial.graph.rows[far])]):
         near = np.arange(max(0, row - MISREAD_RUN), min(len(walks), row + MISREAD_RUN + 1))
         near = near[walks[near] == walks[row]]
         latents = trial.encode(log.frames(np.append(log.sources[edges[near]], log.targets[edges[near[-1]]])))
         rolled = latents[: row - near[0] + 1].copy()
-        for step, action in enumerate(log.data.action_index[near], 1):
+        for step, action in enumerate(log.data.action_index[log.rows[edges[near]]], 1):
             rolled[:step] = dynamics.step(rolled[:step], np.full(len(rolled[:step]), action))
             is_met = np.square(rolled - latents[step]).sum(1) <= limits.FAR * trial.candidate.claims.gap**2
             returns[number] |= near[step - 1] >= row and is_met.any()

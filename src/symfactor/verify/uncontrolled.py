@@ -23,9 +23,8 @@ class Uncontrolled:
     by_value: np.ndarray | None = None
 
 
-def uncontrolled(candidate: Candidate, problem: Problem, *, is_sound: bool) -> Uncontrolled:
-    """What a model leaves out counts only if it `is_sound`: the judge found that no action affects it."""
-    is_partial, data = is_sound and candidate.action.is_partial and bool(candidate.claims.factors), problem.logged
+def uncontrolled(candidate: Candidate, problem: Problem) -> Uncontrolled:
+    is_partial, data = candidate.action.is_partial and bool(candidate.claims.factors), problem.unmasked.data
     if not (is_partial or problem.mask):
         return Uncontrolled()
     count = int(np.clip(SAMPLE_VALUES // math.prod(data.observation_shape), LEAST_ROWS, MOST_ROWS))

@@ -31,6 +31,10 @@ _BY_ITSELF = (
     "Leave out of the observations whatever changes by itself, such as a clock or a moving background: see "
     "--observations and --ignore."
 )
+_AFFECTED = (
+    "Something that the actions affect does not come back as a group's state would, such as a counter or a battery "
+    "that moves drain. Leave it out with --ignore to get the factors of the rest."
+)
 _NOT_DISPLACEMENTS = (
     "Each column must be the displacement that really took place. If the log holds forces, commands or targets, log "
     "the measured change instead, or name the state with --targets."
@@ -44,6 +48,7 @@ BY_PHRASE = {
     "The structure was given": ["Fit a log of real transitions to test the structure."],
     "The given groups": ["Fit again without --groups, or with the partition shown here."],
     "Train for longer": ["Train for longer, or fit again with the default recipe."],
+    "no mere distractor": [_AFFECTED],
     "by itself": [_BY_ITSELF],
     "the noise is as large": ["Log sharper observations, or average several readings of each state."],
     "never vary on their own": ["Log moves in which each column varies without the others."],

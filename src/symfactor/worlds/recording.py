@@ -47,7 +47,7 @@ class MadeRows(LazyRows):
 
 def full_scale(frames: Rows) -> float:
     """What to divide observations by, so that the pixels of an image lie in [0, 1]."""
-    return 255.0 if frames.dtype == np.uint8 else 1.0
+    return 255.0 if frames.dtype == np.uint8 and len(frames.shape) > 2 else 1.0
 
 
 def record(render: Render, before: np.ndarray, after: np.ndarray, noise: Noise | None) -> tuple[Rows, Rows]:

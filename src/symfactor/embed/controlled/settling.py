@@ -14,9 +14,9 @@ ROUNDS, RIVALS = 6, 3
 ALIKE = 0.6
 """The overlap of their outcomes from which two clusters are one state."""
 STRAY = 1e-3
-IDLE, BUSIER = 0.01, 3.0
+IDLE, BUSIER, MOST_LEFT = 0.01, 3.0, 0.4
 SAMPLE, CLEARLY_NEARER = 10_000, 0.8
-LEAST_ARRIVALS, MOST_LITTER = 3, 0.05
+LITTER_RUN, MOST_LITTER = 3, 0.05
 DISTANCE_WEIGHT = 3.0
 """Nats for each factor e in a frame's squared distance. A frame right on its centre stays, whatever its rows say."""
 
@@ -41,20 +41,29 @@ def stand_apart(states: np.ndarray, features: np.ndarray) -> bool:
     return bool((own < CLEARLY_NEARER**2 * distances.min(1)).all())
 
 
+def agreeing_frames(states: np.ndarray, graph: FrameGraph) -> np.ndarray:
+    """(F,) whether all of a frame's transitions have their action's usual outcome."""
+    is_odd = TransitionTable.of(graph, states).outcomes()[graph.actions, states[graph.sources]] != states[graph.targets]
+    return ~np.isin(np.arange(len(states)), [graph.sources[is_odd], graph.targets[is_odd]])
+
+
 def misses_a_factor(states: np.ndarray, features: np.ndarray, graph: FrameGraph) -> bool:
-    """Whether an action that keeps the states changes the view far more than is left of another action's change."""
+    """Whether an action keeps the states, though they leave much of the view out, or it changes that rest most."""
     left = features - group_means(features, states)[states]
     changes = np.square(left[graph.targets] - left[graph.sources]).sum(1)
     sizes, moving = group_means(np.c_[changes, states[graph.targets] != states[graph.sources]], graph.actions).T
     is_idle = moving < IDLE
+    if is_idle.any() and left.var(0).sum() > MOST_LEFT * features.var(0).sum():
+        return True
     return bool(is_idle.all() or (sizes[is_idle] > BUSIER * sizes[~is_idle].max()).any())
 
 
 def _without_litter(states: np.ndarray, features: np.ndarray, graph: FrameGraph) -> np.ndarray:
-    """A cluster that is often reached, but is the usual outcome of nothing, gathers odd frames of other states."""
+    """A cluster that is the usual outcome of nothing outside it gathers odd frames of other states."""
     table = TransitionTable.of(graph, states)
-    is_litter = np.bincount(table.targets, table.counts, table.size) >= LEAST_ARRIVALS
-    is_litter[table.outcomes()[table.actions, table.sources][table.counts > 1]] = False
+    usual, is_litter = table.outcomes()[table.actions, table.sources], np.zeros(table.size, bool)
+    for _ in range(LITTER_RUN):
+        is_litter = ~np.isin(np.arange(table.size), usual[~is_litter[table.sources] & (usual != table.sources)])
     if not 0 < is_litter[states].mean() < MOST_LITTER:
         return states
     kept, states = np.flatnonzero(~is_litter), states.copy()

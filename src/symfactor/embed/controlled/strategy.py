@@ -1,15 +1,15 @@
 """States or a latent, from a view of what the actions control."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from symfactor.algebra.product import group_means
-from symfactor.discovery.embedding import Latent, States, View
+from symfactor.discovery.embedding import Latent, States
 from symfactor.embed.controlled.settling import misses_a_factor, settled, stand_apart
-from symfactor.embed.controlled.views import linear_view, refitted
+from symfactor.embed.controlled.views import Sight
 from symfactor.embed.noisy_states import clusterings
 from symfactor.neighbours import k_means
 from symfactor.problem.backbones import on_components
@@ -18,19 +18,6 @@ from symfactor.problem.prepared import Problem
 MOST_STATES, LEAST_FRAMES_A_STATE = 2500, 1.5
 FAINT = 1e-3
 """A direction of a view with less than this share of the variance of its strongest holds nothing."""
-
-
-@dataclass(frozen=True)
-class Sight:
-    """One way to a `View` of a problem, in words. It is made once, for both strategies."""
-
-    name: str
-    make: Callable[[Problem], View]
-    problem: Problem
-
-    @cached_property
-    def view(self) -> View:
-        return self.make(self.problem)
 
 
 @dataclass(frozen=True)
@@ -46,15 +33,16 @@ class ControlledStates:
     def embed(self, problem: Problem) -> Iterator[States]:
         view, graph, tried = self.sight.view, problem.train, set()
         most = min(MOST_STATES, graph.frame_count / LEAST_FRAMES_A_STATE)
-        for clusters, _, _ in clusterings(view.features, problem.context.rng("controlled"), np.inf):
-            if clusters.max() >= most:
+        # Light stretches each state into a ray, which the directions alone put together again.
+        centred, rng = view.features - view.features.mean(0), problem.context.rng("controlled")
+        directions = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        for clusters, _, _ in chain(clusterings(view.features, rng, np.inf), clusterings(directions, rng, np.inf)):
+            if clusters.max() >= most or (states := settled(clusters, view.features, graph)).tobytes() in tried:
                 continue
-            states, sharp = settled(clusters, view.features, graph), view
-            if self.sight.make is linear_view:
-                sharp = refitted(problem, view, states)
+            tried.add(states.tobytes())
+            if not misses_a_factor(states, view.features, graph):
+                sharp = self.sight.refitted(states)
                 states = settled(k_means(sharp.features, group_means(sharp.features, states), 1), sharp.features, graph)
-            if states.tobytes() not in tried and not misses_a_factor(states, view.features, graph):
-                tried.add(states.tobytes())
                 yield States(states, noisy=True, is_clear=stand_apart(states, sharp.features), view=sharp)
 
 

@@ -1,11 +1,20 @@
 """Three ways to see only what the actions control, from the cheapest to the most able."""
 
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from symfactor.algebra.product import group_means
 from symfactor.discovery.embedding import View
-from symfactor.embed.controlled.inverse import InverseModel
+from symfactor.embed.controlled.inverse import InverseModel, StateModel
+from symfactor.embed.controlled.settling import agreeing_frames, stand_apart
 from symfactor.methods.inputs import Inputs, prepare
 from symfactor.networks.codec import Chain, Codec, apply, as_tensor
 from symfactor.networks.linear import Linear
@@ -17,54 +26,105 @@ from symfactor.training import Schedule, train
 
 LEAST_DIM, MOST_DIM, WIDTH = 32, 96, 128
 INPUT_SIZE = 4.0
+WORTH_REFITTING = 0.9
+"""The share of frames that must agree with their neighbours before a network is trained on their states."""
 
 
-def linear_view(problem: Problem) -> View:
+@dataclass(frozen=True)
+class Sight(ABC):
+    """One way to a view of a problem. The view is made once, for every strategy that uses it."""
+
+    problem: Problem
+    name = ""
+
+    @cached_property
+    def view(self) -> View:
+        return self._first_view()
+
+    @abstractmethod
+    def _first_view(self) -> View: ...
+
+    @abstractmethod
+    def refitted(self, states: np.ndarray) -> View:
+        """A view that puts each frame nearer to the centre of its state (F,), and so lets less of the rest through."""
+
+
+class Regression(Sight):
     """The principal components' steered directions, each weighted by its gain."""
-    directions, gains = problem.steered
-    return _mapped(problem, directions * gains)
+
+    name = "regression"
+
+    def _first_view(self) -> View:
+        directions, gains = self.problem.steered
+        return self._mapped(directions * gains)
+
+    def refitted(self, states: np.ndarray) -> View:
+        features = self.problem.features - self.problem.features.mean(0, dtype=np.float64)
+        return self._mapped(np.linalg.lstsq(features, group_means(self.view.features, states)[states], rcond=1e-6)[0])
+
+    def _mapped(self, weights: np.ndarray) -> View:
+        linear = Linear(*weights.shape)
+        linear.forward_map[:-1] = torch.tensor(weights)
+        return View(Chain([self.problem.compressed.projection, linear]), apply(linear.encode, self.problem.features))
 
 
-def refitted(problem: Problem, view: View, states: np.ndarray) -> View:
-    """The linear view that puts each frame nearest to the centre of its state (F,), and so lets through far less."""
-    features = problem.features - problem.features.mean(0, dtype=np.float64)
-    return _mapped(problem, np.linalg.lstsq(features, group_means(view.features, states)[states], rcond=1e-6)[0])
-
-
-def _mapped(problem: Problem, weights: np.ndarray) -> View:
-    linear = Linear(*weights.shape)
-    linear.forward_map[:-1] = torch.tensor(weights)
-    return View(Chain([problem.compressed.projection, linear]), apply(linear.encode, problem.features))
-
-
-def perceptron_view(problem: Problem) -> View:
+class Inverse(Sight):
     """An inverse model on the principal components."""
-    inputs, stage = Inputs.of_features(problem.train, problem.compressed), "Step 1, an inverse model"
-    with problem.context.seeded(f"{stage} weights"):
-        encoder = Mlp(problem.features.shape[1], _dim(problem), WIDTH).half_whiten(torch.from_numpy(problem.features))
-    encoder.input_gain *= INPUT_SIZE / float(np.linalg.norm(problem.features.std(0) * encoder.input_gain.numpy()))
-    encoder.decoder.requires_grad_(False)
-    return _trained(problem, inputs, encoder, (256, 1), Schedule(2000, 8e-3), stage)
+
+    name, contrasts = "an inverse model", False
+    rows, steps, rates = 256, 2000, (8e-3, dict[str, float]())
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return Inputs.of_features(self.problem.train, self.problem.compressed)
+
+    def _network(self, dim: int) -> Codec:
+        features = self.problem.features
+        network = Mlp(features.shape[1], dim, WIDTH).half_whiten(torch.from_numpy(features))
+        network.input_gain *= INPUT_SIZE / float(np.linalg.norm(features.std(0) * network.input_gain.numpy()))
+        return network
+
+    def _first_view(self) -> View:
+        actions, stage = len(self.problem.log.data.labels), f"Step 1, {self.name}"
+        dim = int(np.clip(2 * actions, LEAST_DIM, MOST_DIM))
+        with self.problem.context.seeded(f"{stage} weights"):
+            model = InverseModel(self._network(dim), dim, actions, contrasts=self.contrasts)
+        return self._trained(model, self._inputs.batches(self.rows, 1, self.problem.context.device), self.steps, stage)
+
+    def refitted(self, states: np.ndarray) -> View:
+        graph, features = self.problem.train, self.view.features
+        is_sure = agreeing_frames(states, graph)
+        if is_sure.mean() < WORTH_REFITTING or (is_sure.all() and stand_apart(states, features)):
+            return self.view
+        network = copy.deepcopy(self.view.encoder.arguments["stages"][-1])
+        sure, device = np.flatnonzero(is_sure), self.problem.context.device
+
+        def batches() -> tuple[Tensor, Tensor]:
+            chosen = sure[torch.randint(len(sure), (2 * self.rows,)).numpy()]
+            frames = graph.frames(chosen) if self._inputs.frames is None else self._inputs.frames[chosen]
+            return as_tensor(frames).to(device), torch.from_numpy(states[chosen]).to(device)
+
+        stage = f"Step 1, {self.name}, refitted to {states.max() + 1} states of {len(sure):,} frames"
+        return self._trained(StateModel(network, group_means(features, states)), batches, self.steps // 2, stage)
+
+    def _trained(self, model: InverseModel | StateModel, batches: Callable[[], Any], steps: int, stage: str) -> View:
+        context, inputs, (rate, rates) = self.problem.context, self._inputs, self.rates
+        train(model, batches, Schedule(steps, rate, rates=rates), context, stage)
+        features = Backbone(inputs, model.encoder, stage).latents(context.device)
+        return View(Chain([inputs.front, model.encoder.cpu()]), features)
 
 
-def convolutional_view(problem: Problem) -> View:
+class ConvolutionalInverse(Inverse):
     """An inverse model on the pixels."""
-    graph, stage = problem.train, "Step 1, a convolutional inverse model"
-    sample = as_tensor(graph.frames(slice(None, None, graph.frame_count // 128 + 1)))
-    with problem.context.seeded(f"{stage} weights"):
-        encoder = Profiles(graph.data.observation_shape, _dim(problem)).standardised(sample)
-    return _trained(problem, prepare(graph, "conv"), encoder, (48, 1), Schedule(1200, 1e-2, rates={"encoder.head": 1e-3}), stage)
 
+    name, contrasts = "a convolutional inverse model", True
+    rows, steps, rates = 48, 1200, (1e-2, {"encoder.head": 1e-3})
 
-def _dim(problem: Problem) -> int:
-    return int(np.clip(2 * len(problem.log.data.labels), LEAST_DIM, MOST_DIM))
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return prepare(self.problem.train, "conv")
 
-
-def _trained(
-    problem: Problem, inputs: Inputs, encoder: Codec, walks: tuple[int, int], schedule: Schedule, stage: str
-) -> View:
-    with (context := problem.context).seeded(f"{stage} matrices"):
-        model = InverseModel(encoder, _dim(problem), len(problem.log.data.labels))
-    train(model, inputs.batches(*walks, context.device), schedule, context, stage)
-    features = Backbone(inputs, encoder, stage).latents(context.device)
-    return View(Chain([inputs.front, encoder.cpu()]), features)
+    def _network(self, dim: int) -> Codec:
+        graph = self.problem.train
+        sample = as_tensor(graph.frames(slice(None, None, graph.frame_count // 128 + 1)))
+        return Profiles(graph.data.observation_shape, dim).standardised(sample)

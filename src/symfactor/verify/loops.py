@@ -1,0 +1,113 @@
+"""The log as a walk through a model's states, and the loops in it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from symfactor.data.frames import FrameGraph, distinct
+from symfactor.networks.mask import Mask
+from symfactor.networks.projection import encode_frames
+from symfactor.problem.walks import walked_edges
+from symfactor.verify.clashes import latent_keys
+from symfactor.verify.trial import Trial
+
+MOST_VALUES, LEAST_ROWS, MOST_ROWS = 2 * 10**7, 5000, 40_000
+
+
+@dataclass(frozen=True)
+class Loops:
+    """L stretches of rows that end in the state where they began. Those of one `kind` (L,) should be alike."""
+
+    starts: np.ndarray
+    lengths: np.ndarray
+    kinds: np.ndarray
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(L, c) of the rows' values (N, c)."""
+        totals = np.pad(values.cumsum(0), ((1, 0), (0, 0)))
+        return (totals[self.starts + self.lengths] - totals[self.starts]).round(9)
+
+    def swapped(self, rng: np.random.Generator) -> np.ndarray:
+        """(L,) for each loop, a random one of its kind."""
+        order = np.empty(len(self.kinds), int)
+        order[np.argsort(self.kinds, kind="stable")] = np.lexsort([rng.random(len(order)), self.kinds])
+        return order
+
+
+@dataclass(frozen=True)
+class Walk:
+    """N rows in the log's order. Their F frames have `states` and `latents`, and something that the model ignores.
+
+    Attributes:
+        features, left: (F, p) the numbers in which that shows, and what the model leaves of them.
+        leftover: what it leaves of every value (·, size) of some frames (·,).
+    """
+
+    sources: np.ndarray
+    actions: np.ndarray
+    targets: np.ndarray
+    states: np.ndarray
+    latents: np.ndarray
+    features: np.ndarray
+    left: np.ndarray
+    leftover: Callable[[np.ndarray], np.ndarray]
+
+    @staticmethod
+    def in_the_leftover(trial: Trial) -> "Walk":
+        """For a model that draws only the controlled part."""
+        graph, ends = _as_walked(trial.graph)
+        latents, projection = (
+            encode_frames(trial.candidate.codec, graph).astype(float),
+            trial.problem.compressed.projection,
+        )
+        first, states, _ = distinct(latent_keys(latents))
+        features, axes = encode_frames(projection, graph), projection.axes.numpy()
+        drawn = np.vstack([trial.drawn(part) @ axes for part in np.array_split(latents[first], len(first) // 500 + 1)])
+
+        def leftover(frames: np.ndarray) -> np.ndarray:
+            return trial.standardised(graph.frames(frames)) - trial.drawn(latents[frames])
+
+        return Walk(*ends, states, latents, features, features - drawn[states], leftover)
+
+    @staticmethod
+    def in_the_columns(trial: Trial, mask: Mask) -> "Walk":
+        """For the columns that were masked before the model saw them."""
+        whole = trial.problem.unmasked
+        graph, ends = _as_walked(
+            whole.subgraph(np.flatnonzero(np.isin(trial.graph.sequence[whole.rows], trial.graph.rows)))
+        )
+        frames = graph.frames(slice(None))
+        latents, columns = trial.encode(mask.applied(frames).astype(frames.dtype)), frames[:, mask.ignored.numpy()]
+        columns = columns - columns.mean(0, dtype=np.float64)
+        columns /= np.abs(columns).max(0).clip(1e-300)
+        return Walk(*ends, distinct(latent_keys(latents))[1], latents, columns, columns, columns.__getitem__)
+
+    def loops(self, longest: int, *, apart: bool) -> Loops:
+        """With `apart`, no two share a row."""
+        walks = np.cumsum(np.append(False, self.sources[1:] != self.targets[:-1]))
+        before, after, found = self.states[self.sources], self.states[self.targets], []
+        is_taken = np.zeros(len(walks), bool)
+        for length in range(1, min(longest, len(walks)) + 1):
+            ends = np.arange(length - 1, len(walks))
+            starts = np.flatnonzero((after[ends] == before[: len(ends)]) & (walks[ends] == walks[: len(ends)]))
+            for start in starts[:: 1 if apart else len(starts) // 200 + 1].tolist():
+                if not (apart and is_taken[start : start + length].any()):
+                    is_taken[start : start + length] = True
+                    found.append((start, length))
+        starts, lengths = np.array(found, int).reshape(-1, 2).T
+        # With few states, only loops from the same one are compared: near a wall, other words close.
+        places = before[starts] * (4 * len(np.unique(before)) <= len(starts))
+        return Loops(starts, lengths, distinct(places * (longest + 1) + lengths)[1])
+
+    def ends(self, loops: Loops) -> tuple[np.ndarray, np.ndarray]:
+        return self.sources[loops.starts], self.targets[loops.starts + loops.lengths - 1]
+
+
+def _as_walked(graph: FrameGraph) -> tuple[FrameGraph, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The part of the graph that its first N rows walk, and their sources, actions and targets (N,) in it."""
+    most = int(np.clip(MOST_VALUES // math.prod(graph.data.observation_shape), LEAST_ROWS, MOST_ROWS))
+    kept, edges = np.unique(walked_edges(graph)[:most], return_inverse=True)
+    graph = graph.subgraph(kept)
+    return graph, (graph.sources[edges], graph.actions[edges], graph.targets[edges])

@@ -1,0 +1,86 @@
+"""Columns that change by themselves are named and ignored. One that an action affects never is."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from cameras.walks import AFFECTED, BY_THEMSELVES, Walk, groups
+
+import symfactor
+from symfactor import Transitions, worlds
+from symfactor.data.frames import frame_graph
+from symfactor.problem.free_columns import without_free_columns
+from symfactor.report import plot_ignored, render_report
+
+
+def masked(data):
+    mask = without_free_columns(frame_graph(data), np.random.default_rng(0))[1]
+    return np.flatnonzero(mask.ignored).tolist() if mask else []
+
+
+@pytest.mark.parametrize("kind", BY_THEMSELVES)
+def test_the_factors_are_found_beside_it(kind):
+    walk = Walk()
+    model = symfactor.fit(walk.log(walk.waves, BY_THEMSELVES[kind](walk)))
+    structure, variances = model.structure, walk.frames[:-1].var(0)
+    assert (structure.verdict, groups(model)) == ("verified", ["C4", "C5"])
+    assert structure.uncontrolled_columns == list(range(4, len(variances)))
+    assert structure.uncontrolled == pytest.approx(variances[4:].sum() / variances.sum())
+    assert walk.is_read_by(model)
+
+
+def test_it_is_named_stored_and_drawn_and_any_value_of_it_is_familiar(tmp_path):
+    walk = Walk(walls=True)
+    fields = {"battery <%>": BY_THEMSELVES["battery"](walk), "place": walk.points}
+    before, after = ({name: values[rows] for name, values in fields.items()} for rows in (slice(-1), slice(1, None)))
+    symfactor.fit(Transitions(before, walk.labels, after)).save(tmp_path)
+    model = symfactor.load(tmp_path)
+    assert model.structure.explained and groups(model) == ["Z", "Z"]
+    assert "(column 'battery <%>')" in model.structure.summary()
+    assert json.loads((tmp_path / "structure.json").read_text())["uncontrolled"] > 0.99
+    assert model.familiar([[-1e6, 2, 3], [50, 9, 3]]).tolist() == [True, False]
+    assert len(model.plan([100, 0, 0], [3, 2, 3])) == 5
+    assert np.array_equal(
+        model.encode(dict(reversed(before.items())))[:9], model.encode(np.c_[np.zeros(9), walk.points[:9]])
+    )
+    assert torch.allclose(model.module()(torch.tensor([[7.0, 2, 3]])).double(), torch.tensor(model.encode([[0, 2, 3]])))
+    assert "battery <%>" in [text.get_text() for text in plot_ignored(model).axes[0].texts]
+    page = render_report(model)
+    assert 'id="ignored"' in page and "battery <%>" not in page and "a bug in symfactor" not in page
+
+
+@pytest.mark.parametrize("kind", AFFECTED)
+def test_a_column_that_the_actions_affect_is_kept(kind):
+    walk = Walk()
+    assert masked(walk.log(walk.waves, AFFECTED[kind](walk), walk.times)) == [5]
+
+
+def test_a_faint_factor_is_kept_and_so_is_one_that_only_a_difference_of_columns_shows():
+    walk = Walk((5, 4, 3))
+    drift = walk.noise(2).cumsum(0) * 30
+    assert masked(walk.log(walk.waves * [1, 1, 1, 1, 1e-4, 1e-4], drift)) == [6, 7]
+    assert masked(walk.log(walk.waves[:, :4], drift, drift + walk.waves[:, 4:])) == []
+
+
+def test_noise_a_counters_lowest_bit_and_plain_worlds_lose_no_column():
+    walk = Walk((8,))
+    assert masked(walk.log(walk.points % 2, walk.points // 2)) == []
+    assert masked(walk.log(walk.waves, walk.noise(2))) == []
+    for seed in range(12):
+        world = worlds.random_world(seed, most_states=200)
+        assert (
+            masked(world.transitions()) == masked(worlds.noisy(worlds.random_walk(world, 600), 0.1).transitions()) == []
+        )
+
+
+def test_a_clock_beside_continuous_actions_and_beside_a_puzzle():
+    for name, count in (("slider-and-dials", 3000), ("tokens", 600)):
+        data = worlds.make(name, count=count).transitions()
+        ends = data.observations[:], data.next_observations[:]
+        before, after = (np.column_stack([frames, np.arange(count) + lag]) for lag, frames in enumerate(ends))
+        timed = Transitions(before, data.actions, after)
+        assert masked(timed) == [before.shape[1] - 1]
+    model = symfactor.fit(timed)
+    assert (model.structure.verdict, model.structure.factors[0].order) == ("verified", 479_001_600)
+    assert len(model.plan(before[0], before[1])) == 1

@@ -1,0 +1,55 @@
+"""The encoder on frames that the log never showed, and the networks that find the controlled part."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from cameras.walks import Walk, groups
+
+import symfactor
+from symfactor import worlds
+from symfactor.embed.controlled.strategy import ControlledStates
+from symfactor.embed.controlled.views import ConvolutionalInverse, Inverse
+from symfactor.experiments.suites.cameras import are_right
+from symfactor.realise import classifier
+from symfactor.recipes import fast
+from symfactor.worlds.variants import without_combinations
+
+
+def test_a_third_of_flatlands_combinations_are_read_without_having_been_seen(tmp_path, monkeypatch):
+    # The decoder's training is beside the point.
+    monkeypatch.setattr(classifier, "ROUNDS", (50,))
+    world = worlds.make("flatland-cyclic")
+    world = without_combinations(replace(world, frames=world.frames[:, ::2, ::2]), 1 / 3, seed=1)
+    symfactor.fit(world.transitions()).save(tmp_path)
+    model, is_logged = symfactor.load(tmp_path), np.isin(np.arange(75), world.edges.sources)
+    assert is_logged.sum() <= 50 and world.truth.differences(model.structure) == []
+    assert are_right(model.coordinates(world.frames), world.factors, is_logged).all()
+    assert np.allclose(
+        model.module()(torch.tensor(world.frames).float()).detach(), model.encode(world.frames), atol=0.05
+    )
+
+
+@pytest.mark.parametrize(("sight", "steps"), [(Inverse, 400), (ConvolutionalInverse, 250)])
+def test_an_inverse_model_finds_a_dot_on_a_background_that_drifts(sight, steps, monkeypatch, tmp_path):
+    monkeypatch.setattr(sight, "steps", steps)
+    monkeypatch.setattr(fast, "without_distractors", lambda problem, _: ([ControlledStates(sight(problem))], []))
+    walk = Walk((3, 4), rows=1200)
+    stripes = np.sin(0.3 * walk.noise().cumsum()[:, None, None] + np.add.outer(np.arange(12), 2 * np.arange(16)) / 3)
+    for frame, (y, x) in zip(stripes, 4 * walk.points, strict=True):
+        frame[y + 1 : y + 3, x + 1 : x + 3] = 3
+    walk.frames = stripes.astype(np.float32)
+    symfactor.fit(symfactor.Transitions(walk.frames[:-1], walk.labels, walk.frames[1:])).save(tmp_path)
+    model = symfactor.load(tmp_path)
+    assert (model.structure.verdict, groups(model)) == ("verified", ["C3", "C4"])
+    assert model.record.evidence.route.endswith(sight.name) and walk.is_read_by(model)
+    exported = torch.export.export(model.module(), (frames := torch.tensor(walk.frames[:8]),)).module()
+    assert np.allclose(exported(frames).detach(), model.encode(frames), atol=0.05)
+
+
+@pytest.mark.slow
+def test_switches_through_a_sensor():
+    world = worlds.make("switches-sensor", seed=7)
+    model = symfactor.fit(world.transitions())
+    assert model.structure.verdict == "verified" and world.truth.differences(model.structure) == []
