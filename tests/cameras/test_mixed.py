@@ -52,7 +52,7 @@ def test_drifting_light_on_pictures(tmp_path):
     assert 0.02 < model.structure.uncontrolled < 0.2
     assert cameras.are_right(model.coordinates(fresh), factors, np.ones(500, bool)).all()
     assert model.familiar(fresh).mean() >= 0.99
-    assert not model.familiar(np.concatenate([0 * fresh[:1], fresh[:50] // 2 + np.roll(fresh[:50], 6, 1) // 2])).any()
+    assert not model.familiar(np.concatenate([0 * fresh[:1], np.maximum(fresh[:50], np.roll(fresh[:50], 1, 3))])).any()
     assert np.allclose(model.module()(torch.tensor(fresh).float()).detach(), model.encode(fresh), atol=0.05)
     assert len(plot_ignored(model).axes[0].images) >= 6
 

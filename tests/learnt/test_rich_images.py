@@ -96,7 +96,9 @@ def test_a_texture_that_stays_over_a_transition_is_not_noise(monkeypatch):
     looks, (before, actions, after) = rng.normal(size=(*sizes, 32, 32)), steps(sizes, 600)
     kept = 0.3 * rng.normal(size=(600, 32, 32))
     frames = [looks[*states.T] + kept + rng.normal(0, 0.1, kept.shape) for states in (before, after)]
-    assert symfactor.fit(symfactor.Transitions(frames[0], actions, frames[1])).structure.verdict == "inconclusive"
+    structure = symfactor.fit(symfactor.Transitions(frames[0], actions, frames[1])).structure
+    assert 0.04 < structure.uncontrolled < 0.12
+    assert not any("noise" in note for note in structure.notes)
 
 
 def test_own_directions_show_each_dial_among_noise_that_no_matrix_follows():

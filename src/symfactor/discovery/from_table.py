@@ -136,7 +136,8 @@ def _with_exceptions(
     # Frames that differ by arithmetic alone may still have to be merged, unless every outcome repeats exactly.
     is_whole = problem.log.data.observations.dtype.kind != "f" and shown is not looks
     is_exact = log.size == problem.train.frame_count and (is_whole or not any(c.shares_source for c in problem.clashes))
-    merit = 0.5, sum(map(len, product.parts))
+    # Of a view's clusterings, a wrong one needs more slips.
+    merit = 0.5, sum(map(len, product.parts)), log.foreseen() * start.is_partial
     return replace(start, group=product, departures=departures, otherwise=otherwise, merit=merit, is_settled=is_exact)
 
 

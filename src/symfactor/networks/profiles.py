@@ -39,6 +39,7 @@ class Profiles(Codec, kind="profiles"):
         self.norm = nn.BatchNorm1d(self.head.in_features, affine=False)
         self.register_buffer("ground", torch.zeros(*shape))
         self.register_buffer("spread", torch.ones(()))
+        self.eval()
 
     def standardised(self, images: Tensor) -> "Profiles":
         """Take the background and the pixels' unit from a sample of images."""

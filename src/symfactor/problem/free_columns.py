@@ -16,7 +16,7 @@ from symfactor.problem.walks import walk_numbers
 
 MOST_COLUMNS = 512
 LEAST_ROWS, FIRST_ROWS, MOST_VALUES, MOST_ROWS, RARE_ROWS = 200, 2000, 10**7, 100_000, 200
-LEAST_CHANGES = 12
+LEAST_CHANGES, LEAST_MOVEMENT = 12, 0.2
 ROWS_A_CELL, MOST_CELLS, OWN_CELLS = 40, 512, 32
 LEAST_KEPT, LEAST_DRIFT = 0.1, 1.5
 """What sets a column apart from noise: the share that its last value foretells, and its spread over that of a step."""
@@ -73,7 +73,7 @@ class _Steps:
     def unaffected(self, least_changes: int) -> np.ndarray:
         """(D,) the columns that keep changing, and alike whatever the action and whatever the other columns show."""
         changes = np.count_nonzero(self.after != self.before, axis=0)
-        is_free = changes >= least_changes
+        is_free = (changes >= least_changes) & (self._move_under_every_action() | (least_changes < LEAST_CHANGES))
         columns = np.flatnonzero(is_free)
         effects = self._effects(columns)
         by_action = influence(self.actions, effects.reshape(len(effects), -1), self.rng)
@@ -97,6 +97,13 @@ class _Steps:
                 return is_free & (not self._hide_a_factor(is_free))
             is_free[columns[is_affected]] = False
         return np.zeros_like(is_free)
+
+    def _move_under_every_action(self) -> np.ndarray:
+        """(D,) A short log may be unable to show an influence, and that is no proof of none."""
+        changes = self.after - self.before
+        sizes = group_means(np.square(changes), self.actions)[np.bincount(self.actions) >= LEAST_CHANGES]
+        is_steady = np.abs(np.sign(changes).mean(0)) > 0.5
+        return is_steady | (sizes.min(0, initial=np.inf) > LEAST_MOVEMENT * np.square(changes).mean(0))
 
     def _hide_a_factor(self, columns: np.ndarray) -> bool:
         """Each column (D,) may hold so little of a factor that only their combination shows it."""

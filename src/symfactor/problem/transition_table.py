@@ -68,6 +68,10 @@ class TransitionTable:
         table[self.actions[order], self.sources[order]] = self.targets[order]
         return table
 
+    def foreseen(self) -> float:
+        """The share of the rows that have their action's most frequent outcome."""
+        return float(np.average(self.outcomes()[self.actions, self.sources] == self.targets, weights=self.counts))
+
     def ending(self) -> np.ndarray:
         """(E,) whether a transition leads to a state that the log reaches again and again, and never goes on from."""
         is_end = np.bincount(self.targets, self.counts, self.size) >= LEAST_ARRIVALS

@@ -47,7 +47,7 @@ def profile_reader(problem: Problem, states: np.ndarray, labels: np.ndarray, siz
         misses += ridge.misses(target)[0]
     weight, bias = np.concatenate(weights).reshape(sum(sizes), -1), np.concatenate(offsets)
     reader.head.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-    return reader.eval() if misses < by_components else None
+    return reader if misses < by_components else None
 
 
 class _Ridge:

@@ -37,7 +37,7 @@ def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strat
     sights = [Regression(problem), Inverse(problem)] if len(problem.steered[1]) else []
     strategies: list[Strategy] = [*map(ControlledStates, sights), *map(ControlledLatent, sights)]
     cheapest = strategies[:1]
-    if is_closed or (problem.is_table and _foreseen(log) > MOSTLY_FORESEEN):
+    if is_closed or (problem.is_table and TransitionTable.of(log).foreseen() > MOSTLY_FORESEEN):
         return cheapest, []
     if is_image(log.data.observation_shape) and not problem.is_table:
         strategies.append(ControlledStates(ConvolutionalInverse(problem)))
@@ -61,11 +61,5 @@ def _has_clock(log: FrameGraph) -> bool:
     """Whether the lengths of all the log's cycles have a common divisor above 2. Most grids have that of 2."""
     links = csr_array((np.ones(len(log.rows)), (log.sources, log.targets)), (log.frame_count,) * 2)
     depths = shortest_path(links, unweighted=True, indices=0)
-    is_reached = np.isfinite(depths[log.sources])
-    return bool(np.gcd.reduce((depths[log.sources] + 1 - depths[log.targets])[is_reached].astype(int)) > 2)
-
-
-def _foreseen(log: FrameGraph) -> float:
-    """The share of the rows that have their action's usual outcome."""
-    table = TransitionTable.of(log)
-    return float(table.counts[table.outcomes()[table.actions, table.sources] == table.targets].sum() / len(log.data))
+    sources, targets = (ends[np.isfinite(depths[log.sources])] for ends in (log.sources, log.targets))
+    return bool(np.gcd.reduce((depths[sources] + 1 - depths[targets]).astype(int)) > 2)

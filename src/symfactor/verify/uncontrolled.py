@@ -11,7 +11,7 @@ from symfactor.networks.codec import apply
 from symfactor.problem.prepared import Problem
 from symfactor.structure import Label
 
-SAMPLE_VALUES, LEAST_ROWS, MOST_ROWS = 10**7, 200, 20_000
+SAMPLE_VALUES, LEAST_ROWS, MOST_ROWS = 5 * 10**6, 200, 20_000
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,14 @@ def uncontrolled(candidate: Candidate, problem: Problem) -> Uncontrolled:
     variances = (frames / unit).var(0)
     ignored, codec = np.zeros_like(variances), candidate.codec
     if is_partial:
-        heeded = problem.log.data.observations[rows]
+        ends = (part[rows] for part in (problem.log.data.observations, problem.log.data.next_observations))
         with time_limit(math.inf):
-            left = heeded - apply(lambda some: codec.decode(codec.encode(some)), heeded).astype(np.float64)
-        # White noise is the sensor's, and no thing that moves.
-        noise = (problem.compressed.dropped - problem.compressed.lost) * variances.mean()
-        ignored = ((left / unit).var(0) - noise).clip(0, variances)
+            before, after = (
+                (end - apply(lambda some: codec.decode(codec.encode(some)).double(), end)) / unit for end in ends
+            )
+        # What is white, and new in every frame, is the sensor's noise and no thing that moves.
+        white = (problem.compressed.dropped - problem.compressed.lost) * variances.mean()
+        ignored = (before.var(0) - min(white, np.square(after - before).mean() / 2)).clip(0, variances)
     if problem.mask:
         ignored = np.where(problem.mask.ignored.numpy(), variances, ignored)
     by_value = np.divide(ignored, variances, out=np.zeros_like(ignored), where=variances > 0)

@@ -21,11 +21,12 @@ from symfactor.networks.linear import Linear
 from symfactor.networks.mlp import Mlp
 from symfactor.networks.profiles import Profiles
 from symfactor.problem.backbones import Backbone
+from symfactor.problem.influence import whitening
 from symfactor.problem.prepared import Problem
 from symfactor.training import Schedule, train
 
 LEAST_DIM, MOST_DIM, WIDTH = 32, 96, 128
-INPUT_SIZE = 4.0
+INPUT_SIZE, FAINT = 4.0, 0.05
 WORTH_REFITTING = 0.9
 """The share of frames that must agree with their neighbours before a network is trained on their states."""
 
@@ -59,8 +60,12 @@ class Regression(Sight):
         return self._mapped(directions * gains)
 
     def refitted(self, states: np.ndarray) -> View:
+        """The canonical directions of the states, each weighted by the share of its variance that they explain."""
         features = self.problem.features - self.problem.features.mean(0, dtype=np.float64)
-        return self._mapped(np.linalg.lstsq(features, group_means(self.view.features, states)[states], rcond=1e-6)[0])
+        white = whitening(features)
+        means = (group_means(features, states) @ white) * np.sqrt(np.bincount(states) / len(states))[:, None]
+        shares, axes = np.linalg.eigh(means.T @ means)
+        return self._mapped((white @ axes * shares)[:, shares > FAINT * shares.max()])
 
     def _mapped(self, weights: np.ndarray) -> View:
         linear = Linear(*weights.shape)

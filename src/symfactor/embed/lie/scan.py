@@ -73,7 +73,7 @@ def more_spins(
     open_columns.sort(key=lambda column: not rough[column])
     spins: list[FoundSpin] = []
     trials = chain(combinations(open_columns, 3), combinations(open_columns, 2))
-    unclaimed = (list(trial) for trial in trials if not any(spin.claims[trial].any() for spin in spins))
+    unclaimed = (trial for trial in map(list, trials) if not any(spin.claims[trial].any() for spin in spins))
     last_find = space.work
     for columns in islice(unclaimed, most):
         if space.work > last_find + PATIENCE:
