@@ -52,11 +52,14 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
     covered = coverage(problem.train, states)
     if covered < 1 and (thin := _thin_actions(product, points[first], TransitionTable.of(problem.train, states))):
         findings.doubts.append(ask_for_more(labels, thin, "shows too little of what they do"))
-    tested = np.bincount(problem.test.actions, minlength=len(labels)) > 0
-    if covered < (NEARLY_COMPLETE if problem.is_table else 1) and not (
-        tested.any() if problem.is_table else tested.all()
-    ):
-        findings.doubts.append(ask_for_more(labels, np.flatnonzero(~tested).tolist(), "has too few to hold any out"))
+    if covered < NEARLY_COMPLETE and not len(problem.test.rows) if problem.is_table else covered < 1:
+        check_each_action_is_tested(findings, problem)
+
+
+def check_each_action_is_tested(findings: Findings, problem: Problem) -> None:
+    labels = problem.log.data.labels
+    if untested := np.setdiff1d(np.arange(len(labels)), problem.test.actions).tolist():
+        findings.doubts.append(ask_for_more(labels, untested, "has too few to hold any out"))
 
 
 def check_parts(findings: Findings, candidate: Candidate) -> None:

@@ -14,6 +14,7 @@ from symfactor.problem.noise import ROUNDING
 from symfactor.record import Contradiction
 from symfactor.structure import Factor, quoted
 from symfactor.verify import limits
+from symfactor.verify.claims import check_each_action_is_tested
 from symfactor.verify.findings import Findings
 from symfactor.verify.rows import EXAMPLES
 from symfactor.verify.trial import Trial
@@ -28,9 +29,8 @@ def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> N
         thin := np.flatnonzero(np.bincount(problem.train.actions, minlength=len(labels)) < limits.LEAST_TRANSITIONS)
     ):
         findings.doubts.append(ask_for_more(labels, thin.tolist(), "shows too little of what they do"))
-    is_tested = np.bincount(problem.test.actions, minlength=len(labels)) > 0
-    if not problem.is_table and not is_tested.all():
-        findings.doubts.append(ask_for_more(labels, np.flatnonzero(~is_tested).tolist(), "has too few to hold any out"))
+    if not problem.is_table:
+        check_each_action_is_tested(findings, problem)
     _check_frames(findings, trial)
     latent = trial.encode(problem.train.frames(slice(1)))[0]
     for factor in trial.candidate.claims.factors:
