@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.candidate import Candidate
@@ -30,22 +31,35 @@ def solve(
     with time_limit(seconds):
         with suppress(TimeUpError):
             problem = prepare(log, groups, own, context)
-            for number, strategy in enumerate(recipe(problem, assessed), 1):
-                context.announce(f"Attempt {number}: {strategy.title}.")
-                first = len(assessed)
-                for candidate in _three_steps(strategy, problem, number):
-                    assessed.append(latest := assess(candidate, problem, strategy.title))
-                    if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
-                        break
-                if is_late():
-                    break
-                if not latest.is_final:
-                    context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
+            _attempt(recipe, problem, assessed)
+            if problem.mask and not is_late() and not any(one.is_accepted for one in assessed):
+                # A short or noisy log can make a column look free that is not.
+                whole, again = (
+                    prepare(log, groups, own, replace(context, checkpoints=None), whole=True),
+                    list[Assessment](),
+                )
+                _attempt(recipe, whole, again)
+                problem, assessed = (whole, again) if any(one.is_accepted for one in again) else (problem, assessed)
         was_hurried = is_late()
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
     with time_limit(end - time.monotonic()):
         return conclude(assessed, problem, was_hurried)
+
+
+def _attempt(recipe: Recipe, problem: Problem, assessed: list[Assessment]) -> None:
+    """Add the assessment of each model that the recipe leads to."""
+    for number, strategy in enumerate(recipe(problem, assessed), 1):
+        problem.context.announce(f"Attempt {number}: {strategy.title}.")
+        first = len(assessed)
+        for candidate in _three_steps(strategy, problem, number):
+            assessed.append(latest := assess(candidate, problem, strategy.title))
+            if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
+                break
+        if is_late():
+            return
+        if not latest.is_final:
+            problem.context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
 
 
 def _three_steps(strategy: Strategy, problem: Problem, attempt: int) -> Iterator[Candidate]:

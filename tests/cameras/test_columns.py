@@ -74,6 +74,34 @@ def test_noise_a_counters_lowest_bit_and_plain_worlds_lose_no_column():
         )
 
 
+@pytest.mark.parametrize(("dials", "rows"), [(3, 200), (6, 400), (8, 1000)])
+def test_a_short_log_of_continuous_dials_loses_no_column(dials, rows):
+    for rng in map(np.random.default_rng, range(5)):
+        angles, moves = rng.uniform(0, 7, (rows, dials)), 0.5 * rng.standard_normal((rows, dials))
+        before, after = (np.hstack([np.cos(ends), np.sin(ends)]) for ends in (angles, angles + moves))
+        assert masked(Transitions(before, moves, after)) == []
+
+
+def test_a_battery_that_only_large_moves_drain_is_kept():
+    data = worlds.make("slider-and-dials", count=3000).transitions()
+    sizes = np.abs(data.actions[:, 0])
+    battery = 100 - np.append(0, np.cumsum(0.01 + (sizes > np.quantile(sizes, 0.99))))
+    ends = np.c_[data.observations[:], battery[:-1]], np.c_[data.next_observations[:], battery[1:]]
+    assert masked(Transitions(ends[0], data.actions, ends[1])) == []
+
+
+def test_a_dial_shown_as_its_parity_and_the_rest_stays_whole():
+    walk = Walk((6,))
+    assert groups(symfactor.fit(walk.log(walk.points % 2, walk.points % 3, walk.times))) == ["C6"]
+
+
+def test_a_column_that_was_masked_by_mistake_is_given_back(monkeypatch):
+    monkeypatch.setattr("symfactor.problem.free_columns._Steps.unaffected", lambda *_, **__: np.arange(4) == 1)
+    walk = Walk(rows=300)
+    structure = symfactor.fit(walk.log(walk.waves)).structure
+    assert (structure.verdict, structure.uncontrolled) == ("verified", 0)
+
+
 def test_a_clock_beside_continuous_actions_and_beside_a_puzzle():
     for name, count in (("slider-and-dials", 3000), ("tokens", 600)):
         data = worlds.make(name, count=count).transitions()

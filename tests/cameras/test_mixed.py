@@ -108,6 +108,14 @@ def test_the_judge_refuses_one_that_drops_a_factor_or_half_of_a_dial(sizes, divi
     assert structure.verdict == "inconclusive" and "no mere distractor" in structure.reasons[0]
 
 
+def test_the_judge_refuses_one_that_ignores_a_key_which_is_picked_up_once_an_episode():
+    walk = Walk()
+    visits = (walk.points == 2).all(1).cumsum()
+    has_key = visits > visits[walk.times // 100 * 100]
+    structure = judged(walk, walk.waves, np.c_[has_key, walk.noise(3).cumsum(0)], walk.times[1:] % 100 > 0)
+    assert structure.verdict == "inconclusive" and "no mere distractor" in structure.reasons[0]
+
+
 def test_one_wall_is_no_misread_frame():
     walk = Walk()
     angles = 2 * np.pi * (walk.points - np.outer(walk.times > 700, walk.points[701] - walk.points[700])) / walk.sizes

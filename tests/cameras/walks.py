@@ -57,5 +57,6 @@ AFFECTED = {
     "pushed amid noise": lambda walk: np.cumsum(0.8 * walk.did("x+1") + walk.noise()),
     "shaken harder": lambda walk: np.cumsum((1 + 2 * walk.did("y+1", "y-1")) * walk.noise()),
     "charged at one place": lambda walk: np.cumsum(np.roll(walk.points[:, 0] == 0, 1) + 0.3 * walk.noise()),
+    "toggled a step later": lambda walk: np.roll(walk.did("x+1"), 1).cumsum() % 2,
     "toggled at one place": lambda walk: (walk.points == 0).all(1).cumsum() % 2,
 }

@@ -9,9 +9,8 @@ from symfactor.data.frames import FrameGraph, distinct, frame_graph
 from symfactor.data.rows import LazyRows, Rows, loaded_if_small
 from symfactor.neighbours import nearest
 from symfactor.networks.mask import Mask
-from symfactor.problem.influence import influence, steered_directions
+from symfactor.problem.influence import DELAYS, correlation, influence, steered_directions
 from symfactor.problem.moves import typical_steps
-from symfactor.problem.transition_table import TransitionTable
 from symfactor.problem.walks import walk_numbers
 
 MOST_COLUMNS = 512
@@ -20,7 +19,8 @@ LEAST_CHANGES, LEAST_MOVEMENT = 12, 0.2
 ROWS_A_CELL, MOST_CELLS, OWN_CELLS = 40, 512, 32
 LEAST_KEPT, LEAST_DRIFT = 0.1, 1.5
 """What sets a column apart from noise: the share that its last value foretells, and its spread over that of a step."""
-LONG_WALK = 8
+LONG_WALK, MOST_CAUSES = 8, 2048
+FLIPPING, ACTIONS_OF_TWO_DIALS = 0.8, 4
 CAUTION, FAINT = 4.0, 0.03
 
 
@@ -43,16 +43,7 @@ def without_free_columns(log: FrameGraph, rng: np.random.Generator) -> tuple[Fra
     masked.observations, masked.next_observations = (
         loaded_if_small(_MaskedRows(part, mask)) for part in (data.observations, data.next_observations)
     )
-    rest = frame_graph(masked)
-    # The lowest bit of a counter also flips whatever is done, but the other bits cannot be foretold without it.
-    return (log, None) if _is_determined(log) and not _is_determined(rest) else (rest, mask)
-
-
-def _is_determined(log: FrameGraph) -> bool:
-    """Whether the log comes back to its frames, and an action always has one outcome there."""
-    if log.data.continuous or len(log.rows) == len(log.data):
-        return False
-    return not any(clash.shares_source for clash in TransitionTable.of(log).clashes())
+    return frame_graph(masked), mask
 
 
 class _Steps:
@@ -68,16 +59,20 @@ class _Steps:
         if data.continuous:
             moves = data.actions[rows]
             self.actions = _cells(moves / typical_steps(moves), 4 + 4 * moves.shape[1])
+        self.data = data
         self.walks = walk_numbers(log, np.searchsorted(log.rows, log.sequence[: rows[-1] + 1]))[rows]
 
     def unaffected(self, least_changes: int) -> np.ndarray:
         """(D,) the columns that keep changing, and alike whatever the action and whatever the other columns show."""
         changes = np.count_nonzero(self.after != self.before, axis=0)
         is_free = (changes >= least_changes) & (self._move_under_every_action() | (least_changes < LEAST_CHANGES))
+        is_free &= ~self._may_be_a_parity()
         columns = np.flatnonzero(is_free)
         effects = self._effects(columns)
         by_action = influence(self.actions, effects.reshape(len(effects), -1), self.rng)
         is_free[columns] = (by_action.reshape(effects.shape[1:]) < 1).all(1)
+        effects, columns = effects[:, is_free[columns]], np.flatnonzero(is_free)
+        is_free[columns] = ~self._follow_the_actions(effects)
         effects, columns = effects[:, is_free[columns]], np.flatnonzero(is_free)
         for column, own in zip(columns.tolist(), effects.swapaxes(0, 1), strict=True):
             values = _levels(self.before[:, column])
@@ -98,12 +93,38 @@ class _Steps:
             is_free[columns[is_affected]] = False
         return np.zeros_like(is_free)
 
+    def _follow_the_actions(self, effects: np.ndarray) -> np.ndarray:
+        """(C,) for effects (N, C, 3): by an action's size, its product with a column, or a recent action."""
+        data, width = self.data, len(self.data.labels) * (self.before.shape[1] + DELAYS + 3)
+        if not effects.size:
+            return np.zeros(0, bool)
+        some = slice(None, None, len(self.rows) * min(width, MOST_CAUSES) // MOST_VALUES + 1)
+
+        def taken(delay: int) -> np.ndarray:
+            rows = (self.rows[some] - delay).clip(0)
+            return data.actions[rows] if data.continuous else np.eye(len(data.labels))[data.action_index[rows]]
+
+        now = taken(0) - taken(0).mean(0)
+        now /= np.abs(now).max(0).clip(1e-300)
+        causes = [now, np.abs(now), *map(taken, range(1, DELAYS + 1))]
+        if width <= MOST_CAUSES:
+            levels = self.before[some] - self.before[some].mean(0)
+            causes.append((now[:, :, None] * levels[:, None]).reshape(len(now), -1))
+        found = correlation(np.hstack(causes), effects[some].reshape(len(now), -1), self.rng)
+        return found.reshape(effects.shape[1:]).max(1) > 1
+
+    def _may_be_a_parity(self) -> np.ndarray:
+        """(D,) Under a few actions, what flips at every step is as likely the last bit of a dial as a clock."""
+        before, after = (ends - self.before.mean(0) for ends in (self.before, self.after))
+        flips = (before * after).sum(0) < -FLIPPING * np.square(before).sum(0)
+        return flips & (len(self.data.labels) < ACTIONS_OF_TWO_DIALS)
+
     def _move_under_every_action(self) -> np.ndarray:
         """(D,) A short log may be unable to show an influence, and that is no proof of none."""
         changes = self.after - self.before
         sizes = group_means(np.square(changes), self.actions)[np.bincount(self.actions) >= LEAST_CHANGES]
         is_steady = np.abs(np.sign(changes).mean(0)) > 0.5
-        return is_steady | (sizes.min(0, initial=np.inf) > LEAST_MOVEMENT * np.square(changes).mean(0))
+        return is_steady | (sizes > LEAST_MOVEMENT * np.square(changes).mean(0)).all(0) & bool(len(sizes))
 
     def _hide_a_factor(self, columns: np.ndarray) -> bool:
         """Each column (D,) may hold so little of a factor that only their combination shows it."""

@@ -10,6 +10,9 @@ from symfactor.clock import check_time
 SHUFFLES, STRETCHES = 32, 60
 BEYOND_CHANCE = 8.0
 """Standard deviations. Sums of squares have a long tail, and many are tested."""
+BEYOND_SHUFFLES = 1.8
+DELAYS = 3
+"""The steps by which an effect may follow its action."""
 LEAST_SHARE = 3e-4
 """The share of an effect's variance that counts as an influence."""
 LEAST_GAIN = 0.005
@@ -41,6 +44,19 @@ def influence(
 
     by_chance = [share(causes[order]) for order in shuffles(len(causes), rng)]
     return (share(causes) - np.mean(by_chance, 0)) / np.maximum(BEYOND_CHANCE * np.std(by_chance, 0), LEAST_SHARE)
+
+
+def correlation(causes: np.ndarray, effects: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(k,) as `influence`, for the best of the causes (N, c), which are numbers."""
+    causes, effects = (part - part.mean(0) for part in (causes, effects))
+    causes, effects = (
+        (part / np.linalg.norm(part, axis=0).clip(1e-9)).astype(np.float32) for part in (causes, effects)
+    )
+    real, *by_chance = (
+        np.square(causes.T @ effects[order]).max(0)
+        for order in (slice(None), *shuffles(len(causes), rng, SHUFFLES // 2))
+    )
+    return real / np.maximum(BEYOND_SHUFFLES * np.max(by_chance, 0), LEAST_SHARE)
 
 
 def whitening(values: np.ndarray, floor: float = 0.0) -> np.ndarray:

@@ -86,11 +86,20 @@ class Problem:
 
 
 def prepare(
-    log: FrameGraph, groups: Partition | None, networks: Codec | None, context: FitContext, *, hurried: bool = False
+    log: FrameGraph,
+    groups: Partition | None,
+    networks: Codec | None,
+    context: FitContext,
+    *,
+    hurried: bool = False,
+    whole: bool = False,
 ) -> Problem:
-    """Split the log, and compress its training frames. If `hurried`, those are as few as take no time."""
+    """Split the log, and compress its training frames. If `hurried`, those are as few as take no time.
+
+    Columns that change by themselves are masked, unless the log is to be taken `whole`.
+    """
     context.announce("Compressing the frames")
-    unmasked, (log, mask) = log, (log, None) if hurried else without_free_columns(log, context.rng("columns"))
+    unmasked, (log, mask) = log, (log, None) if hurried or whole else without_free_columns(log, context.rng("columns"))
     continuous, values = log.data.continuous, math.prod(log.data.observation_shape)
     noise_free = not (continuous or log.data.from_video) and is_noise_free(log)
     is_table = noise_free and comes_back(log)
@@ -110,7 +119,8 @@ def prepare(
     held = validation | test
     is_noisy = not (continuous or noise_free) and compressed.lost < min(MOST_LOST, compressed.dropped)
     may_hide_states = is_noisy and log.frame_count <= frames
-    if clashes and noise_free:
+    # Outcomes that vary in a log which rarely comes back may be a distractor's, and then a model can be confirmed.
+    if clashes and noise_free and (is_table or not any(clash.shares_source for clash in clashes)):
         # No model can be confirmed, so the best one may as well know every row.
         held[:] = False
     elif may_hide_states and held.any():

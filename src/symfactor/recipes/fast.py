@@ -33,7 +33,12 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
                 return
     first, last = without_distractors(problem, assessed[0])
     yield from _until_accepted(first, assessed)
-    yield from _until_final(_learnt(table, problem, assessed), assessed)
+    # Once the rest is known to move by itself, no latent of the whole observation can pass.
+    if not any(
+        one.candidate.action.is_partial and one.candidate.claims.factors and not one.findings.misses_state
+        for one in assessed
+    ):
+        yield from _until_final(_learnt(table, problem, assessed), assessed)
     yield from _until_accepted(last, assessed)
 
 

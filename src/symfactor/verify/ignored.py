@@ -5,7 +5,7 @@ from scipy.linalg import eigh
 
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import distinct
-from symfactor.problem.influence import SHUFFLES, STRETCHES, steered_directions, whitening
+from symfactor.problem.influence import DELAYS, SHUFFLES, STRETCHES, correlation, steered_directions, whitening
 from symfactor.structure import Label, quoted
 from symfactor.verify import limits
 from symfactor.verify.findings import Findings
@@ -33,7 +33,12 @@ def _check(findings: Findings, trial: Trial, walk: Walk) -> None:
     The controlled part has no share in that difference, however the two are mixed in the observation.
     """
     rng, short = trial.problem.context.rng("ignored"), walk.loops(SHORT_LOOP, apart=True)
-    tests = {"in a step": _in_steps(walk)}
+    changes = _unexplained_changes(walk)
+    tests = {
+        "in a step": _in_steps(walk, changes),
+        "on arrival": _on_arrival(walk, changes),
+        "later": _later(walk, changes, rng),
+    }
     if len(short.starts) >= limits.LEAST_LOOPS:
         tests["round a short loop"] = _in_short_loops(walk, short, rng)
         tests["round a long loop"] = _in_what_is_steered(walk, walk.loops(LONG_LOOP, apart=False), rng)
@@ -73,14 +78,38 @@ def _excess(causes: np.ndarray, effects: np.ndarray, loops: Loops, rng: np.rando
     return float(real / (limits.BEYOND_SHUFFLES * max(swapped) + 1e-30))
 
 
-def _in_steps(walk: Walk) -> float:
-    """No action may push what is left one way, as when moving drains a battery, in stretch after stretch of the log."""
+def _unexplained_changes(walk: Walk) -> np.ndarray:
+    """(N, k) what each step does to the ignored part, in directions of unit variance."""
     changes = (walk.features[walk.targets] - walk.features[walk.sources]).astype(float)
     moves = changes - (walk.left[walk.targets] - walk.left[walk.sources])
     # The drawn moves are taken out by regression: what changes slowly leaves its mark on a state's picture.
     changes -= changes.mean(0)
     changes -= moves @ np.linalg.lstsq(moves, changes, rcond=1e-4)[0]
-    changes = changes @ whitening(changes, _floor(walk) + BADLY_DRAWN * moves.var(0).max())
+    return changes @ whitening(changes, _floor(walk) + BADLY_DRAWN * moves.var(0).max())
+
+
+def _on_arrival(walk: Walk, changes: np.ndarray) -> float:
+    """As when a key is picked up. What only shows through a state changes as much on leaving it as on reaching it."""
+    squares, size = np.square(changes), walk.states.max() + 1
+    arriving, leaving, fourth = (
+        group_means(values, walk.states[ends], size) * np.bincount(walk.states[ends], minlength=size)[:, None]
+        for values, ends in ((squares, walk.targets), (squares, walk.sources), (squares**2, walk.targets))
+    )
+    is_often = arriving**2 >= limits.LEAST_ARRIVALS * fourth
+    return float(((arriving - leaving) * is_often).max(initial=0) / len(changes) / limits.MOST_ON_ARRIVAL)
+
+
+def _later(walk: Walk, changes: np.ndarray, rng: np.random.Generator) -> float:
+    """Given the state and the action, the actions before must say nothing of a change or its size."""
+    chosen, is_few = np.eye(walk.actions.max() + 1)[walk.actions], walk.states.max() < len(changes) / 40
+    moves = distinct(walk.states[walk.sources] * is_few * chosen.shape[1] + walk.actions)[1]
+    causes = np.hstack([np.roll(chosen, delay, 0) for delay in range(1, DELAYS + 1)])
+    found = correlation(_within(causes, moves), _within(np.hstack([changes, np.abs(changes)]), moves), rng)
+    return float(found.max(initial=0) / limits.BEYOND_SHUFFLES)
+
+
+def _in_steps(walk: Walk, changes: np.ndarray) -> float:
+    """No action may push what is left one way, as when moving drains a battery, in stretch after stretch of the log."""
     stretches, chosen = (
         np.arange(len(changes)) * STRETCHES // len(changes),
         np.eye(walk.actions.max() + 1)[walk.actions],

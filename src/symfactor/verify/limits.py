@@ -29,6 +29,8 @@ BEYOND_SHUFFLES, BEYOND_SPREAD, LEAST_INFLUENCE = 2.5, 12.0, 0.01
 """An influence passes chance by a factor on the best shuffle, or by so many deviations and this share of variance."""
 LEAST_STEERED, MOST_STEERED = 0.03, 0.2
 """The share of any one direction's variance that the actions may foretell: the more, the less else is foretold."""
+MOST_ON_ARRIVAL, LEAST_ARRIVALS = 0.4, 5
+"""The share of a direction's changes that may come on reaching one state and not on leaving it, in so many rows."""
 MOST_FLIPPED = 0.7
 """How nearly a direction that the actions steer may flip at every step."""
 
