@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import States
+from symfactor.embed.controlled.strategy import ControlledLatent
 from symfactor.embed.latent import LinearDirections, TrainedAVAE
 from symfactor.embed.pieces.strategy import pieces_if_any
 from symfactor.embed.strategy import Strategy
@@ -34,10 +35,7 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
     first, last = without_distractors(problem, assessed[0])
     yield from _until_accepted(first, assessed)
     # Once the rest is known to move by itself, no latent of the whole observation can pass.
-    if not any(
-        one.candidate.action.is_partial and one.candidate.claims.factors and not one.findings.misses_state
-        for one in assessed
-    ):
+    if not _has_controlled_part(assessed):
         yield from _until_final(_learnt(table, problem, assessed), assessed)
     yield from _until_accepted(last, assessed)
 
@@ -49,7 +47,16 @@ def _until_final(strategies: Iterator[Strategy], assessed: Sequence[Assessment])
 
 def _until_accepted(strategies: list[Strategy], assessed: Sequence[Assessment]) -> Iterator[Strategy]:
     """The table's verdict is on the whole observation, so it ends nothing here."""
-    return takewhile(lambda _: not any(assessment.is_accepted for assessment in assessed[1:]), strategies)
+    for strategy in takewhile(lambda _: not any(one.is_accepted for one in assessed[1:]), strategies):
+        # A latent takes long, and reads the frames no better than a table of the same states did.
+        if not (isinstance(strategy, ControlledLatent) and _has_controlled_part(assessed)):
+            yield strategy
+
+
+def _has_controlled_part(assessed: Sequence[Assessment]) -> bool:
+    """Whether some model ignores only what it may, and falls short in something else."""
+    partial = (one for one in assessed if one.candidate.action.is_partial and one.candidate.claims.factors)
+    return any(not one.findings.misses_state and not one.candidate.claims.departures for one in partial)
 
 
 def _has_few_states(table: GroupAction, problem: Problem) -> bool:

@@ -21,7 +21,7 @@ from symfactor.worlds.variants import random_walk
 Show = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
 """The plain frames (T + 1, …) of a walk and its labels (T,), to its observations."""
 
-VECTOR_ROWS, PICTURE_ROWS = 8000, 4000
+VECTOR_ROWS, PICTURE_ROWS = 20_000, 4000
 _DIALS = [cyclic("a", 5), cyclic("b", 4), cyclic("c", 3)]
 _DIAL_COLUMNS = [f"{dial}.{wave}" for dial in "abc" for wave in ("cos", "sin")]
 
