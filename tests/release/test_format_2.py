@@ -1,4 +1,4 @@
-"""Runs with exceptions, parts, pieces and poses still open, and give the numbers that they gave when written."""
+"""Runs with exceptions, parts, pieces, poses and distractors still open, and give the numbers that they gave when written."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ import symfactor
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-2"
 
 
-@pytest.mark.parametrize("name", ["walls", "puzzle", "pose"])
+@pytest.mark.parametrize("name", ["walls", "puzzle", "pose", "distracted"])
 def test_a_run_gives_its_numbers_and_gives_them_again_once_saved_anew(name, tmp_path):
     expected = json.loads((FIXTURES / f"{name}.json").read_bytes())
     symfactor.load(FIXTURES / name).save(tmp_path / "again")

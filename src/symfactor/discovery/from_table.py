@@ -28,11 +28,15 @@ MOST_ENTRIES = 5 * 10**7
 LEAST_NOISY_FRAMES = 50
 SHOWN_COMPONENTS = 20
 FEW_COLUMNS = 64
+NEARLY_ALL = 0.995
 
 
 def from_table(embedding: States, problem: Problem) -> GroupAction | None:
     """None where the states are too doubtful to be worth a model."""
     log = TransitionTable.of(problem.train, embedding.states)
+    if embedding.view and not embedding.is_clear and log.foreseen() > NEARLY_ALL:
+        # The judge tells whether the few odd rows were misread.
+        log = log.select(log.is_usual())
     looks = group_means((embedding.view or problem).features, embedding.states)
     start = GroupAction(embedding, states=embedding.states, merit=(0,))
     irregular = [clash.action for clash in log.clashes()]

@@ -68,9 +68,13 @@ class TransitionTable:
         table[self.actions[order], self.sources[order]] = self.targets[order]
         return table
 
+    def is_usual(self) -> np.ndarray:
+        """(E,) whether a transition has its action's most frequent outcome."""
+        return self.outcomes()[self.actions, self.sources] == self.targets
+
     def foreseen(self) -> float:
-        """The share of the rows that have their action's most frequent outcome."""
-        return float(np.average(self.outcomes()[self.actions, self.sources] == self.targets, weights=self.counts))
+        """The share of the rows whose transition is the usual one."""
+        return float(np.average(self.is_usual(), weights=self.counts))
 
     def ending(self) -> np.ndarray:
         """(E,) whether a transition leads to a state that the log reaches again and again, and never goes on from."""

@@ -12,7 +12,7 @@ from symfactor.verify.findings import Findings
 from symfactor.verify.trial import ROWS_AT_ONCE, Trial
 
 EXAMPLES = 4
-MISREAD_RUN = 8
+MISREAD_RUN = 24
 """So many frames in a row may be misread."""
 
 
