@@ -56,6 +56,15 @@ def test_a_column_that_the_actions_affect_is_kept(kind):
     assert masked(walk.log(walk.waves, AFFECTED[kind](walk), walk.times)) == [5]
 
 
+def test_a_battery_that_moves_drain_is_named_as_no_distractor(monkeypatch):
+    monkeypatch.setattr("symfactor.recipes.fast.LEAST_ROWS_TO_LEARN", 10**6)
+    monkeypatch.setattr("symfactor.embed.controlled.views.Inverse.steps", 2)
+    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (2,))
+    structure = symfactor.fit(worlds.make("dials-and-drain", count=2000).transitions()).structure
+    assert (structure.verdict, structure.uncontrolled) == ("inconclusive", 0)
+    assert "no mere distractor" in structure.reasons[0] and "column 'battery'" in structure.reasons[0]
+
+
 def test_a_faint_factor_is_kept_and_so_is_one_that_only_a_difference_of_columns_shows():
     walk = Walk((5, 4, 3))
     drift = walk.noise(2).cumsum(0) * 30

@@ -103,6 +103,12 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     if verdict == "inconclusive" and candidate.action.group is None:
         # Why the later attempts found no group either.
         reasons += [doubt for later in assessed for doubt in later.candidate.action.doubts]
+    if verdict == "inconclusive":
+        # Why what is left over beside these very factors was not ignored.
+        wary = [
+            one for one in assessed if one.findings.ignores_too_much and one.candidate.claims.factors == claims.factors
+        ]
+        reasons = [*(one.findings.doubts[0] for one in wary[:1]), *reasons]
     if verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
         # Why a group with exceptions was not accepted in its place.
         refused = [one.findings for one in assessed if one.candidate.claims.departures and one is not best]
