@@ -1,4 +1,4 @@
-"""Runs with exceptions, parts, pieces, poses and distractors still open, and give the numbers that they gave when written."""
+"""Runs of each kind that format 2 added still open, and give the numbers that they gave when written."""
 
 import json
 from pathlib import Path
