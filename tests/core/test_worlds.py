@@ -18,7 +18,7 @@ PAPER_WORLDS = [
     ("flatland-cyclic", 6),
     ("flatland-permutation", 6),
     pytest.param("coil2", 5, marks=needs_coil),
-    pytest.param("coil3", 8, marks=needs_coil),
+    pytest.param("coil3", 8, marks=[needs_coil, pytest.mark.slow]),
 ]
 
 

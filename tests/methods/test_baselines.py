@@ -60,9 +60,11 @@ def with_defaults(*case):
     ("name", "world", "steps"),
     [
         ("forward-vae", "flc", 1000),
-        ("sobdrl", "flc", None),
         ("lsbd-vae", "flp", 1000),
-        *(with_defaults(name, "flc") for name in ("forward-vae", "lsbd-vae", "lsbd-vae-star", "gma-vae-hard")),
+        *(
+            with_defaults(name, "flc")
+            for name in ("forward-vae", "sobdrl", "lsbd-vae", "lsbd-vae-star", "gma-vae-hard")
+        ),
         with_defaults("lsbd-vae", "flp"),
     ],
 )
@@ -77,7 +79,7 @@ def test_symmetry_methods_disentangle_flatland(flatlands, name, world, steps):
 
 @pytest.mark.parametrize(
     ("name", "steps"),
-    [("beta-vae", None), ("factor-vae", 600), ("dip-vae-i", None), ("dip-vae-ii", None), with_defaults("factor-vae")],
+    [("beta-vae", None), ("factor-vae", 600), ("dip-vae-i", None), *map(with_defaults, ("dip-vae-ii", "factor-vae"))],
 )
 def test_vaes_give_each_independent_factor_an_axis(blob, name, steps):
     images, factors, inputs = blob
