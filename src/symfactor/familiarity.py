@@ -12,10 +12,10 @@ UNUSUAL, WORST = 8.0, 1.5
 """A limit lies so many deviations above the usual error, and so many times above nearly all logged ones."""
 NEAR = 0.25
 """Any frame is familiar within this share of the distance between two states."""
-CLEAR, LESS_CLEAR = 0.6, 1.15
-"""A doubt that any frame may have, and the factor by which one may pass nearly all logged ones."""
 NEGLIGIBLE = 0.005
 """Or, where there are no separate states, within this share of the observations' variance."""
+CLEAR, LESS_CLEAR = 0.6, 1.15
+"""A doubt that any frame may have, and the factor by which one may pass nearly all logged ones."""
 
 
 def spread_of(frames: np.ndarray) -> np.ndarray:

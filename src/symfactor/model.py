@@ -4,10 +4,12 @@ import os
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from symfactor.data.actions import is_one_hot
@@ -44,7 +46,7 @@ class Model:
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        return self._read(observations)[1]
+        return apply(self.codec.encode, self._checked(observations)).astype(np.float64)
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
@@ -66,9 +68,9 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
-        observations, starts = self._read(observations)
+        starts, is_familiar = self._read(self._checked(observations))
         latents = self.dynamics.roll(starts, self._labels(actions, 2))
-        if len(strange := np.flatnonzero(~self._familiar(observations, starts))):
+        if len(strange := np.flatnonzero(~is_familiar)):
             _warn(f"{len(strange):,} of the observations, the first in row {strange[0]},", len(strange))
         if not np.isfinite(latents).all():
             raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
@@ -80,13 +82,12 @@ class Model:
         Raises `UnreachableGoalError` when there is none. Where a factor is too large to search, the list may be longer
         than it need be, and a `PlanWarning` says so.
         """
-        pair = self._one("observation", observation), self._one("goal", goal)
-        start, end = (self.encode(one)[0] for one in pair)
-        for name, one, latent in zip(("The observation", "The goal"), pair, (start, end), strict=True):
-            if not self._familiar(one, latent[None])[0]:
-                _warn(name, 1)
+        pair = np.concatenate([self._one("observation", observation), self._one("goal", goal)])
+        (start, end), is_familiar = self._read(pair)
+        for name in compress(("The observation", "The goal"), ~is_familiar):
+            _warn(name, 1)
         pieces = self.codec.stage(PieceCodec)
-        if pieces and not pieces.share_a_world(as_tensor(self._heeded(np.concatenate(pair)))):
+        if pieces and not pieces.share_a_world(as_tensor(self._heeded(pair))):
             raise UnreachableGoalError(
                 "The goal cannot be reached: it differs from the start in something that no action changes, or one of "
                 "them shows a piece where the log has none like it."
@@ -111,7 +112,7 @@ class Model:
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        return self._familiar(*self._read(observations))
+        return self._read(self._checked(observations))[1]
 
     def module(self) -> nn.Module:
         """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
@@ -130,10 +131,8 @@ class Model:
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
 
-    def _read(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The observations as a checked array (N, …), and their latents (N, d)."""
-        observations = _rows("observations", self._in_columns(observations), self.record.observation_shape)
-        return observations, apply(self.codec.encode, observations).astype(np.float64)
+    def _checked(self, observations: Any) -> np.ndarray:
+        return _rows("observations", self._in_columns(observations), self.record.observation_shape)
 
     def _in_columns(self, observations: Any) -> Any:
         """A mapping of fields or a data frame as one array, in the order of the log's columns if it has those."""
@@ -143,12 +142,18 @@ class Model:
         names, logged = column_names(widths), self.record.config.get("column_names", [])
         return rows[:][:, [*map(names.index, logged)]] if logged and set(logged) <= set(names) else rows[:]
 
-    def _familiar(self, observations: np.ndarray, latents: np.ndarray) -> np.ndarray:
+    def _read(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latents (N, d) of checked observations (N, …), and which of them (N,) are familiar."""
+        latents, doubts = self._encode_with_doubt(observations)
         is_familiar = np.zeros(len(latents), bool)
         for part in chunks(len(latents), self.record.observation_shape):
-            drawn, doubts = self.decode(np.nan_to_num(latents[part])), apply(self.codec.doubt, observations[part])
-            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn, doubts)
-        return is_familiar
+            drawn = self.decode(np.nan_to_num(latents[part]))
+            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn, doubts[part])
+        return latents, is_familiar
+
+    def _encode_with_doubt(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        both = apply(lambda part: torch.column_stack(self.codec.encode_with_doubt(part)).double(), observations)
+        return both[:, :-1], both[:, -1]
 
     def _heeded(self, observations: np.ndarray) -> np.ndarray:
         """With the columns that change by themselves at their usual values."""
@@ -157,8 +162,8 @@ class Model:
     @cached_property
     def _familiarity(self) -> Familiarity:
         frames = spread_of(self.record.sample.frames)
-        drawn, doubts = self.decode(np.nan_to_num(self.encode(frames))), apply(self.codec.doubt, frames)
-        return Familiarity.of(frames, drawn, doubts, not self.continuous)
+        latents, doubts = self._encode_with_doubt(frames)
+        return Familiarity.of(frames, self.decode(np.nan_to_num(latents)), doubts, not self.continuous)
 
     @cached_property
     def _anchors(self) -> np.ndarray:
@@ -188,7 +193,7 @@ class Model:
         array, shape = np.atleast_1d(as_array(observation, name)), self.record.observation_shape
         if array.shape not in (shape, (1, *shape)):
             raise InputError(f"{name} must be one observation of shape {shape}, not {array.shape}.")
-        return array.reshape(1, *shape)
+        return self._checked(array.reshape(1, *shape))
 
     def __repr__(self) -> str:
         return f"<symfactor.Model: {self.structure.summary()}>"

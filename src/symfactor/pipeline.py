@@ -27,19 +27,13 @@ def solve(
     log: FrameGraph, groups: Partition | None, own: Codec | None, recipe: Recipe, context: FitContext, seconds: float
 ) -> Judged:
     """Try the recipe's strategies until a model passes or the `seconds` are up, and judge the best one."""
-    problem, assessed, end = None, list[Assessment](), time.monotonic() + (1 + OVERTIME) * seconds
+    problem, assessed, end = None, [], time.monotonic() + (1 + OVERTIME) * seconds
     with time_limit(seconds):
         with suppress(TimeUpError):
             problem = prepare(log, groups, own, context)
-            _attempt(recipe, problem, assessed)
-            if problem.mask and not is_late() and not any(one.is_accepted for one in assessed):
-                # A short or noisy log can make a column look free that is not.
-                whole, again = (
-                    prepare(log, groups, own, replace(context, checkpoints=None), whole=True),
-                    list[Assessment](),
-                )
-                _attempt(recipe, whole, again)
-                problem, assessed = (whole, again) if any(one.is_accepted for one in again) else (problem, assessed)
+            assessed = _attempts(recipe, problem)
+            if problem.mask and not is_late() and not _has_passed(assessed):
+                problem, assessed = _passed_with_every_column(recipe, problem) or (problem, assessed)
         was_hurried = is_late()
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
@@ -47,19 +41,22 @@ def solve(
         return conclude(assessed, problem, was_hurried)
 
 
-def _attempt(recipe: Recipe, problem: Problem, assessed: list[Assessment]) -> None:
-    """Add the assessment of each model that the recipe leads to."""
-    for number, strategy in enumerate(recipe(problem, assessed), 1):
-        problem.context.announce(f"Attempt {number}: {strategy.title}.")
-        first = len(assessed)
-        for candidate in _three_steps(strategy, problem, number):
-            assessed.append(latest := assess(candidate, problem, strategy.title))
-            if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
+def _attempts(recipe: Recipe, problem: Problem) -> list[Assessment]:
+    """The assessment of each model that the recipe leads to in time."""
+    assessed: list[Assessment] = []
+    with suppress(TimeUpError):
+        for number, strategy in enumerate(recipe(problem, assessed), 1):
+            problem.context.announce(f"Attempt {number}: {strategy.title}.")
+            first = len(assessed)
+            for candidate in _three_steps(strategy, problem, number):
+                assessed.append(latest := assess(candidate, problem, strategy.title))
+                if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
+                    break
+            if is_late():
                 break
-        if is_late():
-            return
-        if not latest.is_final:
-            problem.context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
+            if not latest.is_final:
+                problem.context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")
+    return assessed
 
 
 def _three_steps(strategy: Strategy, problem: Problem, attempt: int) -> Iterator[Candidate]:
@@ -70,3 +67,14 @@ def _three_steps(strategy: Strategy, problem: Problem, attempt: int) -> Iterator
         yield from realise(action, problem, f"Step 3, attempt {attempt}")  # blocks, matrices, encoder and decoder
     except DivergedError as error:
         yield best_effort(GroupAction(doubts=[f"{error} Try another seed."]), problem)
+
+
+def _passed_with_every_column(recipe: Recipe, masked: Problem) -> tuple[Problem, list[Assessment]] | None:
+    """A short or noisy log can make a column look free that is not."""
+    context = replace(masked.context, checkpoints=None)
+    whole = prepare(masked.unmasked, masked.groups, masked.networks, context, whole=True)
+    return (whole, assessed) if _has_passed(assessed := _attempts(recipe, whole)) else None
+
+
+def _has_passed(assessed: list[Assessment]) -> bool:
+    return any(assessment.is_accepted for assessment in assessed)

@@ -95,9 +95,9 @@ class Classifier(Codec, kind="second-opinion"):
     def encode(self, inputs: Tensor) -> Tensor:
         return self.codes(*self.read(inputs)[:2])
 
-    def doubt(self, inputs: Tensor) -> Tensor:
-        first, second = self.scores(inputs)[0].topk(2).values.unbind(2)
-        return CLOSE / (CLOSE + (first - second).amin(1))
+    def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        labels, free, margins = self.read(inputs)
+        return self.codes(labels, free), CLOSE / (CLOSE + margins)
 
     def decode(self, outputs: Tensor) -> Tensor:
         return self.inner.decode(outputs)

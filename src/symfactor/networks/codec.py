@@ -42,9 +42,9 @@ class Codec(nn.Module, ABC):
     def decode(self, outputs: Tensor) -> Tensor:
         """The way back."""
 
-    def doubt(self, inputs: Tensor) -> Tensor:
-        """(N,) where `encode` chooses among states: from 0 for a clear choice to 1 for a tie."""
-        return torch.zeros(len(inputs))
+    def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """With the doubts (N,) of a codec that chooses among states: from 0 for a clear choice to 1 for a tie."""
+        return self.encode(inputs), torch.zeros(len(inputs))
 
     def stage(self, kind: type[Stage]) -> Stage | None:
         """The first codec of that kind within this one."""
@@ -61,21 +61,28 @@ class Chain(Codec, kind="chain"):
         super().__init__(stages=list(stages))
         self.stages = nn.ModuleList(stages)
 
+    def __getitem__(self, index: int) -> Codec:
+        return self.arguments["stages"][index]
+
+    def __iter__(self) -> Iterator[Codec]:
+        return iter(self.arguments["stages"])
+
     def encode(self, inputs: Tensor) -> Tensor:
-        for stage in self.arguments["stages"]:
+        for stage in self:
             inputs = stage.encode(inputs)
         return inputs
 
     def decode(self, outputs: Tensor) -> Tensor:
-        for stage in reversed(self.arguments["stages"]):
+        for stage in reversed(list(self)):
             outputs = stage.decode(outputs)
         return outputs
 
-    def doubt(self, inputs: Tensor) -> Tensor:
-        worst = super().doubt(inputs)
-        for stage in self.arguments["stages"]:
-            worst, inputs = worst.maximum(stage.doubt(inputs)), stage.encode(inputs)
-        return worst
+    def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        worst = torch.zeros(len(inputs))
+        for stage in self:
+            inputs, doubts = stage.encode_with_doubt(inputs)
+            worst = worst.maximum(doubts)
+        return inputs, worst
 
 
 def build(config: Any) -> Any:

@@ -54,12 +54,17 @@ class NearestState(Codec, kind="lookup"):
         self.register_buffer("reach", torch.zeros(2, dtype=torch.float64))
 
     def encode(self, inputs: Tensor) -> Tensor:
-        features = self.projection.encode(inputs)
-        states, distances = _nearest(features, self.keys)
-        latents = self.latents[states]
-        if self.fallback is not None and (far := distances > self.reach[0]).any():
-            latents[far] = self.reader.encode(inputs[far]) if self.reader else self.fallback.encode(features[far])
-        return latents
+        return self._look_up(inputs, self.projection.encode(inputs))
+
+    def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The doubt is the distance to the nearest key, over that to the next."""
+        if len(self.keys) < 2:
+            return super().encode_with_doubt(inputs)
+        features, keys = self.projection.encode(inputs), self.keys.double()
+        parts = features.double().split(max(1, 2**22 // len(keys)))
+        first, second = torch.cat([torch.cdist(part, keys).topk(2, largest=False)[0] for part in parts]).T
+        is_looked_up = (first <= self.reach[0]) | (self.fallback is None)
+        return self._look_up(inputs, features), (first / second.clamp_min(1e-300) * is_looked_up).float()
 
     def decode(self, outputs: Tensor) -> Tensor:
         states, distances = _nearest(outputs, self.latents)
@@ -70,15 +75,12 @@ class NearestState(Codec, kind="lookup"):
             frames[far] = drawn.to(frames.dtype)
         return frames
 
-    def doubt(self, inputs: Tensor) -> Tensor:
-        """The distance to the nearest key, over that to the next."""
-        features = self.projection.encode(inputs).double()
-        if len(self.keys) < 2:
-            return super().doubt(inputs)
-        parts = features.split(max(1, 2**22 // len(self.keys)))
-        first, second = torch.cat([torch.cdist(part, self.keys.double()).topk(2, largest=False)[0] for part in parts]).T
-        is_looked_up = (first <= self.reach[0]) | (self.fallback is None)
-        return (first / second.clamp_min(1e-300) * is_looked_up).float()
+    def _look_up(self, inputs: Tensor, features: Tensor) -> Tensor:
+        states, distances = _nearest(features, self.keys)
+        latents = self.latents[states]
+        if self.fallback is not None and (far := distances > self.reach[0]).any():
+            latents[far] = self.reader.encode(inputs[far]) if self.reader else self.fallback.encode(features[far])
+        return latents
 
 
 class Codebook(Codec, kind="codebook"):

@@ -31,12 +31,13 @@ def without_free_columns(log: FrameGraph, rng: np.random.Generator) -> tuple[Fra
     if not is_vector or len(data) < LEAST_ROWS or data.from_grid or not (data.continuous or len(data.labels) > 1):
         return log, None
     # Most logs have none, which their first rows show at little cost.
-    if not _Steps(log, np.arange(min(len(data), FIRST_ROWS)), rng).unaffected(least_changes=1).any():
+    first = _Steps(log, np.arange(min(len(data), FIRST_ROWS)), rng)
+    if not first.unaffected(first.changes > 0).any():
         return log, None
     rows = np.arange(0, len(data), len(data) // min(MOST_ROWS, MOST_VALUES // shape[0]) + 1)
     rare = [] if data.continuous else [log.rows[own[:RARE_ROWS]] for own in log.by_action()]
     steps = _Steps(log, np.unique(np.concatenate([rows, *rare])), rng)
-    if not (is_free := steps.unaffected(LEAST_CHANGES)).any():
+    if not (is_free := steps.unaffected(steps.keep_changing())).any():
         return log, None
     mask = Mask.of(is_free, np.quantile(data.observations[steps.rows], 0.5, axis=0, method="lower"))
     masked = copy.copy(data)
@@ -47,7 +48,7 @@ def without_free_columns(log: FrameGraph, rng: np.random.Generator) -> tuple[Fra
 
 
 class _Steps:
-    """Some `rows` of a log: the columns (N, D) before and after, and the actions (N,) as labels."""
+    """Some `rows` of a log: the columns (N, D) before and after, their `changes` (D,) counted, and labels (N,)."""
 
     def __init__(self, log: FrameGraph, rows: np.ndarray, rng: np.random.Generator) -> None:
         data, self.rows, self.rng = log.data, rows, rng
@@ -59,14 +60,20 @@ class _Steps:
         if data.continuous:
             moves = data.actions[rows]
             self.actions = _cells(moves / typical_steps(moves), 4 + 4 * moves.shape[1])
-        self.data = data
+        self.data, self.changes = data, np.count_nonzero(self.after != self.before, axis=0)
         self.walks = walk_numbers(log, np.searchsorted(log.rows, log.sequence[: rows[-1] + 1]))[rows]
 
-    def unaffected(self, least_changes: int) -> np.ndarray:
-        """(D,) the columns that keep changing, and alike whatever the action and whatever the other columns show."""
-        changes = np.count_nonzero(self.after != self.before, axis=0)
-        is_free = (changes >= least_changes) & (self._move_under_every_action() | (least_changes < LEAST_CHANGES))
-        is_free &= ~self._may_be_a_parity()
+    def keep_changing(self) -> np.ndarray:
+        """(D,) under every action. A short log may be unable to show an influence, and that is no proof of none."""
+        steps = self.after - self.before
+        sizes = group_means(np.square(steps), self.actions)[np.bincount(self.actions) >= LEAST_CHANGES]
+        is_steady = np.abs(np.sign(steps).mean(0)) > 0.5
+        always_move = (sizes > LEAST_MOVEMENT * np.square(steps).mean(0)).all(0) & bool(len(sizes))
+        return (self.changes >= LEAST_CHANGES) & (is_steady | always_move)
+
+    def unaffected(self, among: np.ndarray) -> np.ndarray:
+        """(D,) those of these columns (D,) that change alike whatever the action and whatever the others show."""
+        is_free = among & ~self._may_be_a_parity()
         columns = np.flatnonzero(is_free)
         effects = self._effects(columns)
         by_action = influence(self.actions, effects.reshape(len(effects), -1), self.rng)
@@ -82,7 +89,7 @@ class _Steps:
                 influence(self.actions, own, self.rng, values).max() < 1
             )
         count = int(np.clip(len(self.rows) // ROWS_A_CELL, 4, MOST_CELLS))
-        while is_free.any() and changes[~is_free].any():
+        while is_free.any() and self.changes[~is_free].any():
             states, others = (_cells(self.before[:, some], count) for some in (~is_free, is_free))
             moves, flat = distinct(states * len(self.rows) + self.actions)[1], effects.reshape(len(effects), -1)
             tests = (states, None), (moves, None), (self.actions, others)
@@ -118,13 +125,6 @@ class _Steps:
         before, after = (ends - self.before.mean(0) for ends in (self.before, self.after))
         flips = (before * after).sum(0) < -FLIPPING * np.square(before).sum(0)
         return flips & (len(self.data.labels) < ACTIONS_OF_TWO_DIALS)
-
-    def _move_under_every_action(self) -> np.ndarray:
-        """(D,) A short log may be unable to show an influence, and that is no proof of none."""
-        changes = self.after - self.before
-        sizes = group_means(np.square(changes), self.actions)[np.bincount(self.actions) >= LEAST_CHANGES]
-        is_steady = np.abs(np.sign(changes).mean(0)) > 0.5
-        return is_steady | (sizes > LEAST_MOVEMENT * np.square(changes).mean(0)).all(0) & bool(len(sizes))
 
     def _hide_a_factor(self, columns: np.ndarray) -> bool:
         """Each column (D,) may hold so little of a factor that only their combination shows it."""

@@ -73,9 +73,14 @@ class Problem:
         return compress(self.train, self.context.seed_for("projection"), most)
 
     @cached_property
+    def walked(self) -> np.ndarray:
+        """(N,) the first training transitions, in the order in which they were walked."""
+        return walked_edges(self.train)[:MOST_STEERING_ROWS]
+
+    @cached_property
     def steered(self) -> tuple[np.ndarray, np.ndarray]:
         """The directions (p, k) of the features that labelled actions bear on, and by how much (k,)."""
-        train, edges = self.train, walked_edges(self.train)[:MOST_STEERING_ROWS]
+        train, edges = self.train, self.walked
         before, after = (self.features[ends[edges]] - self.features.mean(0) for ends in (train.sources, train.targets))
         return steered_directions(before, after, train.actions[edges], self.context.rng("steered"))
 

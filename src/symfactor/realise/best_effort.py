@@ -13,7 +13,7 @@ from symfactor.discovery.closure import fit_matrices
 from symfactor.discovery.distance import table_distances
 from symfactor.discovery.embedding import States
 from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics
-from symfactor.networks.codec import Chain
+from symfactor.networks.codec import Chain, apply
 from symfactor.networks.linear import Linear
 from symfactor.problem.moves import typical_steps
 from symfactor.problem.prepared import Problem
@@ -44,7 +44,7 @@ def best_effort(action: GroupAction, problem: Problem) -> Candidate:
     linear = _on_components(action, problem)
     if not sorts_frames(states):
         return linear
-    latents = linear.codec.arguments["stages"][-1].encode(torch.from_numpy(looks)).double().numpy()
+    latents = apply(_leading_components(problem.features).encode, looks).astype(np.float64)
     return replace(linear, codec=nearest_state(problem, states, looks, latents), sorts_frames=True)
 
 
@@ -72,20 +72,24 @@ def _outcomes(log: TransitionTable) -> np.ndarray:
 
 
 def _on_components(action: GroupAction, problem: Problem) -> Candidate:
-    graph, features = problem.train, problem.features
-    dims = min(LINEAR_DIMS, features.shape[1])
-    size = float(features[:, :dims].std()) or 1.0
-    latents = np.hstack([features[:, :dims] / size, np.ones((len(features), 1))])
-    linear = Linear(features.shape[1], dims + 1)
-    linear.forward_map[:dims, :dims] = torch.eye(dims) / size
-    linear.forward_map[-1, -1] = 1
-    linear.backward_map[:dims, :dims] = torch.eye(dims) * size
+    graph, linear = problem.train, _leading_components(problem.features)
+    latents = apply(linear.encode, problem.features).astype(np.float64)
     dynamics: Dynamics = (
         LieDynamics(graph.data.labels, _fit_generators(latents, problem))
         if graph.data.continuous
         else FiniteDynamics(graph.data.labels, fit_matrices(latents, graph))
     )
     return Candidate(Chain([problem.compressed.projection, linear]), dynamics, Claims(), action)
+
+
+def _leading_components(features: np.ndarray) -> Linear:
+    """Features (F, p) to their first few at unit size, and a constant."""
+    dims = min(LINEAR_DIMS, features.shape[1])
+    size, linear = float(features[:, :dims].std()) or 1.0, Linear(features.shape[1], dims + 1)
+    linear.forward_map[:dims, :dims] = torch.eye(dims) / size
+    linear.forward_map[-1, -1] = 1
+    linear.backward_map[:dims, :dims] = torch.eye(dims) * size
+    return linear
 
 
 def _fit_generators(latents: np.ndarray, problem: Problem) -> np.ndarray:

@@ -10,9 +10,9 @@ from symfactor.embed.controlled.strategy import ControlledLatent, ControlledStat
 from symfactor.embed.controlled.views import ConvolutionalInverse, Inverse, Regression
 from symfactor.embed.strategy import Strategy
 from symfactor.networks.conv import is_image
-from symfactor.problem.prepared import MOST_STEERING_ROWS, Problem
+from symfactor.problem.prepared import Problem
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.problem.walks import walk_numbers, walked_edges
+from symfactor.problem.walks import walk_numbers
 from symfactor.verify.judge import Assessment
 
 LEAST_ROWS, MOST_ACTIONS = 400, 128
@@ -20,6 +20,7 @@ LEAST_ROWS, MOST_ACTIONS = 400, 128
 NOTABLE, PLAIN = 1e-3, 0.15
 """The share of variance outside the steered directions that may be a distractor, and that surely is one."""
 MOSTLY_FORESEEN = 0.85
+"""A table that foresees this share of its rows has slips, more likely than a distractor."""
 
 
 def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strategy], list[Strategy]]:
@@ -48,7 +49,7 @@ def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strat
 def _unsteered(problem: Problem) -> tuple[float, bool]:
     """The share of variance that the steered directions do not foretell, and whether that stays along each walk."""
     train, features = problem.train, problem.features - problem.features.mean(0)
-    steered, edges = features @ problem.steered[0], walked_edges(train)[:MOST_STEERING_ROWS]
+    steered, edges = features @ problem.steered[0], problem.walked
     rest = features - steered @ np.linalg.lstsq(steered, features, rcond=None)[0]
     before, after = rest[train.sources[edges]], rest[train.targets[edges]]
     walks = walk_numbers(train, edges)

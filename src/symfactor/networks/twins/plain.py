@@ -25,7 +25,7 @@ def twin_of(codec: Codec, sample: Tensor) -> nn.Module:
 @twin_of.register
 def _chain_twin(codec: Chain, sample: Tensor) -> nn.Module:
     twins = nn.Sequential()
-    for stage in codec.arguments["stages"]:
+    for stage in codec:
         twins.append(twin_of(stage, sample))
         sample = twins[-1](sample)
     return twins
