@@ -21,6 +21,7 @@ from symfactor.problem.prepared import prepare
 from symfactor.report import plot_ignored
 from symfactor.training import FitContext
 from symfactor.verify.judge import assess, conclude
+from symfactor.worlds.variants import Variant
 
 
 @pytest.mark.parametrize("kind", ["weekday", "clock hand", "random walks"])
@@ -37,6 +38,14 @@ def test_walls_behind_a_mixture_are_explained():
     model = symfactor.fit(walk.log(walk.points, walk.times, mixed=True))
     assert model.structure.explained and groups(model) == ["Z", "Z"]
     assert (model.structure.exceptions.blocked, model.structure.exceptions.jumps) == (18, 0)
+
+
+def test_no_network_is_trained_where_clear_noisy_states_contradict_a_group():
+    world, tasks = worlds.make("random", seed=18), []
+    log = Variant(flaw="shuffled", noise=0.02).apply(world, 18).transitions()
+    model = symfactor.fit(log, seed=18, progress=lambda task, *_: tasks.append(task))
+    assert model.structure.verdict == "not-a-group"
+    assert not [task for task in tasks if "inverse model" in task]
 
 
 def test_drifting_light_on_pictures(tmp_path):

@@ -5,12 +5,15 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from symfactor.algebra.product import group_means
+from symfactor.candidate import Candidate
 from symfactor.data.frames import FrameGraph
+from symfactor.discovery.embedding import States
 from symfactor.embed.controlled.strategy import ControlledLatent, ControlledStates
 from symfactor.embed.controlled.views import ConvolutionalInverse, Inverse, Regression
 from symfactor.embed.strategy import Strategy
 from symfactor.networks.conv import is_image
 from symfactor.problem.prepared import Problem
+from symfactor.problem.split import coverage
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.problem.walks import walk_numbers
 from symfactor.verify.judge import Assessment
@@ -20,7 +23,9 @@ LEAST_ROWS, MOST_ACTIONS = 400, 128
 NOTABLE, PLAIN = 1e-3, 0.15
 """The share of variance outside the steered directions that may be a distractor, and that surely is one."""
 MOSTLY_FORESEEN = 0.85
-"""A table that foresees this share of its rows has slips, more likely than a distractor."""
+"""A table that foresees this share of its rows leaves a network little to find."""
+LEAST_COVERAGE = 2 / 3
+"""A thinner table has tried most things once, and so foresees them whatever moves by itself."""
 
 
 def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strategy], list[Strategy]]:
@@ -38,12 +43,22 @@ def without_distractors(problem: Problem, table: Assessment) -> tuple[list[Strat
     sights = [Regression(problem), Inverse(problem)] if len(problem.steered[1]) else []
     strategies: list[Strategy] = [*map(ControlledStates, sights), *map(ControlledLatent, sights)]
     cheapest = strategies[:1]
-    if is_closed or (problem.is_table and TransitionTable.of(log).foreseen() > MOSTLY_FORESEEN):
+    if is_closed or _is_mostly_foreseen(problem, table.candidate):
         return cheapest, []
     if is_image(log.data.observation_shape) and not problem.is_table:
         strategies.append(ControlledStates(ConvolutionalInverse(problem)))
     first = [] if is_static else strategies if share >= PLAIN else cheapest
     return first, strategies[len(first) :]
+
+
+def _is_mostly_foreseen(problem: Problem, table: Candidate) -> bool:
+    """Whether the log comes back to its frames, or to clear states under noise, and then mostly goes on alike."""
+    if problem.is_table:
+        return TransitionTable.of(problem.log).foreseen() > MOSTLY_FORESEEN
+    if not (table.sorts_frames and isinstance(states := table.action.embedding, States)):
+        return False
+    is_covered = coverage(problem.train, states.states) >= LEAST_COVERAGE
+    return is_covered and TransitionTable.of(problem.train, states.states).foreseen() > MOSTLY_FORESEEN
 
 
 def _unsteered(problem: Problem) -> tuple[float, bool]:
