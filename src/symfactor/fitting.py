@@ -18,8 +18,8 @@ from symfactor.data.groups import check_groups
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.networks.codec import Codec, single_precision
-from symfactor.networks.custom import wrap
+from symfactor.networks.codec import single_precision
+from symfactor.networks.custom import Custom, wrap
 from symfactor.pipeline import solve
 from symfactor.recipes.fast import fast
 from symfactor.recipes.paper import NEEDS_LABELS, paper
@@ -98,7 +98,7 @@ class Fitting:
             raise InputError(
                 f"Continuous actions need at least {LEAST_TRANSITIONS} different transitions, not {count}."
             )
-        self.networks: Codec | None = None
+        self.networks: Custom | None = None
         if encoder is not None or decoder is not None:
             self.networks = wrap(encoder, decoder, self.graph.frames(slice(3)))
         is_small = self.graph.frame_count < CUDA_WORTHWHILE and recipe == "fast" and self.networks is None

@@ -12,7 +12,7 @@ from symfactor.data.frames import FrameGraph
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.factorise import factorise
 from symfactor.embed.strategy import Recipe, Strategy
-from symfactor.networks.codec import Codec
+from symfactor.networks.custom import Custom
 from symfactor.problem.prepared import Problem, prepare
 from symfactor.realise.best_effort import best_effort
 from symfactor.realise.candidates import realise
@@ -24,7 +24,7 @@ OVERTIME = 0.1
 
 
 def solve(
-    log: FrameGraph, groups: Partition | None, own: Codec | None, recipe: Recipe, context: FitContext, seconds: float
+    log: FrameGraph, groups: Partition | None, own: Custom | None, recipe: Recipe, context: FitContext, seconds: float
 ) -> Judged:
     """Try the recipe's strategies until a model passes or the `seconds` are up, and judge the best one."""
     problem, assessed, end = None, [], time.monotonic() + (1 + OVERTIME) * seconds

@@ -81,12 +81,8 @@ class FreeGenerators:
         return f"generators learnt by gradient for {self.size} more number{'s' * (self.size > 1)}"
 
     def embed(self, problem: Problem) -> Iterator[Flows]:
-        context, fitted, held, stage = (
-            problem.context,
-            problem.motion.fitted,
-            problem.motion.held,
-            f"Step 1, {self.title}",
-        )
+        context, stage = problem.context, f"Step 1, {self.title}"
+        fitted, held = problem.motion.fitted, problem.motion.held
         with context.seeded(f"{stage} weights"):
             inputs, ends = half_whitened(problem.motion.features[:, :64]), np.stack([fitted.sources, fitted.targets])
             loss = FreeLoss(self.size, inputs, self.known, ends, fitted.steps)

@@ -10,7 +10,6 @@ from symfactor.discovery.embedding import Latent
 from symfactor.embed.sharpening import sharpened
 from symfactor.methods.avae import LeastSquaresAVAE
 from symfactor.methods.base import Setup
-from symfactor.networks.codec import apply
 from symfactor.problem.backbones import backbone_for, on_components
 from symfactor.problem.prepared import Problem
 from symfactor.training import Schedule, train
@@ -63,7 +62,7 @@ class TrainedAVAE:
     def _settings(self, problem: Problem, reads_features: bool) -> tuple[int, int, float, int, float]:
         """The latent's width, the steps, λ_act, the batch and the rate."""
         if problem.networks is not None:
-            width = apply(problem.networks.eval().encode, problem.train.frames(slice(2))).shape[1]
+            width = problem.networks.outputs
             return (width, 4000, 10.0, 64, 1.5e-3) if self.longer else (width, 1500, 3.0, 64, 1.5e-3)
         if not reads_features:
             steps = int(np.clip(1200 * CONVOLUTION_PIXELS / math.prod(problem.log.data.observation_shape), 600, 2000))

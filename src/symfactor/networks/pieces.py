@@ -117,6 +117,14 @@ class PieceCodec(Codec, kind="pieces"):
     def sites(self) -> Sites:
         return self.arguments["sites"]
 
+    @property
+    def cells(self) -> Sites:
+        return self.arguments["cells"]
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.arguments["coordinates"]
+
     def encode(self, inputs: Tensor) -> Tensor:
         return self.chain.encode(inputs)
 

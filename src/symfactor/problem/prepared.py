@@ -8,7 +8,7 @@ import numpy as np
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.data.frames import FrameGraph
-from symfactor.networks.codec import Codec
+from symfactor.networks.custom import Custom
 from symfactor.networks.mask import Mask
 from symfactor.networks.projection import MOST_COMPONENTS, Compressed, compress, encode_frames
 from symfactor.problem.free_columns import without_free_columns
@@ -53,7 +53,7 @@ class Problem:
     is_table: bool
     clashes: list[Clash]
     groups: Partition | None
-    networks: Codec | None
+    networks: Custom | None
     context: FitContext
     unmasked: FrameGraph
     mask: Mask | None
@@ -93,7 +93,7 @@ class Problem:
 def prepare(
     log: FrameGraph,
     groups: Partition | None,
-    networks: Codec | None,
+    networks: Custom | None,
     context: FitContext,
     *,
     hurried: bool = False,

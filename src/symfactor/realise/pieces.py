@@ -23,7 +23,7 @@ from symfactor.data.frames import FrameGraph, chunks
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import Pieces
 from symfactor.dynamics.pieces import PieceDynamics
-from symfactor.networks.codec import apply
+from symfactor.networks.codec import Chain, apply
 from symfactor.networks.pieces import Coordinates, Marks, PieceCodec, Sites
 from symfactor.problem.prepared import Problem
 from symfactor.realise.blocks import identity_actions
@@ -50,9 +50,7 @@ def piece_candidate(action: GroupAction, puzzle: Puzzle, pieces: Pieces, problem
     coordinates, blocks = _coordinates(puzzle, cells)
     codec = PieceCodec(sites, _reader(cells, sum(sizes)), coordinates)
     codec.reach = _reach(codec, problem.train)
-    example = coordinates.encode(
-        codec.arguments["cells"].encode(Marks(sizes).encode(torch.from_numpy(pieces.values[:1])))
-    )
+    example = Chain([Marks(sizes), codec.cells, coordinates]).encode(torch.from_numpy(pieces.values[:1]))
     sources, moduli, width = coordinates.sources.numpy(), coordinates.moduli.numpy(), len(coordinates.cells)
     factors, matrices = [], np.tile(np.eye(len(sources)), (len(labels), 1, 1))
     for block in blocks:

@@ -64,9 +64,8 @@ class Backdrop:
         given, taken = giver.looks[pairs[0]], taker.looks[pairs[1]]
         anchor = np.ptp(given, axis=0).argmax()
         offsets = taker.columns[_size((taken - given[:, anchor, None]).T) <= tolerance] - giver.columns[anchor]
-        for offset in sorted(offsets, key=lambda offset: abs(giver.columns[0] + offset - taker.columns[0]))[
-            :MOST_OFFSETS
-        ]:
+        likeliest = sorted(offsets, key=lambda offset: abs(giver.columns[0] + offset - taker.columns[0]))
+        for offset in likeliest[:MOST_OFFSETS]:
             columns = np.union1d(taker.columns, giver.columns + offset)
             if min(columns[0], columns[0] - offset) < 0 or max(columns[-1], columns[-1] - offset) >= len(self.usual):
                 continue

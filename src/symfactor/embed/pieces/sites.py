@@ -92,7 +92,7 @@ class _NoisyColumns:
             values = site.values[self.some]
             shares = shares_explained(values, self.scaled)
             excess = (1 - 1.1 * shares) * self.variances - 1.3 * self.noise_of(site)
-            is_clear = self._in_units(shares > (3 * site.size + BEYOND_CHANCE) / len(values)) > 0
+            is_clear = self._in_units(shares > _by_chance(site, len(values))) > 0
             fits = self.is_free & is_clear & (self._in_units(excess) <= 0)
             # While values are still missing they pass for noise, and another site's columns would fit as well.
             is_plain = self._in_units(shares > shares[site.columns].max() / 2) > 0
@@ -111,13 +111,18 @@ class _NoisyColumns:
 
 def redrawn(sites: list[Site], table: np.ndarray) -> list[Site]:
     """With each noisy column (D, F) at the site that explains it best, even if only a rare value lights it."""
-    owners, chance = [], np.array([[3 * site.size + BEYOND_CHANCE] for site in sites]) / table.shape[1]
+    owners, chance = [], np.array([[_by_chance(site, table.shape[1])] for site in sites])
     for part in chunks(len(table), table.shape[1:]):
         scaled = scaled_rows(table[part])
         shares = np.array([shares_explained(site.values, scaled) for site in sites]) - chance
         owners.append(np.where(shares.max(0) > 0, shares.argmax(0), UNKNOWN))
     columns = (np.flatnonzero(np.concatenate(owners) == number) for number in range(len(sites)))
     return [Site(own, site.values) for own, site in zip(columns, sites, strict=True) if len(own)]
+
+
+def _by_chance(site: Site, frames: int) -> float:
+    """The most of a column's variance that the site's values may explain, if the two have nothing in common."""
+    return (3 * site.size + BEYOND_CHANCE) / frames
 
 
 def _pooled_values(

@@ -21,7 +21,7 @@ class PiecesTwin(nn.Module):
 
     def __init__(self, codec: PieceCodec, sample: Tensor) -> None:
         super().__init__()
-        cells, coordinates, sizes = codec.arguments["cells"], codec.arguments["coordinates"], codec.sites.sizes
+        cells, coordinates, sizes = codec.cells, codec.coordinates, codec.sites.sizes
         self.sites, self.cells, self.coordinates = _Scores(codec.sites), _Scores(cells), _Coordinates(coordinates)
         self.marks = sum(sizes)
         self.register_buffer("starts", torch.tensor([0, *sizes[:-1]]).cumsum(0))
