@@ -4,6 +4,7 @@ import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates
 from symfactor.algebra.decomposition import finest_partition
+from symfactor.algebra.lattice import keys
 from symfactor.algebra.permutations import is_regular
 from symfactor.algebra.product import Product
 from symfactor.candidate import Candidate
@@ -40,7 +41,7 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
             pieces = " and ".join(f"[{quoted(part)}]" for part in parts) or "nothing"
             doubt = f"{quoted(labels[a] for a in factor.actions)} are not one factor: they split into {pieces}."
             (findings.gaps if problem.groups else findings.doubts).append(doubt)
-    first, states, _ = distinct(points @ np.random.default_rng(0).integers(2**63, size=points.shape[1]))
+    first, states, _ = distinct(keys(points))
     is_whole = not candidate.action.is_partial and (
         candidate.action.statics is None or not candidate.action.statics.size
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfactor.candidate import Candidate
-from symfactor.data.frames import distinct
+from symfactor.data.frames import digests_of, distinct
 from symfactor.problem.transition_table import Clash, TransitionTable
 from symfactor.record import Contradiction
 from symfactor.structure import Label, group_name, quoted
@@ -18,10 +18,12 @@ MOST_STRANGERS = 2000
 def frame_states(trial: Trial) -> np.ndarray:
     """(F,) for a model that sorts frames into states: the one of each frame, in the model's own list if it has one."""
     graph, listed = trial.graph, trial.candidate.claims.states
-    ends = [np.stack([latent_keys(before), latent_keys(after)]) for before, _, after in trial.encoded_rows()]
+    ends = [[digests_of(end, np.dtype(float)) for end in (before, after)] for before, _, after in trial.encoded_rows()]
     keys = np.zeros(graph.frame_count, np.uint64)
     keys[graph.sources], keys[graph.targets] = np.hstack(ends)
-    return distinct(keys)[1] if listed is None else distinct(np.append(latent_keys(listed), keys))[1][len(listed) :]
+    if listed is None:
+        return distinct(keys)[1]
+    return distinct(np.append(digests_of(listed, np.dtype(float)), keys))[1][len(listed) :]
 
 
 def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
@@ -38,13 +40,6 @@ def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
         errors = np.concatenate([np.square(trial.leftover(frames) @ axes).sum(1) for frames in part.frame_chunks()])
         is_kept[doubtful] = np.maximum(errors[part.sources], errors[part.targets]) <= 3 * usual + 1e-12
     return table.select(is_kept)
-
-
-def latent_keys(latents: np.ndarray) -> np.ndarray:
-    """(N,) a number for each of the latents (N, d), the same only for equal ones."""
-    bits = latents.view(np.uint64)
-    mixing = np.random.default_rng(0).integers(0, 2**63, latents.shape[1], np.uint64)
-    return (bits ^ (bits >> np.uint64(32))) @ mixing
 
 
 def describe(clashes: Sequence[Clash], candidate: Candidate) -> list[Contradiction]:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symfactor.data.frames import FrameGraph, distinct
+from symfactor.data.frames import FrameGraph, digests_of, distinct
 from symfactor.networks.mask import Mask
 from symfactor.networks.projection import encode_frames
 from symfactor.problem.walks import walked_edges
-from symfactor.verify.clashes import latent_keys
 from symfactor.verify.trial import Trial
 
 MOST_VALUES, LEAST_ROWS, MOST_ROWS = 2 * 10**7, 5000, 40_000
@@ -62,7 +61,7 @@ class Walk:
             encode_frames(trial.candidate.codec, graph).astype(float),
             trial.problem.compressed.projection,
         )
-        first, states, _ = distinct(latent_keys(latents))
+        first, states, _ = distinct(digests_of(latents, latents.dtype))
         features, axes = encode_frames(projection, graph), projection.axes.numpy()
         drawn = np.vstack([trial.drawn(part) @ axes for part in np.array_split(latents[first], len(first) // 500 + 1)])
 
@@ -82,7 +81,8 @@ class Walk:
         latents, columns = trial.encode(mask.applied(frames).astype(frames.dtype)), frames[:, mask.ignored.numpy()]
         columns = columns - columns.mean(0, dtype=np.float64)
         columns /= np.abs(columns).max(0).clip(1e-300)
-        return Walk(*ends, distinct(latent_keys(latents))[1], latents, columns, columns, columns.__getitem__)
+        states = distinct(digests_of(latents, latents.dtype))[1]
+        return Walk(*ends, states, latents, columns, columns, columns.__getitem__)
 
     def loops(self, longest: int, *, apart: bool) -> Loops:
         """With `apart`, no two share a row."""
