@@ -23,6 +23,9 @@ from symfactor.worlds.joints import Rover
 
 SWITCHES = 24
 TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
+in_any_order = pytest.mark.parametrize(
+    "rows", [np.arange(4000), np.random.default_rng(0).permutation(4000)], ids=["a walk", "shuffled"]
+)
 
 
 class Functions(Codec, kind="functions"):
@@ -37,8 +40,8 @@ class Functions(Codec, kind="functions"):
         return torch.from_numpy(np.ascontiguousarray(self.functions[1](outputs.double().numpy())))
 
 
-def judged(data, make):
-    problem = prepare(frame_graph(data), None, None, FitContext())
+def judged(data, make, **options):
+    problem = prepare(frame_graph(data), None, None, FitContext(), **options)
     return conclude([assess(make(problem), problem, "by hand")], problem, was_hurried=False)
 
 
@@ -98,6 +101,35 @@ def test_a_dropped_factor_is_found_though_every_transition_fits():
     assert "unexplained variance" in structure.reasons[0]
 
 
+def test_latents_that_differ_only_in_their_signs_are_different_states():
+    before, actions, after = bits()
+    # A sum of the floats' bits with random weights takes these two for one.
+    before[:2], actions[:2] = np.array([[94564], [7412846]]) >> np.arange(SWITCHES) & 1, 1
+    after[:2] = np.abs(before[:2] - np.eye(SWITCHES)[1])
+    data = Transitions(before, actions, after)
+    assert judged(data, lambda problem: replace(switchboard(problem), sorts_frames=True)).structure.reasons == []
+
+
+@in_any_order
+def test_a_slow_clock_is_not_static(rows):
+    actions = np.random.default_rng(0).integers(SWITCHES, size=4000)
+    switches = np.vstack([np.zeros(SWITCHES), np.eye(SWITCHES)[actions]]).cumsum(0) % 2
+    frames = np.column_stack([switches, np.linspace(-1, 2, len(switches))])
+
+    def with_clock(problem):
+        model = switchboard(problem)
+        return Candidate(
+            Functions(lambda frames: 2 * frames - 1, lambda latents: (latents + 1) / 2),
+            replace(model.dynamics, matrices=np.array([block_diag(matrix, 1) for matrix in model.dynamics.matrices])),
+            replace(model.claims, static_dims=[SWITCHES]),
+            replace(model.action, statics=problem.train.frames(slice(None))[:, SWITCHES:]),
+        )
+
+    data = Transitions(frames[rows], actions[rows], frames[rows + 1])
+    (reason,) = judged(data, with_clock, whole=True).structure.reasons
+    assert "drifts along the log" in reason
+
+
 def rover(reach, episode, count=3000):
     """Forwards and round, seen as (x, y, cos, sin)."""
     rng = np.random.default_rng(0)
@@ -144,7 +176,8 @@ def test_what_moves_slowly_is_not_static():
     assert structure.verdict == "inconclusive" and "Column 0 does something" in " ".join(structure.reasons)
 
 
-def test_errors_that_add_up_show_over_many_steps():
+@in_any_order
+def test_errors_that_add_up_show_over_many_steps(rows):
     actions = np.random.default_rng(0).uniform(-0.05, 0.05, (4000, 1))
     # A slow push, under the action noise that one step may have, and with no mean or pattern.
     push = np.repeat(np.tile([0.005, -0.005], 10), 200)[:, None]
@@ -154,5 +187,6 @@ def test_errors_that_add_up_show_over_many_steps():
     )
     model = Candidate(codec, LieDynamics([0], np.eye(2, k=1)[None]), Claims([Factor([0], [0, 1], "R")]), GroupAction())
     model = replace(model, action=GroupAction(group=LieProduct([])))
-    (reason,) = judged(Transitions(places[:-1], actions, places[1:]), lambda problem: model).structure.reasons
+    data = Transitions(places[rows], actions[rows], places[rows + 1])
+    (reason,) = judged(data, lambda problem: model).structure.reasons
     assert reason.startswith("Over ") and "steps the model misses" in reason

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from symfactor.data.frames import FrameGraph
+from symfactor.data.frames import FrameGraph, distinct
 
 MOST_CHAINED = 200_000
 
@@ -24,6 +24,12 @@ def walked_edges(graph: FrameGraph) -> np.ndarray:
             chained.append(leaving[frame].pop())
             frame = targets[chained[-1]]
     return np.array(chained)
+
+
+def walking_order(graph: FrameGraph) -> np.ndarray:
+    """(E,) each transition once, where it was first walked. That is the graph's own order unless rows were shuffled."""
+    edges = walked_edges(graph)
+    return edges[distinct(edges)[0]]
 
 
 def walk_numbers(graph: FrameGraph, edges: np.ndarray) -> np.ndarray:

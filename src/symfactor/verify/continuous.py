@@ -1,5 +1,8 @@
 """The checks of a model of continuous actions, in their order."""
 
+from dataclasses import replace
+
+from symfactor.problem.walks import walking_order
 from symfactor.verify.findings import Findings
 from symfactor.verify.motion import EncodedMoves, check_motion
 from symfactor.verify.patterns import moves_by_itself
@@ -12,6 +15,8 @@ from symfactor.verify.trial import Trial
 def check_continuous(findings: Findings, trial: Trial) -> None:
     if trial.candidate.action.group is None:
         return
+    # Errors that add up, or depend on the step before, show only where each move follows the one that it did.
+    trial = replace(trial, graph=trial.graph.subgraph(walking_order(trial.graph)))
     encoded = EncodedMoves.of(trial)
     for factor in trial.candidate.claims.factors:
         check_parts(findings, factor, trial.candidate.dynamics.matrices)

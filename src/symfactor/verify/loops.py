@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.data.frames import FrameGraph, digests_of, distinct
 from symfactor.networks.mask import Mask
 from symfactor.networks.projection import encode_frames
-from symfactor.problem.walks import walked_edges
+from symfactor.problem.walks import walk_numbers, walked_edges
 from symfactor.verify.trial import Trial
 
 MOST_VALUES, LEAST_ROWS, MOST_ROWS = 2 * 10**7, 5000, 40_000
@@ -37,9 +37,10 @@ class Loops:
 
 @dataclass(frozen=True)
 class Walk:
-    """N rows in the log's order. Their F frames have `states` and `latents`, and something that the model ignores.
+    """N rows in the order walked. Their F frames have `states` and `latents`, and something that the model ignores.
 
     Attributes:
+        walks: (N,) which unbroken walk each row belongs to.
         features, left: (F, p) the numbers in which that shows, and what the model leaves of them.
         leftover: what it leaves of every value (·, size) of some frames (·,).
     """
@@ -47,6 +48,7 @@ class Walk:
     sources: np.ndarray
     actions: np.ndarray
     targets: np.ndarray
+    walks: np.ndarray
     states: np.ndarray
     latents: np.ndarray
     features: np.ndarray
@@ -86,8 +88,7 @@ class Walk:
 
     def loops(self, longest: int, *, apart: bool) -> Loops:
         """With `apart`, no two share a row."""
-        walks = np.cumsum(np.append(False, self.sources[1:] != self.targets[:-1]))
-        before, after, found = self.states[self.sources], self.states[self.targets], []
+        walks, before, after, found = self.walks, self.states[self.sources], self.states[self.targets], []
         is_taken = np.zeros(len(walks), bool)
         for length in range(1, min(longest, len(walks)) + 1):
             ends = np.arange(length - 1, len(walks))
@@ -105,9 +106,9 @@ class Walk:
         return self.sources[loops.starts], self.targets[loops.starts + loops.lengths - 1]
 
 
-def _as_walked(graph: FrameGraph) -> tuple[FrameGraph, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """The part of the graph that its first N rows walk, and their sources, actions and targets (N,) in it."""
+def _as_walked(graph: FrameGraph) -> tuple[FrameGraph, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """The part of the graph that its first N rows walk, and their sources, actions, targets and walks (N,) in it."""
     most = int(np.clip(MOST_VALUES // math.prod(graph.data.observation_shape), LEAST_ROWS, MOST_ROWS))
     kept, edges = np.unique(walked_edges(graph)[:most], return_inverse=True)
     graph = graph.subgraph(kept)
-    return graph, (graph.sources[edges], graph.actions[edges], graph.targets[edges])
+    return graph, (graph.sources[edges], graph.actions[edges], graph.targets[edges], walk_numbers(graph, edges))

@@ -67,7 +67,7 @@ def _causes(block: "BlockMotion") -> Iterator[tuple[str, np.ndarray]]:
         yield "limits", np.concatenate([(ends - high).clip(0), (low - ends).clip(0)], 1)
     yield "drift", np.concatenate([np.ones((len(moves), 1)), block.before + ends], 1)
     if block.columns:
-        # Rows stand in the order of the log, so the step before is in the row before.
+        # Moves stand in the order in which they were walked.
         yield "memory", np.roll(moves.steps, 1, 0) * (moves.sources == np.roll(moves.targets, 1))[:, None]
         steps = moves.steps[:, block.columns]
         yield "proportion", np.concatenate([np.sign(steps), np.abs(steps), steps * np.abs(steps)], 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from symfactor.algebra.product import group_means
 from symfactor.data.frames import FrameGraph
-from symfactor.problem.walks import walk_numbers, walked_edges
+from symfactor.problem.walks import walk_numbers, walked_edges, walking_order
 from symfactor.record import Contradiction
 from symfactor.structure import quoted
 from symfactor.verify import limits
@@ -67,10 +67,10 @@ def _errors(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
 
 def _drift(graph: FrameGraph, statics: np.ndarray) -> float:
     """The share of the variance of the statics (E, s) that lies within walks, beyond the jitter of a single step."""
-    follows = np.append(False, graph.sources[1:] == graph.targets[:-1])
-    walks = np.cumsum(~follows) - 1
+    edges = walking_order(graph)
+    statics, walks = statics[edges], walk_numbers(graph, edges)
     within = np.square(statics - group_means(statics, walks)[walks]).sum()
-    jitter = np.square(np.diff(statics, axis=0)[follows[1:]]).sum() / 2
+    jitter = np.square(np.diff(statics, axis=0)[np.diff(walks) == 0]).sum() / 2
     return max(0.0, within - jitter) / (len(statics) * statics.var(0).sum() + 1e-30)
 
 
