@@ -64,12 +64,7 @@ class GroupAction:
     @property
     def is_partial(self) -> bool:
         """Whether it acts on the controlled part of the observations alone."""
-        embedding = self.embedding
-        return (
-            embedding.view is not None
-            if isinstance(embedding, States)
-            else isinstance(embedding, Latent) and embedding.is_partial
-        )
+        return isinstance(self.embedding, States | Latent) and self.embedding.is_partial
 
     @property
     def labels(self) -> np.ndarray:

@@ -35,6 +35,10 @@ class States:
     noise_spans_a_step: bool = False
     view: View | None = None
 
+    @property
+    def is_partial(self) -> bool:
+        return self.view is not None
+
 
 @dataclass(frozen=True, eq=False)
 class Latent:

@@ -42,10 +42,8 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
             doubt = f"{quoted(labels[a] for a in factor.actions)} are not one factor: they split into {pieces}."
             (findings.gaps if problem.groups else findings.doubts).append(doubt)
     first, states, _ = distinct(keys(points))
-    is_whole = not candidate.action.is_partial and (
-        candidate.action.statics is None or not candidate.action.statics.size
-    )
-    if is_whole and _merges(first[states], problem):
+    has_statics = candidate.action.statics is not None and candidate.action.statics.size > 0
+    if not (candidate.action.is_partial or has_statics) and _merges(first[states], problem):
         findings.misses_state = True
         findings.doubts.append(
             "Frames that differ by more than noise were given the same state, so something is missed."
@@ -53,7 +51,9 @@ def check_product(findings: Findings, candidate: Candidate, product: Product, pr
     covered = coverage(problem.train, states)
     if covered < 1 and (thin := _thin_actions(product, points[first], TransitionTable.of(problem.train, states))):
         findings.doubts.append(ask_for_more(labels, thin, "shows too little of what they do"))
-    if covered < NEARLY_COMPLETE and not len(problem.test.rows) if problem.is_table else covered < 1:
+    # A table holds out only what closes a cycle, and nothing if it is nearly complete.
+    is_open = (covered < NEARLY_COMPLETE and not len(problem.test.rows)) if problem.is_table else covered < 1
+    if is_open:
         check_each_action_is_tested(findings, problem)
 
 

@@ -59,11 +59,19 @@ class Assessment:
     @property
     def rank(self) -> tuple[int, bool, bool, bool, float]:
         """Sorts models, the best last. Those without a group are all alike."""
-        found, has_group = self.findings, bool(self.candidate.action.group or self.candidate.claims.factors)
-        # Of two that pass, the one that sets a clock aside is better. Exceptions never justify ignoring anything.
+        if not (self.candidate.action.group or self.candidate.claims.factors):
+            return self._standing, self.is_final, False, False, 0.0
+        return self._standing, self.is_final, True, not self.findings.misses_state, -self.findings.shortfall
+
+    @property
+    def _standing(self) -> int:
+        """Of two that pass, the one that sets a clock aside is better. Exceptions never justify ignoring anything."""
         is_partial = self.candidate.action.is_partial
-        standing = 3 + is_partial if found.passed else 2 - is_partial if self.is_accepted else 0
-        return standing, self.is_final, has_group, has_group and not found.misses_state, -found.shortfall * has_group
+        if self.findings.passed:
+            return 4 if is_partial else 3
+        if self.is_accepted:
+            return 1 if is_partial else 2
+        return 0
 
     def is_closer_than(self, earlier: Sequence["Assessment"]) -> bool:
         *kind, merit = self.rank
@@ -100,29 +108,16 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
             findings.doubts.append(_UNCHECKED)
     reasons, claims = findings.reasons, candidate.claims
     verdict: Verdict = "not-a-group" if findings.refutations else "inconclusive" if reasons else "verified"
-    if verdict == "inconclusive" and candidate.action.group is None:
-        # Why the later attempts found no group either.
-        reasons += [doubt for later in assessed for doubt in later.candidate.action.doubts]
     if verdict == "inconclusive":
-        # Why what is left over beside these very factors was not ignored.
-        wary = [
-            one for one in assessed if one.findings.ignores_too_much and one.candidate.claims.factors == claims.factors
-        ]
-        reasons = [*(one.findings.doubts[0] for one in wary[:1]), *reasons]
-    if verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
-        # Why a group with exceptions was not accepted in its place.
-        refused = [one.findings for one in assessed if one.candidate.claims.departures and one is not best]
-        reasons += [doubt for found in refused for doubt in [*found.gaps, *found.doubts][:1]]
-    if verdict == "inconclusive" and was_hurried and _UNCHECKED not in reasons:
-        reasons.append(_OUT_OF_TIME)
-    # A model that explains too little cannot tell that an action does nothing.
+        reasons = [*_why_not_ignored(best, assessed), *reasons, *_why_no_group(best, assessed)]
+        if was_hurried and _UNCHECKED not in reasons:
+            reasons.append(_OUT_OF_TIME)
+    elif verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
+        reasons += _why_not_explained(best, assessed)
     identities = claims.identity_actions
-    if (
-        identities
-        and findings.doubts
-        and not candidate.action.irregular
-        and (findings.misses_state or not claims.factors)
-    ):
+    # A model that explains too little cannot tell that an action does nothing.
+    explains_little = findings.doubts and (findings.misses_state or not claims.factors)
+    if identities and explains_little and not candidate.action.irregular:
         reasons, identities = [*reasons, f"No group was found for {quoted(identities)}."], []
     explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
     if explanation:
@@ -149,6 +144,25 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     return Judged(candidate, problem, structure, replace(evidence, route=best.route, ignored=ignored.by_value))
 
 
+def _why_not_ignored(best: Assessment, assessed: Sequence[Assessment]) -> list[str]:
+    """Why what is left over beside the best model's very factors was not taken for a distractor."""
+    alike = (one.findings for one in assessed if one.candidate.claims.factors == best.candidate.claims.factors)
+    return [found.doubts[0] for found in alike if found.ignores_too_much][:1]
+
+
+def _why_no_group(best: Assessment, assessed: Sequence[Assessment]) -> list[str]:
+    """If the best model has no group, why the other attempts found none either."""
+    if best.candidate.action.group is not None:
+        return []
+    return [doubt for one in assessed for doubt in one.candidate.action.doubts]
+
+
+def _why_not_explained(best: Assessment, assessed: Sequence[Assessment]) -> list[str]:
+    """Why no group with exceptions was accepted in the best model's place."""
+    refused = (one.findings for one in assessed if one.candidate.claims.departures and one is not best)
+    return [doubt for found in refused for doubt in [*found.gaps, *found.doubts][:1]]
+
+
 def _examine(trial: Trial) -> Findings:
     candidate, problem, findings = trial.candidate, trial.problem, Findings()
     check_log(findings, problem)
@@ -169,15 +183,21 @@ def _examine(trial: Trial) -> Findings:
     if problem.log.data.continuous:
         check_continuous(findings, trial)
     elif (candidate.action.group or candidate.claims.factors) and not candidate.action.irregular:
-        if isinstance(candidate.action.group, Product):
-            check_product(findings, candidate, candidate.action.group, problem)
-        elif isinstance(candidate.dynamics, PieceDynamics):
-            check_pieces(findings, trial, candidate.dynamics)
-        check_rows(findings, trial, check_residuals(findings, trial))
-        check_ignored(findings, trial)
+        _check_labelled(findings, trial)
     if findings.passed and not candidate.claims.factors and (problem.log.sources != problem.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if candidate.action.group else "No group was found.")
     return _refuted(findings, clashes, trial, states) if clashes and not findings.passed else findings
+
+
+def _check_labelled(findings: Findings, trial: Trial) -> None:
+    """For actions with labels: the claims, as far as the states can be listed, and then every row."""
+    candidate = trial.candidate
+    if isinstance(candidate.action.group, Product):
+        check_product(findings, candidate, candidate.action.group, trial.problem)
+    elif isinstance(candidate.dynamics, PieceDynamics):
+        check_pieces(findings, trial, candidate.dynamics)
+    check_rows(findings, trial, check_residuals(findings, trial))
+    check_ignored(findings, trial)
 
 
 def _refuted(findings: Findings, clashes: Sequence[Clash], trial: Trial, states: np.ndarray) -> Findings:

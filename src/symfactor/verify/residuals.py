@@ -52,17 +52,17 @@ def check_residuals(findings: Findings, trial: Trial) -> float:
     """For actions with labels. Returns the share of variance that the decoder misses, noise aside."""
     if trial.candidate.action.is_partial:
         return 0.0
-    graphs = (
-        [trial.held, trial.graph] if len(trial.held.rows) < min(ENOUGH_HELD, len(trial.graph.rows)) else [trial.held]
-    )
+    is_scant = len(trial.held.rows) < min(ENOUGH_HELD, len(trial.graph.rows))
+    graphs = [trial.held, trial.graph] if is_scant else [trial.held]
     samples = [Residuals(trial, graph) for graph in graphs]
-    # Where the same frames come back again and again, nothing is noise.
-    is_exact = trial.problem.is_table and not (trial.candidate.sorts_frames and trial.candidate.claims.departures)
+    # Where the same frames come back again and again, nothing is noise. Those that share a state differ in a facing.
+    has_facing = trial.problem.is_table and trial.candidate.sorts_frames and trial.candidate.claims.departures
+    is_exact = trial.problem.is_table and not has_facing
     missed = float(np.max([one.total if is_exact else one.structured_share() for one in samples]))
     findings.misses_state |= not findings.require("unexplained variance that is not noise", missed, limits.MOST_MISSED)
     if trial.candidate.claims.identity_actions:
         _check_identities(findings, trial, samples[-1] if graphs[-1] is trial.graph else Residuals(trial, trial.graph))
-    if trial.problem.is_table and not is_exact and samples[-1].total > ROUNDING**2:
+    if has_facing and samples[-1].total > ROUNDING**2:
         findings.notes.append(
             "The frames show the last action, as a sprite faces the way that it went. Nothing follows from that, so it "
             "is not predicted."
