@@ -182,13 +182,13 @@ def _fill_a_plane(chart: Chart, columns: np.ndarray, jumps: int) -> bool:
     is_kept = (chart.visits > 0) & (chart.layers == np.bincount(chart.layers, chart.visits).argmax())
     first, second = np.unique(chart.coordinates[is_kept][:, columns], axis=0).T
     rectangles = len(first) - len(np.unique(first)) - len(np.unique(second)) + 1
-    return bool(rectangles >= limits.LEAST_RECTANGLES * (1 + 5 * jumps))
+    return bool(rectangles >= limits.LEAST_RECTANGLES + limits.RECTANGLES_A_JUMP * jumps)
 
 
 def _check_slips(findings: Findings, candidate: Candidate, chart: Chart) -> None:
     """Each action must still favour its own move, and differ from the others."""
     labels, matrices = candidate.dynamics.labels, candidate.dynamics.matrices
-    slipping = np.flatnonzero((chart.slips.diagonal() < 0.8) & (chart.kinds[:, 0] != Kind.OTHER))
+    slipping = np.flatnonzero((chart.slips.diagonal() < limits.SELDOM_SLIPS) & (chart.kinds[:, 0] != Kind.OTHER))
     if not len(slipping):
         return
     same = np.unique(matrices.round(9).reshape(len(labels), -1) + 0.0, axis=0, return_inverse=True)[1].ravel()

@@ -14,6 +14,8 @@ from symfactor.verify.trial import Trial
 
 MOST_VALUES, MOST_DIMS = 10**7, 16
 SHORT_LOOP, LONG_LOOP, ROLLED_DIRECTIONS = 8, 64, 48
+ROWS_A_STATE = 40
+"""With fewer rows for each state, moves are grouped by their action alone."""
 ROUNDED, BADLY_DRAWN = 1e-10, 1e-4
 """Shares of variance that are no change: of the features, and of their largest move."""
 _AFFECTED = "The model ignores something that the actions affect, so it is no mere distractor: "
@@ -41,9 +43,9 @@ def _check(findings: Findings, trial: Trial, walk: Walk) -> None:
     }
     if len(short.starts) >= limits.LEAST_LOOPS:
         tests["round a short loop"] = _in_short_loops(walk, short, rng)
-        tests["round a long loop"] = _in_what_is_steered(walk, walk.loops(LONG_LOOP, apart=False), rng)
+        tests["round a long loop"] = _in_long_loops(walk, walk.loops(LONG_LOOP, apart=False), rng)
     else:
-        tests["next"] = _in_what_is_steered(walk, None, rng)
+        tests["next"] = _in_the_next_frame(walk, rng)
     doubts = [
         f"what happens to it {when} depends on them"
         for when, excess in tests.items()
@@ -101,7 +103,7 @@ def _on_arrival(walk: Walk, changes: np.ndarray) -> float:
 
 def _later(walk: Walk, changes: np.ndarray, rng: np.random.Generator) -> float:
     """Given the state and the action, the actions before must say nothing of a change or its size."""
-    chosen, is_few = np.eye(walk.actions.max() + 1)[walk.actions], walk.states.max() < len(changes) / 40
+    chosen, is_few = walk.chosen, walk.states.max() < len(changes) / ROWS_A_STATE
     moves = distinct(walk.states[walk.sources] * is_few * chosen.shape[1] + walk.actions)[1]
     causes = np.hstack([np.roll(chosen, delay, 0) for delay in range(1, DELAYS + 1)])
     found = correlation(_within(causes, moves), _within(np.hstack([changes, np.abs(changes)]), moves), rng)
@@ -110,17 +112,10 @@ def _later(walk: Walk, changes: np.ndarray, rng: np.random.Generator) -> float:
 
 def _in_steps(walk: Walk, changes: np.ndarray) -> float:
     """No action may push what is left one way, as when moving drains a battery, in stretch after stretch of the log."""
-    stretches, chosen = (
-        np.arange(len(changes)) * STRETCHES // len(changes),
-        np.eye(walk.actions.max() + 1)[walk.actions],
-    )
-    pushes = np.array(
-        [
-            group_means(changes * own[:, None], stretches)
-            for own in ((chosen - chosen.mean(0)) / chosen.std(0).clip(1e-9)).T
-        ]
-    )
-    errors = np.maximum(limits.BEYOND_SPREAD / 2 * pushes.std(1) / STRETCHES**0.5, limits.LEAST_INFLUENCE**0.5 / 2)
+    stretches, chosen = np.arange(len(changes)) * STRETCHES // len(changes), walk.chosen
+    causes = (chosen - chosen.mean(0)) / chosen.std(0).clip(1e-9)
+    pushes = np.array([group_means(changes * cause[:, None], stretches) for cause in causes.T])
+    errors = np.maximum(limits.BEYOND_ERRORS * pushes.std(1) / STRETCHES**0.5, limits.LEAST_PUSH)
     return float((np.abs(pushes.mean(1)) / errors).max(initial=0))
 
 
@@ -131,14 +126,13 @@ def _in_short_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float
     changes = changes @ whitening(changes, _floor(walk))
     size = walk.leftover(first[:1]).shape[1]
     # In a large frame, neighbouring values are summed.
-    starts = np.arange(0, size, size * len(first) // MOST_VALUES + 1)
-    parts = (np.array_split(ends, size * len(first) // MOST_VALUES + 1) for ends in (first, last))
+    stride = size * len(first) // MOST_VALUES + 1
+    starts, parts = np.arange(0, size, stride), (np.array_split(ends, stride) for ends in (first, last))
     pixels = np.vstack(
         [np.add.reduceat(walk.leftover(b) - walk.leftover(a), starts, 1) for a, b in zip(*parts, strict=True)]
     )
     counts, places = (
-        _within(loops.sums(values), loops.kinds)
-        for values in (np.eye(walk.actions.max() + 1)[walk.actions], walk.latents[walk.targets, :MOST_DIMS])
+        _within(loops.sums(values), loops.kinds) for values in (walk.chosen, walk.latents[walk.targets, :MOST_DIMS])
     )
     effects = _within(np.hstack([changes, np.abs(changes), pixels, np.abs(pixels)]).astype(np.float32), loops.kinds)
     by_sums = max(_excess(causes, effects, loops, rng) for causes in (counts, places))
@@ -154,19 +148,29 @@ def _in_short_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float
     return max(by_sums, float(((by_opening(openings) - np.mean(by_chance, 0)) / spread).max(initial=0)))
 
 
-def _in_what_is_steered(walk: Walk, loops: Loops | None, rng: np.random.Generator) -> float:
-    """A missed factor has a matrix for each action. So has a distractor that shows through the controlled part.
-
-    The matrices of that one give the same round every loop. Without loops, the two cannot be told apart.
-    """
+def _steered(walk: Walk, rng: np.random.Generator, caution: float) -> tuple[np.ndarray, np.ndarray]:
+    """What is left (F, k) in the directions that the actions help to foretell, and by how much (k,)."""
     left = walk.left - walk.left.mean(0)
-    caution = limits.BEYOND_SHUFFLES if loops is None else 1.3
     directions, gains = steered_directions(
         left[walk.sources], left[walk.targets], walk.actions, rng, _floor(walk), caution
     )
-    if loops is None or not len(gains):
-        return float(gains.max(initial=0)) / limits.LEAST_STEERED
-    values = np.column_stack([left @ directions[:, :ROLLED_DIRECTIONS], np.ones(len(left))])
+    return left @ directions[:, :ROLLED_DIRECTIONS], gains
+
+
+def _in_the_next_frame(walk: Walk, rng: np.random.Generator) -> float:
+    """Without loops, whatever the actions steer may be a missed factor."""
+    return float(_steered(walk, rng, limits.BEYOND_SHUFFLES)[1].max(initial=0)) / limits.LEAST_STEERED
+
+
+def _in_long_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float:
+    """A missed factor has a matrix for each action. So has a distractor that shows through the controlled part.
+
+    The matrices of that one give the same round every loop.
+    """
+    steered, gains = _steered(walk, rng, limits.SUSPECTED)
+    if not len(gains):
+        return 0.0
+    values = np.column_stack([steered, np.ones(len(steered))])
     own = [np.flatnonzero(walk.actions == action) for action in range(walk.actions.max() + 1)]
     matrices = [np.linalg.lstsq(values[walk.sources[rows]], values[walk.targets[rows]], rcond=1e-3)[0] for rows in own]
     before, after = (values[ends] for ends in walk.ends(loops))
@@ -209,7 +213,7 @@ def _busy_identities(walk: Walk, trial: Trial) -> list[Label]:
         others = np.flatnonzero(~is_idle if not is_idle.all() else np.arange(len(labels)) != action)
         usual = np.mean([means[other] for other in others], 0)
         spread = np.sqrt(variances[action] + sum(variances[other] for other in others) / len(others) ** 2)
-        if (means[action] > limits.IDLE_STEP[1] * usual + limits.BEYOND_SPREAD / 2 * spread + 1e-6).any():
+        if (means[action] > limits.IDLE_STEP[1] * usual + limits.BEYOND_ERRORS * spread + 1e-6).any():
             busy.append(labels[action])
     return busy
 

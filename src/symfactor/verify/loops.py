@@ -86,6 +86,11 @@ class Walk:
         states = distinct(digests_of(latents, latents.dtype))[1]
         return Walk(*ends, states, latents, columns, columns, columns.__getitem__)
 
+    @property
+    def chosen(self) -> np.ndarray:
+        """(N, m) the actions, one-hot."""
+        return np.eye(self.actions.max() + 1)[self.actions]
+
     def loops(self, longest: int, *, apart: bool) -> Loops:
         """With `apart`, no two share a row."""
         walks, before, after, found = self.walks, self.states[self.sources], self.states[self.targets], []

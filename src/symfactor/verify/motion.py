@@ -117,13 +117,10 @@ def _blocks(trial: Trial, encoded: EncodedMoves, jitters: np.ndarray) -> Iterato
     bounds = encoded.stops.within(np.outer([-np.inf, np.inf], scales))
     for dims in sets:
         own, scale = generators[:, dims][:, :, dims], scales[dims]
-        before, after, jitter = (
-            encoded.before[:, dims] * scale,
-            encoded.after[:, dims] * scale,
-            jitters[dims] @ scale**2,
-        )
+        before, after = encoded.before[:, dims] * scale, encoded.after[:, dims] * scale
+        jitter = float(jitters[dims] @ scale**2)
         own = own * scale[:, None] / scale
-        yield BlockMotion(dims, own, encoded.moves, before, after, is_held, float(jitter), bounds[:, dims])
+        yield BlockMotion(dims, own, encoded.moves, before, after, is_held, jitter, bounds[:, dims])
 
 
 def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convict: bool) -> bool:
@@ -133,11 +130,8 @@ def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convi
     motions = np.linalg.norm(block.predicted - block.before, axis=1)
     step = np.sqrt(np.square(motions[moved]).mean()) if block.columns else limits.STATIC_STEP
     typical, missed, scale = np.median(misses[moved]), np.square(misses[block.is_held]).mean(), step**2 * moved.mean()
-    share, beyond_noise, is_sharp = (
-        missed / scale,
-        max(0, missed - block.jitter) / scale,
-        typical < limits.SHARP_STEPS * step,
-    )
+    share, beyond_noise = missed / scale, max(0, missed - block.jitter) / scale
+    is_sharp = typical < limits.SHARP_STEPS * step
     failed = findings.fails(f"{name}: motion missed, beyond sensor noise", beyond_noise, limits.MOST_ACTION_NOISE)
     if findings.fails(f"{name}: motion missed", share, limits.MOST_MOTION_MISSED) or failed:
         findings.doubts.append(f"On held-out rows the model misses {share:.1%} of the motion of {name}.")
@@ -152,18 +146,20 @@ def _check_steps(findings: Findings, block: BlockMotion, trial: Trial, may_convi
     wrong = tried[trial.borne_out(tried, lambda own: np.tile(4 * (own.sum(0) + usual), (2, 1)))]
     count = round(len(wrong) * len(far) / max(1, len(tried)))
     if findings.fails(f"{name}: rows that end far from the prediction", count, 0):
-        falls_short = np.mean(np.linalg.norm(block.after - block.before, axis=1)[wrong] < motions[wrong]) > 0.7
+        is_short = np.linalg.norm(block.after - block.before, axis=1)[wrong] < motions[wrong]
+        falls_short = is_short.mean() > limits.MOSTLY_SHORT
         rows = block.moves.rows[wrong[np.argsort(-misses[wrong])[:EXAMPLES]]].tolist()
         message = (
             f"In {count} of {len(misses)} transitions, such as row {rows[0]}, {name} did not move as logged, though "
             f"the others fit.{' A joint may stop at a limit.' if falls_short else ''}"
         )
         # A limit takes at most a row's own motion away. A few huge misses may be a seam in the encoder instead.
-        is_no_seam = share < 0.35 or count < 3
+        is_no_seam = share < limits.SEAM_SHARE or count < 3
         # An encoder that loses track of many rows may have lost these too.
         is_no_lapse = 2 * count > len(far) or _stand_out(block, misses, wrong)
         is_clear = may_convict and is_sharp and (falls_short or (is_no_seam and is_no_lapse))
-        findings.protest(Contradiction(message, rows), is_clear=bool(is_clear), is_final=count > 0.003 * len(misses))
+        is_common = count > limits.RARE_FAR_ROWS * len(misses)
+        findings.protest(Contradiction(message, rows), is_clear=bool(is_clear), is_final=is_common)
     else:
         doubt = f"The encoder loses track of {name} in {len(far)} of {len(misses)} transitions."
         findings.require(

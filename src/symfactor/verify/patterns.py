@@ -34,10 +34,11 @@ def check_patterns(findings: Findings, block: "BlockMotion", may_convict: bool, 
     harmless = np.concatenate([moves.steps, block.predicted - block.before], 1)
     slips = slips - harmless @ np.linalg.lstsq(harmless, slips)[0]
     scatter = np.square(slips).sum(1).mean() + 1e-30
+    noise = limits.PATTERN_IN_SCATTER * np.sqrt(scatter) / step
     for kind, causes in _causes(block):
         variance, foreseen = explained(causes - harmless @ np.linalg.lstsq(harmless, causes, rcond=1e-8)[0], slips)
         size = float(np.sqrt(variance) / step)
-        limit = float(np.clip(0.3 * np.sqrt(scatter) / step, limits.LEAST_PATTERNS[kind], limits.MOST_PATTERN))
+        limit = float(np.clip(noise, limits.LEAST_PATTERNS[kind], limits.MOST_PATTERN))
         if findings.fails(f"{block.name}: {kind}", size, limit):
             message = f"The motion of {block.name} {_MEANINGS[kind]}, by {size:.1%} of a typical step."
             rows = moves.rows[np.argsort(-(foreseen * slips).sum(1))[:EXAMPLES]].tolist()
