@@ -32,10 +32,8 @@ def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
     doubtful = np.flatnonzero(table.clashing() & ~np.isin(table.rows, trial.problem.train.rows))
     is_kept = ~np.isin(np.arange(len(table.rows)), doubtful)
     if len(doubtful := doubtful[:MOST_STRANGERS]):
-        axes, part = (
-            trial.problem.compressed.projection.axes.numpy(),
-            graph.subgraph(np.searchsorted(graph.rows, table.rows[doubtful])),
-        )
+        axes = trial.problem.compressed.projection.axes.numpy()
+        part = graph.subgraph(np.searchsorted(graph.rows, table.rows[doubtful]))
         usual = max(np.square(left @ axes).sum(1).max() for left in trial.usual_leftovers())
         errors = np.concatenate([np.square(trial.leftover(frames) @ axes).sum(1) for frames in part.frame_chunks()])
         is_kept[doubtful] = np.maximum(errors[part.sources], errors[part.targets]) <= 3 * usual + 1e-12

@@ -1,7 +1,5 @@
 """The rows that depart from the group, sorted by kind: counted for the structure, and located for the reasons."""
 
-from functools import cached_property
-
 import numpy as np
 
 from symfactor.candidate import Claims
@@ -14,10 +12,16 @@ EXAMPLES, LEAST_PITS = 3, 4
 
 
 class Departing:
-    """`is_off_map` (m, n) marks the group's moves to places that the log never showed."""
+    """`is_off_map` (m, n) marks the group's moves to places that the log never showed.
+
+    Attributes:
+        members, first_columns: for each factor, its actions as a mask (m,), and the first of its coordinates.
+    """
 
     def __init__(self, log: TransitionTable, chart: Chart, claims: Claims, is_off_map: np.ndarray) -> None:
         self.log, self.chart, self.claims = log, chart, claims
+        self.members = [np.array([label in factor.actions for label in log.labels]) for factor in claims.factors]
+        self.first_columns = np.cumsum([0, *(len(coordinate_groups(factor)) for factor in claims.factors)])[:-1]
         kinds, is_own = chart.kinds[log.actions, log.sources], chart.moves[log.actions, log.sources] == log.targets
         is_own &= chart.sources[log.actions, log.sources] == Source.LOGGED
         is_slip = ~is_own & (log.sources == log.targets)
@@ -44,21 +48,17 @@ class Departing:
 
     def exceptions(self) -> Exceptions:
         pairs = len(np.unique(self.jumps.sources * len(self.log.labels) + self.jumps.actions))
-        return Exceptions(len(self.blocked.rows), pairs, self._slip_rate, self._labels(self.others))
+        slip_rate = float(self.slips.counts.sum() / self.log.counts.sum())
+        return Exceptions(len(self.blocked.rows), pairs, slip_rate, self._labels(self.others))
 
     def reasons(self) -> list[Contradiction]:
         counts, found = self.exceptions(), []
-        for rows, count, one, many in (
-            (self.blocked, counts.blocked, "move is blocked, as by a wall", "moves are blocked, as by walls"),
-            (
-                self.jumps,
-                counts.jumps,
-                "move jumps to another place than the group's",
-                "moves jump to other places than the group's",
-            ),
-        ):
-            if count:
-                found.append(self._located(f"{count:,} {many if count > 1 else one}", rows))
+        if counts.blocked:
+            what = "moves are blocked, as by walls" if counts.blocked > 1 else "move is blocked, as by a wall"
+            found.append(self._located(f"{counts.blocked:,} {what}", self.blocked))
+        if counts.jumps:
+            what = "moves jump to other places" if counts.jumps > 1 else "move jumps to another place"
+            found.append(self._located(f"{counts.jumps:,} {what} than the group's", self.jumps))
         if counts.slip_rate:
             share = f"{100 * counts.slip_rate:.2g}% of the rows"
             found.append(self._located(f"{share} slip, and have the outcome of another action or of none", self.slips))
@@ -90,19 +90,17 @@ class Departing:
                 f"The coordinates of {self.is_guessed.sum():,} of the states are a best guess, as the log hardly "
                 f"shows them (rows {quoted(rows.tolist(), EXAMPLES)})."
             )
-        column = 0
-        for factor in self.claims.factors:
-            own = np.isin(np.arange(len(self.log.labels)), [*map(self.log.labels.index, factor.actions)])
-            for group in coordinate_groups(factor):
-                if group == "Z" and not all(self.ends_seen(column, own)):
-                    notes.append(
-                        f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer."
-                    )
-                column += 1
+        for number, factor in enumerate(self.claims.factors):
+            if not all(map(all, self.ends_seen(number))):
+                notes.append(f"The log shows only one end of an axis of {quoted(factor.actions)}. It may be longer.")
         return notes
 
-    def ends_seen(self, column: int, actions: np.ndarray) -> list[bool]:
-        """At each end of an axis, whether one of its actions (m,) was refused there, or the walk ended."""
+    def ends_seen(self, factor: int) -> list[list[bool]]:
+        """At each end of each of a factor's axes, whether one of its actions was refused there, or the walk ended."""
+        groups = enumerate(coordinate_groups(self.claims.factors[factor]), self.first_columns[factor])
+        return [self._ends_seen(column, self.members[factor]) for column, group in groups if group == "Z"]
+
+    def _ends_seen(self, column: int, actions: np.ndarray) -> list[bool]:
         chart, values = self.chart, self.chart.coordinates[:, column]
         is_refused = (chart.sources == Source.LOGGED) & np.isin(chart.kinds, [Kind.BLOCKED, Kind.JUMP])
         steps = np.where(chart.kinds == Kind.GROUP, values[chart.moves] - values, 0)[actions]
@@ -112,10 +110,6 @@ class Departing:
             is_final = chart.is_terminal[is_there].all() and chart.visits[is_there].sum() >= EXAMPLES
             seen.append(bool(is_refused[actions][outward][:, is_there].any() or is_final))
         return seen
-
-    @cached_property
-    def _slip_rate(self) -> float:
-        return float(self.slips.counts.sum() / self.log.counts.sum())
 
     def _labels(self, rows: TransitionTable) -> list[int | str]:
         return [self.log.labels[action] for action in np.unique(rows.actions)]

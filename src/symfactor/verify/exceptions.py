@@ -11,7 +11,7 @@ from symfactor.candidate import Candidate
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.problem.transition_table import TransitionTable
-from symfactor.structure import Exceptions, Factor, coordinate_groups, quoted
+from symfactor.structure import Exceptions, Factor, quoted
 from symfactor.verify import limits
 from symfactor.verify.charting import chart_of, same_latents
 from symfactor.verify.claims import check_parts
@@ -43,9 +43,9 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
     _check_slips(findings, candidate, chart)
     check_parts(findings, candidate)
     # An action that does nothing may still slip, and the chart has already compared the states at its ends.
-    busy = replace(candidate, claims=replace(candidate.claims, identity_actions=[]))
-    check_residuals(findings, replace(trial, candidate=busy))
-    check_ignored(findings, replace(trial, candidate=busy))
+    busy = replace(trial, candidate=replace(candidate, claims=replace(candidate.claims, identity_actions=[])))
+    check_residuals(findings, busy)
+    check_ignored(findings, busy)
     if departing.exceptions() == Exceptions() and not log.ending().any():
         findings.doubts.append(f"{_REFUSED}no row departs from it.")
     if findings.passed and departing.is_random:
@@ -96,15 +96,19 @@ def _table_bits(factor: Factor) -> float:
     return min((actions - 1) * points * math.log2(points), actions * math.log2(factor.order or math.inf) ** 2 / 2)
 
 
+def _obeyed(chart: Chart) -> np.ndarray:
+    """(m, n) the moves that the log shows to be the group's."""
+    return (chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED)
+
+
 def _loops(chart: Chart, actions: np.ndarray) -> tuple[int, int]:
     """The independent loops of some actions' (m,) logged moves that obey the group: without and with those of two."""
     size = len(chart.visits)
-    is_move = (chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED) & (chart.moves != np.arange(size))
+    is_move = _obeyed(chart) & (chart.moves != np.arange(size))
     sources, targets = np.nonzero(is_move[actions])[1], chart.moves[actions][is_move[actions]]
     forest = size - components(size, sources, targets).max() - 1
-    return len(np.unique(np.minimum(sources, targets) * size + np.maximum(sources, targets))) - forest, len(
-        sources
-    ) - forest
+    joined = np.unique(np.minimum(sources, targets) * size + np.maximum(sources, targets))
+    return len(joined) - forest, len(sources) - forest
 
 
 def _check_guesses(findings: Findings, departing: Departing) -> None:
@@ -137,35 +141,29 @@ def _check_irreversible(findings: Findings, chart: Chart) -> None:
 def _check_factors(findings: Findings, candidate: Candidate, departing: Departing) -> None:
     """Walls can hide that two factors do not commute, that an axis is a dial, or that an action does something else."""
     chart, labels, factors = departing.chart, candidate.dynamics.labels, candidate.claims.factors
-    members = [np.isin(np.arange(len(labels)), [*map(labels.index, factor.actions)]) for factor in factors]
-    own_loops, jumps = (
-        [_loops(chart, own)[0] for own in members],
-        np.bincount(departing.far_jumps.actions, minlength=len(labels)),
-    )
-    widths = np.cumsum([0, *(len(factor.parts) or 1 for factor in factors)])
+    members, columns = departing.members, departing.first_columns
+    own_loops = [_loops(chart, own)[0] for own in members]
+    jumps = np.bincount(departing.far_jumps.actions, minlength=len(labels))
     for one, other in combinations(range(len(factors)), 2):
         both = members[one] | members[other]
         loops = _loops(chart, both)[0] - own_loops[one] - own_loops[other]
-        if loops < max(1, jumps[both].sum()) and not _fill_a_plane(chart, widths[[one, other]], jumps[both].sum()):
+        if loops < max(1, jumps[both].sum()) and not _fill_a_plane(chart, columns[[one, other]], jumps[both].sum()):
             pair = " and ".join(f"[{quoted(factors[number].actions)}]" for number in (one, other))
             findings.doubts.append(f"{_REFUSED}too few loops show that {pair} commute.")
-    for factor, own, loops, first in zip(factors, members, own_loops, widths, strict=False):
+    for number, (factor, own, loops, first) in enumerate(zip(factors, members, own_loops, columns, strict=True)):
         is_plane = len(factor.parts) > 1 and _fill_a_plane(chart, np.array([first, first + 1]), jumps[own].sum())
         if factor.group and factor.group.count("Z") > 1 and loops < max(1, jumps[own].sum()) and not is_plane:
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} move on a lattice.")
         if factor.group == "Z" and (loops or own.sum() > 2) and loops < 2 * own[departing.jumps.actions].sum():
             findings.doubts.append(f"{_REFUSED}too few loops show that {quoted(factor.actions)} share one axis.")
-        if (
-            factor.group == f"C{factor.states}" != "C2"
-            and _steps_round(chart, own, first) < (factor.states or 0)
-            and not factor.parts
-        ):
+        is_dial = factor.group == f"C{factor.states}" != "C2" and not factor.parts
+        if is_dial and _steps_round(chart, own, first) < (factor.states or 0):
             findings.doubts.append(f"{_REFUSED}the log never goes round the dial of {quoted(factor.actions)}.")
-        for column, group in enumerate(coordinate_groups(factor), first):
-            if group == "Z" and not any(departing.ends_seen(column, own)):
+        for ends in departing.ends_seen(number):
+            if not any(ends):
                 findings.doubts.append(f"{_REFUSED}the log shows no end of the axis of {quoted(factor.actions)}.")
-    obeyed = ((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED)).sum(1)
-    is_thin = (obeyed < min(limits.LEAST_TRANSITIONS, len(chart.visits) // 4)) & (chart.kinds[:, 0] != Kind.OTHER)
+    is_thin = _obeyed(chart).sum(1) < min(limits.LEAST_TRANSITIONS, len(chart.visits) // 4)
+    is_thin &= chart.kinds[:, 0] != Kind.OTHER
     if thin := [labels[action] for action in np.flatnonzero(is_thin).tolist()]:
         findings.doubts.append(f"{_REFUSED}the log shows too little of what {quoted(thin)} do. Log more of them.")
 
@@ -173,7 +171,7 @@ def _check_factors(findings: Findings, candidate: Candidate, departing: Departin
 def _steps_round(chart: Chart, actions: np.ndarray, column: int) -> int:
     """How many pairs of a coordinate's values the logged moves of some actions (m,) join."""
     values = chart.coordinates[:, column]
-    which, states = np.nonzero(((chart.kinds == Kind.GROUP) & (chart.sources == Source.LOGGED))[actions])
+    which, states = np.nonzero(_obeyed(chart)[actions])
     return len(np.unique(np.sort([values[states], values[chart.moves[actions][which, states]]], 0), axis=1).T)
 
 

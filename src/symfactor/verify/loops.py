@@ -59,10 +59,8 @@ class Walk:
     def in_the_leftover(trial: Trial) -> "Walk":
         """For a model that draws only the controlled part."""
         graph, ends = _as_walked(trial.graph)
-        latents, projection = (
-            encode_frames(trial.candidate.codec, graph).astype(float),
-            trial.problem.compressed.projection,
-        )
+        latents = encode_frames(trial.candidate.codec, graph).astype(float)
+        projection = trial.problem.compressed.projection
         first, states, _ = distinct(digests_of(latents, latents.dtype))
         features, axes = encode_frames(projection, graph), projection.axes.numpy()
         drawn = np.vstack([trial.drawn(part) @ axes for part in np.array_split(latents[first], len(first) // 500 + 1)])

@@ -25,10 +25,9 @@ MOST_CLUSTERS = 6
 def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> None:
     """The rows bear out the matrices. These must make the groups that are stated, and each action must be tested."""
     problem, labels = trial.problem, dynamics.labels
-    if len(
-        thin := np.flatnonzero(np.bincount(problem.train.actions, minlength=len(labels)) < limits.LEAST_TRANSITIONS)
-    ):
-        findings.doubts.append(ask_for_more(labels, thin.tolist(), "shows too little of what they do"))
+    counts = np.bincount(problem.train.actions, minlength=len(labels))
+    if thin := np.flatnonzero(counts < limits.LEAST_TRANSITIONS).tolist():
+        findings.doubts.append(ask_for_more(labels, thin, "shows too little of what they do"))
     if not problem.is_table:
         check_each_action_is_tested(findings, problem)
     _check_frames(findings, trial)

@@ -27,9 +27,8 @@ def check_relations(findings: Findings, block: "BlockMotion", latents: np.ndarra
         findings.require(f"{name}: motion missed over many steps", missed, limits.MOST_ROLLOUT_MISSED, doubt)
     errors, places = block.after - block.predicted, np.pad(latents, ((0, 0), (0, 1)), constant_values=1)
     for column in idle:
-        share = explained(block.moves.steps[:, [column]] * places, errors)[0] / (
-            np.square(errors).sum(1).mean() + 1e-30
-        )
+        foreseen = explained(block.moves.steps[:, [column]] * places, errors)[0]
+        share = foreseen / (np.square(errors).sum(1).mean() + 1e-30)
         doubt = f"{named([column]).capitalize()} does something that the model has not learnt."
         findings.require("errors that an idle column foretells", share, limits.MOST_IDLE_EFFECT, doubt)
 

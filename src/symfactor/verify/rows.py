@@ -48,10 +48,8 @@ def _errors(trial: Trial) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """
     dynamics, claims = trial.candidate.dynamics, trial.candidate.claims
     free = sorted(set(claims.static_dims).difference(*(dims for dims, _ in claims.points)))
-    outside, position = (
-        np.ones(dynamics.matrices.shape[:2], bool),
-        {label: i for i, label in enumerate(dynamics.labels)},
-    )
+    outside = np.ones(dynamics.matrices.shape[:2], bool)
+    position = {label: number for number, label in enumerate(dynamics.labels)}
     for factor in claims.factors:
         outside[np.ix_([position[label] for label in factor.actions], factor.dims)] = False
     parts, statics, sums = [], [], np.zeros((2, dynamics.matrices.shape[1]))

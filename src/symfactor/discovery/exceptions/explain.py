@@ -139,9 +139,8 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
         return None
     jumps = np.bincount(likely.actions[~agrees], minlength=count)
     listed = JUMP * jumps.sum() + np.delete(made, roles.actions).sum() + _stated(geometry, placement, links)
-    return _Fit(
-        roles, geometry, links, firm, placement, listed, frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist())
-    )
+    jumping = frozenset(np.flatnonzero(jumps > MOST_JUMPING * made).tolist())
+    return _Fit(roles, geometry, links, firm, placement, listed, jumping)
 
 
 def _is_to_a_hub(links: Links, loops: Loops) -> np.ndarray:

@@ -52,7 +52,7 @@ def _by_looks_or_steps(
     if powers.any() and (vectors := least_changing_split(characters.grid, powers, freedom)) is not None:
         return tuple(characters.numbers(vectors).tolist()), False
     for split in [*cheapest, characters.strongest_split(powers)]:
-        if characters.lead(split, powers, freedom) > 1:
+        if characters.lead(split, powers, freedom) > 0:
             return split, False
     if len(cheapest) == 1 and characters.are_small(chosen) and characters.lead(chosen, powers, freedom) >= 0:
         return chosen, False
@@ -129,7 +129,7 @@ class _Characters:
         return tuple(split) if len(spanned) == self.size else ()
 
     def lead(self, split: Split, powers: np.ndarray, freedom: float) -> int:
-        """2 if the observations show each dial apart from the others, -1 if they clearly mix two, and otherwise 0."""
+        """1 if the observations show each dial apart from the others, -1 if they clearly mix two, and otherwise 0."""
         if len(split) < 2 or not powers.any():
             return 0
         multiples = np.indices(self.orders[[*split]].tolist()).reshape(len(split), -1).T
@@ -140,7 +140,7 @@ class _Characters:
         luck = 1.4 * fdtri(freedom, freedom * max(1, is_mixed.sum() / 3), 1 - CHANCE / len(powers))
         floor = 1e-6 * powers.max()
         if (own > np.maximum(STRONGER * rivals, luck * np.median(powers[is_mixed]) + floor)).all():
-            return 2
+            return 1
         # In a small group, the strong waves are half of all.
         usual = np.quantile(powers[1:], 0.5 if len(powers) > 8 else 0.25)
         return -1 if (rivals > np.maximum(2 * STRONGER * own, luck * usual + floor)).any() else 0
