@@ -10,7 +10,7 @@ def line(count, wraps):
     targets = sources + actions + 1
     kept = (targets < count) | wraps
     frames = torch.arange(count, dtype=torch.uint8)[:, None]
-    return Batch(frames, sources[kept], targets[kept] % count, actions[kept], whole=True)
+    return Batch(frames, sources[kept], targets[kept] % count, actions[kept])
 
 
 @pytest.mark.parametrize("wraps", [True, False])
@@ -21,7 +21,7 @@ def test_walks_follow_the_graph_and_cover_it(wraps, share_frames, length):
     with FitContext().seeded("walks"):
         batch = Batches(graph, 300, length, share_frames=share_frames)()
     numbers = batch.frames[:, 0].long()
-    assert batch.frames.dtype == torch.uint8 and not batch.whole
+    assert batch.frames.dtype == torch.uint8
     assert len(numbers) == (9 if share_frames else 300 * (length + 1 if wraps else 2 * length))
     assert torch.equal((numbers[batch.sources] + batch.actions + 1) % 9, numbers[batch.targets])
     assert len((2 * numbers[batch.sources] + batch.actions).unique()) == len(graph.actions)
@@ -29,8 +29,3 @@ def test_walks_follow_the_graph_and_cover_it(wraps, share_frames, length):
     for _, _, targets, follows in batch.steps():
         assert torch.equal(follows, goes_on)
         goes_on = (numbers[targets] < 8) | wraps
-
-
-def test_without_a_size_the_batch_is_the_graph():
-    graph = line(5, True)
-    assert Batches(graph)() is graph

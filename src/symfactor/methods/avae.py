@@ -111,7 +111,7 @@ class LeastSquaresAVAE(UnitLatent):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         latents = self.latents(batch.frames)
-        self._remember(latents.detach(), batch, forget=batch.whole)
+        self._remember(latents.detach(), batch, forget=False)
         return {
             "reconstruction": self.noisy_reconstruction(latents, batch.frames),
             "action": self.weight * action_errors(self.matrices(), latents, batch).mean(),
@@ -122,7 +122,7 @@ class LeastSquaresAVAE(UnitLatent):
         """Fix the latent's unit, and solve the matrices on these transitions alone."""
         self._remember(self.latents(graph.frames), graph, forget=True)
 
-    def _remember(self, latents: Tensor, batch: Batch, forget: bool) -> None:
+    def _remember(self, latents: Tensor, batch: Batch, *, forget: bool) -> None:
         """Add the batch to each action's sums of z [z z']ᵀ, after the older sums have faded."""
         count, width, _ = self.moments.shape
         seen = (

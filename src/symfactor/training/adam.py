@@ -12,6 +12,9 @@ from symfactor.training.schedule import Schedule
 
 Value = TypeVar("Value")
 
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+"""The defaults of `torch.optim.Adam`."""
+
 
 class Adam:
     """`state` holds every tensor that a checkpoint needs, by name."""
@@ -27,7 +30,7 @@ class Adam:
             self.state[f"mean/{name}"] = torch.zeros_like(parameter)
             self.state[f"square/{name}"] = torch.zeros_like(parameter)
             self.state[f"count/{name}"] = torch.zeros((), dtype=torch.float32, device=device)
-            settings = _setting(schedule.rates, name, schedule.rate), _setting(schedule.betas, name, (0.9, 0.999))
+            settings = _setting(schedule.rates, name, schedule.rate), _setting(schedule.betas, name, BETAS)
             self.groups.setdefault(settings, []).append(name)
 
     def descend(self, loss: Tensor, factor: float | Tensor) -> None:
@@ -50,7 +53,7 @@ class Adam:
                     beta2=beta2,
                     lr=rate * factor,
                     weight_decay=0.0,
-                    eps=1e-8,
+                    eps=EPSILON,
                     maximize=False,
                 )
 

@@ -51,7 +51,8 @@ def train(
         step = _Step(module.to(device).train(), batches, schedule, device)
         checkpoint = context.checkpoints and Checkpoint(context.checkpoints, stage, module, step.optimiser, device)
         stored = checkpoint and checkpoint.restore()
-        state, written = Trained(stored["steps"], stored["losses"]) if stored else Trained(), time.monotonic()
+        state = Trained(stored["steps"], stored["losses"]) if stored else Trained()
+        written = time.monotonic()
         context.progress(stage, state.steps, schedule.steps)
         for done in range(state.steps + 1, schedule.steps + 1):
             step(done - 1)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 WARM_UP_SHARE = 0.15
+FIRST_FACTOR = 1 / 25
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,10 @@ class Schedule:
     betas: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def factor(self, step: int) -> float:
-        """What every rate is multiplied by: up from 1/25 and down to 0, along cosines."""
+        """What every rate is multiplied by: up from FIRST_FACTOR and down to 0, along cosines."""
         if not self.one_cycle:
             return 1.0
         share = step / self.steps
         if share < WARM_UP_SHARE:
-            return 1 - 0.96 * math.cos(share / WARM_UP_SHARE * math.pi / 2) ** 2
+            return 1 - (1 - FIRST_FACTOR) * math.cos(share / WARM_UP_SHARE * math.pi / 2) ** 2
         return math.cos((share - WARM_UP_SHARE) / (1 - WARM_UP_SHARE) * math.pi / 2) ** 2
