@@ -16,6 +16,7 @@ from symfactor.experiments.learners import told_for
 from symfactor.experiments.suite import Choices
 from symfactor.experiments.suites import weights
 from symfactor.methods import METHODS, Method, Setup, Told, find_method, fit_method, prepare
+from symfactor.methods.lie_baselines import HAE
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.vae import Posterior
 from symfactor.networks.mlp import Mlp
@@ -164,6 +165,13 @@ def test_a_users_class_receives_only_what_it_declares(flatlands, tmp_path, monke
 def test_bad_methods_are_refused(blob, method, message):
     with pytest.raises(InputError, match=message):
         fit_method(method, blob[2])
+
+
+def test_a_method_refuses_the_other_kind_of_action():
+    with pytest.raises(InputError, match="needs action labels, not continuous actions"):
+        fit_method("ae", make("unicycle", count=20).transitions())
+    with pytest.raises(InputError, match="needs continuous actions, not action labels"):
+        fit_method(HAE, make("one-way").transitions(), told=Told(block_sizes=[2, 2]))
 
 
 def test_the_search_tries_each_weight_on_a_seed_of_its_own(flatlands):

@@ -27,7 +27,8 @@ def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
     """A whole fit, and its title."""
     groups, device = world.truth.groups if job.settings.get("groups") else None, job.settings["device"]
     if job.method == OURS:
-        recipe, settings, title = job.settings["recipe"], None, f"ours ({job.settings['recipe']})"
+        recipe, settings = job.settings.get("recipe", "fast"), None
+        title = f"ours ({recipe})"
     else:
         title, changes = PAPER_RECIPES[job.method]
         scale = (job.settings["steps"] or STEPS) / STEPS

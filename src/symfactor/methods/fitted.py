@@ -10,6 +10,7 @@ from symfactor.data.observations import as_array
 from symfactor.dynamics import FiniteDynamics
 from symfactor.errors import InputError
 from symfactor.methods.base import Method
+from symfactor.methods.continuous import ContinuousMethod
 from symfactor.methods.inputs import Inputs
 from symfactor.networks.codec import apply
 from symfactor.training import Trained
@@ -21,14 +22,15 @@ class Fitted:
     Attributes:
         method: the torch module, on the CPU.
         labels: the action labels, sorted.
-        matrices: (m, d, d) in the order of `labels`, or None for a method that does not model actions.
+        matrices: (m, d, d) in the order of `labels`, or None for a method that models no action labels.
         losses: the last step's loss terms.
     """
 
     def __init__(self, method: Method, inputs: Inputs, trained: Trained) -> None:
         with torch.no_grad():
             method.settle(inputs.sample(str(next(method.parameters()).device)))
-            matrices = method.cpu().matrices()
+            method.cpu()
+            matrices = None if isinstance(method, ContinuousMethod) else method.matrices()
         self.method, self.inputs, self.losses = method, inputs, trained.losses
         self.labels = inputs.graph.data.labels
         self.matrices = None if matrices is None else matrices.detach().double().numpy()
@@ -52,10 +54,16 @@ class Fitted:
         return FiniteDynamics(self.labels, self.matrices)
 
     def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
-        """Latents (N, d) after the labels (N,) or (N, T). Matrices that diverge give infinite or NaN values."""
+        """Latents (N, d) after the labels (N,) or (N, T), or after the displacements (N, n).
+
+        Matrices that diverge give infinite or NaN values.
+        """
+        if isinstance(self.method, ContinuousMethod):
+            matrices = apply(self.method.matrices_for, np.asarray(actions, np.float32))
+            return np.einsum("nij,nj->ni", matrices, latents.astype(np.float32))
         with np.errstate(over="ignore", invalid="ignore"):
             return self.dynamics.roll(latents, actions)
 
     def predict(self, observations: Any, actions: Any) -> np.ndarray:
-        """The observations (N, …) after the last of the labels (N,) or (N, T)."""
+        """The observations (N, …) after the last of the actions, which are as `roll` takes them."""
         return self.decode(self.roll(self.encode(observations), actions))

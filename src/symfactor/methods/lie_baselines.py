@@ -1,38 +1,16 @@
 """The paper's methods for continuous actions: GMA-VAE with its groups given, SOBDRL and HAE."""
 
-import itertools
-import math
-from abc import abstractmethod
-from collections.abc import Callable
-from typing import ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from symfactor.methods.avae import MATRIX_RATE, RATE
-from symfactor.methods.base import Method, Setup, rolled
+from symfactor.methods.base import Setup, rolled
+from symfactor.methods.continuous import ContinuousMethod
 from symfactor.methods.gmavae import WideGMAVAE
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.sobdrl import SphereRollouts
 from symfactor.networks.mlp import Perceptron
-from symfactor.training import Batch, Batches, Schedule
-
-
-class ContinuousMethod(Method):
-    """A method whose matrix is a function of the displacements, which it takes in radians.
-
-    `curriculum` holds the share of the transitions, the smallest first, that each equal part of training draws from.
-    """
-
-    curriculum: ClassVar[tuple[float, ...]] = (0.25, 0.5, 1.0, 1.0, 1.0)
-
-    @abstractmethod
-    def matrices_for(self, actions: Tensor) -> Tensor:
-        """(E, d, d) for the displacements (E, n)."""
-
-    def step_matrices(self, batch: Batch) -> tuple[Tensor, ...]:
-        """(W, d, d) for each step of the batch's W walks."""
-        return self.matrices_for(batch.actions).unflatten(0, (-1, batch.length)).unbind(1)
+from symfactor.training import Batch, Schedule
 
 
 class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
@@ -121,18 +99,6 @@ class HAE(ContinuousMethod):
             "rollout": self.reconstruction(latents, batch.frames[shown]),
             "prediction": self.weight * (latents - encoded[shown]).square().mean(),
         }
-
-
-def small_steps_first(graph: Batch, method: ContinuousMethod, transitions: int, steps: int) -> Callable[[], Batch]:
-    """Batches for so many steps, from ever larger displacements. Among large ones, a rate near 0 is a local minimum."""
-    order = graph.actions.norm(dim=1).argsort(stable=True)
-    sources = []
-    for share in method.curriculum:
-        edges = order[: math.ceil(share * len(order))]
-        part = Batch(graph.frames, graph.sources[edges], graph.targets[edges], graph.actions[edges])
-        sources.append(Batches(part, transitions // method.walk_length, method.walk_length))
-    calls = itertools.count()
-    return lambda: sources[min(next(calls) * len(sources) // steps, len(sources) - 1)]()
 
 
 CONTINUOUS_METHODS: dict[str, type[ContinuousMethod]] = {

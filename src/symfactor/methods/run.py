@@ -3,6 +3,7 @@
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.methods.base import Method, Setup, Told
+from symfactor.methods.continuous import ContinuousMethod, small_steps_first
 from symfactor.methods.fitted import Fitted
 from symfactor.methods.inputs import Inputs, prepare
 from symfactor.methods.pruning import PRUNED_SHARE, PruningGMAVAE, prune
@@ -37,13 +38,19 @@ def fit_method(
     context = FitContext(seed, resolve_device(device), progress)
     facts = (told or Told()).only(kind.told)
     inputs = data if isinstance(data, Inputs) else prepare(data, seed=seed)
-    if inputs.graph.data.continuous:
-        raise InputError("These methods need action labels, not continuous actions.")
+    if inputs.graph.data.continuous != issubclass(kind, ContinuousMethod):
+        kinds = ("action labels", "continuous actions")
+        given, needed = kinds[::-1] if inputs.graph.data.continuous else kinds
+        raise InputError(f"This method needs {needed}, not {given}.")
     actions = len(inputs.graph.data.labels)
     setup = Setup(inputs.standardised_networks, kind.default_latent_dim, actions, inputs.variance, facts)
     with context.seeded("weights"):
         module = kind(setup, weight)
-    batches = inputs.batches(max(1, TRANSITIONS_A_BATCH // kind.walk_length), kind.walk_length, context.device)
+    walks = max(1, TRANSITIONS_A_BATCH // kind.walk_length)
+    if isinstance(module, ContinuousMethod):
+        batches = small_steps_first(inputs.sample(context.device), module, walks, steps)
+    else:
+        batches = inputs.batches(walks, kind.walk_length, context.device)
     later = int(PRUNED_SHARE * steps) if issubclass(kind, PruningGMAVAE) else 0
     trained = train(module, batches, module.schedule(steps - later), context, kind.title or kind.__name__)
     fitted = Fitted(module, inputs, trained)

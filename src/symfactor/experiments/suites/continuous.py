@@ -4,19 +4,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
 
+from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.learners import fit_recipe, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.methods import Told, fit_method
+from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
+from symfactor.metrics import independence
 from symfactor.metrics.joints import dial_error, place_error, slider_error
 from symfactor.structure import Structure
 from symfactor.worlds import World
 from symfactor.worlds.continuous import ContinuousWorld
-from symfactor.worlds.joints import Dial, Rover, Slider
+from symfactor.worlds.joints import TURN, Dial, Rover, Slider
 
-BASELINES = ("gma-vae", "sobdrl", "hae")
+BASELINES = tuple(CONTINUOUS_METHODS)
 COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables")
 DISCOVERED = (
     "body-and-dial",
@@ -29,6 +35,9 @@ DISCOVERED = (
 )
 NEW_TRANSITIONS = 1_000
 SCORED_STATES = 4_000
+_NEW_SEED = 10_000
+"""Added to the world's seed for the new transitions, so that they are not the log's."""
+_NUDGE = 1e-6
 
 Encode = Callable[[np.ndarray], np.ndarray]
 Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -48,12 +57,11 @@ def jobs(choices: Choices) -> Iterator[Job]:
 def run(job: Job, world: World) -> Measures:
     if not isinstance(world, ContinuousWorld):
         raise InputError(f"The suite continuous needs a world with continuous actions, and {world.name} has labels.")
-    if job.method != OURS:
-        encode, predict, title, told = _fit_baseline(job, world)
-        return Measures(_measures(encode, predict, world), told, title)
-    from symfactor.fitting import fit
+    return _of_ours(job, world) if job.method == OURS else _of_baseline(job, world)
 
-    model = fit(world.transitions(), seed=job.seed, device=job.settings["device"])
+
+def _of_ours(job: Job, world: ContinuousWorld) -> Measures:
+    model, title = fit_recipe(job, world)
     differences = world.truth.differences(model.structure)
     values = _measures(model.encode, model.predict, world) | {
         "right_structure": not differences,
@@ -62,16 +70,26 @@ def run(job: Job, world: World) -> Measures:
         "period_error": _period_error(model.structure, world),
         "coordinate_error": coordinate_error(model.coordinates, model.structure, world),
     }
-    return Measures(
-        values, title="ours (fast)", details={"differences": differences, "reasons": model.structure.reasons}
-    )
+    return Measures(values, title=title, details={"differences": differences, "reasons": model.structure.reasons})
+
+
+def _of_baseline(job: Job, world: ContinuousWorld) -> Measures:
+    """It is told the columns' units, by being given the displacements in radians."""
+    kind, sizes = CONTINUOUS_METHODS[job.method], [factor.dimension or 0 for factor in world.truth.factors]
+    if not all(sizes):
+        raise InputError(f"{kind.title} is told the smallest blocks, which {world.name} does not know.")
+    told = Told(sum(sizes), [[int(column) for column in group] for group in world.truth.groups], sizes)
+    log, radians = world.transitions(), (TURN / torch.tensor(world.turns)).numpy()
+    displacements = log.actions.astype(np.float32) * radians
+    data = Transitions(log.observations, displacements, log.next_observations, action_kind="continuous")
+    fitted = fit_method(kind, data, told=told, seed=job.seed, **job.settings)
+    values = _measures(fitted.encode, lambda frames, actions: fitted.predict(frames, actions * radians), world)
+    return Measures(values, f"{told_words(kind.told)}, units", kind.title)
 
 
 def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> dict[str, float | None]:
     """Prediction on new transitions, whose actions are applied exactly, and disentanglement."""
-    from symfactor.metrics.disentanglement import independence
-
-    new = replace(world, seed=world.seed + 10_000, count=NEW_TRANSITIONS, driver=replace(world.driver, noise=0.0))
+    new = replace(world, seed=world.seed + _NEW_SEED, count=NEW_TRANSITIONS, driver=replace(world.driver, noise=0.0))
     data = new.transitions()
     after = np.asarray(data.next_observations, np.float32)
     missed = np.square(predict(np.asarray(data.observations), data.actions) - after).mean(0).sum()
@@ -87,9 +105,8 @@ def coordinate_error(coordinates: Encode, structure: Structure, world: Continuou
     for factor in structure.factors:
         whole = factor.periods[:1] if factor.group == "SO(2)" else [None] * (factor.group_dimension or 1)
         periods += [part.period for part in factor.parts] or whole
-    for joint, own in (
-        piece for whole, state in zip(world.joints, states, strict=True) for piece in whole.pieces(state)
-    ):
+    pieces = [piece for joint, state in zip(world.joints, states, strict=True) for piece in joint.pieces(state)]
+    for joint, own in pieces:
         if isinstance(joint, Dial | Rover):
             errors.append(dial_error(found, periods, own[:, -1]))
         if isinstance(joint, Rover):
@@ -115,48 +132,8 @@ def _period_error(structure: Structure, world: ContinuousWorld) -> float | None:
 def _strongest_gears(world: ContinuousWorld, columns: list[int]) -> np.ndarray:
     """For each number of the state, the most that a radian of any of the columns adds to it."""
     start = np.concatenate([joint.landmarks(3)[1:2] for joint in world.joints], 1).repeat(len(columns), 0)
-    gears = np.abs(world.move(start, 1e-6 * np.eye(len(world.wiring))[columns]) - start).max(0) / 1e-6
+    gears = np.abs(world.move(start, _NUDGE * np.eye(len(world.wiring))[columns]) - start).max(0) / _NUDGE
     return gears[gears > 0]
-
-
-def _fit_baseline(job: Job, world: ContinuousWorld) -> tuple[Encode, Predict, str, str]:
-    """A baseline with the networks and the budget of the finite ones, told the displacements in radians."""
-    import torch
-
-    from symfactor.experiments.learners import told_words
-    from symfactor.methods.base import Setup, Told
-    from symfactor.methods.inputs import prepare
-    from symfactor.methods.lie_baselines import CONTINUOUS_METHODS, small_steps_first
-    from symfactor.methods.run import STEPS, TRANSITIONS_A_BATCH
-    from symfactor.networks.codec import apply
-    from symfactor.training import FitContext, resolve_device, train
-
-    kind, context = CONTINUOUS_METHODS[job.method], FitContext(job.seed, resolve_device(job.settings["device"]))
-    sizes = [factor.dimension or 0 for factor in world.truth.factors]
-    if not all(sizes):
-        raise InputError(f"{kind.title} is told the smallest blocks, which {world.name} does not know.")
-    groups = [[int(column) for column in group] for group in world.truth.groups]
-    inputs, radians = prepare(world.transitions(), seed=job.seed), 2 * np.pi / torch.tensor(world.turns)
-    with context.seeded("weights"):
-        method = kind(Setup(inputs.networks, 0, len(radians), told=Told(sum(sizes), groups, sizes).only(kind.told)))
-    whole, front = inputs.sample(context.device), inputs.front
-    whole = replace(whole, actions=whole.actions * radians.to(whole.actions))
-    steps = job.settings["steps"] or STEPS
-    batches = small_steps_first(whole, method, TRANSITIONS_A_BATCH, steps)
-    train(method, batches, method.schedule(steps), context, kind.title)
-    with torch.no_grad():
-        method.settle(whole)
-    method.cpu()
-
-    def encode(observations: np.ndarray) -> np.ndarray:
-        return apply(lambda part: method.encode(front.encode(part)), observations)
-
-    def predict(observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        matrices = apply(lambda part: method.matrices_for((part * radians).float()), actions)
-        moved = np.einsum("nij,nj->ni", matrices, encode(observations))
-        return apply(lambda part: front.decode(method.decode(part)), moved, inputs.graph.data.observation_shape)
-
-    return encode, predict, kind.title, f"{told_words(kind.told)}, units"
 
 
 SUITE = Suite(
