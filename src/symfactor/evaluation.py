@@ -147,9 +147,9 @@ def _against_truth(model: Model, known: Known, seed: int, notes: list[str]) -> d
         rows = np.random.default_rng(seed).permutation(len(factors))[:SAMPLES]
         return metrics.score(encode_rows(model, observations, rows), factors[rows], seed)
     scores = world_scores(model, known, seed)
+    if known.flaw:
+        return scores
     if isinstance(known, FiniteWorld):
-        if known.flaw:
-            return scores
         scores["d_lsbd"] = world_d_lsbd(model, known)
     found = [factor.actions for factor in model.structure.factors]
     return scores | {"adjusted_rand_index": metrics.adjusted_rand_index(found, known.truth.groups)}

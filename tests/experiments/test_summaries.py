@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from symfactor import worlds
+from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Measures, Result
 from symfactor.experiments.judging import missed_targets
 from symfactor.experiments.learners import told_for
@@ -57,6 +58,16 @@ def test_the_paper_shares_its_jobs_and_goes_on_without_photos(tmp_path):
         (bool(job.variant.flaw), bool(job.variant.noise)) for job in sweep.distinct if job.world == "random"
     )
     assert drawn == {(False, False): 50, (True, False): 50, (True, True): 50}
+
+
+@pytest.mark.parametrize("suite", ["agents", "continuous", "distractors"])
+def test_a_suite_with_methods_of_its_own_takes_any_letter_case_and_refuses_others(tmp_path, suite):
+    files = Files(coil_dir=str(tmp_path))
+    assert {job.method for job in Sweep.plan(suite, tmp_path, Choices(["Ours"], quick=True), files).distinct} == {
+        "ours"
+    }
+    with pytest.raises(InputError, match="no method 'magic'"):
+        Sweep.plan(suite, tmp_path, Choices(["ours", "magic"]), files)
 
 
 def test_what_a_baseline_is_told_is_a_representation():

@@ -9,14 +9,16 @@ from torch import Tensor, nn
 from symfactor.data.frames import frame_graph
 from symfactor.data.transitions import Transitions
 from symfactor.methods.inputs import Inputs
-from symfactor.networks.codec import Chain, apply
-from symfactor.networks.mlp import Mlp, Perceptron
+from symfactor.networks.codec import Chain, Codec, apply
+from symfactor.networks.mlp import Perceptron
 from symfactor.networks.projection import compress
 from symfactor.problem.prepared import COMPONENTS
 from symfactor.training import Batch, FitContext, Schedule, train
 
 HORIZON, LATENT_DIM, WALKS, STEPS = 5, 16, 48, 3000
-SHRINKING = 1e-3
+HIDDEN, RATE = 128, 5e-3
+LATENT_NOISE, SHRINKING = 0.1, 1e-3
+"""Together they are the bottleneck: only what names the action is worth its size above the noise."""
 
 Clusterer = Callable[[np.ndarray], np.ndarray]
 """Observations (N, …) to clusters (N,)."""
@@ -31,11 +33,12 @@ def multi_step_inverse(data: Transitions, states: int, context: FitContext) -> C
     """After AC-State (Lamb et al., arXiv:2207.08229), on principal components, with k-means for its codebook."""
     graph = frame_graph(data)
     compressed = compress(graph, context.seed, COMPONENTS)
+    inputs = Inputs.of_features(graph, compressed, HIDDEN)
     with context.seeded("inverse weights"):
-        encoder = Mlp(compressed.features.shape[1], LATENT_DIM, 128).half_whiten(torch.from_numpy(compressed.features))
+        encoder = inputs.networks(LATENT_DIM)
         model = _MultiStepInverse(encoder, len(data.labels))
-    batches = Inputs.of_features(graph, compressed).batches(WALKS, HORIZON, context.device)
-    train(model, batches, Schedule(STEPS, 5e-3), context, "inverse")
+    batches = inputs.batches(WALKS, HORIZON, context.device)
+    train(model, batches, Schedule(STEPS, RATE), context, "inverse")
     codec = Chain([compressed.projection, encoder.cpu()])
     return _k_means(codec.encode, apply(encoder.encode, compressed.features), states, context)
 
@@ -43,13 +46,16 @@ def multi_step_inverse(data: Transitions, states: int, context: FitContext) -> C
 class _MultiStepInverse(nn.Module):
     """Names the first action from the latents of frames t and t + k, and k. A penalty keeps the latent small."""
 
-    def __init__(self, encoder: Mlp, actions: int) -> None:
+    def __init__(self, encoder: Codec, actions: int) -> None:
         super().__init__()
-        self.encoder, self.head = encoder, Perceptron(2 * LATENT_DIM + HORIZON, actions, 128, 2)
+        self.encoder, self.head = encoder, Perceptron(2 * LATENT_DIM + HORIZON, actions, HIDDEN, 2)
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         latents, (sources, actions, _, _) = self.encoder.encode(batch.frames), next(batch.steps())
-        noisy, is_unbroken = latents + 0.1 * torch.randn_like(latents), torch.ones_like(sources, dtype=torch.bool)
+        noisy, is_unbroken = (
+            latents + LATENT_NOISE * torch.randn_like(latents),
+            torch.ones_like(sources, dtype=torch.bool),
+        )
         loss = latents.new_zeros(())
         for gap, (_, _, targets, follows) in zip(torch.eye(HORIZON).to(latents), batch.steps(), strict=True):
             is_unbroken = is_unbroken & (follows | (gap[0] > 0))

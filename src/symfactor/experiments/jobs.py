@@ -14,6 +14,8 @@ import xxhash
 from symfactor.worlds import World, make
 from symfactor.worlds.variants import Variant
 
+Values = dict[str, float | None]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -51,7 +53,7 @@ class Measures:
         details: any JSON for figures and for reading, such as a matrix or a verdict's reasons.
     """
 
-    values: dict[str, float | None]
+    values: Values
     told: str = "nothing"
     title: str = ""
     details: dict[str, Any] = field(default_factory=dict)

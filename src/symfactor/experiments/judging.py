@@ -5,11 +5,10 @@ import numpy as np
 from symfactor import metrics
 from symfactor.algebra.product import group_means
 from symfactor.errors import UnreachableGoalError
+from symfactor.experiments.jobs import Values
 from symfactor.model import Model
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.oracle import coordinates, distances
-
-Values = dict[str, float | None]
 
 TARGETS = {"equivariance_error": 1e-3, "leakage": 1e-3, "prediction_error": 2e-4}
 IMPERFECT_TARGETS = {"equivariance_error": 1e-2, "leakage": 1e-2, "prediction_error": 1e-3}
@@ -44,7 +43,7 @@ def blocks(model: Model, world: FiniteWorld) -> Values:
 def missed_targets(values: Values, world: World) -> list[str]:
     """The error targets that the measured values miss."""
     sparse = isinstance(world, FiniteWorld) and len(world.edges) < world.table.size
-    targets = IMPERFECT_TARGETS if sparse or getattr(world, "noise", None) else TARGETS
+    targets = IMPERFECT_TARGETS if sparse or world.noise else TARGETS
     measured = {name: values[name] for name in targets if name in values}
     missed = [name for name, value in measured.items() if value is None or not value < targets[name]]
     if (values.get("block_independence", 1.0) or 0.0) < LEAST_INDEPENDENCE:
@@ -65,7 +64,5 @@ def shortest_plans(model: Model, world: FiniteWorld, pairs: int, seed: int) -> f
         except UnreachableGoalError:
             right += np.isinf(length)
             continue
-        for label in plan:
-            state = world.table[state, world.labels.index(label)]
-        right += state == goal and len(plan) == length
+        right += world.after(state, plan) == goal and len(plan) == length
     return right / pairs

@@ -23,19 +23,27 @@ _WORDS = {"latent_dim": "d", "groups": "groups", "block_sizes": "block sizes", "
 _last_inputs: dict[str, Inputs] = {}
 
 
+def recipe_of(job: Job) -> tuple[str, dict[str, object], str]:
+    """A whole fit's recipe, its changes to the preset `quick` if it starts from that, and its title."""
+    if job.method == OURS:
+        recipe = job.settings.get("recipe", "fast")
+        return recipe, {}, f"ours ({recipe})"
+    title, changes = PAPER_RECIPES[job.method]
+    return "paper", changes | {"step_scale": (job.settings["steps"] or STEPS) / STEPS}, title
+
+
 def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
     """A whole fit, and its title."""
-    groups, device = world.truth.groups if job.settings.get("groups") else None, job.settings["device"]
-    if job.method == OURS:
-        recipe, settings = job.settings.get("recipe", "fast"), None
-        title = f"ours ({recipe})"
-    else:
-        title, changes = PAPER_RECIPES[job.method]
-        scale = (job.settings["steps"] or STEPS) / STEPS
-        recipe, settings = "paper", preset("quick").override(step_scale=scale, **changes)
-    return fit(
-        world.transitions(), seed=job.seed, groups=groups, recipe=recipe, settings=settings, device=device
-    ), title
+    recipe, changes, title = recipe_of(job)
+    model = fit(
+        world.transitions(),
+        seed=job.seed,
+        groups=world.truth.groups if job.settings.get("groups") else None,
+        recipe=recipe,
+        settings=preset("quick").override(**changes) if changes else None,
+        device=job.settings["device"],
+    )
+    return model, title
 
 
 def fit_baseline(job: Job, world: World) -> Fitted:
@@ -46,7 +54,7 @@ def fit_baseline(job: Job, world: World) -> Fitted:
 
 def told_words(facts: Sequence[str]) -> str:
     """Some fields of `Told`, as the tables name them."""
-    return ", ".join(_WORDS[name] for name in facts)
+    return ", ".join(_WORDS[name] for name in facts) or "nothing"
 
 
 def told_for(world: World, labels: Sequence[Label] | None = None) -> Told:

@@ -13,14 +13,12 @@ from symfactor.discovery.clustering import cluster_actions, derived_thresholds, 
 from symfactor.discovery.distance import action_distances
 from symfactor.evaluation import world_d_lsbd, world_graph, world_scores
 from symfactor.experiments import judging
-from symfactor.experiments.jobs import Job, Measures
-from symfactor.experiments.judging import Values
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_baseline, fit_recipe, told_words
-from symfactor.experiments.suites.common import HORIZONS, OURS, PAPER_RECIPES
+from symfactor.experiments.suites.common import HORIZONS, OURS, WHOLE_FITS
 from symfactor.methods import Fitted
 from symfactor.methods.avae import NOISE
 from symfactor.metrics.rollouts import WorldModel, by_horizon, one_step
-from symfactor.model import Model
 from symfactor.structure import Label
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.variants import unseen_edges
@@ -29,36 +27,20 @@ PLANS = 200
 _WALKS = 128
 _ROUNDING = 1e-12
 _BASELINE_TRANSITIONS = 500
+_CLUSTERED_STATES = 2_000
 
 
 def run(job: Job, world: World) -> Measures:
-    settings, details = job.settings, dict[str, Any]()
-    model: Model | Fitted
-    if job.method in (OURS, *PAPER_RECIPES):
-        model, title = fit_recipe(job, world)
-        values, told = _of_ours(model, job, world, details), "groups" if settings.get("groups") else "nothing"
-    else:
-        model = fit_baseline(job, world)
-        values, title = {"weight": model.method.weight}, model.method.title or job.method
-        told = told_words(model.method.told) or ("images only" if model.matrices is None else "nothing")
-    if isinstance(world, FiniteWorld) and world.flaw:
-        return Measures(values, told, title, details)
-    if isinstance(model, Fitted) and model.matrices is not None:
-        values |= one_step(model, world_graph(model, world).thinned(_BASELINE_TRANSITIONS, job.seed))
-        if told == "nothing":
-            values |= _clustered(model, world, details)
-    if isinstance(model, Model) or model.matrices is not None:
-        values |= _rollouts(model, job, world)
-    if settings.get("scored"):
-        values |= world_scores(model, world, job.seed)
-    return Measures(values, told, title, details)
+    return _of_whole_fit(job, world) if job.method in WHOLE_FITS else _of_baseline(job, world)
 
 
-def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> Values:
+def _of_whole_fit(job: Job, world: World) -> Measures:
+    model, title = fit_recipe(job, world)
     structure, evidence = model.structure, model.record.evidence
-    details |= {"reasons": structure.reasons, "route": evidence.route}
-    if isinstance(world, FiniteWorld) and world.flaw:
-        return judging.verdicts(model, [world.flaw])
+    told = "groups" if job.settings.get("groups") else "nothing"
+    details: dict[str, Any] = {"reasons": structure.reasons, "route": evidence.route}
+    if world.flaw:
+        return Measures(judging.verdicts(model, [world.flaw]), told, title, details)
     mistakes = world.truth.differences(structure, sizes=job.method == OURS)
     values = judging.verdicts(model, mistakes) | _partition([factor.actions for factor in structure.factors], world)
     values |= {"latent_dim": structure.latent_dim} | one_step(model, world_graph(model, world))
@@ -67,20 +49,45 @@ def _of_ours(model: Model, job: Job, world: World, details: dict[str, Any]) -> V
         if values["verified"]:
             values["shortest_plans"] = judging.shortest_plans(model, world, PLANS, job.seed)
     details["mistakes"] = mistakes + judging.missed_targets(values, world)
-    if evidence.distances is not None and job.settings.get("scored"):
-        details |= {"labels": model.actions, "distances": evidence.distances.round(4).tolist()}
-    return values | {"right": values["verified"] and not details["mistakes"]}
+    values["right"] = values["verified"] and not details["mistakes"]
+    values |= _rollouts(model, job, world)
+    if job.settings.get("scored"):
+        values |= world_scores(model, world, job.seed)
+        if evidence.distances is not None:
+            details |= _distance_map(model.actions, evidence.distances)
+    return Measures(values, told, title, details)
 
 
-def _clustered(model: Fitted, world: World, details: dict[str, Any]) -> Values:
-    """The paper's step 2 on the method's matrices: d_G with M = 3 on a latent with unit RMS entries, and η derived."""
-    latents, labels = model.encode(world.sample(2_000)[0]), model.dynamics.labels
+def _of_baseline(job: Job, world: World) -> Measures:
+    model = fit_baseline(job, world)
+    method, has_actions = model.method, model.matrices is not None
+    told = told_words(method.told) if method.told or has_actions else "images only"
+    values: Values = {"weight": method.weight}
+    details: dict[str, Any] = {}
+    if has_actions and not world.flaw:
+        values |= one_step(model, world_graph(model, world).thinned(_BASELINE_TRANSITIONS, job.seed))
+        if not method.told:
+            found, distances = _clustered(model, world)
+            values, details = values | _partition(found, world), _distance_map(model.labels, distances)
+        values |= _rollouts(model, job, world)
+    if job.settings.get("scored") and not world.flaw:
+        values |= world_scores(model, world, job.seed)
+    return Measures(values, told, method.title or job.method, details)
+
+
+def _clustered(model: Fitted, world: World) -> tuple[list[list[Label]], np.ndarray]:
+    """The partition and the distances (m, m) of the paper's step 2: M = 3, a latent of unit RMS entries, η derived."""
+    latents, matrices = model.encode(world.sample(_CLUSTERED_STATES)[0]), model.dynamics.matrices
     latents /= np.sqrt((latents**2).mean()) or 1
-    distances = action_distances(model.dynamics.matrices, latents)
-    idle, threshold = derived_thresholds(model.dynamics.matrices, latents, NOISE)
-    parts = cluster_actions(distances, threshold, identity_actions(model.dynamics.matrices, latents, idle))
-    details |= {"labels": list(labels), "distances": distances.round(4).tolist()}
-    return _partition([[labels[action] for action in part] for part in parts], world)
+    distances = action_distances(matrices, latents)
+    idle, threshold = derived_thresholds(matrices, latents, NOISE)
+    parts = cluster_actions(distances, threshold, identity_actions(matrices, latents, idle))
+    return [[model.labels[action] for action in part] for part in parts], distances
+
+
+def _distance_map(labels: list[Label], distances: np.ndarray) -> dict[str, Any]:
+    """What `plots.distance_maps` draws."""
+    return {"labels": labels, "distances": distances.round(4).tolist()}
 
 
 def _partition(found: list[list[Label]], world: World) -> Values:

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+QUICK_STEPS = 600
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,18 @@ class Choices:
     steps: int | None = None
     device: str = "cpu"
     quick: bool = False
+
+    @property
+    def training_steps(self) -> int | None:
+        """None leaves each method its full budget."""
+        return self.steps or (QUICK_STEPS if self.quick else None)
+
+    def methods_among(self, known: Sequence[str]) -> list[str]:
+        """For a suite with methods of its own: the chosen ones, if any. Another is refused."""
+        chosen = list(dict.fromkeys(map(str.casefold, self.methods)))
+        if unknown := [method for method in chosen if method not in known]:
+            raise InputError(f"This suite has no method {unknown[0]!r}. Its methods are {', '.join(known)}.")
+        return chosen
 
     def seeds_or(self, count: int = 5, quick: int = 1) -> Sequence[int]:
         return self.seeds or range(quick if self.quick else count)

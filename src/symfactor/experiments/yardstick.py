@@ -13,23 +13,17 @@ from torch import nn
 
 from symfactor.recipes.paper_settings import preset
 
-RECIPES = {
-    "flatland-cyclic": ("flc", 64),
-    "flatland-permutation": ("flp", 64),
-    "coil2": ("coil2", 128),
-    "coil3": ("coil3", 192),
-}
-"""Each world's preset, and the width of its pictures."""
+WIDTHS = {"flatland-cyclic": 64, "flatland-permutation": 64, "coil2": 128, "coil3": 192}
+"""The width of the pictures of each world that has a published recipe."""
 HEIGHT, LATENT_DIM, TIMED_STEPS = 64, 13, 25
 
 
 @cache
 def recipe_seconds(world: str) -> float:
     """The published number of steps times the median step. Measured once in a process."""
-    name, width = RECIPES[world]
-    settings = preset(name)
+    settings = preset(world)
     batch = settings.walks * (settings.walk_length + 1)
-    return (settings.avae_steps + settings.gma_steps) * step_seconds(batch, width)
+    return (settings.avae_steps + settings.gma_steps) * step_seconds(batch, WIDTHS[world])
 
 
 def step_seconds(batch: int, width: int) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from symfactor.data.transitions import Transitions
+from symfactor.worlds.recording import Noise
 from symfactor.worlds.truth import Truth
 
 
@@ -31,9 +32,16 @@ class Log:
 
 
 class World(ABC):
-    """A source of transitions whose true structure is known."""
+    """A source of transitions whose true structure is known.
+
+    Attributes:
+        noise: what the sensor adds to the logged observations.
+        flaw: what makes this world no group action, if anything does. Such a world has no `truth`.
+    """
 
     name: str
+    noise: Noise | None = None
+    flaw: str | None = None
 
     @property
     @abstractmethod

@@ -40,7 +40,6 @@ class FiniteWorld(World):
         table: (S, m) the state that each action leads to.
         frames: (S, …) each state's observation, without noise.
         logged: the transitions that the log holds, where that is not each one of the table once.
-        flaw: what makes this world no group action, if anything does. Such a world has no `truth`.
     """
 
     name: str
@@ -70,6 +69,12 @@ class FiniteWorld(World):
     def edges(self) -> Edges:
         """The transitions of the log, row by row."""
         return self.every_edge if self.logged is None else self.logged
+
+    def after(self, state: int, labels: Sequence[Label]) -> int:
+        """The state to which the actions lead."""
+        for label in labels:
+            state = self.table[state, self.labels.index(label)]
+        return state
 
     def log(self) -> Log:
         edges = self.edges

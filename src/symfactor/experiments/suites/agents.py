@@ -6,16 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from symfactor.data.formats.faults import needing_extra
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.experiments.suites.common import FLC, FLP, OURS
 from symfactor.methods import Fitted, fit_method
 from symfactor.methods.vae import Autoencoder
 from symfactor.worlds import FiniteWorld
 from symfactor.worlds.variants import Variant
 
-WORLDS = ("flatland-cyclic", "flatland-permutation")
+WORLDS = (FLC, FLP)
 AUTOENCODER, PIXELS = "ae", "pixels"
 TITLES = {OURS: "DQN on our latent", AUTOENCODER: "DQN on an autoencoder's latent", PIXELS: "DQN on pixels"}
 LOG_STEPS, BUDGET, QUICK_BUDGET = 1000, 30_000, 500
@@ -30,15 +30,17 @@ class WideAutoencoder(Autoencoder):
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    steps = choices.steps or (QUICK_STEPS if choices.quick else None)
-    own: dict[str, dict] = {OURS: {"recipe": choices.recipe}, AUTOENCODER: {"steps": steps}, PIXELS: {}}
+    methods, variant = choices.methods_among([*TITLES]) or TITLES, Variant(walk=LOG_STEPS)
+    own: dict[str, dict] = {
+        OURS: {"recipe": choices.recipe},
+        AUTOENCODER: {"steps": choices.training_steps},
+        PIXELS: {},
+    }
     shared = {"device": choices.device, "budget": QUICK_BUDGET if choices.quick else BUDGET}
     for world in choices.worlds_among(WORLDS) if choices.worlds else WORLDS[:1]:
         for seed in choices.seeds_or():
-            for method in TITLES:
-                if not choices.methods or method in map(str.casefold, choices.methods):
-                    variant, settings = Variant(walk=LOG_STEPS), shared | own[method]
-                    yield Job(f"{__name__}:run", world, method, seed, "one walk", variant, settings=settings)
+            for method in methods:
+                yield Job(f"{__name__}:run", world, method, seed, "one walk", variant, settings=shared | own[method])
 
 
 def run(job: Job, world: FiniteWorld) -> Measures:
@@ -52,7 +54,7 @@ def run(job: Job, world: FiniteWorld) -> Measures:
             needed = steps
             break
     logged = 0 if job.method == PIXELS else len(world.edges)
-    values: dict[str, float | None] = {
+    values: Values = {
         "learnt": needed < math.inf,
         "log_steps": logged,
         "agent_steps": needed,

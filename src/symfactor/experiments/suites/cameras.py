@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from symfactor.algebra.product import group_means
-from symfactor.errors import InputError
 from symfactor.experiments.clusterers import multi_step_inverse, pca_k_means
-from symfactor.experiments.jobs import Job, Measures
-from symfactor.experiments.judging import Values, verdicts
+from symfactor.experiments.jobs import Job, Measures, Values
+from symfactor.experiments.judging import verdicts
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS
+from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, settings_for
 from symfactor.model import Model
 from symfactor.training import FitContext
 from symfactor.worlds import FiniteWorld
@@ -30,25 +29,25 @@ SHAKY = ("flatland-shaky", "coil-shaky", "flatland-clutter")
 AFFECTED = "dials-and-drain"
 BASELINES = {"pca-k-means": pca_k_means, "multi-step-inverse": multi_step_inverse}
 FRESH, UNSEEN_SHARE = 2000, 1 / 3
+NOISE_FRAMES, PATCH = 100, 20
 
 
 def distractor_jobs(choices: Choices) -> Iterator[Job]:
-    if unknown := [method for method in choices.methods if method not in (OURS, *BASELINES)]:
-        raise InputError(f"This suite has no method {unknown[0]!r}. Its methods are {', '.join([OURS, *BASELINES])}.")
+    chosen = choices.methods_among([OURS, *BASELINES])
     for world in choices.worlds_among([*DISTRACTED, AFFECTED], DISTRACTED[:2]):
-        for method in choices.methods or [OURS, *BASELINES][: 1 if world == AFFECTED else None]:
+        for method in chosen or ([OURS] if world == AFFECTED else [OURS, *BASELINES]):
             yield from _jobs(choices, "on_fresh_frames" if method == OURS else "baseline", world, method, "one walk")
 
 
 def encoder_jobs(choices: Choices) -> Iterator[Job]:
     for world in choices.worlds_among(SHAKY, SHAKY[:1]):
         yield from _jobs(choices, "on_fresh_frames", world, OURS, "fresh frames")
-    for world in choices.worlds_among(("flatland-cyclic", "flatland-permutation", "coil2", "coil3"), ["coil2"]):
+    for world in choices.worlds_among(PAPER_WORLDS, ["coil2"]):
         yield from _jobs(choices, "on_new_combinations", world, OURS, "new combinations")
 
 
 def _jobs(choices: Choices, task: str, world: str, method: str, case: str) -> Iterator[Job]:
-    settings = {"device": choices.device, "recipe": choices.recipe}
+    settings = settings_for(choices)
     return (Job(f"{__name__}:{task}", world, method, seed, case, settings=settings) for seed in choices.seeds_or())
 
 
@@ -95,23 +94,25 @@ def are_right(coordinates: np.ndarray, factors: np.ndarray, is_known: np.ndarray
 
 def _readings(model: Model, frames: np.ndarray, factors: np.ndarray, seed: int) -> Values:
     values: Values = {"familiar": model.familiar(frames).mean()}
-    both, true = frames, factors
-    if frames.ndim > 2:
-        rng = np.random.default_rng(seed)
-        strangers = rng.integers(256, size=(100, *frames.shape[1:]), dtype=np.uint8), np.zeros_like(frames[:1])
-        values["strangers_familiar"] = max(model.familiar(some).mean() for some in strangers)
-        both, true = np.concatenate([frames, perturbed(frames, rng)]), np.tile(factors, (2, 1))
-    is_right = are_right(model.coordinates(both), true, np.arange(len(both)) < len(frames))
-    if frames.ndim > 2:
-        values["familiar_and_wrong"] = (model.familiar(both[len(frames) :]) & ~is_right[len(frames) :]).mean()
-    return values | {"right": is_right[: len(frames)].mean()}
+    if frames.ndim <= 2:
+        return values | {"right": are_right(model.coordinates(frames), factors, np.ones(len(frames), bool)).mean()}
+    rng = np.random.default_rng(seed)
+    strangers = rng.integers(256, size=(NOISE_FRAMES, *frames.shape[1:]), dtype=np.uint8), np.zeros_like(frames[:1])
+    changed = perturbed(frames, rng)
+    coordinates, is_plain = model.coordinates(np.concatenate([frames, changed])), np.repeat([True, False], len(frames))
+    is_right = are_right(coordinates, np.tile(factors, (2, 1)), is_plain)
+    return values | {
+        "strangers_familiar": max(model.familiar(some).mean() for some in strangers),
+        "familiar_and_wrong": (model.familiar(changed) & ~is_right[~is_plain]).mean(),
+        "right": is_right[is_plain].mean(),
+    }
 
 
 def perturbed(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pictures (N, H, W, 3) that in turn are dimmed, noisy, shifted by up to 3 pixels, or partly covered."""
     changed = frames.copy()
     for number, frame in enumerate(changed):
-        y, x = rng.integers(np.subtract(frame.shape[:2], 20))
+        y, x = rng.integers(np.subtract(frame.shape[:2], PATCH))
         match number % 4:
             case 0:
                 frame[:] = frame * rng.uniform(0.1, 0.7)
@@ -120,7 +121,7 @@ def perturbed(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             case 2:
                 frame[:] = np.roll(frame, rng.integers(-3, 4, size=2), (0, 1))
             case 3:
-                frame[y : y + 20, x : x + 20] = rng.integers(256, size=3)
+                frame[y : y + PATCH, x : x + PATCH] = rng.integers(256, size=3)
     return changed
 
 

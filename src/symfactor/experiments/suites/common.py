@@ -1,7 +1,8 @@
-"""What the finite suites share: their worlds, their methods, and how a job is written."""
+"""What the suites share: their worlds, their methods, and how a job is written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices
@@ -10,20 +11,20 @@ from symfactor.worlds.variants import Variant
 OURS, PAPER = "ours", "paper"
 PAPER_RECIPES: dict[str, tuple[str, dict[str, object]]] = {
     PAPER: ("paper (quick)", {}),
-    "paper-conv": (
-        "paper (quick, convolutions)",
-        {"convolutions": True, "walks": 48, "rate": 1.5e-3},
-    ),
+    "paper-conv": ("paper (quick, convolutions)", {"convolutions": True, "walks": 48, "rate": 1.5e-3}),
 }
 """Whole fits by the paper's three steps, told nothing: each one's title, and its changes to the preset `quick`."""
-STAND_IN = "shapes-stand-in"
-PAPER_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2", "coil3")
-QUICK_WORLDS = ("flatland-cyclic", "flatland-permutation", "coil2")
+WHOLE_FITS = (OURS, *PAPER_RECIPES)
+"""The methods that go through `symfactor.fit` and get a verdict. Any other is a baseline."""
+FLC, FLP, STAND_IN = "flatland-cyclic", "flatland-permutation", "shapes-stand-in"
+PAPER_WORLDS = (FLC, FLP, "coil2", "coil3")
+QUICK_WORLDS = (FLC, FLP, "coil2")
 HORIZONS = (1, 10, 100, 1_000, 10_000)
-QUICK_STEPS = 600
 
 WITH_ACTIONS = ("a-vae-gradient", "gma-vae", "gma-vae-unpruned", "forward-vae", "sobdrl", "lsbd-vae", "lsbd-vae-star")
 IMAGES_ONLY = ("ae", "beta-vae", "factor-vae", "dip-vae-i", "dip-vae-ii")
+
+_TASK = "symfactor.experiments.measures:run"
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,21 @@ class Case:
     def jobs(
         self, choices: Choices, worlds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
     ) -> Iterator[Job]:
-        for world in worlds:
-            for seed in seeds:
-                for method in methods:
-                    settings = {"device": choices.device, "scored": self.scored}
-                    if method == OURS:
-                        settings |= {"recipe": choices.recipe, "groups": self.groups}
-                    else:
-                        settings |= {"groups": self.groups} if method in PAPER_RECIPES else {}
-                        settings |= {"steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
-                    task = "symfactor.experiments.measures:run"
-                    yield Job(task, world, method, seed, self.name, self.variant, settings=settings)
+        for world, seed, method in product(worlds, seeds, methods):
+            settings: dict[str, object] = {"device": choices.device, "scored": self.scored}
+            if method == OURS:
+                settings["recipe"] = choices.recipe
+            if method in WHOLE_FITS:
+                settings["groups"] = self.groups
+            if method != OURS:
+                settings["steps"] = choices.training_steps
+            yield Job(_TASK, world, method, seed, self.name, self.variant, settings=settings)
+
+
+def settings_for(choices: Choices, method: str = OURS) -> dict[str, object]:
+    """What a job needs to train the method."""
+    own = {"recipe": choices.recipe} if method == OURS else {"steps": choices.training_steps}
+    return {"device": choices.device, **own}
 
 
 def methods_or(choices: Choices, usual: Sequence[str]) -> Sequence[str]:
@@ -61,7 +66,7 @@ def limited(actions_per_state: int) -> Case:
 
 
 def _canonical(name: str) -> str:
-    if name.casefold() in (OURS, *PAPER_RECIPES):
+    if name.casefold() in WHOLE_FITS:
         return name.casefold()
     from symfactor.methods import METHODS, find_method
 

@@ -9,10 +9,10 @@ import torch
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.experiments import plots
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_recipe, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, QUICK_STEPS
+from symfactor.experiments.suites.common import OURS
 from symfactor.methods import Told, fit_method
 from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
 from symfactor.metrics import independence
@@ -44,13 +44,11 @@ Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    methods = [name.casefold() for name in choices.methods]
-    if unknown := sorted(set(methods) - {OURS, *BASELINES}):
-        raise InputError(f"The suite continuous has no method {unknown[0]!r}. It has {', '.join([OURS, *BASELINES])}.")
+    methods = choices.methods_among([OURS, *BASELINES])
     for world in choices.worlds_or([*COMPARED, *DISCOVERED], COMPARED[:2]):
         for seed in choices.seeds_or():
             for method in methods or ([OURS] if world in DISCOVERED else [OURS, *BASELINES]):
-                steps = {} if method == OURS else {"steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
+                steps = {} if method == OURS else {"steps": choices.training_steps}
                 yield Job(f"{__name__}:run", world, method, seed, settings={"device": choices.device, **steps})
 
 
@@ -87,7 +85,7 @@ def _of_baseline(job: Job, world: ContinuousWorld) -> Measures:
     return Measures(values, f"{told_words(kind.told)}, units", kind.title)
 
 
-def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> dict[str, float | None]:
+def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> Values:
     """Prediction on new transitions, whose actions are applied exactly, and disentanglement."""
     new = replace(world, seed=world.seed + _NEW_SEED, count=NEW_TRANSITIONS, driver=replace(world.driver, noise=0.0))
     data = new.transitions()

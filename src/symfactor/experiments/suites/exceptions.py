@@ -1,14 +1,15 @@
 """Are the true coordinates found behind exceptions and coupled actions, and never where there are none?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from symfactor.errors import UnreachableGoalError
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS
+from symfactor.experiments.suites.common import OURS, settings_for
 from symfactor.model import Model
 from symfactor.structure import coordinate_groups
 from symfactor.worlds import World
@@ -22,26 +23,28 @@ SEEDS = {
     **dict.fromkeys(("maze-and-dial", "king-torus", "king-room", "hexagon-walker"), 5),
     "maze-large": 1,
 }
-PLANS, LEAST_ROWS = 20, 5
+PLANS = 20
+MOST_IDLE_MOVES = 5
+"""An action may be called idle if the log shows it move no more often than this."""
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
     for world in choices.worlds_among([*SEEDS], [*SEEDS][:3]):
         for seed in choices.seeds_or(SEEDS[world], quick=5):
-            settings = {"device": choices.device, "recipe": choices.recipe}
-            yield Job(f"{__name__}:run", world, OURS, seed, "random policy", settings=settings)
+            yield Job(f"{__name__}:run", world, OURS, seed, "random policy", settings=settings_for(choices))
 
 
 def run(job: Job, world: World) -> Measures:
     model, title = fit_recipe(job, world)
-    is_explained, values = model.structure.explained, dict[str, float | None]()
-    found = ["there is no structure"]
+    is_explained, found = model.structure.explained, []
+    values: Values = {}
+    if is_explained:
+        found = mistakes(model, world) if isinstance(world, Maze) else ["there is no structure"]
     if isinstance(world, Maze):
-        found = mistakes(model, world) if is_explained else []
         values["solved"] = is_explained and not found and not mistakes(model, world, with_guesses=True)
         values["plans_that_arrive"] = arriving_plans(model, world, job.seed) if values["solved"] else None
-    values |= {"explained": is_explained, "explained_and_wrong": is_explained and bool(found)}
-    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": found * is_explained})
+    values |= {"explained": is_explained, "explained_and_wrong": bool(found)}
+    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": found})
 
 
 def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[str]:
@@ -49,19 +52,18 @@ def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[s
 
     States whose place the model calls a guess count only `with_guesses`.
     """
-    factors, states = model.structure.factors, np.union1d(world.edges.sources, world.edges.targets)
+    factors, edges = model.structure.factors, world.edges
     idle = set(model.structure.identity_actions)
     if {frozenset(factor.actions) for factor in factors} != {frozenset(part) - idle for part in world.partition}:
         return [f"the partition is {[factor.actions for factor in factors]}, not {world.partition}"]
-    moving = np.bincount(
-        world.edges.actions, world.table[world.edges.sources, world.edges.actions] != world.edges.sources
-    )
-    if busy := [label for label, rows in zip(world.labels, moving, strict=True) if label in idle and rows > LEAST_ROWS]:
+    is_move = world.table[edges.sources, edges.actions] != edges.sources
+    moves = dict(zip(world.labels, np.bincount(edges.actions, is_move, len(world.labels)), strict=True))
+    if busy := [label for label, count in moves.items() if label in idle and count > MOST_IDLE_MOVES]:
         return [f"{busy} do something"]
     groups = [str(name) for factor in factors for name in coordinate_groups(factor)]
     if len(groups) != len(world.groups):
         return [f"the groups are {groups}, not {world.groups}"]
-    found = np.zeros_like(world.factors)
+    states, found = np.union1d(edges.sources, edges.targets), np.zeros_like(world.factors)
     found[states] = model.coordinates(world.frames[states])
     if (chart := getattr(model.dynamics, "chart", None)) and not with_guesses:
         states = states[~chart.is_guessed[chart.locate(model.encode(world.frames[states]))]]
@@ -100,12 +102,8 @@ def arriving_plans(model: Model, world: Maze, seed: int) -> float:
     starts, goals = np.random.default_rng(seed).choice(world.edges.sources, (2, PLANS))
     is_joined, arrived = np.isfinite(distances(world.table, starts)[np.arange(PLANS), goals]), 0
     for state, goal in zip(starts[is_joined], goals[is_joined], strict=True):
-        try:
-            for label in model.plan(world.frames[state], world.frames[goal]):
-                state = world.table[state, world.labels.index(label)]
-        except UnreachableGoalError:
-            continue
-        arrived += state == goal
+        with suppress(UnreachableGoalError):
+            arrived += world.after(state, model.plan(world.frames[state], world.frames[goal])) == goal
     return arrived / max(1, is_joined.sum())
 
 

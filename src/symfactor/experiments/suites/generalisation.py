@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from symfactor.experiments import plots
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, PAPER, STAND_IN, WITH_ACTIONS, Case, limited, methods_or
+from symfactor.experiments.suites.common import FLC, FLP, OURS, PAPER, STAND_IN, WITH_ACTIONS, Case, limited, methods_or
 from symfactor.worlds.variants import Variant
 
 _METHODS = (OURS, PAPER, *WITH_ACTIONS)
 _COIL = ("coil2", "coil3")
-_HALF_THE_ACTIONS = {"flatland-cyclic": 3, "flatland-permutation": 4, "coil2": 2, "coil3": 5, STAND_IN: 5}
+_HALF_THE_ACTIONS = {FLC: 3, FLP: 4, "coil2": 2, "coil3": 5, STAND_IN: 5}
 # These logs alone do not determine the groups, so ours is told them.
 _OUT_OF_DISTRIBUTION = Case("out of distribution", Variant(ood=True), groups=True)
 

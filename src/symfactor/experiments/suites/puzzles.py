@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from symfactor.errors import PlanWarning
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.judging import verdicts
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS
+from symfactor.experiments.suites.common import OURS, settings_for
 from symfactor.model import Model
 from symfactor.worlds.puzzles import PuzzleWorld
 
@@ -32,27 +32,28 @@ SCRAMBLES, SCRAMBLE_STEPS = 8, 1000
 def jobs(choices: Choices) -> Iterator[Job]:
     for world in choices.worlds_among(WORLDS, WORLDS[:2]):
         for seed in choices.seeds_or(3):
-            settings = {"device": choices.device, "recipe": choices.recipe}
-            yield Job(f"{__name__}:run", world, OURS, seed, "one walk", settings=settings)
+            yield Job(f"{__name__}:run", world, OURS, seed, "one walk", settings=settings_for(choices))
 
 
 def run(job: Job, world: PuzzleWorld) -> Measures:
     start = time.process_time()
     model, title = fit_recipe(job, world)
-    values = {"fit_cpu_seconds": time.process_time() - start} | verdicts(
-        model, mistakes := world.truth.differences(model.structure)
-    )
+    values: Values = {"fit_cpu_seconds": time.process_time() - start}
+    mistakes = world.truth.differences(model.structure)
+    values |= verdicts(model, mistakes)
     if model.structure.verdict == "verified":
         values |= on_scrambles(model, world, job.seed)
     return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": mistakes})
 
 
-def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> dict[str, float | None]:
+def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> Values:
     """Each scramble is predicted from the solved state, and then its plan is carried out in the world."""
-    lengths, seconds, is_exact, is_solved, solved = [], [], True, True, world.render(world.solved[None])
+    lengths, seconds, is_exact, is_solved = [], [], True, True
+    solved = world.render(world.solved[None])
     with warnings.catch_warnings(record=True) as doubts:
         warnings.simplefilter("always", PlanWarning)
         for number in range(SCRAMBLES):
+            # Both parities of length, and seeds other than the log's.
             actions, states = world.walk(SCRAMBLE_STEPS + number % 2, (seed + 1) * SCRAMBLE_STEPS + number)
             scrambled = world.render(states[-1:])
             is_exact &= np.allclose(model.encode(model.predict(solved, [actions])), model.encode(scrambled))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,39 +13,42 @@ from symfactor.data.frames import chunks
 from symfactor.data.transitions import Transitions
 from symfactor.data.write import write_npz
 from symfactor.errors import RunError
-from symfactor.experiments import plots
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments import plots, yardstick
+from symfactor.experiments.jobs import Job, Measures, Values
+from symfactor.experiments.learners import recipe_of, told_for, told_words
 from symfactor.experiments.stopwatch import Timing, time_module
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, PAPER_RECIPES, PAPER_WORLDS, QUICK_STEPS, methods_or
+from symfactor.experiments.suites.common import FLC, OURS, PAPER_WORLDS, WHOLE_FITS, methods_or, settings_for
+from symfactor.methods import Told, find_method
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World
 from symfactor.worlds.recording import Noise, record
 
 LARGE_WORLDS = ("six-dials", "switches", "s5-dial", "coil-large")
-FLC = "flatland-cyclic"
 ON_DISK = "million"
 """This case takes 24 GB of temporary space, so it runs only when it is asked for."""
-_TASK = "symfactor.experiments.suites.speed:run"
+_CAMERA_NOISE = 0.03
 _FIT_HAS_RUN = (0, 3)
+"""The exit statuses of a fit that is verified, and of one that is not."""
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    seeds = choices.seeds_or()
     for method in methods_or(choices, [OURS]):
-        if method == OURS:
-            worlds = choices.worlds_or((*PAPER_WORLDS, *LARGE_WORLDS), [FLC])
-            logs = [(world, "standard", None) for world in worlds]
-            long_logs = [(world, "500k", 500_000) for world in choices.worlds_among(["six-dials"], [])]
-            settings: dict[str, object] = {"device": choices.device, "recipe": choices.recipe}
-        else:
-            logs, long_logs = [(world, "standard", None) for world in choices.worlds_or(PAPER_WORLDS, [FLC])], []
-            settings = {"device": choices.device, "steps": choices.steps or (QUICK_STEPS if choices.quick else None)}
-        if method == OURS and ON_DISK in choices.cases:
-            long_logs += [(world, ON_DISK, 1_000_000) for world in choices.worlds_or([FLC])]
-        for world, case, count in [*logs, *long_logs]:
-            yield from (Job(_TASK, world, method, seed, case, count=count, settings=settings) for seed in seeds)
+        settings = settings_for(choices, method)
+        for (world, case, count), seed in product(_logs(choices, method), choices.seeds_or()):
+            yield Job(f"{__name__}:run", world, method, seed, case, count=count, settings=settings)
+
+
+def _logs(choices: Choices, method: str) -> list[tuple[str, str, int | None]]:
+    """Each log's world, case and number of rows. Only ours takes the large worlds and the long logs."""
+    usual = (*PAPER_WORLDS, *LARGE_WORLDS) if method == OURS else PAPER_WORLDS
+    logs: list[tuple[str, str, int | None]] = [(world, "standard", None) for world in choices.worlds_or(usual, [FLC])]
+    if method == OURS:
+        logs += [(world, "500k", 500_000) for world in choices.worlds_among(["six-dials"], [])]
+        if ON_DISK in choices.cases:
+            logs += [(world, ON_DISK, 1_000_000) for world in choices.worlds_or([FLC])]
+    return logs
 
 
 def run(job: Job, world: World) -> Measures:
@@ -54,7 +58,7 @@ def run(job: Job, world: World) -> Measures:
             log = _write_noisy_hdf5(world.transitions(), job, Path(folder) / "log.h5")
         else:
             log = write_npz(world.transitions(), Path(folder) / "log.npz")
-        return (_time_fit if job.method in (OURS, *PAPER_RECIPES) else _time_baseline)(job, world, log)
+        return (_time_fit if job.method in WHOLE_FITS else _time_baseline)(job, world, log)
 
 
 def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
@@ -63,7 +67,8 @@ def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
 
     rows = np.random.default_rng(job.seed).integers(len(data), size=job.count or len(data))
     frames = np.concatenate([data.observations[:], data.next_observations[:]])
-    ends = record(frames.__getitem__, rows, rows + len(data), Noise(0.03, job.seed, rounded=frames.dtype == np.uint8))
+    noise = Noise(_CAMERA_NOISE, job.seed, rounded=frames.dtype == np.uint8)
+    ends = record(frames.__getitem__, rows, rows + len(data), noise)
     with h5py.File(path, "w") as file:
         file["actions"] = np.char.encode(data.actions[rows].astype(str))
         for name, source in zip(("observations", "next_observations"), ends, strict=True):
@@ -74,14 +79,9 @@ def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
 
 
 def _time_fit(job: Job, world: World, log: Path) -> Measures:
-    from symfactor.experiments import yardstick
-    from symfactor.methods.run import STEPS
-
-    out, recipe = log.with_name("run"), job.settings.get("recipe", "paper")
+    (recipe, changes, title), out = recipe_of(job), log.with_name("run")
     options = ["--out", out, "--seed", job.seed, "--recipe", recipe, "--device", job.settings["device"]]
-    title, changes = PAPER_RECIPES.get(job.method, (f"ours ({recipe})", {}))
-    if job.method != OURS:
-        changes = changes | {"step_scale": (job.settings["steps"] or STEPS) / STEPS}
+    if changes:
         options += ["--preset", "quick", *(f"--set={name}={value}" for name, value in changes.items())]
     timing = time_module("symfactor", ["fit", log, *options])
     values = _costs(timing, _FIT_HAS_RUN)
@@ -89,7 +89,7 @@ def _time_fit(job: Job, world: World, log: Path) -> Measures:
     verified, mistakes = structure.verdict == "verified", world.truth.differences(structure, sizes=job.method == OURS)
     right = verified and not mistakes
     values |= {"verified": verified, "right": right}
-    has_recipe = job.world in yardstick.RECIPES
+    has_recipe = job.world in yardstick.WIDTHS
     paper = yardstick.recipe_seconds(job.world if has_recipe else FLC)
     # A wrong answer is no faster than anything.
     speedup = paper / timing.seconds if right else None
@@ -99,18 +99,15 @@ def _time_fit(job: Job, world: World, log: Path) -> Measures:
 
 
 def _time_baseline(job: Job, world: World, log: Path) -> Measures:
-    from symfactor.experiments.learners import told_for, told_words
-    from symfactor.methods import Told, find_method
-
     method, request = find_method(job.method), log.with_name("request.json")
     told = told_for(world) if method.told else Told()
     arguments = {"method": job.method, "told": asdict(told), "seed": job.seed} | job.settings
     request.write_text(json.dumps(arguments, default=np.ndarray.tolist))
     timing = time_module("symfactor.experiments.train_baseline", [log, request])
-    return Measures(_costs(timing, (0,)), told_words(method.told) or "nothing", method.title or job.method)
+    return Measures(_costs(timing, (0,)), told_words(method.told), method.title or job.method)
 
 
-def _costs(timing: Timing, good_statuses: tuple[int, ...]) -> dict[str, float | None]:
+def _costs(timing: Timing, good_statuses: tuple[int, ...]) -> Values:
     if timing.status not in good_statuses:
         last_words = timing.errors.strip().rpartition("\n")[2]
         raise RunError(f"The timed command ended with status {timing.status}. {last_words}")

@@ -6,10 +6,10 @@ import numpy as np
 
 from symfactor import metrics
 from symfactor.errors import InputError
-from symfactor.experiments.jobs import Job, Measures
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import inputs_for, told_for, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
-from symfactor.experiments.suites.common import OURS, PAPER_RECIPES, QUICK_STEPS, QUICK_WORLDS, methods_or
+from symfactor.experiments.suites.common import QUICK_WORLDS, WHOLE_FITS, methods_or
 from symfactor.methods import METHODS, find_method, fit_method
 from symfactor.worlds import FiniteWorld, World
 
@@ -18,13 +18,12 @@ _TRANSITIONS = 500
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    steps = choices.steps or (QUICK_STEPS if choices.quick else None)
-    methods = [name for name in methods_or(choices, list(METHODS)) if name not in (OURS, *PAPER_RECIPES)]
+    methods = [name for name in methods_or(choices, list(METHODS)) if name not in WHOLE_FITS]
     for world in choices.worlds_or(QUICK_WORLDS, QUICK_WORLDS[:1]):
         for seed in choices.seeds or [SEARCH_SEED]:
             for method in methods:
                 for weight in find_method(method).weight_grid:
-                    settings = {"weight": weight, "steps": steps, "device": choices.device}
+                    settings = {"weight": weight, "steps": choices.training_steps, "device": choices.device}
                     yield Job(f"{__name__}:run", world, method, seed, f"weight {weight:g}", settings=settings)
 
 
@@ -45,8 +44,8 @@ def run(job: Job, world: World) -> Measures:
     unexplained = float(np.square(made - after).mean() / after.var(0).mean())
     observations, factors = world.sample(seed=job.seed)
     independence = metrics.independence(fitted.encode(observations), factors, job.seed) or 0.0
-    values = {"merit": independence - unexplained, "independence": independence, "unexplained": unexplained}
-    return Measures(dict(values), told_words(fitted.method.told) or "nothing", fitted.method.title)
+    values: Values = {"merit": independence - unexplained, "independence": independence, "unexplained": unexplained}
+    return Measures(values, told_words(fitted.method.told), fitted.method.title)
 
 
 SUITE = Suite(jobs, [Table("Each method at each weight of its grid", ["merit", "independence", "unexplained"])])
