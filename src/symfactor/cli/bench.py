@@ -3,12 +3,12 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from symfactor.cli.console import console, plain, print_line
-from symfactor.cli.worlds import CoilDir, DataFile
+from symfactor.cli.options import CoilDir, DataFile, Device, Recipe
 from symfactor.errors import InputError
 from symfactor.experiments.registry import COLLECTIONS, SUITES
 
@@ -28,10 +28,10 @@ def bench(
     worlds: Annotated[Names, typer.Option("--worlds", "--world", help="Built-in worlds, with commas between.")] = None,
     cases: Annotated[Names, typer.Option("--cases", "--case", help="Only these cases of the suite.")] = None,
     seeds: Annotated[str | None, typer.Option(help="How many, as 5; or which, as 0-4 or 3,7 or 3-3.")] = None,
-    recipe: Annotated[Literal["fast", "paper"], typer.Option(help="The recipe of the method `ours`.")] = "fast",
+    recipe: Annotated[Recipe, typer.Option(help="The recipe of the method `ours`.")] = Recipe.fast,
     steps: Annotated[int | None, typer.Option(min=1, help="The training steps of each baseline.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="One seed, fewer worlds and shorter training.")] = False,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where each job trains.")] = "cpu",
+    device: Annotated[Device, typer.Option(help="Where each job trains.")] = Device.cpu,
     workers: Annotated[int | None, typer.Option(min=1, help="Local processes; one a core unless given.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     coil_dir: CoilDir = None,
@@ -47,7 +47,7 @@ def bench(
         # A user's module is looked for in the current folder too, as it would be by `python -m`.
         sys.path.append(str(Path.cwd()))
     names = list(dict.fromkeys(entry_for(name).name for name in _listed(worlds)))
-    choices = Choices(_listed(methods), names, _listed(cases), _seeds(seeds), recipe, steps, device, quick)
+    choices = Choices(_listed(methods), names, _listed(cases), _seeds(seeds), recipe.value, steps, device.value, quick)
     files = Files(*(str(path.expanduser().resolve()) if path else None for path in (coil_dir, data_file)))
     sweep = Sweep.plan(suite, out.expanduser(), choices, files)
     total, pending, failed = len(sweep.distinct), len(sweep.pending()), 0

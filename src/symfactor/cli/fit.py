@@ -2,13 +2,13 @@
 
 import time
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from symfactor.cli.console import print_line, progress_display
+from symfactor.cli.options import Device, Recipe
 from symfactor.cli.show import print_structure
 from symfactor.cli.sources import Source, with_source
 from symfactor.data.notes import labelled
@@ -23,17 +23,6 @@ if TYPE_CHECKING:
 
 NOT_VERIFIED = 3
 _PAPER = "The paper recipe"
-
-
-class Recipe(StrEnum):
-    fast = "fast"
-    paper = "paper"
-
-
-class Device(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
 
 
 @with_source

@@ -12,7 +12,7 @@ def report(directory: Annotated[Path, typer.Argument(metavar="DIR", help="A fold
     """Write DIR/report.html again: one page that opens offline."""
     from symfactor.model import load
     from symfactor.report import render_report
-    from symfactor.storage.folder import RunFolder
+    from symfactor.storage.folder import REPORT, RunFolder
 
     RunFolder(directory).write_report(render_report(load(directory)))
-    print_line(directory / "report.html")
+    print_line(directory / REPORT)

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from symfactor.cli.console import console, print_line
+from symfactor.cli.options import CoilDir, DataFile
+from symfactor.errors import InputError
 
-CoilDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of the COIL-100 photographs.")]
-DataFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The file of a world that needs one.")]
 _variant = partial(typer.Option, rich_help_panel="Variants")
 
 
@@ -48,7 +48,6 @@ def generate(
 ) -> None:
     """Write a built-in world's transitions as an .npz."""
     from symfactor.data.write import check_target, write_npz
-    from symfactor.errors import InputError
     from symfactor.worlds import FiniteWorld, make
     from symfactor.worlds.variants import Variant
 
