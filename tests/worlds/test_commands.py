@@ -5,6 +5,9 @@ import pytest
 
 import symfactor
 from symfactor.cli import main
+from symfactor.errors import InputError
+from symfactor.fitting import Fitting
+from symfactor.recipes.paper import preset
 
 
 def run(*arguments):
@@ -17,6 +20,20 @@ def test_worlds_lists_the_names_and_the_papers(capsys):
     assert run("worlds") == 0
     listing = capsys.readouterr().out
     assert all(name in listing for name in ("flatland-cyclic (FLC)", "coil3", "shapes-stand-in", "six-dials"))
+
+
+@pytest.mark.parametrize(("world", "name"), [("FLP", "flp"), ("flatland_permutation", "flp"), ("one-way", "default")])
+def test_a_world_has_its_published_settings_under_every_spelling(tmp_path, monkeypatch, world, name):
+    used = []
+
+    def stop(fitting, folder):
+        used.append(fitting.settings)
+        raise InputError("Far enough.")
+
+    monkeypatch.setattr(Fitting, "run", stop)
+    run("fit", world, "--recipe", "paper", "--out", tmp_path / "run")
+    assert used == [preset(name)]
+    assert preset("flp") != preset("default")
 
 
 def test_a_generated_file_holds_no_truth_unless_asked(tmp_path):

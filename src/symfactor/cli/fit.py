@@ -117,11 +117,18 @@ def _paper_settings(recipe: Recipe, name: str | None, changes: list[str], source
         if name or changes:
             raise InputError("--preset and --set are for --recipe paper. The fast recipe has no settings.")
         return None
-    from symfactor.recipes.paper_settings import PRESETS, preset
+    from symfactor.recipes.paper_settings import preset
 
     if wrong := [change for change in changes if "=" not in change]:
         raise InputError(f"--set takes NAME=VALUE, not {wrong[0]!r}.")
-    world = source.location.lower() if source.is_world else ""
-    world = {"flatland-cyclic": "flc", "flatland-permutation": "flp"}.get(world, world)
-    settings = preset(name or (world if world in PRESETS else "default"))
+    settings = preset(name or _published_preset(source))
     return settings.override(**dict(change.split("=", 1) for change in changes))
+
+
+def _published_preset(source: Source) -> str:
+    """A built-in world's preset goes by its name in the paper. Any other source has the default."""
+    from symfactor.recipes.paper_settings import PRESETS
+    from symfactor.worlds.registry import entry_for
+
+    names = entry_for(source.location).names if source.is_world else ()
+    return next((name for name in map(str.lower, names) if name in PRESETS), "default")

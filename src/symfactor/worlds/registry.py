@@ -20,6 +20,10 @@ class Entry:
     aliases: tuple[str, ...] = ()
     needs: str = ""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.aliases
+
 
 WORLDS = [
     Entry(
@@ -108,7 +112,7 @@ WORLDS = [
 def find(name: str) -> Entry | None:
     """The entry for a name or an alias, in any letter case."""
     wanted = _key(name)
-    return next((entry for entry in WORLDS if wanted in map(_key, (entry.name, *entry.aliases))), None)
+    return next((entry for entry in WORLDS if wanted in map(_key, entry.names)), None)
 
 
 def entry_for(name: str) -> Entry:
