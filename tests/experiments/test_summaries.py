@@ -4,14 +4,15 @@ import csv
 import io
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from symfactor import worlds
+from symfactor import Factor, worlds
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Measures, Result
-from symfactor.experiments.judging import missed_targets
+from symfactor.experiments.judging import blocks, missed_targets
 from symfactor.experiments.learners import told_for
 from symfactor.experiments.store import Store
 from symfactor.experiments.suite import Choices, Table
@@ -79,6 +80,16 @@ def test_what_a_baseline_is_told_is_a_representation():
         state, latent = world.table[state, action], told.representation[action] @ latent
         assert np.allclose(seen.setdefault(state, latent), latent)
     assert len(np.unique(np.round(list(seen.values()), 6), axis=0)) == 150
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scales", [(1, 1), (0, 1), (1, 0)])
+def test_a_collapsed_block_misses_the_leakage_target(scales):
+    world = worlds.make("one-way")
+    dial, ratchet = world.truth.groups
+    factors = [Factor(ratchet, [0]), Factor(dial, [1])]
+    model = SimpleNamespace(encode=lambda _: 1.0 * world.factors * scales, structure=SimpleNamespace(factors=factors))
+    assert bool(missed_targets({"leakage": blocks(model, world)["leakage"]}, world)) == (0 in scales)
 
 
 def test_sparse_logs_have_looser_targets():

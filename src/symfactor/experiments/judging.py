@@ -34,7 +34,8 @@ def blocks(model: Model, world: FiniteWorld) -> Values:
         value_of, block = coordinates(world.table, world.labels, factor.actions), latents[:, factor.dims]
         values.append(value_of)
         shares.append((block - group_means(block, value_of)[value_of]).var(axis=0).sum() / block.var(axis=0).sum())
-    measured: Values = {"leakage": max(shares, default=0.0)}
+    # A collapsed block's share is NaN, which `max` would pass over.
+    measured: Values = {"leakage": np.max(shares, initial=0.0)}
     if len(values) > 1:
         measured["block_independence"] = metrics.independence(latents, np.column_stack(values))
     return measured
