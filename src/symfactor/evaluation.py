@@ -16,13 +16,13 @@ from symfactor.errors import InputError, SymfactorError
 from symfactor.metrics.rollouts import Graph, WorldModel, by_horizon, encode_rows, frame_errors, one_step
 from symfactor.model import Model
 from symfactor.worlds import FiniteWorld, World
+from symfactor.worlds.base import SAMPLES
 from symfactor.worlds.finite import Edges
 from symfactor.worlds.recording import MadeRows, full_scale
 
 __all__ = ["evaluate"]
 
 HORIZONS = (1, 2, 5, 10, 100, 1_000)
-SAMPLES = 15_000
 _MOST_TRANSITIONS = 10_000
 
 

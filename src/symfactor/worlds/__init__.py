@@ -1,4 +1,8 @@
-"""Built-in worlds, and their ground truth. A learner receives `world.transitions()` and nothing else."""
+"""Built-in worlds, and their ground truth. A learner receives `world.transitions()` and nothing else.
+
+Each use of a seed draws from a stream of its own, `default_rng([seed, k])`. The numbers k mean nothing, but the logs
+depend on them.
+"""
 
 from symfactor.worlds import components
 from symfactor.worlds.base import Log, World

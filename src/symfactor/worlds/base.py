@@ -10,6 +10,9 @@ from symfactor.data.transitions import Transitions
 from symfactor.worlds.recording import Noise
 from symfactor.worlds.truth import Truth
 
+SAMPLES = 15_000
+"""The usual number of states for the metrics."""
+
 
 @dataclass(frozen=True)
 class WorldOptions:
@@ -53,7 +56,7 @@ class World(ABC):
         """The logged transitions with their true factors. Every call gives the same rows."""
 
     @abstractmethod
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """At most `count` states for the metrics: observations (n, …) without noise, and true factors (n, K).
 
         Independence needs states that differ from one another in one factor only, so the sample holds many.

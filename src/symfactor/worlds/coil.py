@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from symfactor.worlds.base import WorldOptions
-from symfactor.worlds.coil_photos import SIDE, coil_folder, views
+from symfactor.worlds.coil_photos import OBJECTS, SIDE, coil_folder, views
 from symfactor.worlds.components import Component, arrangements, cyclic, permutations, regular, symmetric
 from symfactor.worlds.finite import FiniteWorld, product_world
 from symfactor.worlds.recording import Render
 
-OBJECTS = (74, 85, 21)
 # For each world, the number of views of each object; and in the irregular ones, the shifts among so many views.
 _VIEWS = {"coil2": (7, 5), "coil3": (5, 5, 3)}
 _SHIFTS: dict[str, dict[int, tuple[int, ...]]] = {

@@ -10,6 +10,9 @@ from symfactor.errors import InputError
 URL = "http://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-100/coil-100.zip"
 CHECKSUM = "sha1:402d86b63cf3ace831f2af03bc9889e5e5c3dd1a"
 SIDE = 64
+OBJECTS = (74, 85, 21)
+PHOTOS = 72
+"""Each object was photographed every 5°."""
 
 _CURE = (
     f"Download {URL}, unpack it, and give the folder with --coil-dir or SYMFACTOR_COIL_DIR. "
@@ -33,7 +36,7 @@ def views(folder: Path, number: int, count: int) -> np.ndarray:
 
     photos = np.empty((count, SIDE, SIDE, 3), np.uint8)
     for view in range(count):
-        path = folder / f"obj{number}__{5 * round(72 * view / count) % 360}.png"
+        path = folder / f"obj{number}__{360 // PHOTOS * round(PHOTOS * view / count) % 360}.png"
         try:
             with Image.open(path) as photo:
                 photos[view] = np.asarray(photo.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BOX))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symfactor.data.transitions import Transitions
-from symfactor.worlds.base import Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
 from symfactor.worlds.joints import (
     DIFFERENTIAL_DRIVE,
     TURN,
@@ -22,7 +22,7 @@ from symfactor.worlds.joints import (
     move_all,
     split_states,
 )
-from symfactor.worlds.recording import Render, record
+from symfactor.worlds.recording import record
 from symfactor.worlds.sensor import Sensor
 from symfactor.worlds.truth import TrueFactor, Truth
 
@@ -97,7 +97,7 @@ class ContinuousWorld(World):
         transitions = Transitions(observations, actions, next_observations, action_kind="continuous")
         return Log(transitions, self._nearest_landmarks(before), self._nearest_landmarks(after))
 
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         grid = (LANDMARKS,) * len(self.joints)
         total = LANDMARKS ** len(grid)
         chosen = np.random.default_rng(seed).choice(total, min(count, total), replace=False)
@@ -105,15 +105,14 @@ class ContinuousWorld(World):
         states = [joint.landmarks(LANDMARKS)[values] for joint, values in zip(self.joints, factors.T, strict=True)]
         return self.see(states), factors
 
-    @property
-    def _render(self) -> Render:
-        return lambda states: self.see(split_states(self.joints, states))
-
     def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
         """The states (N, k) of all joints after the columns' displacements (N, n), in radians."""
         count = sum(joint.coordinates for joint in self.joints)
         wires = np.array([[wire == coordinate for coordinate in range(count)] for wire in self.wiring], float)
         return move_all(self.joints, states, displacements @ wires)
+
+    def _render(self, states: np.ndarray) -> np.ndarray:
+        return self.see(split_states(self.joints, states))
 
     def _nearest_landmarks(self, states: np.ndarray) -> np.ndarray:
         nearest = []

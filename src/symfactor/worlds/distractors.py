@@ -8,9 +8,9 @@ import numpy as np
 from scipy.signal import lfilter
 
 from symfactor.data.transitions import Transitions
-from symfactor.worlds.base import Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
 from symfactor.worlds.coil import coil
-from symfactor.worlds.coil_photos import coil_folder, views
+from symfactor.worlds.coil_photos import OBJECTS, PHOTOS, coil_folder, views
 from symfactor.worlds.components import cyclic
 from symfactor.worlds.finite import Edges, FiniteWorld, product_world
 from symfactor.worlds.flatland import flatland_cyclic
@@ -47,8 +47,8 @@ class DistractedWorld(World):
         data.column_names = list(self.columns)
         return Log(data, self.controlled.factors[edges.sources], self.controlled.factors[edges.targets])
 
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """A fresh walk, with its distractors."""
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """A fresh walk, with its distractors. Its seed is odd, and a log's is even."""
         frames, edges = self._walk(min(count, self.count), 2 * (self.seed + seed) + 1)
         return frames[:-1], self.controlled.factors[edges.sources]
 
@@ -71,9 +71,7 @@ def wandering(count: int, columns: int, memory: float, rng: np.random.Generator)
 
 def dials(options: WorldOptions) -> DistractedWorld:
     """Three dials as their cosines and sines, with something more."""
-    world = product_world(
-        "dials", _DIALS, lambda f: np.hstack([d.features[p] for d, p in zip(_DIALS, f.T, strict=True)])
-    )
+    world = product_world("dials", _DIALS, _waves)
     mixing, sensor = np.random.default_rng([options.seed, 12]).standard_normal((8, 16)), Sensor(10, options.seed)
 
     def show(plain: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -82,7 +80,8 @@ def dials(options: WorldOptions) -> DistractedWorld:
             case "dials-and-battery":
                 return np.column_stack([plain, 100 - 0.7 * (times % 137), times])
             case "dials-and-drain":
-                return np.column_stack([plain, 100 - np.append(0, np.cumsum(0.01 + 0.004 * (labels < "b")))])
+                drains = 0.01 + 0.004 * np.char.startswith(labels, "a")
+                return np.column_stack([plain, 100 - np.append(0, drains.cumsum())])
             case "dials-and-clock":
                 return np.column_stack([plain, 3 * np.cos(0.21 * times), 3 * np.sin(0.21 * times)]) @ mixing
         return sensor(np.hstack([plain, 1.5 * wandering(len(plain), 4, 0.97, rng)]))
@@ -104,6 +103,11 @@ def pictures(options: WorldOptions) -> DistractedWorld:
         "and-stranger": partial(_beside_a_stranger, options),
     }
     return DistractedWorld(options.name, world, shows[way], options.count or PICTURE_ROWS, options.seed)
+
+
+def _waves(factors: np.ndarray) -> np.ndarray:
+    """The dials' positions (N, 3) as their cosines and sines (N, 6)."""
+    return np.hstack([dial.features[points] for dial, points in zip(_DIALS, factors.T, strict=True)])
 
 
 def _lit(frames: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -146,5 +150,5 @@ def _in_clutter(plain: np.ndarray, labels: np.ndarray, rng: np.random.Generator)
 def _beside_a_stranger(
     options: WorldOptions, plain: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    turns = rng.integers(72) + rng.integers(-3, 4, len(plain)).cumsum()
-    return np.concatenate([plain, views(coil_folder(options.coil_dir), 21, 72)[turns % 72]], 2)
+    turns = rng.integers(PHOTOS) + rng.integers(-3, 4, len(plain)).cumsum()
+    return np.concatenate([plain, views(coil_folder(options.coil_dir), OBJECTS[2], PHOTOS)[turns % PHOTOS]], 2)

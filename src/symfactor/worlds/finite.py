@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
-from symfactor.worlds.base import Log, World
+from symfactor.worlds.base import SAMPLES, Log, World
 from symfactor.worlds.components import Component
 from symfactor.worlds.recording import Noise, Render, record
 from symfactor.worlds.truth import Truth
@@ -82,7 +82,7 @@ class FiniteWorld(World):
         transitions = Transitions(before, np.array(self.labels)[edges.actions], after)
         return Log(transitions, self.factors[edges.sources], self.factors[edges.targets])
 
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         if count >= len(self.frames):
             return self.frames, self.factors
         states = np.random.default_rng(seed).choice(len(self.frames), count, replace=False)

@@ -8,13 +8,15 @@ import numpy as np
 from symfactor.errors import InputError
 from symfactor.worlds.finite import Edges, FiniteWorld
 
+_MOST_TRIES = 100
+
 
 def flawed(world: FiniteWorld, flaw: str, seed: int = 0) -> FiniteWorld:
     """The world with one of the `FLAWS`, at a place where its log is sure to show it."""
     if flaw not in FLAWS:
         raise InputError(f"There is no flaw {flaw!r}. The flaws are {', '.join(FLAWS)}.")
     rng = np.random.default_rng([seed, 4])
-    for _ in range(100):
+    for _ in range(_MOST_TRIES):
         broken = FLAWS[flaw](world, rng)
         if contradicts(broken):
             return replace(broken, name=f"{world.name} with {flaw}", flaw=flaw)

@@ -7,12 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from symfactor.data.transitions import Transitions
-from symfactor.worlds.base import Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
+from symfactor.worlds.coil import shelf
 from symfactor.worlds.components import Component, cyclic, permutations, regular, symmetric
 from symfactor.worlds.finite import moves_by_label
 from symfactor.worlds.recording import MadeRows, Noise, Render, record
 from symfactor.worlds.sensor import sensor_for
 from symfactor.worlds.truth import Truth
+
+TRANSITIONS, COIL_TRANSITIONS = 50_000, 20_000
+CAMERA_NOISE = 0.03
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +52,7 @@ class SampledWorld(World):
         observations, next_observations = record(self.render, before, after, self.noise)
         return Log(Transitions(observations, np.array(list(moves))[actions], next_observations), before, after)
 
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """States in threes: a random one, and two that each differ from it in one factor."""
         rng = np.random.default_rng([seed, 9])
         factors = self._states(-(-count // 3), rng).repeat(3, axis=0)[:count]
@@ -75,9 +79,8 @@ def switches(options: WorldOptions) -> SampledWorld:
     """C2⁶⁴, with each switch's position as a column."""
     positions = np.array([[-1.0], [1.0]])
     parts = [permutations({f"switch{k:02}": [1, 0]}, positions) for k in range(64)]
-    return SampledWorld(
-        options.name, parts, lambda bits: bits.astype(np.float32), options.count or 50_000, options.seed
-    )
+    count = options.count or TRANSITIONS
+    return SampledWorld(options.name, parts, lambda bits: bits.astype(np.float32), count, options.seed)
 
 
 def sensed_switches(options: WorldOptions) -> SampledWorld:
@@ -92,12 +95,11 @@ def s5_dial(options: WorldOptions) -> SampledWorld:
 
 def coil_large(options: WorldOptions) -> SampledWorld:
     """Three objects of 12 views in any order, through a noisy camera."""
-    from symfactor.worlds.coil import shelf
-
-    noise = Noise(0.03, options.seed, rounded=True)
-    return SampledWorld(options.name, *shelf(options, (12, 12, 12)), options.count or 20_000, options.seed, noise)
+    noise = Noise(CAMERA_NOISE, options.seed, rounded=True)
+    components, render = shelf(options, (12, 12, 12))
+    return SampledWorld(options.name, components, render, options.count or COIL_TRANSITIONS, options.seed, noise)
 
 
 def _sensed(options: WorldOptions, components: list[Component]) -> SampledWorld:
     render = sensor_for(components, options.seed)
-    return SampledWorld(options.name, components, render, options.count or 50_000, options.seed)
+    return SampledWorld(options.name, components, render, options.count or TRANSITIONS, options.seed)

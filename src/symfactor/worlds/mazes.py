@@ -8,7 +8,7 @@ import numpy as np
 from symfactor.structure import Label
 from symfactor.worlds.components import Component
 from symfactor.worlds.finite import Edges, FiniteWorld
-from symfactor.worlds.oracle import distances
+from symfactor.worlds.oracle import distances, orbits
 from symfactor.worlds.pieces import OFF, Piece
 from symfactor.worlds.sensor import sensor_for
 
@@ -55,20 +55,11 @@ def maze(
 ) -> Maze:
     """The world, with a log of so many `rows`, seen as one of the VIEWS."""
     rng = np.random.default_rng([seed, 11])
-    sizes, labels = [len(piece.coordinates) for piece in pieces], [label for piece in pieces for label in piece.moves]
-    points = np.indices(sizes).reshape(len(sizes), -1)
-    factors = np.hstack([piece.coordinates[own] for piece, own in zip(pieces, points, strict=True)])
-    strides, states = len(factors) // np.cumprod(sizes), np.arange(len(factors))
-    table = np.column_stack(
-        [
-            np.where(move[own] == OFF, states, states + (move[own] - own) * stride)
-            for piece, own, stride in zip(pieces, points, strides, strict=True)
-            for move in piece.moves.values()
-        ]
-    )
+    labels = [label for piece in pieces for label in piece.moves]
+    factors, free = _product(pieces)
+    states = np.arange(len(factors))
     cells = np.unique(factors[:, :2], axis=0, return_inverse=True)[1].ravel()
-    free = table.copy()
-    table, start = _walled(table, cells, obstacles, rng)
+    table, start = _walled(free, cells, obstacles, rng)
     reached = np.flatnonzero(np.isfinite(distances(table, np.array([start]))[0]))
     _add_faults(table, cells, reached, obstacles, rng)
     if obstacles.other:
@@ -84,15 +75,29 @@ def maze(
     flaw = None if is_exact and "Z" not in groups and not obstacles.slips else "exceptions"
     partition: list[list[Label]] = [[*piece.moves] for piece in pieces]
     frames = _frames(factors, groups, view, seed)
-    return Maze(name, sorted(labels), factors, table[:, order], frames, edges, None, flaw, groups, partition)
+    return Maze(
+        name, sorted(labels), factors, table[:, order], frames, edges, flaw=flaw, groups=groups, partition=partition
+    )
+
+
+def _product(pieces: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray]:
+    """The coordinates (S, K) and the table (S, m) of the pieces together. A move that leads off one does nothing."""
+    sizes = [len(piece.coordinates) for piece in pieces]
+    points = np.indices(sizes).reshape(len(sizes), -1)
+    factors = np.hstack([piece.coordinates[own] for piece, own in zip(pieces, points, strict=True)])
+    strides, states = len(factors) // np.cumprod(sizes), np.arange(len(factors))
+    columns = [
+        np.where(move[own] == OFF, states, states + (move[own] - own) * stride)
+        for piece, own, stride in zip(pieces, points, strides, strict=True)
+        for move in piece.moves.values()
+    ]
+    return factors, np.column_stack(columns)
 
 
 def _walled(
     table: np.ndarray, cells: np.ndarray, obstacles: Obstacles, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
     """The table (S, m) with walls among the states' cells (S,), and a state of the largest room."""
-    from symfactor.worlds.oracle import orbits
-
     count, here, there = cells.max() + 1, cells[:, None], cells[table]
     is_solid = rng.random(count) < obstacles.solid
     way = np.unique(np.minimum(here, there) * count + np.maximum(here, there), return_inverse=True)[1]

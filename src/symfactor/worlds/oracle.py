@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, shortest_path
 
 from symfactor.errors import InputError
 from symfactor.structure import Label
@@ -57,8 +57,6 @@ def representation(table: np.ndarray) -> np.ndarray:
 
 def distances(table: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The fewest actions (len(starts), S) from each start to each state; infinite where there is no way."""
-    from scipy.sparse.csgraph import shortest_path
-
     return shortest_path(_graph(table).tocsr(), unweighted=True, indices=starts)
 
 

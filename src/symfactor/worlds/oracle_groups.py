@@ -13,6 +13,8 @@ from sympy.combinatorics.named_groups import AlternatingGroup, DihedralGroup, Sy
 
 _MOST_ELEMENTS = 5_040
 _MOST_POINTS = 600
+_SAME_EIGENVALUE, _SAME_POINT = 1e-8, 1e-7
+"""Gaps below these are rounding."""
 
 
 def group_order(moves: np.ndarray) -> int:
@@ -47,9 +49,9 @@ def smallest_orbit(moves: np.ndarray) -> np.ndarray | None:
     if points > _MOST_POINTS:
         return None
     values, vectors = np.linalg.eigh(_commuting_matrix(moves))
-    spaces = np.split(vectors, np.flatnonzero(np.diff(values) > 1e-8) + 1, axis=1)
+    spaces = np.split(vectors, np.flatnonzero(np.diff(values) > _SAME_EIGENVALUE) + 1, axis=1)
     # The action is transitive, so the points are all different once none is confused with point 0.
-    confused = [set(np.flatnonzero(abs(space - space[0]).max(axis=1) < 1e-7).tolist()) for space in spaces]
+    confused = [set(np.flatnonzero(abs(space - space[0]).max(axis=1) < _SAME_POINT).tolist()) for space in spaces]
     movements = [float(((space[moves] - space) ** 2).sum()) for space in spaces]
     queue: list[tuple[int, float, tuple[int, ...], tuple[int, ...]]] = [(0, 0.0, tuple(range(points)), ())]
     seen = set()

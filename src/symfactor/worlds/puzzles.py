@@ -9,7 +9,7 @@ import numpy as np
 
 from symfactor.data.transitions import Transitions
 from symfactor.structure import Label
-from symfactor.worlds.base import Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
 from symfactor.worlds.recording import MadeRows, Noise, Render, record
 from symfactor.worlds.truth import TrueFactor, Truth
 
@@ -69,7 +69,7 @@ class PuzzleWorld(World):
         before, after = record(self.render, states[:-1], states[1:], self.noise)
         return Log(Transitions(before, actions, after), states[:-1], states[1:])
 
-    def sample(self, count: int = 15_000, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self, count: int = SAMPLES, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The true factors are the sites that change."""
         states = self.walk(count - 1, seed)[1]
         return MadeRows(count, lambda rows: self.render(states[rows]))[:], states[:, np.ptp(states, axis=0) > 0]
@@ -89,10 +89,8 @@ def cube(options: WorldOptions) -> PuzzleWorld:
         for _ in range({"": 1, "2": 2, "'": 3}[suffix]):
             sources = np.cross(axis, sources) + np.outer(sources @ axis, axis)
         sources = np.where((places @ axis >= size - 1)[:, None], sources, places)
-        moves[face + suffix] = (
-            np.array([numbers[tuple(place)] for place in sources.tolist()]),
-            np.zeros(len(places), int),
-        )
+        origins = np.array([numbers[tuple(place)] for place in sources.tolist()])
+        moves[face + suffix] = origins, np.zeros_like(origins)
     world = _world(options, np.arange(6).repeat(size**2), 6, moves, [TrueFactor(sorted(moves), None, order, order)])
     if options.name.endswith("-pictures"):
         return replace(world, render=unfolded, noise=Noise(CAMERA_NOISE, options.seed, rounded=True))

@@ -15,6 +15,8 @@ from symfactor.worlds.variants import random_walk
 
 LEAST_STATES, MOST_STATES = 20, 700
 ROWS_A_PAIR = (6, 12, 25)
+_NO_STRUCTURE = "no structure"
+_STRUCTURELESS = ("table", "graph", "tree", "shuffled actions", "shuffled targets")
 _FINITE: list[Callable[[str], Piece]] = [
     lambda name: permuted("S3", symmetric(name, 3)),
     lambda name: permuted("S4", symmetric(name, 4)),
@@ -43,9 +45,7 @@ def with_exceptions(options: WorldOptions) -> Maze:
     pieces = _drawn(lambda: [_piece(name, rng) for name in "abc"[: rng.integers(2, 4)]])
     pieces.sort(key=lambda piece: (piece.groups != ["Z"], piece.groups[0][0] != "C"))
     obstacles = _obstacles(pieces, rng)
-    return _logged(
-        options, pieces, replace(obstacles, refusals=obstacles.refusals or 2 * (obstacles == Obstacles())), rng
-    )
+    return _logged(options, pieces, Obstacles(refusals=2) if obstacles == Obstacles() else obstacles, rng)
 
 
 def with_coupled_actions(options: WorldOptions) -> Maze:
@@ -67,20 +67,19 @@ def with_coupled_actions(options: WorldOptions) -> Maze:
 
 def without_structure(options: WorldOptions) -> FiniteWorld:
     """A random table, a random graph with two-way links and walls, a tree, or a maze whose log was shuffled."""
-    rng, kind = np.random.default_rng([options.seed, 15]), options.seed % 5
-    if kind >= 3:
-        sound = with_exceptions(options)
-        edges, order = sound.edges, rng.permutation(len(sound.edges))
-        logged = (
-            replace(edges, actions=edges.actions[order]) if kind == 3 else replace(edges, targets=edges.targets[order])
-        )
+    rng, kind = np.random.default_rng([options.seed, 15]), _STRUCTURELESS[options.seed % len(_STRUCTURELESS)]
+    if kind.startswith("shuffled"):
+        sound, column = with_exceptions(options), kind.removeprefix("shuffled ")
+        log = replace(sound.edges, **{column: getattr(sound.edges, column)[rng.permutation(len(sound.edges))]})
         return FiniteWorld(
-            options.name, sound.labels, sound.factors, sound.table, sound.frames, logged, flaw="no structure"
+            options.name, sound.labels, sound.factors, sound.table, sound.frames, log, flaw=_NO_STRUCTURE
         )
     size, count = int(np.exp(rng.uniform(np.log(12), np.log(400)))), int(rng.integers(2, 4))
-    table = rng.integers(size, size=(size, 2 * count)) if kind == 0 else _two_way(size, count, kind == 2, rng)
+    table = (
+        rng.integers(size, size=(size, 2 * count)) if kind == "table" else _two_way(size, count, kind == "tree", rng)
+    )
     numbers = np.arange(size)[:, None]
-    world = FiniteWorld(options.name, [*range(2 * count)], numbers, table, numbers, flaw="no structure")
+    world = FiniteWorld(options.name, [*range(2 * count)], numbers, table, numbers, flaw=_NO_STRUCTURE)
     return random_walk(world, options.count or 20 * table.size, options.seed) if rng.random() < 0.5 else world
 
 
@@ -122,16 +121,17 @@ def _obstacles(pieces: list[Piece], rng: np.random.Generator) -> Obstacles:
     is_plane = (
         all(group[0] in "ZC" for group in groups) and sizes.min() > 3 and all(len(p.moves) > 1 for p in pieces[:2])
     )
-    has, walls = rng.random(7) < 0.3, rng.integers(3) * is_plane
+    has_holes, has_refusals, has_jumps, has_portals, has_slips, has_other, _ = rng.random(7) < 0.3
+    walls = ("none", "solid", "thin")[rng.integers(3) * is_plane]
     return Obstacles(
-        solid=rng.uniform(0.05, 0.3) * (walls == 1),
-        thin=rng.uniform(0.05, 0.3) * (walls == 2),
-        holes=int(rng.integers(1, 3) * has[0] * is_plane),
-        refusals=int(rng.integers(1, 6) * has[1]),
-        jumps=int(rng.integers(1, 4) * has[2]),
-        portals=int(has[3] * is_plane),
-        slips=rng.uniform(0.02, 0.25) * has[4],
-        other=str(rng.choice(["reset", "shuffle"])) * bool(has[5]),
+        solid=rng.uniform(0.05, 0.3) * (walls == "solid"),
+        thin=rng.uniform(0.05, 0.3) * (walls == "thin"),
+        holes=int(rng.integers(1, 3) * has_holes * is_plane),
+        refusals=int(rng.integers(1, 6) * has_refusals),
+        jumps=int(rng.integers(1, 4) * has_jumps),
+        portals=int(has_portals * is_plane),
+        slips=rng.uniform(0.02, 0.25) * has_slips,
+        other=str(rng.choice(["reset", "shuffle"])) * bool(has_other),
     )
 
 

@@ -14,6 +14,7 @@ from symfactor.worlds.room import SIZES, draw_rooms
 URL = "https://storage.googleapis.com/3d-shapes/3dshapes.h5"
 FACTORS = ("floor", "wall", "object", "scale", "shape", "orientation")
 
+_ROWS_A_READ = 4096
 _CURE = (
     f"Download {URL} and give it with --data-file or SYMFACTOR_3DSHAPES. "
     "The world shapes-stand-in has the same factors and needs no file."
@@ -48,7 +49,7 @@ def read_slice(path: Path) -> tuple[np.ndarray, tuple[int, ...]]:
             frames = np.empty((len(rows), *images.shape[1:]), images.dtype)
             # One read for each run of compressed chunks, so that no chunk is unpacked twice.
             height = images.chunks[0] if images.chunks else 1
-            blocks = rows // (height * -(-4096 // height))
+            blocks = rows // (height * -(-_ROWS_A_READ // height))
             for block in np.unique(blocks):
                 frames[blocks == block] = images[rows[blocks == block]]
     except OSError as error:

@@ -11,13 +11,14 @@ import numpy as np
 
 from symfactor.errors import InputError
 from symfactor.worlds.base import WorldOptions
-from symfactor.worlds.coil_photos import coil_folder, views
+from symfactor.worlds.coil_photos import OBJECTS, PHOTOS, coil_folder, views
 from symfactor.worlds.continuous import ContinuousWorld, Driver
 from symfactor.worlds.joints import TURN, Dial
 
 TRANSITIONS = 5_000
 ARM_NOISE = 0.1
 MPI3D_GRIDS = ((4, 4, 2, 3, 3, 40, 40), (6, 6, 2, 3, 3, 40, 40))
+"""The sizes of its factors, in the two releases. The last two are the arm's axes."""
 MPI3D_SLICE = (0, 0, 0, 1, 0)
 
 _MPI3D_CURE = "Give the path of an MPI3D .npz with --data-file; rr-learning/disentanglement_dataset links to the files."
@@ -50,9 +51,9 @@ def noisy_arm(options: WorldOptions) -> ContinuousWorld:
 
 
 def coil_turntables(options: WorldOptions) -> ContinuousWorld:
-    """Objects 74 and 85 side by side, each at any of its 72 views. Displacements are in degrees."""
-    dial, folder = Dial(72), coil_folder(options.coil_dir)
-    left, right = views(folder, 74, 72), views(folder, 85, 72)
+    """Two objects side by side, each at any of its 72 views. Displacements are in degrees."""
+    dial, folder = Dial(PHOTOS), coil_folder(options.coil_dir)
+    left, right = (views(folder, number, PHOTOS) for number in OBJECTS[:2])
 
     def see(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.concatenate([left[dial.stop_of(first)], right[dial.stop_of(second)]], 2)
@@ -64,7 +65,7 @@ def mpi3d(options: WorldOptions) -> ContinuousWorld:
     """The arm's 40 × 40 positions, each axis wrapped into a circle."""
     if options.data_file is None:
         raise InputError(f"The world mpi3d needs the data set's file. {_MPI3D_CURE}")
-    dial, images = Dial(40), read_mpi3d_slice(options.data_file)
+    dial, images = Dial(MPI3D_GRIDS[0][-1]), read_mpi3d_slice(options.data_file)
     return _two_axes("mpi3d", dial, lambda a, b: images[dial.stop_of(a), dial.stop_of(b)], TURN, options)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from symfactor.errors import InputError
 from symfactor.worlds.base import World
+from symfactor.worlds.coil_photos import OBJECTS
 from symfactor.worlds.components import arrangements
 from symfactor.worlds.finite import Edges, FiniteWorld
 from symfactor.worlds.flaws import flawed
@@ -16,6 +17,8 @@ from symfactor.worlds.puzzles import PuzzleWorld
 from symfactor.worlds.recording import Noise
 
 AnyWorld = TypeVar("AnyWorld", bound=World)
+
+_MOST_TRIES = 1000
 
 
 def limited_coverage(world: FiniteWorld, actions_per_state: int, seed: int = 0) -> FiniteWorld:
@@ -29,8 +32,6 @@ def limited_coverage(world: FiniteWorld, actions_per_state: int, seed: int = 0) 
 
 def out_of_distribution(world: FiniteWorld) -> FiniteWorld:
     """Only the right-most object may turn. For `coil2` and `coil3`, whose objects can all stand there."""
-    from symfactor.worlds.coil import OBJECTS
-
     if world.name not in ("coil2", "coil3"):
         raise InputError(f"Only coil2 and coil3 have an out-of-distribution variant, and {world.name} has not.")
     edges = world.every_edge
@@ -41,10 +42,8 @@ def out_of_distribution(world: FiniteWorld) -> FiniteWorld:
 
 def without_combinations(world: FiniteWorld, share: float, seed: int = 0) -> FiniteWorld:
     """The log never visits this share of the states, which are random."""
-    is_unseen, edges = (
-        np.random.default_rng([seed, 13]).permutation(len(world.table)) < share * len(world.table),
-        world.edges,
-    )
+    states, edges = len(world.table), world.edges
+    is_unseen = np.random.default_rng([seed, 13]).permutation(states) < share * states
     return replace(world, logged=edges[~is_unseen[edges.sources] & ~is_unseen[edges.targets]])
 
 
@@ -75,7 +74,7 @@ def entangled(world: FiniteWorld, seed: int = 0) -> FiniteWorld:
     if len(parts) < 2:
         raise InputError(f"{world.name} has no two factors to entangle.")
     rng = np.random.default_rng([seed, 7])
-    for _ in range(1000):
+    for _ in range(_MOST_TRIES):
         moves = {}
         for _ in world.labels:
             chosen = rng.choice(len(parts), min(int(rng.integers(2, 4)), len(parts)), replace=False)

@@ -23,12 +23,12 @@ from symfactor.methods import Told, find_method
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World
+from symfactor.worlds.large import CAMERA_NOISE
 from symfactor.worlds.recording import Noise, record
 
 LARGE_WORLDS = ("six-dials", "switches", "s5-dial", "coil-large")
 ON_DISK = "million"
 """This case takes 24 GB of temporary space, so it runs only when it is asked for."""
-_CAMERA_NOISE = 0.03
 _FIT_HAS_RUN = (0, 3)
 """The exit statuses of a fit that is verified, and of one that is not."""
 
@@ -67,7 +67,7 @@ def _write_noisy_hdf5(data: Transitions, job: Job, path: Path) -> Path:
 
     rows = np.random.default_rng(job.seed).integers(len(data), size=job.count or len(data))
     frames = np.concatenate([data.observations[:], data.next_observations[:]])
-    noise = Noise(_CAMERA_NOISE, job.seed, rounded=frames.dtype == np.uint8)
+    noise = Noise(CAMERA_NOISE, job.seed, rounded=frames.dtype == np.uint8)
     ends = record(frames.__getitem__, rows, rows + len(data), noise)
     with h5py.File(path, "w") as file:
         file["actions"] = np.char.encode(data.actions[rows].astype(str))
