@@ -135,8 +135,7 @@ def around(structure, dynamics, start, actions, shape, dtype=np.float64, scale=1
     steps, count = actions.shape[:2]
     latents = [np.tile(start, (count, 1))]
     for column in actions:
-        chart = getattr(dynamics, "chart", None)
-        latents.append(chart.roll(latents[-1], column[None]) if chart else dynamics.step(latents[-1], column))
+        latents.append(dynamics.advance(latents[-1], column))
     frames = codec.decode(torch.from_numpy(np.concatenate(latents))).numpy().astype(dtype)
     edges = np.arange(steps * count)
     flat = actions.reshape(len(edges), *actions.shape[2:])

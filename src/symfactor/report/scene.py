@@ -108,10 +108,6 @@ class Scene:
         bound = 1e9 * (np.abs(self.latents).max() or 1.0)
         return self.model.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
 
-    def advance(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Latents (N, d) after one action each, given as the sample holds them, with the exceptions respected."""
-        return self.chart.roll(latents, actions[None]) if self.chart else self.model.dynamics.step(latents, actions)
-
     def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) to pictures (N, height, width, 3)."""
         # Parts of a quarter of the usual size stay in the processor's cache.

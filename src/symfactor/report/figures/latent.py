@@ -25,6 +25,8 @@ MOST_PICTURES = 16
 MOST_JOINED = 150
 MOST_DOTS = 1000
 FLOW_POINTS = 96
+FLOW_STRIDES = 3
+"""How far each way a column is followed where it has no period and no stop."""
 RADIUS = 1.25
 
 
@@ -187,21 +189,17 @@ def _draw_orbit(
 
 def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndarray]:
     """Displacements (p,) in one column, and the points (p, k) of the factor's block that they lead to."""
-    from scipy.linalg import expm
-
-    period, dims = scene.period(position), scene.blocks[factor]
-    ends = (0, period) if period else (-3 * scene.stride(position), 3 * scene.stride(position))
-    generator = scene.model.dynamics.matrices[position][np.ix_(dims, dims)]
-    rates, bounds = generator @ scene.start[dims], scene.bounds[:, dims]
+    period, dims, dynamics = scene.period(position), scene.blocks[factor], scene.model.dynamics
+    ends = (0, period) if period else tuple(FLOW_STRIDES * scene.stride(position) * np.array([-1, 1]))
+    rates, bounds = (dynamics.matrices[position] @ scene.start)[dims], scene.bounds[:, dims]
     if (is_stopped := np.isfinite(bounds).any(0) & (rates != 0)).any():
         # From the first stop that the column meets one way to the first the other way.
         reaches = np.sort((bounds - scene.start[dims])[:, is_stopped] / rates[is_stopped], axis=0)
         stops = np.array([reaches[0].max(), reaches[1].min()])
         ends = tuple(np.where(np.isfinite(stops), stops, ends))
     displacements = ends[0] + (ends[1] - ends[0]) * (np.arange(FLOW_POINTS + 1) / FLOW_POINTS)
-    points, step = [expm(ends[0] * generator) @ scene.start[dims]], expm((displacements[1] - ends[0]) * generator)
-    for _ in range(FLOW_POINTS):
-        points.append(step @ points[-1])
+    actions = np.outer(displacements, np.eye(len(scene.labels))[position])
+    points = dynamics.advance(np.tile(scene.start, (len(actions), 1)), actions)[:, dims]
     return displacements, np.nan_to_num(points).clip(-1e30, 1e30)
 
 

@@ -167,5 +167,5 @@ def _roll(scene: Scene, walks: np.ndarray) -> Iterator[np.ndarray]:
     yield latents
     for edges in walks.T:
         with np.errstate(all="ignore"):
-            latents = scene.advance(latents, sample.actions[edges])
+            latents = scene.model.dynamics.advance(latents, sample.actions[edges])
         yield latents
