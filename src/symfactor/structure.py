@@ -144,7 +144,8 @@ class Structure:
         runs = [(name, len(list(run))) for name, run in groupby(map(group_name, self.factors))]
         product = " × ".join(f"{name}^{count}" if count > 4 else " × ".join([name] * count) for name, count in runs)
         factors = "one factor" if len(self.factors) == 1 else f"{len(self.factors)} independent factors"
-        found = f"{'1 action forms' if actions == 1 else f'{actions} actions form'} {factors}, {product}"
+        noun = action_noun(self)
+        found = f"{f'1 {noun} forms' if actions == 1 else f'{actions} {noun}s form'} {factors}, {product}"
         if self.verdict == "verified":
             return f"Verified: {found}." if self.factors else "Verified: no action changes anything."
         if self.explained:
@@ -153,6 +154,15 @@ class Structure:
             rest = f"; on their own, {found}" if self.factors else ""
             return f"Not a group: the transitions contradict a group action{rest}."
         return f"Inconclusive: {f'the best guess is that {found}' if self.factors else 'no structure was confirmed'}."
+
+
+def is_continuous(structure: Structure) -> bool:
+    """Whether the actions are columns of displacements, as far as the factors show."""
+    return any(factor.periods or factor.group_dimension for factor in structure.factors)
+
+
+def action_noun(structure: Structure) -> str:
+    return "column" if is_continuous(structure) else "action"
 
 
 def group_name(factor: Factor) -> str:

@@ -44,6 +44,7 @@ def test_the_terminal_shows_what_each_action_does_to_each_part(capsys):
 def test_continuous_actions_are_columns(capsys):
     lines = printed(toys.stopped().structure, capsys)
     assert "5 columns form" in lines[0] and lines[2].endswith("columns")
+    assert lines[0] in repr(toys.stopped())
     assert "a joint with two end stops (R) 0 to 3 5–6 4" in lines
 
 

@@ -1,7 +1,7 @@
 """What to do after a run that is not verified."""
 
-from symfactor.structure import Structure
-from symfactor.words.overview import has_exceptions, is_continuous
+from symfactor.structure import Structure, is_continuous
+from symfactor.words.overview import has_exceptions
 
 MOST_STEPS = 3
 _OUT_OF_TIME = "The time limit was reached"

@@ -4,14 +4,14 @@ from html import escape
 
 from symfactor.structure import Structure
 from symfactor.words.advice import next_steps
-from symfactor.words.overview import cells, headline, legend
+from symfactor.words.overview import cells, legend
 
 
 def as_html(structure: Structure) -> str:
     table = "".join(_row(row, "td" if index else "th") for index, row in enumerate(cells(structure)))
     sentences = [*legend(structure), *structure.reasons, *(f"Next: {step}" for step in next_steps(structure))]
     paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
-    return f"<p><b>{escape(headline(structure))}</b></p>{table and f'<table>{table}</table>'}{paragraphs}"
+    return f"<p><b>{escape(structure.summary())}</b></p>{table and f'<table>{table}</table>'}{paragraphs}"
 
 
 def _row(row: list[str], tag: str) -> str:

@@ -1,9 +1,8 @@
 """A structure as a headline and a table."""
 
-import re
 from dataclasses import dataclass, field
 
-from symfactor.structure import Factor, Label, Part, Structure
+from symfactor.structure import Factor, Label, Part, Structure, action_noun, is_continuous
 from symfactor.words.groups import in_words, large
 from symfactor.words.text import listed, number, spans
 
@@ -30,19 +29,12 @@ class Row:
     effects: list[str] = field(default_factory=list)
 
 
-def is_continuous(structure: Structure) -> bool:
-    """Whether the actions are columns of displacements, as far as the factors show."""
-    return any(factor.periods or factor.group_dimension for factor in structure.factors)
-
-
 def has_exceptions(structure: Structure) -> bool:
     """Whether this is a group with exceptions, which is a usable result although it is not `verified`."""
     return structure.explained and structure.verdict != "verified"
 
 
-def headline(structure: Structure) -> str:
-    summary = structure.summary()
-    return re.sub(r"(?<=\d )action(?=s? form)", "column", summary) if is_continuous(structure) else summary
+headline = Structure.summary
 
 
 def rows(structure: Structure) -> list[Row]:
@@ -72,14 +64,12 @@ def size_titles(table: list[Row]) -> list[str]:
 
 def cells(structure: Structure) -> list[list[str]]:
     """The table as text, its titles first; nothing if it has no rows."""
-    table, continuous = rows(structure), is_continuous(structure)
+    table, noun = rows(structure), action_noun(structure)
     titles = size_titles(table)
-    lines = [["factor", *titles, "latent dims", "columns" if continuous else "actions"]] if table else []
+    lines = [["factor", *titles, "latent dims", f"{noun}s"]] if table else []
     for row in table:
         sizes = [row.sizes.get(title, "") for title in titles]
-        lines.append(
-            ["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row, "column" if continuous else "action")]
-        )
+        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row, noun)])
     return lines
 
 
