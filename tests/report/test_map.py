@@ -103,6 +103,11 @@ def test_the_other_figures_keep_to_the_world():
     assert {"x: Z in z[1]", "heading: C4 in z[2–5]"} <= texts(report.plot_orbits(mazes.steered(), 0))
 
 
+def test_a_label_cannot_turn_the_caption_round():
+    caption = report.plot_map(mazes.maze(names=("\u202eright", "down" * 500, "left", "up"))).get_label()
+    assert caption.isprintable() and "\\u202eright" in caption and len(caption) < 1000
+
+
 def test_a_plain_group_has_no_map():
     with pytest.raises(InputError, match="no map"):
         report.plot_map(toys.finite([toys.cyclic(3, {"a": 1})]))

@@ -97,6 +97,14 @@ def test_a_large_maze_is_mapped_and_walked_whole_in_a_small_page():
     assert len(page) < 2_000_000 and page.count("<path") < 1000
 
 
+def test_a_number_reads_the_same_wherever_it_stands():
+    model = toys.continuous()
+    first, *rest = model.structure.factors
+    page = render_report(toys.changed(model, structure={"factors": [replace(first, states=10**30), *rest]}))
+    assert set(re.findall(r"period (6\.\d+)", page)) == {"6.2832"}
+    assert "states 1.000e+30" in page and "1.000e+30 states" in page
+
+
 def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):
     monkeypatch.setattr(matrices, "draw_matrix_panels", lambda scene: 1 / 0)
     page = render_report(dial())

@@ -6,9 +6,10 @@ from report import mazes, toys
 
 import symfactor
 from symfactor.cli.show import print_structure
-from symfactor.structure import Exceptions, Factor, Structure
+from symfactor.structure import Exceptions, Factor, Part, Structure
 from symfactor.words.advice import BY_PHRASE, next_steps
 from symfactor.words.groups import in_words
+from symfactor.words.notebook import as_html
 
 
 def printed(structure, capsys):
@@ -39,6 +40,23 @@ def test_the_terminal_shows_what_each_action_does_to_each_part(capsys):
     assert "heading: a dial with 4 positions (C4) 4 2–5 +1 by turn" in lines
     assert "other actions open" in lines
     assert any(line.startswith("- Use the model") for line in lines)
+
+
+def test_a_long_step_round_a_dial_is_not_rounded(capsys):
+    parts = [Part("a", "C5000", [0, 1], 5000, [1001, 1002]), Part("b", "C2", [2], 2, [1, 0])]
+    lines = printed(Structure("verified", [], 3, [Factor(["p", "q"], [0, 1, 2], parts=parts)]), capsys)
+    assert any(line.endswith("+1001 by p; +1002 by q") for line in lines)
+
+
+def test_labels_that_differ_only_in_what_cannot_be_seen_are_spelt_out(capsys):
+    structure = Structure("verified", [], 2, [Factor(["", "up", "up ", "\u202eup"], [0, 1], "C5")])
+    assert any(line.endswith("'', up, 'up ', '\\u202eup'") for line in printed(structure, capsys))
+    assert as_html(structure).isprintable()
+
+
+def test_a_notebook_does_not_typeset_labels():
+    html = as_html(Structure("verified", [], 2, [Factor(["+$1", "-$1"], [0, 1], "C5")]))
+    assert html.startswith('<div class="tex2jax_ignore mathjax_ignore">') and html.endswith("</div>")
 
 
 def test_continuous_actions_are_columns(capsys):

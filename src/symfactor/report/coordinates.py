@@ -4,18 +4,22 @@ import re
 from dataclasses import dataclass
 
 from symfactor.structure import Structure
+from symfactor.words.text import shown
 
 
 @dataclass(frozen=True)
 class Coordinate:
-    """A finite factor, or one of its parts. `factor` is a position in `Structure.factors`."""
+    """A finite factor, or one of its parts. `factor` is a position in `Structure.factors`; `part` is a part's name."""
 
     name: str
     group: str
     factor: int
-    dims: list[int]
     states: int | None
-    is_heading: bool = False
+    part: str = ""
+
+    @property
+    def is_heading(self) -> bool:
+        return self.part == "heading"
 
     @property
     def wraps(self) -> bool:
@@ -29,10 +33,9 @@ class Coordinate:
 
 def coordinates_of(structure: Structure) -> list[Coordinate]:
     """For a model whose actions have labels."""
-    names, found = iter(structure.coordinate_names), []
+    names, found = map(shown, structure.coordinate_names), []
     for index, factor in enumerate(structure.factors):
-        found += [
-            Coordinate(next(names), part.group, index, part.dims, part.states, part.name == "heading")
-            for part in factor.parts
-        ] or [Coordinate(next(names), factor.group or "", index, factor.dims, factor.states)]
+        found += [Coordinate(next(names), part.group, index, part.states, part.name) for part in factor.parts] or [
+            Coordinate(next(names), factor.group or "", index, factor.states)
+        ]
     return found

@@ -25,7 +25,7 @@ def orient(
     if not directions.any():
         directions = _by_looks(scene, chosen, steps[..., chosen])
     if not directions.any():
-        directions = np.array([{"x": 1, "y": 1j}.get(coordinates[index].name.split(".")[-1], 0) for index in chosen])
+        directions = np.array([{"x": 1, "y": 1j}.get(coordinates[index].part, 0) for index in chosen])
     if len(chosen) == 1:
         return chosen, [-1 if directions[0].real + directions[0].imag < 0 else 1]
     leans = np.abs(directions.real) - np.abs(directions.imag)

@@ -43,7 +43,7 @@ def render_report(model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = (group_name, groups.large, groups.meaning, text.counted, text.shown, text.spans, text.word)
+    filters = (group_name, groups.meaning, text.counted, text.shown, text.spans, text.word)
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
     environment.tests["worth_showing"] = lambda part: not isinstance(part, Missing) or part.is_bug

@@ -16,7 +16,7 @@ from symfactor.model import Model
 from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
 from symfactor.report.pictures import Painter
 from symfactor.structure import Label, Part
-from symfactor.words.text import number, on_two_lines, shown
+from symfactor.words.text import number, on_two_lines, shown, titled
 
 MOST_FACTORS = 8
 MOST_STATES, MOST_DRAWN = 6000, 120
@@ -78,9 +78,7 @@ class Scene:
         return self.title(position) if self.model.continuous else shown(self.labels[position], width)
 
     def title(self, position: int, width: int = 80) -> str:
-        """The name, where a bare number could be taken for something else."""
-        label = self.labels[position]
-        return shown(label, width) if isinstance(label, str) else f"{self.noun} {label}"
+        return titled(self.labels[position], self.noun, width)
 
     def logged_action(self, edge: int, width: int) -> str:
         """The action of one of the sample's transitions, on at most two lines."""

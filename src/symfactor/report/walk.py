@@ -8,6 +8,7 @@ import numpy as np
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
 from symfactor.dynamics.chart import Chart
+from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.map import GROUND
 from symfactor.report.lattice import Lattice, lattice_of
 from symfactor.report.plane import CORNER, plane_of
@@ -60,7 +61,7 @@ def _arrow(lattice: Lattice, action: int) -> str:
 def whereabouts(scene: Scene, walk: Walk) -> dict[str, Any]:
     """Each state's coordinates and cell, and where cells lie in the SVG of the map."""
     chart, states, plane = walk.chart, walk.states, plane_of(scene.once(lattice_of))
-    names, columns = scene.structure.coordinate_names, [*chart.coordinates[states].T]
+    names, columns = [found.name for found in coordinates_of(scene.structure)], [*chart.coordinates[states].T]
     if np.ptp(chart.layers):
         names, columns = [*names, "layer"], [*columns, chart.layers[states]]
     view = complex(*np.minimum([plane.extent.real, plane.extent.imag], CELLS_IN_VIEW * plane.cell))

@@ -1,10 +1,9 @@
 """What a group's name means."""
 
 import re
-from decimal import Decimal
 
 from symfactor.structure import Factor, Part, group_name
-from symfactor.words.text import joined
+from symfactor.words.text import joined, large
 
 _NAMED = {
     "C1": "a single position",
@@ -50,11 +49,6 @@ def meaning(found: Factor | Part) -> str:
     if isinstance(found, Factor) and found.group_dimension:
         return f"a continuous group of dimension {found.group_dimension}"
     return "a group" if name else "an unidentified group"
-
-
-def large(count: int) -> str:
-    """A whole number that may have thousands of digits."""
-    return f"{count:,}" if count < 10**24 else f"{Decimal(count):.3e}"
 
 
 def _of_parts(parts: list[Part]) -> str:

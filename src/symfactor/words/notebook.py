@@ -11,7 +11,9 @@ def as_html(structure: Structure) -> str:
     table = "".join(_row(row, "td" if index else "th") for index, row in enumerate(cells(structure)))
     sentences = [*legend(structure), *structure.reasons, *(f"Next: {step}" for step in next_steps(structure))]
     paragraphs = "".join(f"<p>{escape(sentence)}</p>" for sentence in sentences)
-    return f"<p><b>{escape(structure.summary())}</b></p>{table and f'<table>{table}</table>'}{paragraphs}"
+    content = f"<p><b>{escape(structure.summary())}</b></p>{table and f'<table>{table}</table>'}{paragraphs}"
+    # Jupyter would typeset whatever stands between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
 def _row(row: list[str], tag: str) -> str:

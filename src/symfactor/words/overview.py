@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from symfactor.structure import Factor, Label, Part, Structure, action_noun, is_continuous
-from symfactor.words.groups import in_words, large
-from symfactor.words.text import listed, number, spans
+from symfactor.words.groups import in_words
+from symfactor.words.text import large, listed, number, shown, spans, titled
 
 IDENTITY, STATIC, OTHER_ACTIONS, NO_FACTOR = "does nothing", "static", "other actions", "no factor"
 MOST_HEADINGS = 8
@@ -92,13 +92,16 @@ def legend(structure: Structure) -> list[str]:
     return [sentence for sentence, applies in sentences.items() if applies]
 
 
+def period_in_words(period: float | None) -> str:
+    return number(period, 5) if period else "none"
+
+
 def _moves(row: Row, noun: str) -> str:
     """The actions; for a part, gathered by what they add, as "+1 by e, ne; -1 by w"."""
-    labels = [f"({label})" if "," in str(label) else label for label in row.actions]
-    if row.is_part:
-        # A bare number would be taken for another step.
-        labels = [label if isinstance(label, str) else f"{noun} {label}" for label in labels]
-    by_effect: dict[str, list[Label]] = {effect: [] for effect in row.effects}
+    # Beside a part's steps, a bare number would be taken for another.
+    names = [titled(label, noun) if row.is_part else shown(label) for label in row.actions]
+    labels = [f"({name})" if "," in name else name for name in names]
+    by_effect: dict[str, list[str]] = {effect: [] for effect in row.effects}
     for label, effect in zip(labels, row.effects, strict=False):
         by_effect[effect].append(label)
     return "; ".join(f"{effect} by {listed(some)}" for effect, some in by_effect.items()) or listed(labels)
@@ -114,7 +117,7 @@ def _sizes(factor: Factor) -> dict[str, str]:
 
 
 def _periods(periods: list[float | None]) -> str:
-    return ", ".join(f"{period:.5g}" if period else "none" for period in periods) if any(periods) else ""
+    return ", ".join(map(period_in_words, periods)) if any(periods) else ""
 
 
 def _range(limits: list[float | None]) -> str:
@@ -125,11 +128,11 @@ def _range(limits: list[float | None]) -> str:
 
 def _effect(part: Part, action: int) -> str:
     """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
-    steps = [float(by_action[action]) for by_action in part.steps_by_heading] or part.steps[action : action + 1]
+    steps = [by_action[action] for by_action in part.steps_by_heading or [part.steps]]
     if part.states and part.group == f"C{part.states}":
         # Three steps round a dial of four are one step back.
         steps = [step - part.states * (2 * step > part.states) for step in steps]
-    signed = [("+" if step > 0 else "") + number(step) for step in steps]
+    signed = [("+" if step > 0 else "") + (str(int(step)) if part.states else number(step)) for step in steps]
     if len(set(signed)) > 1:
         return "/".join(signed[:MOST_HEADINGS]) + "/…" * (len(signed) > MOST_HEADINGS)
     return signed[0] if any(steps) else ""

@@ -3,6 +3,7 @@
 import textwrap
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import groupby
 
 
@@ -14,6 +15,11 @@ def shown(label: object, width: int = 80) -> str:
     width = max(3, width * len(text[:width]) // columns(text[:width]))
     # Labels of one family differ at either end, so the middle goes.
     return text if len(text) <= width else f"{text[: width // 2]}…{text[-((width - 1) // 2) :]}"
+
+
+def titled(label: object, noun: str, width: int = 80) -> str:
+    """As `shown`, where a bare number could be taken for something else: "action 3"."""
+    return shown(label, width) if isinstance(label, str) else f"{noun} {label}"
 
 
 def on_two_lines(text: str, width: int) -> str:
@@ -47,8 +53,13 @@ def number(value: float, digits: int = 3) -> str:
     return f"{float(f'{value:.{digits}g}'):zg}"
 
 
+def large(count: int) -> str:
+    """A whole number that may have thousands of digits."""
+    return f"{count:,}" if count < 10**24 else f"{Decimal(count):.3e}"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{large(count)} {noun}{'' if count == 1 else 's'}"
 
 
 def abridged(count: int, total: int, noun: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from symfactor.dynamics.chart import Chart, Kind
+from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
@@ -213,6 +214,7 @@ def _draw_key(canvas: Canvas, key: Key) -> None:
 
 def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list[str]:
     names = [found.name for found in lattice.shown]
+    every = [found.name for found in coordinates_of(scene.structure)]
     sides = [f"{name} {side}" for name, side in zip(names, ("across", "down"), strict=False)]
     wrapping = [found.name for found in lattice.shown if found.wraps]
     numbered = [found.name for found in lattice.shown if not found.counts_steps]
@@ -221,7 +223,7 @@ def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list
     shared += [f"each of {len(np.unique(chart.layers)):,} layers"] * (LAYER in lattice.hidden)
     return [
         f"{counted(len(lattice.cells), 'state')}, with {joined(sides)}.",
-        f"The reasons give places as ({listed(scene.structure.coordinate_names, 6)})." if names[1:] else "",
+        f"The reasons give places as ({listed(every, 6)})." if names[1:] else "",
         f"{joined(wrapping)} wrap{'s' * (len(wrapping) == 1)} round: opposite edges are joined." if wrapping else "",
         f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
         f"A cell holds {joined(shared)}." if shared else "",
