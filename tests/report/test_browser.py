@@ -12,8 +12,9 @@ from report import mazes, toys
 import symfactor
 from symfactor import worlds
 from symfactor.report import render_report
+from symfactor.report.figures.canvas import FACTOR_COLOURS, MUTED
 from symfactor.report.figures.map import TERMINAL
-from symfactor.report.scene import FACTOR_COLOURS, NO_FACTOR_COLOUR, Scene
+from symfactor.report.scene import Scene
 
 PIXELS = """canvas => {
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
@@ -207,7 +208,7 @@ def shaded():
 
 
 def test_every_factors_colour_is_legible_on_its_own_tint():
-    for colour in 255 * to_rgba_array([*FACTOR_COLOURS, NO_FACTOR_COLOUR]):
+    for colour in 255 * to_rgba_array([*FACTOR_COLOURS, MUTED]):
         assert (luminance(0.08 * colour + 0.92 * 255) + 0.05) / (luminance(colour) + 0.05) >= 4.5
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from symfactor.report.figures.canvas import LABEL_SIZE
+from symfactor.report.figures.canvas import LABEL_SIZE, POINTS_AN_INCH
 
 PIXELS_AN_INCH = 100
 SMALLEST_TEXT = 10.2
@@ -50,7 +50,7 @@ def _panel(name: str, figure: Figure) -> Panel:
     # Matplotlib has escaped every piece of text, so these patterns match only its own elements.
     svg = re.sub(r'<path d="[^"]*"', _shortened, file.getvalue().partition("<svg ")[2])
     width = PIXELS_AN_INCH * figure.get_figwidth()
-    least = width * SMALLEST_TEXT / (LABEL_SIZE * PIXELS_AN_INCH / 72)
+    least = width * SMALLEST_TEXT / (LABEL_SIZE * PIXELS_AN_INCH / POINTS_AN_INCH)
     return Panel(Markup(f'<svg role="img" aria-label="{escape(name)}" {svg}'), round(width), round(least))
 
 

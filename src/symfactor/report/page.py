@@ -16,7 +16,7 @@ from symfactor.errors import InputError
 from symfactor.model import Model
 from symfactor.record import Record
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
-from symfactor.report.figures.canvas import PANEL_WIDTH
+from symfactor.report.figures.canvas import PANEL_WIDTH, colour_of
 from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
 from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
@@ -43,7 +43,7 @@ def render_report(model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = (group_name, groups.meaning, text.counted, text.shown, text.spans, text.word)
+    filters = (colour_of, group_name, groups.meaning, text.counted, text.shown, text.spans, text.word)
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
     environment.tests["worth_showing"] = lambda part: not isinstance(part, Missing) or part.is_bug

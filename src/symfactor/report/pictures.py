@@ -77,7 +77,7 @@ class Painter:
         """(N, size) to (N, height, width, 3), with any channels that are not colours side by side."""
         count, axes = len(levels), self._axes
         if len(axes) == 1:
-            return _grey(mosaic(levels.T[:, :, None, None], math.isqrt(axes[0] - 1) + 1, gap=0))
+            return _grey(mosaic(levels.T[:, :, None, None], math.ceil(math.sqrt(axes[0])), gap=0))
         array = levels.reshape(count, *axes)
         if self._has_alpha:
             array = array[..., :3]
@@ -90,7 +90,7 @@ class Painter:
             array = _grey(array)
         panels = array.reshape(count, -1, *array.shape[-3:]).swapaxes(0, 1)
         if len(panels) > 1:
-            across = len(panels) if len(panels) <= 3 else math.isqrt(len(panels) - 1) + 1
+            across = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
             return mosaic(panels, across, gap=1)
         return panels[0].swapaxes(1, 2) if panels.shape[2] > 8 * panels.shape[3] else panels[0]
 
@@ -98,7 +98,7 @@ class Painter:
 def mosaic(panels: np.ndarray, across: int, gap: int) -> np.ndarray:
     """(P, N, height, width, …) to N pictures that each hold their P panels in rows of `across`, on white."""
     total, count, height, width, *rest = panels.shape
-    down = -(-total // across)
+    down = math.ceil(total / across)
     cells = np.full((down * across, count, height + gap, width + gap, *rest), 255, np.uint8)
     cells[:total, :, :height, :width] = panels
     rows = cells.reshape(down, across, count, height + gap, width + gap, -1).transpose(2, 0, 3, 1, 4, 5)
@@ -123,7 +123,7 @@ def _shrunk(pictures: np.ndarray) -> np.ndarray:
 def _bars(levels: np.ndarray) -> np.ndarray:
     count = levels.shape[1]
     pitch = max(BAR_HEIGHT // count, 3 if count <= 32 else 1)
-    gap = -(-pitch // 5) if pitch > 1 else 0
+    gap = math.ceil(pitch / 5) if pitch > 1 else 0
     heights = (1 + (levels.astype(np.int32) * (BAR_HEIGHT - 1) + 127) // 255).astype(np.uint8)
     filled = np.arange(BAR_HEIGHT, 0, -1)[:, None] <= heights[:, None, :]
     kinds = np.repeat(filled * heights[:, None, :], pitch, axis=2) * (np.arange(count * pitch) % pitch >= gap)

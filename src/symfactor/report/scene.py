@@ -25,10 +25,6 @@ VALUE_BUDGET = 6_000_000
 # The numbers that all orbits together may hold, in their points and tables.
 ORBIT_BUDGET = 160_000
 
-# These also colour text, so each has a contrast of 4.5:1 on its own tint.
-FACTOR_COLOURS = ("#2360c4", "#ab4b00", "#087453", "#9a38ad", "#bd2846", "#066f88", "#796405", "#6151cc")
-NO_FACTOR_COLOUR = "#566170"
-
 T = TypeVar("T")
 
 
@@ -86,9 +82,6 @@ class Scene:
         if not self.model.continuous:
             return on_two_lines(self.title(action), width)
         return on_two_lines(", ".join(number(value, 2) for value in action), width)
-
-    def colour(self, factor: int | None) -> str:
-        return NO_FACTOR_COLOUR if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
 
     def some_actions(self, most: int) -> list[int]:
         """At most `most` actions, taken from each factor in turn, and listed factor by factor."""

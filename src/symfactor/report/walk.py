@@ -9,6 +9,7 @@ from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
 from symfactor.dynamics.chart import Chart
 from symfactor.report.coordinates import coordinates_of
+from symfactor.report.figures.canvas import POINTS_AN_INCH
 from symfactor.report.figures.map import GROUND
 from symfactor.report.lattice import Lattice, lattice_of
 from symfactor.report.plane import CORNER, plane_of
@@ -16,7 +17,6 @@ from symfactor.report.scene import Scene
 
 WALK_BUDGET = 400_000
 """The numbers that the page may hold for the states' latents, moves and places."""
-POINTS_AN_INCH = 72
 CELLS_IN_VIEW = 15
 ARROWS = "→↘↓↙←↖↑↗"
 

@@ -14,6 +14,9 @@ from matplotlib.path import Path
 from symfactor.words.text import columns
 
 INK, MUTED, RULE, WRONG = "#1c2430", "#566170", "#cfd6df", "#bd2846"
+# These also colour text, so each has a contrast of 4.5:1 on its own tint.
+FACTOR_COLOURS = ("#2360c4", "#ab4b00", "#087453", "#9a38ad", "#bd2846", "#066f88", "#796405", "#6151cc")
+POINTS_AN_INCH = 72
 LABEL_SIZE = 8.5
 """In points. No label is smaller, as the page shrinks a figure only as far as these stay legible."""
 PAGE_WIDTH, PANEL_WIDTH = 10.4, 4.1
@@ -115,6 +118,11 @@ class Canvas:
 
     def finish(self, *caption: str) -> Figure:
         return captioned(self.figure, *caption)
+
+
+def colour_of(factor: int | None) -> str:
+    """Grey stands for no factor."""
+    return MUTED if factor is None else FACTOR_COLOURS[factor % len(FACTOR_COLOURS)]
 
 
 def blank_figure(width: float, height: float) -> Figure:

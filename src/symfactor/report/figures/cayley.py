@@ -1,5 +1,7 @@
 """A finite factor's Cayley graph."""
 
+import math
+
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.sparse.csgraph import shortest_path
@@ -7,7 +9,7 @@ from scipy.sparse.csgraph import shortest_path
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import spanning_tree
 from symfactor.errors import InputError
-from symfactor.report.figures.canvas import INK, Canvas
+from symfactor.report.figures.canvas import INK, Canvas, colour_of
 from symfactor.report.orbits import exact_orbit, group_orbit
 from symfactor.report.scene import Scene
 from symfactor.words.text import abridged, counted
@@ -29,7 +31,7 @@ def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
     places = (1.4 if count > 2 else 0.9) * places
     middle = 1.95 + (1.65j if np.abs(places.imag).max() > 0.2 else 0.4j)
     canvas, places = Canvas(3.9, 2 * middle.imag + 0.4), middle + places
-    for row, colour in zip(drawn, generator_colours(scene, factor), strict=False):
+    for row, colour in zip(drawn, generator_colours(factor), strict=False):
         draw_edges(canvas, places, graph.table[row], colour)
     size = float(np.clip(55 / np.sqrt(count), 3.5, 12))
     canvas.dots(places, "white", size, markeredgecolor=INK, markeredgewidth=0.9)
@@ -66,8 +68,8 @@ def generators(table: np.ndarray) -> list[int]:
     return needed
 
 
-def generator_colours(scene: Scene, factor: int) -> list[str]:
-    return [scene.colour(factor), *SECOND_COLOURS]
+def generator_colours(factor: int) -> list[str]:
+    return [colour_of(factor), *SECOND_COLOURS]
 
 
 def draw_edges(canvas: Canvas, places: np.ndarray, row: np.ndarray, colour: str) -> None:
@@ -81,7 +83,7 @@ def draw_edges(canvas: Canvas, places: np.ndarray, row: np.ndarray, colour: str)
 def draw_generator_key(canvas: Canvas, centre: complex, scene: Scene, factor: int, rows: list[int]) -> None:
     width = 36 // min(len(rows), 3) - 2
     names = [scene.title(scene.members[factor][row], width) for row in rows]
-    entries = list(zip(names, generator_colours(scene, factor), strict=False))
+    entries = list(zip(names, generator_colours(factor), strict=False))
     for first in range(0, len(entries), 3):
         canvas.key(centre + 0.06j * first, entries[first : first + 3])
 
@@ -161,7 +163,7 @@ def _layout(table: np.ndarray) -> np.ndarray:
     if count <= 2:
         return np.array([-1, 1][:count], complex)
     if length > 2 and count <= 3 * length and (np.sort(table[0]) == np.arange(count)).all():
-        return _rings(table, -(-count // length))
+        return _rings(table, math.ceil(count / length))
     places = _by_stress(table)
     if (table < 0).any():
         # An open graph has a long side, which is laid level.

@@ -1,5 +1,7 @@
 """The logged transitions that no group action gives."""
 
+import math
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -28,7 +30,7 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction, width: float 
     height = max(size.imag, 0.7)
     panel = complex(2 * size.real + ARROW + 0.3, height + 0.35)
     across = max(1, min(len(edges), int(width / panel.real)))
-    canvas = Canvas(panel.real * across, max(0.1, panel.imag * -(-len(edges) // across)))
+    canvas = Canvas(panel.real * across, max(0.1, panel.imag * math.ceil(len(edges) / across)))
     for place, (edge, pair) in enumerate(zip(edges, ends, strict=True)):
         middle = complex(panel.real * (place % across + 0.5), panel.imag * (place // across) + 0.05 + height / 2)
         for side, frame in zip((-1, 1), pair, strict=True):

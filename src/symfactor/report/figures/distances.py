@@ -5,7 +5,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import Figure
 
 from symfactor.errors import InputError
-from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, Canvas
+from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, Canvas, colour_of
 from symfactor.report.scene import Scene
 from symfactor.words.text import abridged, columns
 
@@ -44,7 +44,7 @@ def draw_distances(scene: Scene) -> Figure:
     canvas = Canvas(corner.real + side + margin, side + 0.5 + (0.72 * margin if names else 0))
     shades = np.where(known[..., None], SHADES(apart, bytes=True), 255).astype(np.uint8)
     canvas.picture(corner + side * (0.5 + 0.5j), side * (1 + 1j), shades[np.ix_(order, order)])
-    colours = [scene.colour(scene.factor_of.get(position)) for position in chosen[order]]
+    colours = [colour_of(scene.factor_of.get(position)) for position in chosen[order]]
     strip = to_rgba_array(colours)[:, None]
     canvas.picture(corner + complex(-0.09, side / 2), complex(0.1, side), strip, "none")
     _draw_tree(canvas, merges, corner.imag + cell * (np.argsort(order) + 0.5))

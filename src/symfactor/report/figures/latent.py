@@ -1,5 +1,6 @@
 """A factor in its block of the latent: its orbit, and the flows of a continuous one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from symfactor.errors import InputError
-from symfactor.report.figures.canvas import MUTED, RULE, Canvas, picture_size
+from symfactor.report.figures.canvas import MUTED, RULE, Canvas, colour_of, picture_size
 from symfactor.report.figures.cayley import (
     MOST_GENERATORS,
     draw_edges,
@@ -59,7 +60,7 @@ def draw_flows(scene: Scene, factor: int) -> Figure:
     for row, position in enumerate(members):
         displacements, points = _flow(scene, factor, position)
         top = 1j * (pitch * down + 0.22) * row
-        canvas.text(top + 0.03 + 0.11j, scene.name(position), colour=scene.colour(factor), ha="left", weight="bold")
+        canvas.text(top + 0.03 + 0.11j, scene.name(position), colour=colour_of(factor), ha="left", weight="bold")
         centres = top + (width + 0.07) * (columns + 0.5) + 1j * (0.24 + size.imag / 2 + pitch * rows)
         latents = scene.placed(scene.blocks[factor], points[chosen])
         draw_observations(canvas, scene, centres, size, scene.decode(latents))
@@ -88,7 +89,7 @@ def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: 
     lines = [_is_line(scene, factor, part) for factor, part in subjects]
     half = largest.imag / 2 + 0.15 if all(lines) else 1.65
     panel = complex(2 * RADIUS + max(largest.real, 0.7) + 0.45, 2 * half + 0.4 + 0.3 * titled)
-    canvas = Canvas(panel.real * across, panel.imag * -(-len(subjects) // across))
+    canvas = Canvas(panel.real * across, panel.imag * math.ceil(len(subjects) / across))
     remarks = []
     for place, (factor, part) in enumerate(subjects):
         top = complex(panel.real * (place % across + 0.5), panel.imag * (place // across))
@@ -96,7 +97,7 @@ def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: 
             found = scene.structure.factors[factor]
             name = f"{shown(part.name, 14)}: {part.group}" if part else group_name(found)
             title = f"{name} in z[{spans((part or found).dims or scene.blocks[factor])}]"
-            canvas.text(top + 0.17j, title, size=11, colour=scene.colour(factor), weight="bold")
+            canvas.text(top + 0.17j, title, size=11, colour=colour_of(factor), weight="bold")
         remarks += _draw_orbit(canvas, top + 1j * (half + 0.3 * titled), half, largest, scene, factor, part)
     return canvas.finish(
         "Orbit in the latent: each observation is decoded from its point.", *dict.fromkeys(remarks), rest
@@ -111,7 +112,7 @@ def _draw_orbit(
     canvas: Canvas, centre: complex, half: float, largest: complex, scene: Scene, factor: int, part: Part | None
 ) -> list[str]:
     """Draw a factor or its part within `half` above and below `centre`, and return what its caption must add."""
-    subject, colours = part or scene.structure.factors[factor], generator_colours(scene, factor)
+    subject, colours = part or scene.structure.factors[factor], generator_colours(factor)
     dims = part.dims if part and not scene.model.continuous else scene.blocks[factor]
     if scene.model.continuous:
         flows = [_flow(scene, factor, position)[1] for position in scene.members[factor][:MOST_GENERATORS]]

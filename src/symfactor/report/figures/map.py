@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from symfactor.dynamics.chart import Chart, Kind
 from symfactor.report.coordinates import coordinates_of
-from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas
+from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas, colour_of
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
 from symfactor.report.plane import CORNER, SMALLEST_CELL, Plane, plane_of
@@ -190,7 +190,7 @@ def _draw_rulers(canvas: Canvas, plane: Plane, scene: Scene) -> None:
         title = title if columns(title) * CHARACTER <= length else shown(found.name, int(length / CHARACTER))
         middle = CORNER + complex(max(plane.extent.real, columns(title) * CHARACTER - 0.6), plane.extent.imag) / 2
         at = complex(0.13, middle.imag) if side else complex(middle.real, 0.14)
-        canvas.text(at, title, colour=scene.colour(found.factor), rotation=90 * side)
+        canvas.text(at, title, colour=colour_of(found.factor), rotation=90 * side)
 
 
 def _action_along(scene: Scene, lattice: Lattice, side: int, sign: int) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas
+from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas, colour_of
 from symfactor.report.scene import Scene
 from symfactor.words.overview import has_exceptions
 from symfactor.words.text import abridged
@@ -46,7 +46,7 @@ def _draw(scene: Scene, chosen: list[int], across: int, pitch: float) -> Figure:
     canvas = Canvas(MARGIN + pitch * across, 0.3 + pitch * len(stages))
     for column, position in enumerate(chosen):
         factor = scene.factor_of.get(position)
-        colour, left = scene.colour(factor), MARGIN + 0.02 + pitch * column
+        colour, left = colour_of(factor), MARGIN + 0.02 + pitch * column
         canvas.text(left + side / 2 + 0.13j, scene.title(position, int(pitch / CHARACTER)), colour=colour)
         for row, (stage, matrices) in enumerate(stages.items()):
             kept = (np.arange(matrices.shape[1]) if stage == "before" else np.array(order))[:MOST_DIMS]

@@ -1,5 +1,6 @@
 """A world of pieces: their orbits, and what each action does to them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,23 @@ from matplotlib.figure import Figure
 
 from symfactor.dynamics.pieces import pieces_and_orbits
 from symfactor.report.board import Board, board_of
-from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, PAGE_WIDTH, RULE, Canvas, picture_size
-from symfactor.report.scene import FACTOR_COLOURS, Scene
+from symfactor.report.figures.canvas import (
+    CHARACTER,
+    INK,
+    PAGE_WIDTH,
+    POINTS_AN_INCH,
+    RULE,
+    Canvas,
+    colour_of,
+    picture_size,
+)
+from symfactor.report.scene import Scene
 from symfactor.words.pieces import orbit_in_words
 from symfactor.words.text import abridged, counted
 
 MOST_ACTIONS, MOST_ORBITS, MOST_NUMBERED = 36, 6, 100
 IN_A_PANEL, ACTION_WIDTH, ORBITS_WIDTH = 2, 1.7, 4.0
+_OFF_THE_PICTURE = "The sites that vary: a ring for each orbit, and a grid of those that stay in place."
 
 
 @dataclass(frozen=True)
@@ -39,9 +50,6 @@ class _Layout:
         gaps = np.abs(places[:, None] - places) + np.eye(len(places))
         return float(np.median(gaps.min(1)))
 
-    def colour(self, orbit: int) -> str:
-        return MUTED if orbit < 0 else FACTOR_COLOURS[orbit % len(FACTOR_COLOURS)]
-
     def draw(self, canvas: Canvas, corner: complex, size: complex, paleness: float) -> np.ndarray:
         """The box, and where the sites (S,) lie in it."""
         if self.picture is None:
@@ -58,18 +66,18 @@ def draw_pieces(scene: Scene) -> Figure:
     orbits = np.unique(layout.orbits)[np.argsort(np.unique(layout.orbits) < 0, kind="stable")]
     canvas = Canvas(ORBITS_WIDTH, size.imag + 0.2 + 0.2 * min(len(orbits), MOST_ORBITS))
     places = layout.draw(canvas, complex((ORBITS_WIDTH - size.real) / 2, 0.05), size, 0.35)
-    diameter = float(np.clip(0.72 * 72 * layout.room * size.real, 3, 17))
+    diameter = float(np.clip(0.72 * POINTS_AN_INCH * layout.room * size.real, 3, 17))
     is_numbered = diameter > 12.5 and len(places) <= MOST_NUMBERED
     for line, orbit in enumerate(orbits):
         own = layout.orbits == orbit
         pieces, numbers = np.unique(layout.pieces[own], return_inverse=True)
-        canvas.dots(places[own], layout.colour(orbit), diameter, zorder=5, markeredgecolor="white", markeredgewidth=0.6)
+        canvas.dots(places[own], _colour(orbit), diameter, zorder=5, markeredgecolor="white", markeredgewidth=0.6)
         for place, number in zip(places[own], numbers, strict=True) if is_numbered else ():
             canvas.text(place + 0.008j, str(number + 1), colour="white", zorder=6)
         name = f"an orbit of {orbit_in_words(len(pieces), int(own.sum()) // len(pieces))}"
         if line < MOST_ORBITS:
             name = name if orbit >= 0 else f"{counted(int(own.sum()), 'site')} whose value changes in place, if at all"
-            canvas.key(complex(ORBITS_WIDTH / 2, size.imag + 0.25 + 0.2 * line), [(name, layout.colour(orbit))])
+            canvas.key(complex(ORBITS_WIDTH / 2, size.imag + 0.25 + 0.2 * line), [(name, _colour(orbit))])
     return canvas.finish(
         "The sites that vary, on a logged observation." if layout.picture is not None else _OFF_THE_PICTURE,
         "Sites of one colour and number move as one piece." * bool(is_numbered and layout.orbits.max() >= 0),
@@ -91,30 +99,25 @@ def draw_move_panels(scene: Scene) -> list[Figure]:
     ]
 
 
-_OFF_THE_PICTURE = "The sites that vary: a ring for each orbit, and a grid of those that stay in place."
-
-
 def _draw_moves(scene: Scene, chosen: Sequence[int], across: int) -> Figure:
     layout = scene.once(_layout)
     dynamics, size = layout.board.dynamics, picture_size(layout.aspect, 2.2, ACTION_WIDTH - 0.1)
-    canvas, sites = (
-        Canvas(ACTION_WIDTH * across, (size.imag + 0.32) * -(-len(chosen) // across)),
-        np.arange(len(layout.places)),
-    )
+    pitch, sites = size.imag + 0.32, np.arange(len(layout.places))
+    canvas = Canvas(ACTION_WIDTH * across, pitch * math.ceil(len(chosen) / across))
     is_changed = np.logical_or.reduceat(
         dynamics.marks != np.arange(dynamics.sizes.sum()), np.cumsum(dynamics.sizes) - dynamics.sizes, axis=1
     )
-    diameter = float(np.clip(0.6 * 72 * layout.room * size.real, 2, 10))
+    diameter = float(np.clip(0.6 * POINTS_AN_INCH * layout.room * size.real, 2, 10))
     for number, position in enumerate(chosen):
-        top = complex(ACTION_WIDTH * (number % across + 0.5), (size.imag + 0.32) * (number // across))
+        top = complex(ACTION_WIDTH * (number % across + 0.5), pitch * (number // across))
         title = scene.title(position, int(ACTION_WIDTH / CHARACTER))
-        canvas.text(top + 0.13j, title, colour=scene.colour(scene.factor_of.get(position)))
+        canvas.text(top + 0.13j, title, colour=colour_of(scene.factor_of.get(position)))
         places, targets = layout.draw(canvas, top - size.real / 2 + 0.27j, size, 0.72), dynamics.site_moves[position]
         canvas.dots(places, RULE if layout.picture is None else "none", diameter / 2, zorder=4)
         canvas.dots(places[is_changed[position] & (targets == sites)], INK, diameter, zorder=5)
         for orbit in np.unique(layout.orbits[targets != sites]):
             own = (layout.orbits == orbit) & (places[targets] != places)
-            tails, heads, colour = places[own], places[targets[own]], layout.colour(orbit)
+            tails, heads, colour = places[own], places[targets[own]], _colour(orbit)
             canvas.strokes(np.column_stack([tails, heads]), colour, 0.8, zorder=5)
             canvas.tips(heads, heads - tails, colour, 0.075, zorder=6)
     return canvas.finish(
@@ -124,6 +127,10 @@ def _draw_moves(scene: Scene, chosen: Sequence[int], across: int) -> Figure:
         * bool((is_changed & (dynamics.site_moves == sites)).any()),
         abridged(MOST_ACTIONS, len(scene.labels), scene.noun),
     )
+
+
+def _colour(orbit: int) -> str:
+    return colour_of(orbit if orbit >= 0 else None)
 
 
 def _layout(scene: Scene) -> _Layout:
@@ -145,8 +152,8 @@ def _layout(scene: Scene) -> _Layout:
             board, places, scene.painter.aspect, scene.decoded_pictures(scene.start[None])[0], pieces, orbits
         )
     groups = np.unique(orbits)
-    across = int(np.ceil(np.sqrt(len(groups))))
-    down = -(-len(groups) // across)
+    across = math.ceil(math.sqrt(len(groups)))
+    down = math.ceil(len(groups) / across)
     for number, orbit in enumerate(groups):
         own = _in_a_grid(int((orbits == orbit).sum())) if orbit < 0 else _in_a_ring(pieces[orbits == orbit])
         own = 0.5 + 0.5j + 0.41 * own + complex(number % across, number // across)
@@ -164,6 +171,6 @@ def _in_a_ring(pieces: np.ndarray) -> np.ndarray:
 
 
 def _in_a_grid(count: int) -> np.ndarray:
-    side = int(np.ceil(np.sqrt(count)))
+    side = math.ceil(math.sqrt(count))
     rows, columns = np.divmod(np.arange(count), side)
     return (2 * columns - columns.max() + 1j * (2 * rows - rows.max())) / max(1, side - 1)

@@ -9,6 +9,7 @@ from matplotlib.ticker import NullLocator
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import (
     CHARACTER,
+    FACTOR_COLOURS,
     INK,
     LABEL_SIZE,
     MUTED,
@@ -22,7 +23,7 @@ from symfactor.report.figures.canvas import (
     picture_size,
 )
 from symfactor.report.figures.observations import draw_observations
-from symfactor.report.scene import FACTOR_COLOURS, VALUE_BUDGET, Scene, spread
+from symfactor.report.scene import VALUE_BUDGET, Scene, spread
 from symfactor.words.overview import has_exceptions
 from symfactor.words.text import abridged, counted
 

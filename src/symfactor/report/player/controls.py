@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.dynamics.chart import Kind
+from symfactor.report.figures.canvas import colour_of
 from symfactor.report.orbits import clearest_plane, distinct_points
 from symfactor.report.player.states import Block
 from symfactor.report.scene import Move, Scene, spread
@@ -63,7 +64,7 @@ def rows_of(
         return {
             "name": name,
             "about": about,
-            "colour": scene.colour(factor),
+            "colour": colour_of(factor),
             "dims": dims,
             "bars": min(len(dims), MOST_BARS),
             "where": f"z[{spans(dims)}]" if dims else "",

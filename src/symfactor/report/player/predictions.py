@@ -27,7 +27,7 @@ def sheet_of(pictures: np.ndarray, is_exact: bool) -> dict[str, Any]:
         # JPEG works on squares of 8 pixels, and one across two pictures would blur them together.
         pictures = np.pad(pictures, ((0, 0), (0, -height % 8), (0, -width % 8), (0, 0)), "edge")
     while True:
-        across, file = math.isqrt(len(pictures) - 1) + 1, io.BytesIO()
+        across, file = math.ceil(math.sqrt(len(pictures))), io.BytesIO()
         image = Image.fromarray(mosaic(pictures[:, None], across, gap=0)[0])
         image.save(file, **({"format": "PNG"} if lossless else {"format": "JPEG", "quality": 85, "subsampling": 0}))
         if file.tell() <= SHEET_BYTES:
