@@ -1,5 +1,5 @@
 "use strict";
-// A state is one point of each block. Every table and picture was worked out by player.py and walk.py.
+// A state is one point of each block. Every table and picture was worked out by report/player/.
 (() => {
   const data = JSON.parse(document.getElementById("player-data").textContent);
   const find = (selector) => document.querySelector(`#player ${selector}`);
@@ -9,7 +9,7 @@
   const canvas = find("canvas");
   const minimap = find(".minimap");
   const sheet = new Image();
-  // The digits of Kind and Source in dynamics/chart.py, and of CUT_SHORT in player.py.
+  // The digits of Kind and Source in dynamics/chart.py, and of CUT_SHORT in controls.py.
   const [BLOCKED, JUMP, OTHER, UNCHARTED, CUT_SHORT] = "12349";
   const SOURCES = [" The log never shows this move.", " That is inferred from like states.", ""];
 

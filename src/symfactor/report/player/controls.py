@@ -8,8 +8,8 @@ from symfactor.dynamics.chart import Kind
 from symfactor.report.figures.canvas import colour_of
 from symfactor.report.orbits import clearest_plane, distinct_points
 from symfactor.report.player.states import Block
+from symfactor.report.player.walk import Walk, outcomes
 from symfactor.report.scene import Move, Scene, spread
-from symfactor.report.walk import Walk, outcomes
 from symfactor.structure import group_name
 from symfactor.words import overview
 from symfactor.words.groups import in_words, meaning

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from symfactor.report.board import board_data, board_of, move_data
+from symfactor.report.board import board_of
 from symfactor.report.player.controls import buttons_of, rounded, rows_of, units_of
+from symfactor.report.player.pieces import board_data, move_data
 from symfactor.report.player.predictions import numbers_of, sheet_of
 from symfactor.report.player.states import Block, blocks_of, pictured_states
+from symfactor.report.player.walk import Walk, walk_of, whereabouts
 from symfactor.report.scene import Scene
-from symfactor.report.walk import Walk, walk_of, whereabouts
 from symfactor.words import overview
 from symfactor.words.text import abridged, counted
 
 MOST_ACTIONS = 160
-MOST_PICTURES, MOST_NUMBERED = 2500, 12_000
-PICTURE_VALUES = 18_000_000
+FEWEST_PICTURES, MOST_PICTURES, MOST_NUMBERED = 12, 2500, 12_000
+PICTURE_VALUES, CHARTED_VALUES = 18_000_000, 72_000_000
+"""The values that the player may decode. A charted state is decoded by look-up, which is quicker."""
 SHEET_PIXELS = 6_000_000
 
 
@@ -29,16 +31,11 @@ def player_data(scene: Scene) -> dict[str, Any]:
     blocks = (
         [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else blocks_of(scene, offered)
     )
-    height, width = scene.painter.shape
-    # A charted state is decoded by look-up, which is quick.
-    values = PICTURE_VALUES * (4 if walk else 1)
-    room = min(scene.affordable(MOST_PICTURES, 12, values), SHEET_PIXELS // (height * width))
-    room = scene.affordable(MOST_NUMBERED, 12, values) if scene.painter.numbered else room
-    states = pictured_states(blocks, room)
+    states = pictured_states(blocks, _room(scene))
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):
         latents[:, block.dims] = block.orbit.points[points]
-    sheet = None if scene.painter.numbered else sheet_of(scene.decoded_pictures(latents), scene.painter.bars)
+    sheet = None if scene.painter.numbered else sheet_of(scene, scene.decoded_pictures(latents))
     states = states[: sheet["count"]] if sheet else states
     units = units_of(scene)
     return {
@@ -46,12 +43,20 @@ def player_data(scene: Scene) -> dict[str, Any]:
         "blocks": [{"dims": block.dims, "points": rounded(block.orbit.points / units[block.dims])} for block in blocks],
         "rows": rows_of(scene, buttons_of(scene, offered, blocks, walk), blocks, units),
         "states": [",".join(map(str, state)) for state in states],
-        "sheet": sheet and sheet | {"aspect": scene.painter.aspect},
+        "sheet": sheet,
         "numbers": numbers_of(scene, latents[: len(states)]),
         "board": None,
         "map": whereabouts(scene, walk) if walk and scene.structure.factors else None,
         "caption": _caption(scene, offered, blocks, len(states), walk),
     }
+
+
+def _room(scene: Scene) -> int:
+    """How many states get a prediction."""
+    values = CHARTED_VALUES if scene.chart else PICTURE_VALUES
+    if scene.painter.numbered:
+        return scene.affordable(MOST_NUMBERED, FEWEST_PICTURES, values)
+    return min(scene.affordable(MOST_PICTURES, FEWEST_PICTURES, values), SHEET_PIXELS // math.prod(scene.painter.shape))
 
 
 def _on_a_board(scene: Scene, offered: list[int]) -> dict[str, Any]:
@@ -67,7 +72,7 @@ def _on_a_board(scene: Scene, offered: list[int]) -> dict[str, Any]:
         "board": board_data(board),
         "rows": rows_of(scene, buttons, [Block(scene.blocks[index], [], scene.orbit(index)) for index in small], units),
         "states": [],
-        "sheet": sheet_of(board.pictures, is_exact=True) | {"aspect": scene.painter.aspect},
+        "sheet": sheet_of(scene, board.pictures),
         "numbers": [],
         "map": None,
         "caption": f"{caption} {abridged(len(offered), len(scene.labels), scene.noun)}".strip(),

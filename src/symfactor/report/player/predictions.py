@@ -17,12 +17,13 @@ MOST_NUMBERS = 16
 SHEET_BYTES = 1_600_000
 
 
-def sheet_of(pictures: np.ndarray, is_exact: bool) -> dict[str, Any]:
+def sheet_of(scene: Scene, pictures: np.ndarray) -> dict[str, Any]:
     """The first `count` pictures (N, height, width, 3) as one image in rows of `across`, within `SHEET_BYTES`."""
     height, width = pictures.shape[1:3]
     # Drawings are sharper and smaller as PNG, and photographs much smaller as JPEG.
     flat = (pictures[0, 1:] == pictures[0, :-1]).sum() > 0.7 * pictures[0].size
-    lossless = is_exact or flat or height * width <= 32 * 32
+    # Thin bars would blur, and pieces are cut out of the sheet pixel by pixel.
+    lossless = flat or scene.painter.bars or scene.has_pieces or height * width <= 32 * 32
     if not lossless and (height % 8 or width % 8):
         # JPEG works on squares of 8 pixels, and one across two pictures would blur them together.
         pictures = np.pad(pictures, ((0, 0), (0, -height % 8), (0, -width % 8), (0, 0)), "edge")
@@ -39,6 +40,7 @@ def sheet_of(pictures: np.ndarray, is_exact: bool) -> dict[str, Any]:
         "across": across,
         "size": [width, height],
         "pitch": [pictures.shape[2], pictures.shape[1]],
+        "aspect": scene.painter.aspect,
     }
 
 
