@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,10 +19,12 @@ from symfactor.report.figures.cayley import (
 from symfactor.report.figures.observations import draw_observations
 from symfactor.report.orbits import clearest_plane
 from symfactor.report.scene import MOST_FACTORS, MOST_STATES, Scene, spread
-from symfactor.structure import Part, group_name
+from symfactor.structure import Factor, Part, group_name
 from symfactor.words.text import abridged, counted, number, shown, spans
 
-MOST_PICTURES = 16
+MOST_PICTURES, MOST_BESIDE_FLOWS, FEWEST_PICTURES = 16, 5, 4
+MOST_UNCLOSED = 40
+"""The points drawn of an orbit that should have closed and did not."""
 MOST_JOINED = 150
 MOST_DOTS = 1000
 FLOW_POINTS = 96
@@ -31,10 +33,35 @@ FLOW_STRIDES = 3
 RADIUS = 1.25
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What one panel shows: the factor at this position in `Structure.factors`, or one of its parts."""
+
+    factor: int
+    found: Factor | Part
+
+    @property
+    def part(self) -> Part | None:
+        return self.found if isinstance(self.found, Part) else None
+
+    @property
+    def name(self) -> str:
+        found = self.found
+        return f"{shown(found.name, 14)}: {found.group}" if isinstance(found, Part) else group_name(found)
+
+    @property
+    def is_line(self) -> bool:
+        return self.found.group in ("Z", "R")
+
+    def own(self, dims: list[int]) -> np.ndarray:
+        """(k,) which of the `dims` are its own. Matrices that also move others are still best seen in these."""
+        return np.isin(dims, self.found.dims or dims)
+
+
 def draw_orbits(scene: Scene, factors: Sequence[int]) -> Figure:
     if not factors:
         raise InputError("This model has no factors, so it has no orbits.")
-    subjects = [(factor, part) for factor in factors for part in _parts(scene, factor)]
+    subjects = [subject for factor in factors for subject in _subjects(scene, factor)]
     across = min(len(subjects), 4 if len(subjects) > 6 or len(subjects) == 4 else 3)
     rest = abridged(len(factors), len(scene.members), "factor") if len(factors) > 1 else ""
     return _draw_orbits(scene, subjects, across, rest)
@@ -42,7 +69,7 @@ def draw_orbits(scene: Scene, factors: Sequence[int]) -> Figure:
 
 def draw_orbit_panels(scene: Scene, factor: int) -> list[Figure]:
     """A factor's orbit, or that of each of its parts, in figures that fit a phone."""
-    return [_draw_orbits(scene, [(factor, part)], 1, "") for part in _parts(scene, factor)]
+    return [_draw_orbits(scene, [subject], 1, "") for subject in _subjects(scene, factor)]
 
 
 def draw_flows(scene: Scene, factor: int) -> Figure:
@@ -72,120 +99,127 @@ def draw_flows(scene: Scene, factor: int) -> Figure:
     )
 
 
-def _parts(scene: Scene, factor: int) -> Sequence[Part | None]:
-    """None stands for the whole factor."""
+def _subjects(scene: Scene, factor: int) -> list[Subject]:
+    """The factor's parts, or else the whole of it."""
     found = scene.structure.factors[factor]
+    parts = [part for part in found.parts if part.dims][:MOST_FACTORS]
     if found.group == "SE(2)" and found.parts:
         x, y, heading = found.parts
-        return [replace(x, name="x and y", group="R²", dims=x.dims + y.dims), heading]
-    return [part for part in found.parts if part.dims][:MOST_FACTORS] or [None]
+        parts = [replace(x, name="x and y", group="R²", dims=x.dims + y.dims), heading]
+    return [Subject(factor, one) for one in parts] or [Subject(factor, found)]
 
 
-def _draw_orbits(scene: Scene, subjects: list[tuple[int, Part | None]], across: int, rest: str) -> Figure:
-    titled = len(subjects) > 1 or subjects[0][1] is not None
-    largest = picture_size(
-        scene.painter.aspect, 0.16 if scene.painter.numbered else 0.42 if scene.painter.aspect < 2 else 0.5, 1.15
-    )
-    lines = [_is_line(scene, factor, part) for factor, part in subjects]
-    half = largest.imag / 2 + 0.15 if all(lines) else 1.65
+def _draw_orbits(scene: Scene, subjects: list[Subject], across: int, rest: str) -> Figure:
+    titled = len(subjects) > 1 or subjects[0].part is not None
+    largest = _largest_picture(scene)
+    half = largest.imag / 2 + 0.15 if all(subject.is_line for subject in subjects) else 1.65
     panel = complex(2 * RADIUS + max(largest.real, 0.7) + 0.45, 2 * half + 0.4 + 0.3 * titled)
     canvas = Canvas(panel.real * across, panel.imag * math.ceil(len(subjects) / across))
-    remarks = []
-    for place, (factor, part) in enumerate(subjects):
+    draw, remarks = _draw_curves if scene.model.continuous else _draw_points, []
+    for place, subject in enumerate(subjects):
         top = complex(panel.real * (place % across + 0.5), panel.imag * (place // across))
         if titled:
-            found = scene.structure.factors[factor]
-            name = f"{shown(part.name, 14)}: {part.group}" if part else group_name(found)
-            title = f"{name} in z[{spans((part or found).dims or scene.blocks[factor])}]"
-            canvas.text(top + 0.17j, title, size=11, colour=colour_of(factor), weight="bold")
-        remarks += _draw_orbit(canvas, top + 1j * (half + 0.3 * titled), half, largest, scene, factor, part)
+            title = f"{subject.name} in z[{spans(subject.found.dims or scene.blocks[subject.factor])}]"
+            canvas.text(top + 0.17j, title, size=11, colour=colour_of(subject.factor), weight="bold")
+        centre = top + 1j * (half + 0.3 * titled)
+        remarks += draw(canvas, centre, centre + 1j * (half + 0.09), scene, subject)
     return canvas.finish(
         "Orbit in the latent: each observation is decoded from its point.", *dict.fromkeys(remarks), rest
     )
 
 
-def _is_line(scene: Scene, factor: int, part: Part | None) -> bool:
-    return (part or scene.structure.factors[factor]).group in ("Z", "R")
+def _draw_points(canvas: Canvas, centre: complex, key: complex, scene: Scene, subject: Subject) -> list[str]:
+    """Draw a finite orbit round `centre` with its key at `key`, and return what its caption must add."""
+    factor, part, colours = subject.factor, subject.part, generator_colours(subject.factor)
+    dims, orbit = part.dims if part else scene.blocks[factor], scene.orbit(factor, part)
+    is_cut = (subject.found.states or 0) > len(orbit.points)
+    if not (orbit.closed or is_cut or scene.chart):
+        orbit = orbit.first(MOST_UNCLOSED)
+    points, is_steered = orbit.points, bool(part and part.steps_by_heading)
+    moving = np.flatnonzero(((orbit.table >= 0) & (orbit.table != np.arange(len(points)))).any(1))
+    drawn = [] if is_steered or len(points) > MOST_JOINED else moving[generators(orbit.table[moving])].tolist()
+
+    (places,) = _project(canvas, centre, subject, dims, [points])
+    for row, colour in zip(drawn, colours, strict=False):
+        draw_edges(canvas, places, orbit.table[row], colour)
+    canvas.dots(places[spread(len(places), MOST_DOTS)], colours[0], 5 if len(points) <= 30 else 3 if drawn else 1.6)
+    if drawn:
+        draw_generator_key(canvas, key, scene, factor, drawn)
+    size, pictured = _room_for_pictures(scene, places, MOST_PICTURES)
+    observations = scene.decode(scene.placed(dims, points[pictured]))
+    draw_observations(canvas, scene, places[pictured], size, observations, colours[0])
+
+    total = counted(len(points), "point")
+    unclosed = f"The orbit goes on beyond these {total}."
+    if scene.chart and len(points) < MOST_STATES:
+        unclosed = "Only positions that the world has are drawn, and no walls."
+    return [
+        "The heading decides which way an action moves this part." if is_steered else "",
+        "" if orbit.closed else unclosed,
+        "The matrices are approximate: an arrow ends at the nearest point." if orbit.rounded else "",
+        abridged(MOST_DOTS, len(points), "point"),
+        *_about_projection(subject, dims),
+        f"There is room to show {len(pictured)} of the {total}." if len(pictured) < len(points) else "",
+    ]
 
 
-def _draw_orbit(
-    canvas: Canvas, centre: complex, half: float, largest: complex, scene: Scene, factor: int, part: Part | None
-) -> list[str]:
-    """Draw a factor or its part within `half` above and below `centre`, and return what its caption must add."""
-    subject, colours = part or scene.structure.factors[factor], generator_colours(factor)
-    dims = part.dims if part and not scene.model.continuous else scene.blocks[factor]
-    if scene.model.continuous:
-        flows = [_flow(scene, factor, position)[1] for position in scene.members[factor][:MOST_GENERATORS]]
-        points = np.concatenate([flow[:: 8 if len(flows) == 1 else 12] for flow in flows])
-        drawn, remarks = list(range(len(flows))), ["Lines follow each column, and grey dots are logged frames."]
-        others = [scene.latents[:, dims], *flows]
-        if part:
-            # A column moves every part, so only the log shows one part over its range while the others rest.
-            points = np.where(np.isin(dims, part.dims), scene.latents[:, dims], scene.start[dims])
+def _draw_curves(canvas: Canvas, centre: complex, key: complex, scene: Scene, subject: Subject) -> list[str]:
+    """As `_draw_points`, for the flows of continuous actions."""
+    factor, part, colours = subject.factor, subject.part, generator_colours(subject.factor)
+    dims = scene.blocks[factor]
+    logged = scene.latents[:, dims]
+    flows = [_flow(scene, factor, position)[1] for position in scene.members[factor][:MOST_GENERATORS]]
+    if part:
+        # A column moves every part, so only the log shows one part over its range while the others rest.
+        points = np.where(np.isin(dims, part.dims), logged, scene.start[dims])
     else:
-        orbit = scene.orbit(factor, part)
-        is_cut = bool(subject.states and subject.states > len(orbit.points))
-        if not (orbit.closed or is_cut or scene.chart):
-            orbit = orbit.first(40)
-        moving = np.flatnonzero(((orbit.table >= 0) & (orbit.table != np.arange(len(orbit.points)))).any(1))
-        points, drawn, others, remarks = orbit.points, moving[generators(orbit.table[moving])].tolist(), [], []
-        if part and part.steps_by_heading:
-            drawn = []
-            remarks.append("The heading decides which way an action moves this part.")
-        if scene.chart and len(points) < MOST_STATES:
-            remarks.append("Only positions that the world has are drawn, and no walls." * (not orbit.closed))
-        elif not orbit.closed:
-            remarks.append(f"The orbit goes on beyond these {counted(len(points), 'point')}.")
-        if orbit.rounded:
-            remarks.append("The matrices are approximate: an arrow ends at the nearest point.")
+        points = np.concatenate([flow[:: 8 if len(flows) == 1 else 12] for flow in flows])
 
-    # Matrices that also move other dimensions are still best seen in the factor's own.
-    own = np.isin(dims, subject.dims or dims)
-    plane = np.zeros(len(dims), complex)
-    plane[own] = clearest_plane(points[:, own]) @ np.array([1, -1j])
-    if is_line := _is_line(scene, factor, part):
+    places, dots, *curves = _project(canvas, centre, subject, dims, [points, logged, *flows])
+    canvas.dots(dots, "#b4bdc9", 2.6, zorder=1)
+    for curve, colour in zip(curves, colours, strict=False):
+        canvas.lines([curve], colour, 1.5)
+    draw_generator_key(canvas, key, scene, factor, list(range(len(flows))))
+    if part:
+        # The flows are short, and pictures would hide them.
+        offsets, reach = places[:, None] - np.concatenate(curves), _largest_picture(scene) / 2
+        is_clear = ((np.abs(offsets.real) > reach.real) | (np.abs(offsets.imag) > reach.imag)).all(1)
+        if is_clear.sum() > 8:
+            places, points = places[is_clear], points[is_clear]
+    size, pictured = _room_for_pictures(scene, places, MOST_BESIDE_FLOWS if part else MOST_PICTURES)
+    observations = scene.decode(scene.placed(dims, points[pictured]))
+    draw_observations(canvas, scene, places[pictured], size, observations, colours[0])
+    return ["Lines follow each column, and grey dots are logged frames.", *_about_projection(subject, dims)]
+
+
+def _project(
+    canvas: Canvas, centre: complex, subject: Subject, dims: list[int], sets: list[np.ndarray]
+) -> list[np.ndarray]:
+    """Draw the axes of the plane that suits the first of the `sets` (n, k) in `dims`; give their places (n,)."""
+    own, plane = subject.own(dims), np.zeros(len(dims), complex)
+    if subject.is_line:
         # The block is (position, 1), and the constant would only lift the line off the page.
-        plane = np.eye(len(dims), dtype=complex)[(own * np.ptp(points, axis=0)).argmax()]
-    flat = np.concatenate([points, *others]) @ plane
+        plane[(own * np.ptp(sets[0], axis=0)).argmax()] = 1
+    else:
+        plane[own] = clearest_plane(sets[0][:, own]) @ np.array([1, -1j])
+    flat = np.concatenate(sets) @ plane
     middle = complex(flat.real.min() + flat.real.max(), flat.imag.min() + flat.imag.max()) / 2
     # Keep the origin in the middle where the orbit goes round it.
-    middle = 0 if abs(middle) < 0.4 * np.abs(flat).max() and not is_line else middle
-    scale = RADIUS / (np.abs(flat - middle).max() or 1.0)
-    places, *other_places = (centre + scale * (some @ plane - middle) for some in (points, *others))
-    if is_line:
+    middle = 0 if abs(middle) < 0.4 * np.abs(flat).max() and not subject.is_line else middle
+    if subject.is_line:
         canvas.lines([[centre - RADIUS, centre + RADIUS]], RULE, 0.6, zorder=0)
     elif not middle:
         canvas.lines([[centre - 1.5, centre + 1.5], [centre - 1.5j, centre + 1.5j]][: own.sum()], RULE, 0.6, zorder=0)
-    if scene.model.continuous:
-        canvas.dots(other_places[0], "#b4bdc9", 2.6, zorder=1)
-        for curve, colour in zip(other_places[1:], colours, strict=False):
-            canvas.lines([curve], colour, 1.5)
-    else:
-        drawn = drawn if len(points) <= MOST_JOINED else []
-        for row, colour in zip(drawn, colours, strict=False):
-            draw_edges(canvas, places, orbit.table[row], colour)
-        canvas.dots(places[spread(len(places), MOST_DOTS)], colours[0], 5 if len(points) <= 30 else 3 if drawn else 1.6)
-        remarks.append(abridged(MOST_DOTS, len(points), "point"))
-    if drawn:
-        draw_generator_key(canvas, centre + 1j * (half + 0.09), scene, factor, drawn)
+    scale = RADIUS / (np.abs(flat - middle).max() or 1.0)
+    return [centre + scale * (points @ plane - middle) for points in sets]
 
-    is_crowded = bool(part and scene.model.continuous)
-    if is_crowded:
-        # The flows are short, and pictures would hide them.
-        offsets = places[:, None] - np.concatenate(other_places[1:])
-        is_clear = ((np.abs(offsets.real) > largest.real / 2) | (np.abs(offsets.imag) > largest.imag / 2)).all(1)
-        places, points = (some[is_clear] if is_clear.sum() > 8 else some for some in (places, points))
-    size, pictured = _room_for_pictures(places, largest, scene.affordable(5 if is_crowded else MOST_PICTURES, 4))
-    draw_observations(
-        canvas, scene, places[pictured], size, scene.decode(scene.placed(dims, points[pictured])), colours[0]
-    )
-    if own.sum() > 2:
-        remarks.append(f"Its {own.sum()} dimensions are projected onto a plane.")
-    if not own.all() and not part:
-        remarks.append("Its actions also move dimensions outside this block.")
-    if len(pictured) < len(points) and not scene.model.continuous:
-        remarks.append(f"There is room to show {len(pictured)} of the {counted(len(points), 'point')}.")
-    return remarks
+
+def _about_projection(subject: Subject, dims: list[int]) -> list[str]:
+    own = subject.own(dims)
+    return [
+        f"Its {own.sum()} dimensions are projected onto a plane." if own.sum() > 2 else "",
+        "" if own.all() or subject.part else "Its actions also move dimensions outside this block.",
+    ]
 
 
 def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndarray]:
@@ -204,8 +238,14 @@ def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndar
     return displacements, np.nan_to_num(points).clip(-1e30, 1e30)
 
 
-def _room_for_pictures(places: np.ndarray, largest: complex, most: int) -> tuple[complex, list[int]]:
+def _largest_picture(scene: Scene) -> complex:
+    painter = scene.painter
+    return picture_size(painter.aspect, 0.16 if painter.numbered else 0.42 if painter.aspect < 2 else 0.5, 1.15)
+
+
+def _room_for_pictures(scene: Scene, places: np.ndarray, most: int) -> tuple[complex, list[int]]:
     """A size of picture, and which of the `places` (n,) get one: all of them if a slightly smaller size allows it."""
+    largest, most = _largest_picture(scene), scene.affordable(most, FEWEST_PICTURES)
     # How many pictures of the largest size would fit between each place and the nearest that has one.
     room = np.full(len(places), np.inf)
     chosen: list[int] = []

@@ -1,6 +1,7 @@
 """Rollouts along the log's own walks: their pictures, and their error against the horizon."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -28,53 +29,72 @@ from symfactor.words.overview import has_exceptions
 from symfactor.words.text import abridged, counted
 
 MOST_WALKS = 32
-MOST_STEPS = 1000
+ROLLOUT_BUDGET = 10**8
+"""The multiplications that the walks may take together."""
 HORIZONS = 8
-PANELS = 3
+PANELS, GAP = 3, 0.08
 # Shares of the variance beyond which the plot has nothing more to tell.
 SMALLEST_ERROR, LARGEST_ERROR = 1e-12, 1e4
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """n steps of some walks: the action that led to each, or None at a start, and the observations (n, …)."""
+
+    titles: list[str | None]
+    logged: np.ndarray
+    predicted: np.ndarray
+
+
 def draw_predictions(scene: Scene) -> Figure:
-    return _draw_steps(scene, 1)[0]
+    steps = _steps(scene)
+    return _draw_steps(scene, steps, 0, len(steps.titles))
 
 
 def draw_prediction_panels(scene: Scene) -> list[Figure]:
     """The same in pieces that fit a phone."""
-    return _draw_steps(scene, PANELS)
+    steps = _steps(scene)
+    count = min(_in_a_panel(scene), len(steps.titles))
+    return [_draw_steps(scene, steps, first, count) for first in range(0, len(steps.titles), count)]
 
 
-def _draw_steps(scene: Scene, panels: int) -> list[Figure]:
-    sample, painter = scene.sample, scene.painter
-    size = picture_size(painter.aspect, 0.4 if painter.numbered else 0.62 if painter.aspect < 2 else 0.8, 1.65)
-    pitch = size.real + 0.08
-    in_a_panel = int((PAGE_WIDTH / PANELS + 0.1) / pitch)
-    across = scene.affordable(PANELS * in_a_panel, 4)
-    walks = _walks(scene)
-    steps = int(min((walks[0] >= 0).sum(), across - 1))
-    walks = walks[(walks[:, :steps] >= 0).all(1), :steps]
+def _size(scene: Scene) -> complex:
+    painter = scene.painter
+    return picture_size(painter.aspect, 0.4 if painter.numbered else 0.62 if painter.aspect < 2 else 0.8, 1.65)
+
+
+def _in_a_panel(scene: Scene) -> int:
+    return int((PAGE_WIDTH / PANELS + 0.1) / (_size(scene).real + GAP))
+
+
+def _steps(scene: Scene) -> _Steps:
+    sample, walks, across = scene.sample, _walks(scene), scene.affordable(PANELS * _in_a_panel(scene), 4)
+    length = int(min((walks[0] >= 0).sum(), across - 1))
+    walks = walks[(walks[:, :length] >= 0).all(1), :length]
     # Short walks stand side by side.
-    walks = walks[spread(len(walks), max(1, across // (steps + 1)))]
+    walks = walks[spread(len(walks), max(1, across // (length + 1)))]
     logged = np.column_stack([sample.sources[walks[:, 0]], sample.targets[walks]]).ravel()
     rolled = np.stack(list(_roll(scene, walks)), axis=1).reshape(len(logged), -1)
-    width = int(pitch / CHARACTER)
+    width = int((_size(scene).real + GAP) / CHARACTER)
     titles = [name for walk in walks for name in (None, *(scene.logged_action(edge, width) for edge in walk))]
+    return _Steps(titles, sample.frames[logged], scene.decode(rolled))
 
-    figures, count = [], len(logged) if panels == 1 else min(in_a_panel, len(logged))
-    height, top = max(size.imag, 0.6), 0.4 if any("\n" in title for title in titles if title) else 0.26
-    for first in range(0, len(logged), count):
-        some, canvas = slice(first, first + count), Canvas(0.27 + pitch * count, top + 0.15 + 2 * height)
-        middles = 0.25 + pitch * (np.arange(len(logged[some])) + 0.5)
-        for middle, title in zip(middles, titles[some], strict=True):
-            canvas.text(middle + 1j * (top - 0.05), title or "start", colour=INK if title else MUTED, va="bottom")
-        for name, row, values in (
-            ("logged", 1j * (top + height / 2), sample.frames[logged[some]]),
-            ("predicted", 1j * (top + 0.08 + 1.5 * height), scene.decode(rolled[some])),
-        ):
-            canvas.text(0.14 + row, name, colour=MUTED, rotation=90)
-            draw_observations(canvas, scene, middles + row, size, values)
-        figures.append(canvas.finish(_how_predicted(scene), _about_slips(scene), painter.legend))
-    return figures
+
+def _draw_steps(scene: Scene, steps: _Steps, first: int, count: int) -> Figure:
+    size, some = _size(scene), slice(first, first + count)
+    pitch, height = size.real + GAP, max(size.imag, 0.6)
+    top = 0.4 if any("\n" in title for title in steps.titles if title) else 0.26
+    canvas = Canvas(0.27 + pitch * count, top + 0.15 + 2 * height)
+    middles = 0.25 + pitch * (np.arange(len(steps.titles[some])) + 0.5)
+    for middle, title in zip(middles, steps.titles[some], strict=True):
+        canvas.text(middle + 1j * (top - 0.05), title or "start", colour=INK if title else MUTED, va="bottom")
+    for name, row, values in (
+        ("logged", 1j * (top + height / 2), steps.logged),
+        ("predicted", 1j * (top + GAP + 1.5 * height), steps.predicted),
+    ):
+        canvas.text(0.14 + row, name, colour=MUTED, rotation=90)
+        draw_observations(canvas, scene, middles + row, size, values[some])
+    return canvas.finish(_how_predicted(scene), _about_slips(scene), scene.painter.legend)
 
 
 def _how_predicted(scene: Scene) -> str:
@@ -91,9 +111,10 @@ def draw_horizon(scene: Scene) -> Figure:
     walks = _walks(scene)
     longest = int((walks[0] >= 0).sum())
     walks = walks[: scene.affordable(MOST_WALKS * HORIZONS, 2 * HORIZONS, VALUE_BUDGET // 2) // HORIZONS]
-    size = scene.structure.latent_dim
-    cost = len(walks) * size * (len(scene.chart.latents) if scene.chart else size ** (1 + scene.model.continuous)) + 1
-    reach = min(longest, MOST_STEPS, max(8, 10**8 // cost))
+    dims = scene.structure.latent_dim
+    # A step searches the chart, applies a matrix, or first takes its exponential.
+    cost = len(walks) * dims * (len(scene.chart.latents) if scene.chart else dims ** (1 + scene.model.continuous)) + 1
+    reach = min(longest, max(HORIZONS, ROLLOUT_BUDGET // cost))
     horizons = np.unique(np.geomspace(1, reach, HORIZONS).round().astype(int))
     errors = horizon_errors(scene, walks[:, :reach], horizons)
 
