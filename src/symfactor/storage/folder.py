@@ -23,8 +23,8 @@ RUN, STRUCTURE, WEIGHTS, EVIDENCE, REPORT = RUN_FILES = (
 STAGING, COMMITTED = ".symfactor-staging", ".symfactor-committed"
 NO_REPORT = "no-report"
 """A staged file that stands for removing the earlier run's report."""
-MARK = "symfactor"
-"""What each of our files says of its origin, near its start."""
+MARK, MARK_BYTES = "symfactor", 600
+"""What each of our files but structure.json says of its origin, within so many bytes of its start."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class RunFolder:
 
     def write_report(self, html: str) -> Path:
         self._refuse_foreign(REPORT)
-        self._commit({REPORT: html.encode(errors="backslashreplace")})
+        self._commit({REPORT: html.encode()})
         return self.path / REPORT
 
     def _commit(self, files: Mapping[str, bytes]) -> None:
@@ -95,7 +95,7 @@ class RunFolder:
         if name == STRUCTURE or not self.file(name).is_file():
             return False
         with self.file(name).open("rb") as file:
-            start = file.read(600)
+            start = file.read(MARK_BYTES)
         marks = (f'"generator":"{MARK}"', f'"generator": "{MARK}"', f'name="generator" content="{MARK}"')
         return any(mark.encode() in start for mark in marks)
 

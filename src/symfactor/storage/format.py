@@ -1,6 +1,8 @@
 """A model to the bytes of its files and back: JSON and safetensors, and nothing that runs code."""
 
-from dataclasses import asdict, fields
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -19,7 +21,10 @@ from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, 
 from symfactor.structure import FORMAT_VERSION, Structure
 
 _MATRICES = "matrices"
-_CODEC, _DYNAMICS = "codec.", "dynamics."
+_CODEC, _DYNAMICS, _SAMPLE = "codec.", "dynamics.", "sample."
+_EVIDENCE_ARRAYS = ("distances", "entangled", "ignored")
+
+Array = TypeVar("Array")
 
 
 def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> dict[str, bytes]:
@@ -30,8 +35,8 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
     weights |= {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in moves.items()}
     # Copies, since safetensors refuses tensors that share memory.
     weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
-    arrays = {f"sample.{part.name}": getattr(record.sample, part.name) for part in fields(Sample)}
-    arrays |= {"distances": evidence.distances, "entangled": evidence.entangled, "ignored": evidence.ignored}
+    arrays = {_SAMPLE + name: array for name, array in vars(record.sample).items()}
+    arrays |= {name: getattr(evidence, name) for name in _EVIDENCE_ARRAYS}
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
     files = {
         WEIGHTS: safetensors.torch.save(weights, {"generator": MARK}),
@@ -65,44 +70,44 @@ def deserialise(
     structure, manifest = read_description(folder)
     weights = safetensors.torch.load(read_checked(folder, WEIGHTS, manifest))
     arrays = safetensors.numpy.load(read_checked(folder, EVIDENCE, manifest))
-    matrices = weights.pop(_MATRICES).numpy()
-    moves = {
-        name.removeprefix(_DYNAMICS): weights.pop(name).numpy() for name in [*weights] if name.startswith(_DYNAMICS)
-    }
-    if len(matrices) != len(manifest.actions):
-        raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {len(matrices)} matrices")
+    if (count := len(weights[_MATRICES])) != len(manifest.actions):
+        raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {count} matrices")
     codec = _empty_codec(folder, manifest)
     if (encoder is not None or decoder is not None) and not manifest.config.get("own_networks"):
         raise RunError("This run was fitted with the built-in networks. Load it without `encoder` and `decoder`.")
     attach(codec, encoder, decoder)
     try:
-        codec.load_state_dict({name.removeprefix(_CODEC): tensor for name, tensor in weights.items()})
+        codec.load_state_dict(_under(_CODEC, weights))
     except RuntimeError as error:
         detail = " ".join(str(error).split())
         raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
-    dynamics: Dynamics
+    return structure, codec, _dynamics(manifest, codec, weights), _record(manifest, arrays)
+
+
+def _under(prefix: str, stored: Mapping[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): array for name, array in stored.items() if name.startswith(prefix)}
+
+
+def _dynamics(manifest: Manifest, codec: Codec, weights: Mapping[str, torch.Tensor]) -> Dynamics:
+    labels, matrices = manifest.actions, weights[_MATRICES].numpy()
+    moves = {name: tensor.numpy() for name, tensor in _under(_DYNAMICS, weights).items()}
     if codec.stage(PieceCodec):
-        dynamics = PieceDynamics(
-            manifest.actions, matrices, cycles=moves["cycles"], sizes=moves["sizes"], marks=moves["marks"]
-        )
-    elif manifest.action_kind == "discrete":
-        dynamics = FiniteDynamics.from_arrays(manifest.actions, matrices, manifest.static_tolerance, moves)
-    else:
-        dynamics = LieDynamics.from_arrays(manifest.actions, matrices, moves)
-    distances, entangled, ignored = map(arrays.get, ("distances", "entangled", "ignored"))
+        return PieceDynamics(labels, matrices, cycles=moves["cycles"], sizes=moves["sizes"], marks=moves["marks"])
+    if manifest.action_kind == "discrete":
+        return FiniteDynamics.from_arrays(labels, matrices, manifest.static_tolerance, moves)
+    return LieDynamics.from_arrays(labels, matrices, moves)
+
+
+def _record(manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> Record:
     evidence = Evidence(
-        manifest.route,
-        manifest.checks,
-        manifest.contradictions,
-        distances,
-        entangled,
-        manifest.entangled_basis,
-        ignored,
+        route=manifest.route,
+        checks=manifest.checks,
+        contradictions=manifest.contradictions,
+        entangled_basis=manifest.entangled_basis,
+        **{name: arrays.get(name) for name in _EVIDENCE_ARRAYS},
     )
-    sample = Sample(**{part.name: arrays[f"sample.{part.name}"] for part in fields(Sample)})
-    shape = manifest.observation_shape
-    record = Record(manifest.config, manifest.versions, manifest.transitions, shape, evidence, sample, manifest.source)
-    return structure, codec, dynamics, record
+    sample, shape = Sample(**_under(_SAMPLE, arrays)), manifest.observation_shape
+    return Record(manifest.config, manifest.versions, manifest.transitions, shape, evidence, sample, manifest.source)
 
 
 def _empty_codec(folder: RunFolder, manifest: Manifest) -> Codec:
