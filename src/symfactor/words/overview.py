@@ -128,7 +128,7 @@ def _range(limits: list[float | None]) -> str:
 
 def _effect(part: Part, action: int) -> str:
     """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
-    steps = [by_action[action] for by_action in part.steps_by_heading or [part.steps]]
+    steps = [float(by_action[action]) for by_action in part.steps_by_heading] or part.steps[action : action + 1]
     if part.states and part.group == f"C{part.states}":
         # Three steps round a dial of four are one step back.
         steps = [step - part.states * (2 * step > part.states) for step in steps]
