@@ -1,28 +1,31 @@
 """The transitions of a graph in the order in which they were walked."""
 
-from collections import defaultdict
+from array import array
 
 import numpy as np
 
 from symfactor.data.frames import FrameGraph, distinct
-
-MOST_CHAINED = 200_000
 
 
 def walked_edges(graph: FrameGraph) -> np.ndarray:
     """(N,) a transition for each of the graph's rows. Rows that were shuffled or interleaved are chained again."""
     edges = np.searchsorted(graph.rows, graph.sequence).clip(max=len(graph.rows) - 1)
     edges = edges[graph.rows[edges] == graph.sequence]
-    if 2 * walk_numbers(graph, edges)[-1] < len(edges) or len(edges) > MOST_CHAINED:
-        return edges
-    leaving, targets, chained = defaultdict(list), graph.targets.tolist(), []
-    for edge, source in zip(edges[::-1].tolist(), graph.sources[edges[::-1]].tolist(), strict=True):
-        leaving[source].append(edge)
-    is_reached = np.isin(graph.sources[edges], graph.targets)
-    for frame in graph.sources[edges[np.argsort(is_reached, kind="stable")]].tolist():
-        while leaving[frame]:
-            chained.append(leaving[frame].pop())
-            frame = targets[chained[-1]]
+    return edges if 2 * walk_numbers(graph, edges)[-1] < len(edges) else _chained(graph, edges)
+
+
+def _chained(graph: FrameGraph, edges: np.ndarray) -> np.ndarray:
+    """Each walk begins at a frame that nothing reaches, if one is left, and takes the first row on from each frame."""
+    sources, counts = graph.sources[edges], np.bincount(graph.sources[edges], minlength=graph.frame_count)
+    beginnings = sources[np.argsort(np.isin(sources, graph.targets), kind="stable")]
+    # Views give plain numbers as quickly as lists do, in a fraction of the memory.
+    leaving, targets = edges[np.argsort(sources, kind="stable")].data, np.ascontiguousarray(graph.targets).data
+    firsts, lasts, chained = (counts.cumsum() - counts).data, counts.cumsum().data, array("q")
+    for frame in beginnings.data:
+        while firsts[frame] < lasts[frame]:
+            chained.append(edge := leaving[firsts[frame]])
+            firsts[frame] += 1
+            frame = targets[edge]
     return np.array(chained)
 
 
