@@ -12,7 +12,6 @@ from symfactor.structure import Label, group_name, quoted
 from symfactor.verify.trial import Trial
 
 MOST_REASONS = 6
-MOST_STRANGERS = 2000
 
 
 def frame_states(trial: Trial) -> np.ndarray:
@@ -30,8 +29,8 @@ def table_of_states(trial: Trial, states: np.ndarray) -> TransitionTable:
     graph, table = trial.graph, TransitionTable.of(trial.graph, states)
     # A frame that was not learnt from may show a new state, and was then put with the nearest known one.
     doubtful = np.flatnonzero(table.clashing() & ~np.isin(table.rows, trial.problem.train.rows))
-    is_kept = ~np.isin(np.arange(len(table.rows)), doubtful)
-    if len(doubtful := doubtful[:MOST_STRANGERS]):
+    is_kept = np.ones(len(table.rows), bool)
+    if len(doubtful):
         axes = trial.problem.compressed.projection.axes.numpy()
         part = graph.subgraph(np.searchsorted(graph.rows, table.rows[doubtful]))
         usual = max(np.square(left @ axes).sum(1).max() for left in trial.usual_leftovers())
