@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from symfactor.errors import PlanWarning
 from symfactor.experiments.jobs import Job, Measures, Values
@@ -13,7 +14,7 @@ from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, settings_for
 from symfactor.model import Model
-from symfactor.worlds.puzzles import PuzzleWorld
+from symfactor.worlds.puzzles import STICKERS, PuzzleWorld
 
 WORLDS = (
     "cube-2x2",
@@ -27,6 +28,8 @@ WORLDS = (
     "tokens",
 )
 SCRAMBLES, SCRAMBLE_STEPS = 8, 1000
+ROUNDING, HALF_A_COLOUR = 1e-6, pdist(STICKERS, "chebyshev").min() / 2
+"""By how much a prediction may miss any value. The looks of noisy stickers are learnt as means."""
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
@@ -49,14 +52,14 @@ def run(job: Job, world: PuzzleWorld) -> Measures:
 def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> Values:
     """Each scramble is predicted from the solved state, and then its plan is carried out in the world."""
     lengths, seconds, is_exact, is_solved = [], [], True, True
-    solved = world.render(world.solved[None])
+    solved, tolerance = world.render(world.solved[None]), HALF_A_COLOUR if world.noise else ROUNDING
     with warnings.catch_warnings(record=True) as doubts:
         warnings.simplefilter("always", PlanWarning)
         for number in range(SCRAMBLES):
             # Both parities of length, and seeds other than the log's.
             actions, states = world.walk(SCRAMBLE_STEPS + number % 2, (seed + 1) * SCRAMBLE_STEPS + number)
             scrambled = world.render(states[-1:])
-            is_exact &= np.allclose(model.encode(model.predict(solved, [actions])), model.encode(scrambled))
+            is_exact &= bool(np.abs(model.predict(solved, [actions]) - scrambled).max() < tolerance)
             start = time.process_time()
             plan = model.plan(scrambled, solved)
             seconds.append(time.process_time() - start)
