@@ -10,7 +10,7 @@ import symfactor
 from symfactor.experiments.suites.continuous import coordinate_error
 from symfactor.verify.findings import Findings
 from symfactor.verify.relations import check_parts
-from symfactor.words.overview import cells, headline
+from symfactor.words.overview import cells
 from symfactor.worlds import make
 from symfactor.worlds.joints import TURN, Dial, Linkage
 
@@ -47,7 +47,7 @@ def test_a_plan_turns_one_joint_alone(dials):
 
 def test_the_words_speak_of_columns_and_joints(dials):
     structure = dials[1].structure
-    assert headline(structure).startswith("Verified: 2 columns form one factor")
+    assert structure.summary().startswith("Verified: 2 columns form one factor")
     assert cells(structure)[1][0] == "2 dials that move together"
 
 

@@ -108,7 +108,7 @@ def _write(model: "Model", folder: RunFolder, *, overwrite: bool) -> None:
     from symfactor.storage.format import serialise
 
     files = serialise(model.structure, model.codec, model.dynamics, model.record)
-    folder.write(files | {REPORT: render_report(model).encode(errors="backslashreplace")}, overwrite=overwrite)
+    folder.write(files | {REPORT: render_report(model).encode()}, overwrite=overwrite)
     checkpoints.discard(folder.path)
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from symfactor.cli.console import console, plain, print_json, print_line
 from symfactor.structure import Structure
 from symfactor.words.advice import next_steps
-from symfactor.words.overview import cells, has_exceptions, headline, legend
+from symfactor.words.overview import cells, has_exceptions, legend
 
 STYLES = {"verified": "bold green", "explained": "bold cyan", "not-a-group": "bold red", "inconclusive": "bold yellow"}
 
@@ -33,13 +33,13 @@ def show(
     print_structure(structure)
     for check in manifest.checks:
         print_line(
-            f"Check of {check.name}: {check.value:.2g} (limit {check.limit:.2g}){'' if check.passed else ', failed'}"
+            f"Check of {check.name}: {check.value:.3g} (limit {check.limit:.3g}){'' if check.passed else ', failed'}"
         )
 
 
 def print_structure(structure: Structure) -> None:
     is_usable = has_exceptions(structure)
-    print_line(headline(structure), style=STYLES["explained" if is_usable else structure.verdict])
+    print_line(structure.summary(), style=STYLES["explained" if is_usable else structure.verdict])
     if rows := cells(structure):
         table = Table(box=None, pad_edge=False, padding=(0, 2, 0, 0))
         for title in rows[0]:

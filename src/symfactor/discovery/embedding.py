@@ -12,10 +12,14 @@ from symfactor.problem.backbones import Backbone
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The `features` (F, k) of what the actions control, and the `encoder` that takes an observation to them."""
+    """The `features` (F, k) of what the actions control, and the `encoder` that takes an observation to them.
+
+    The encoder is a `network` behind a fixed front, or else it is linear.
+    """
 
     encoder: Codec
     features: np.ndarray
+    network: Codec | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,6 +61,12 @@ class TransitionTable:
         kept = self.select(np.isin(self.actions, actions))
         return replace(kept, labels=[self.labels[a] for a in actions], actions=np.searchsorted(actions, kept.actions))
 
+    def tries(self) -> np.ndarray:
+        """(m, size) the rows of each action in each state."""
+        tries = np.zeros((len(self.labels), self.size))
+        np.add.at(tries, (self.actions, self.sources), self.counts)
+        return tries
+
     def outcomes(self) -> np.ndarray:
         """(m, size) the most frequent outcome of each action in each state, or UNKNOWN."""
         table = np.full((len(self.labels), self.size), UNKNOWN)

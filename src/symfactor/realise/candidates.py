@@ -14,7 +14,6 @@ from symfactor.discovery.action import GroupAction
 from symfactor.discovery.embedding import Flows, Latent, MaskedLatent, Pieces, States
 from symfactor.dynamics import FiniteDynamics
 from symfactor.networks.codec import Chain
-from symfactor.networks.linear import Linear
 from symfactor.problem.backbones import backbone_for, on_components
 from symfactor.problem.prepared import Problem
 from symfactor.realise.best_effort import best_effort
@@ -67,7 +66,7 @@ def _on_states(
     if states.view:
         if problem.networks is None and product.has_every_state():
             yield Candidate(nearest_in_view(problem, states, latents), blocks.dynamics, blocks.claims, action)
-            if not states.view.encoder.stage(Linear):
+            if states.view.network:
                 # A new network would only learn the same labels again.
                 return
         looks_up = False

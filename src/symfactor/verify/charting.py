@@ -38,8 +38,7 @@ def chart_of(candidate: Candidate, log: TransitionTable, expected: np.ndarray) -
         # One that leads nearly everywhere to one state, as a reset does, is taken to do so where it was not tried.
         arrivals = np.bincount(log.only([action]).outcomes()[0] + 1)[1:]
         expected[action] = arrivals.argmax() if arrivals.max() > max(2, MOSTLY * arrivals.sum()) else states
-    tries = np.zeros(expected.shape)
-    np.add.at(tries, (log.actions, log.sources), log.counts)
+    tries = log.tries()
     moves, slips = _own_moves(log, expected, tries, is_other)
     is_seen = np.isin(states * log.size + moves, log.sources * log.size + log.targets) & (moves != UNKNOWN)
     # Where actions slip, any of them may show where another's move leads.

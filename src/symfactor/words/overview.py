@@ -34,9 +34,6 @@ def has_exceptions(structure: Structure) -> bool:
     return structure.explained and structure.verdict != "verified"
 
 
-headline = Structure.summary
-
-
 def rows(structure: Structure) -> list[Row]:
     found = []
     for index, factor in enumerate(structure.factors):

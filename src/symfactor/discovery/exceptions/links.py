@@ -73,8 +73,7 @@ class Links:
 
 
 def links_of(log: TransitionTable) -> Links:
-    tries = np.zeros((len(log.labels), log.size))
-    np.add.at(tries, (log.actions, log.sources), log.counts)
+    tries = log.tries()
     shares, is_still = log.counts / tries[log.actions, log.sources], log.sources == log.targets
     stays = np.zeros(tries.shape, bool)
     stays[log.actions[is_still], log.sources[is_still]] = shares[is_still] > 0.5

@@ -101,7 +101,8 @@ class Inverse(Sight):
         is_sure = agreeing_frames(states, graph)
         if is_sure.mean() < WORTH_REFITTING or (is_sure.all() and stand_apart(states, features)):
             return self.view
-        network = copy.deepcopy(self.view.encoder.arguments["stages"][-1])
+        assert self.view.network is not None
+        network = copy.deepcopy(self.view.network)
         sure, device = np.flatnonzero(is_sure), self.problem.context.device
 
         def batches() -> tuple[Tensor, Tensor]:
@@ -116,7 +117,7 @@ class Inverse(Sight):
         context, inputs, (rate, rates) = self.problem.context, self._inputs, self.rates
         train(model, batches, Schedule(steps, rate, rates=rates), context, stage)
         features = Backbone(inputs, model.encoder, stage).latents(context.device)
-        return View(Chain([inputs.front, model.encoder.cpu()]), features)
+        return View(Chain([inputs.front, model.encoder.cpu()]), features, model.encoder)
 
 
 class ConvolutionalInverse(Inverse):
