@@ -98,6 +98,10 @@ def test_under_slips_the_likeliest_outcome_is_predicted():
     assert has_coordinates(model, log[0], log[0], "ZZ")
     assert model.structure.exceptions.slip_rate == pytest.approx((log[2] != meant).any(1).mean(), abs=0.005)
     assert (model.predict(*log[:2]) == meant).all()
+    order = rng.permutation(len(meant))
+    shuffled = fit(*(column[order] for column in log)).structure
+    assert shuffled.explained and shuffled.exceptions == model.structure.exceptions
+    assert [any("look alike" in note for note in one.notes) for one in (model.structure, shuffled)] == [False, True]
 
 
 def test_no_plan_leads_on_from_where_walks_end():

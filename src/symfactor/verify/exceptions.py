@@ -18,12 +18,16 @@ from symfactor.verify.claims import check_parts
 from symfactor.verify.departing import Departing
 from symfactor.verify.findings import Explanation, Findings
 from symfactor.verify.ignored import check_ignored
-from symfactor.verify.look_alikes import by_history, by_position
+from symfactor.verify.look_alikes import by_history, by_position, has_history
 from symfactor.verify.residuals import check_residuals
 from symfactor.verify.trial import Trial
 
 MANY_LAYERS = 10
 _REFUSED = "No group with exceptions was accepted either: "
+_NO_HISTORY = (
+    "The rows do not follow one another as in a walk, so they cannot show whether the slips are chance or come from "
+    "states that look alike. Give them in their order to have that checked."
+)
 
 
 def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, states: np.ndarray) -> None:
@@ -53,6 +57,7 @@ def check_exceptions(findings: Findings, trial: Trial, log: TransitionTable, sta
         # An action that sticks, and repeats the move before, depends on the past without hiding any state.
         alike = alike or (by_history(trial.graph, states) and by_history(trial.graph, states, chart))
         findings.doubts += [alike.message] if alike else []
+        findings.notes += [] if has_history(trial.graph, states) else [_NO_HISTORY]
     if findings.passed and not findings.gaps:
         findings.refutations, findings.notes = departing.reasons(), [*findings.notes, *departing.notes()]
         findings.explanation = Explanation(departing.exceptions(), replace(dynamics, chart=chart))

@@ -22,11 +22,8 @@ _ADVICE = (
 
 def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None = None) -> Contradiction | None:
     """For frames with these `states` (F,). With a chart, a slip into the move just made counts as chance."""
-    sequence = graph.sequence[:MOST_ROWS]
-    edges = np.searchsorted(graph.rows, sequence).clip(max=len(graph.rows) - 1)
+    edges, is_usable, follows = _first_rows(graph, states)
     sources, actions, targets = states[graph.sources[edges]], graph.actions[edges], states[graph.targets[edges]]
-    is_usable = graph.rows[edges] == sequence
-    follows = is_usable & np.append(False, is_usable[:-1] & (sources[1:] == targets[:-1]))
     if chart:
         repeated = np.any([(row[np.roll(sources, 1)] == sources) & (row[sources] == targets) for row in chart.moves], 0)
         is_usable = ~repeated | (chart.moves[actions, sources] == targets)
@@ -54,6 +51,12 @@ def by_history(graph: FrameGraph, states: np.ndarray, chart: Chart | None = None
     return None
 
 
+def has_history(graph: FrameGraph, states: np.ndarray) -> bool:
+    """Whether most rows go on from the one before, as `by_history` needs."""
+    _, is_usable, follows = _first_rows(graph, states)
+    return bool(2 * follows.sum() >= is_usable.sum())
+
+
 def by_position(log: TransitionTable, chart: Chart, matrices: np.ndarray) -> Contradiction | None:
     """A state with two outcomes, several of which no move gives, though they would all from one other place."""
     is_off = (log.targets != chart.moves[:, log.sources]).all(0) | (chart.kinds[log.actions, log.sources] == Kind.JUMP)
@@ -68,6 +71,15 @@ def by_position(log: TransitionTable, chart: Chart, matrices: np.ndarray) -> Con
     torn = [pair[(log.sources == state) & (outcomes[pair] > 1)][0] for state in np.unique(off.sources[found])]
     rows = [log.rows[pair == one][:2] for one in torn[:EXAMPLES]]
     return _contradiction(np.array(rows), len(torn), "those lie round two places")
+
+
+def _first_rows(graph: FrameGraph, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each (N,): their transitions, whether the graph holds those, and whether they start where the last one ended."""
+    sequence = graph.sequence[:MOST_ROWS]
+    edges = np.searchsorted(graph.rows, sequence).clip(max=len(graph.rows) - 1)
+    is_held = graph.rows[edges] == sequence
+    goes_on = states[graph.sources[edges[1:]]] == states[graph.targets[edges[:-1]]]
+    return edges, is_held, is_held & np.append(False, is_held[:-1] & goes_on)
 
 
 def _partners(rows: np.ndarray, contexts: np.ndarray) -> np.ndarray:
