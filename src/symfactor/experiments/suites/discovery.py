@@ -43,7 +43,7 @@ def jobs(choices: Choices) -> Iterator[Job]:
     complete, usual = Case(scored=True), choices.worlds_or((*PAPER_WORLDS, STAND_IN), QUICK_WORLDS)
     yield from complete.jobs(choices, [world for world in usual if world not in (*_AWKWARD, "random")], methods, seeds)
     if not (choices.methods or choices.quick):
-        # One seed, as each takes over ten minutes.
+        # One seed, as each takes about ten minutes.
         yield from complete.jobs(choices, choices.worlds_among([FLC]), ["paper-conv"], choices.seeds_or(1))
     yield from on(Case("anonymous", Variant(anonymous=True)), ours, PAPER_WORLDS, quick=[FLC])
     yield from on(limited(2), sparse, [FLC, "coil2", "coil3"], quick=["coil2"])
