@@ -113,6 +113,24 @@ def test_factors_that_move_the_same_pieces_are_not_passed_off_as_one():
     assert structure.verdict == "inconclusive" and "may be several factors" in structure.reasons[0]
 
 
+def test_factors_that_move_the_same_pieces_are_separated_by_a_learnt_latent():
+    rng = np.random.default_rng(0)
+    views, orders = rng.integers(6, size=(1000, 3)), rng.random((1000, 3)).argsort(1)
+    actions = rng.integers(5, size=1000)
+    turns, shuffles = np.eye(5, 3, dtype=int), np.array([[0, 1, 2]] * 3 + [[1, 0, 2], [1, 2, 0]])
+
+    def shelf(views, orders):
+        """Each of three places shows which object stands there, and how it is turned."""
+        return np.eye(18)[6 * orders + np.take_along_axis(views, orders, 1) % 6].reshape(1000, -1)
+
+    after = shelf(views + turns[actions], np.take_along_axis(orders, shuffles[actions], 1))
+    log = Transitions(shelf(views, orders), actions, after)
+    assert list(pieces_if_any(prepare(frame_graph(log), None, None, FitContext())))
+    structure = symfactor.fit(log).structure
+    assert structure.verdict == "verified"
+    assert sorted(factor.group for factor in structure.factors) == ["C6", "C6", "C6", "S3"]
+
+
 def test_fitting_and_planning_leave_global_random_state_alone():
     def state():
         return random.getstate(), sympy_rng.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002

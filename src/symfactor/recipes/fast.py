@@ -29,8 +29,9 @@ def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]
     if not assessed[-1].is_final and not _has_few_states(table, problem):
         for pieces in pieces_if_any(problem):
             yield pieces
-            # With every site read, what is left is a fault of the log, which no training mends.
-            if assessed[-1].is_final or not assessed[-1].findings.misses_state:
+            findings = assessed[-1].findings
+            # With every site read and every factor apart, what is left is a fault of the log, which no training mends.
+            if assessed[-1].is_final or not (findings.misses_state or findings.may_split):
                 return
     first, last = without_distractors(problem, assessed[0])
     yield from _until_accepted(first, assessed)

@@ -33,6 +33,7 @@ class Findings:
         misses_state: whether the latent leaves out something that is not noise.
         ignores_too_much: whether the actions affect what the model takes for a distractor.
         has_look_alikes: whether the log is refuted because different states give the same frame.
+        may_split: whether a factor of pieces may be several, which a learnt latent could separate.
         is_thin: whether the log shows so little that a model fitted to it can convict nothing.
         unsound: the latent dimensions of the blocks that failed their own checks.
         is_final: whether another attempt would be wasted.
@@ -49,6 +50,7 @@ class Findings:
     misses_state: bool = False
     ignores_too_much: bool = False
     has_look_alikes: bool = False
+    may_split: bool = False
     is_thin: bool = False
     unsound: set[int] = field(default_factory=set)
     is_final: bool = False

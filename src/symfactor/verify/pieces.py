@@ -40,6 +40,7 @@ def check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> N
         doubt = f"The matrices of {quoted(factor.actions)} do not make a group of the stated order."
         findings.require("orders that the matrices do not give", order != factor.order, 0, doubt)
         if len(group.factors()) > 1 if isinstance(group, Dials) else _may_split(factor, group, colouring):
+            findings.may_split = True
             findings.doubts.append(
                 f"{quoted(factor.actions)} may be several factors that move the same pieces, and this model does not "
                 "separate them."
