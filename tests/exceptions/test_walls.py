@@ -5,9 +5,12 @@ import pytest
 from exceptions.walks import COMPASS, fit, groups, has_coordinates, in_room, walk
 
 import symfactor
-from symfactor import worlds
+from symfactor import Transitions, worlds
+from symfactor.data.frames import frame_graph
+from symfactor.discovery.exceptions.explain import explain
 from symfactor.evaluation import evaluate
 from symfactor.experiments.suites.exceptions import arriving_plans, mistakes
+from symfactor.problem.transition_table import TransitionTable
 from symfactor.worlds.mazes import Obstacles, maze
 from symfactor.worlds.oracle import distances
 from symfactor.worlds.pieces import line
@@ -159,6 +162,22 @@ def test_axes_may_end_where_walks_do():
     model = fit(*log, numbered)
     assert has_coordinates(model, numbered(log[2]), log[2], "ZZ")
     assert model.structure.reasons[0].startswith("The axes end where the walks do")
+
+
+@pytest.mark.parametrize("rows_a_state", [0.5, 2, 5])
+def test_rows_drawn_one_by_one_leave_no_ends_by_chance(rows_a_state):
+    rng, rows = np.random.default_rng(0), int(rows_a_state * 200**2)
+    before, actions = rng.integers(200, size=(rows, 2)), rng.integers(4, size=rows)
+    log = TransitionTable.of(frame_graph(Transitions(before, actions, (before + np.array(COMPASS)[actions]) % 200)))
+    assert np.delete(np.bincount(log.targets, log.counts, log.size), log.sources).max() >= 5
+    assert not log.ending().any()
+
+
+def test_no_map_is_sought_in_thousands_of_scraps():
+    rng = np.random.default_rng(0)
+    before, actions = rng.integers(200, size=(20_000, 2)), rng.integers(4, size=20_000)
+    graph = frame_graph(Transitions(before, actions, (before + np.array(COMPASS)[actions]).clip(0, 199)))
+    assert explain(TransitionTable.of(graph), graph.frames(slice(None)).astype(float), rng) is None
 
 
 @pytest.mark.parametrize("length", [4, 5, 7, 30])

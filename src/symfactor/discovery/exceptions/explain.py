@@ -24,6 +24,8 @@ from symfactor.discovery.exceptions.tables import heading, permuted_points
 from symfactor.problem.transition_table import TransitionTable
 
 MOST_ACTIONS, MOST_PAIRS, MOST_WORDS = 1000, 2 * 10**7, 10**8
+MOST_SCRAPS = 2000
+"""Sets of states that no row joins. Each is searched for a place among all the others."""
 MOST_DRIVEN = 64
 """Headings, times the actions whose moves depend on them."""
 MOST_JUMPING = 0.5
@@ -54,6 +56,8 @@ def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -
     """For states with these `looks` (n, p)."""
     count = len(log.labels)
     if count > MOST_ACTIONS or count * log.size > MOST_PAIRS or (log.sources == log.targets).all():
+        return None
+    if components(log.size, log.sources, log.targets).max() >= MOST_SCRAPS:
         return None
     links = links_of(log)
     likely, moving = links.likely(), log.select(log.sources != log.targets)
