@@ -1,5 +1,10 @@
 """The errors that symfactor raises on purpose. The command line prints them as one message and exits with 2."""
 
+from collections.abc import Sequence
+from typing import Any, Self
+
+from symfactor.structure import quoted
+
 
 class SymfactorError(Exception):
     """Base of every error whose message is written for the user."""
@@ -14,12 +19,37 @@ class RunError(SymfactorError, ValueError):
 
 
 class UnreachableGoalError(SymfactorError, ValueError):
-    """No sequence of the available actions leads to the goal."""
+    """There is no plan that is sure to arrive.
+
+    Attributes:
+        why: the cause, as a clause.
+        is_impossible: whether no actions at all lead to the goal. Otherwise that is only unknown.
+        to_try: actions from the start, of which the last would teach the model something; empty if there are none.
+    """
+
+    why, is_impossible = "", False
+    to_try: Sequence[Any] = ()
+
+    @classmethod
+    def impossible(cls, why: str) -> Self:
+        error = cls(f"The goal cannot be reached. It is impossible: {why}.")
+        error.why, error.is_impossible = why, True
+        return error
+
+    @classmethod
+    def unknown(cls, why: str, to_try: Sequence[Any] = ()) -> Self:
+        advice = "Log more moves, or pass guess=True for a plan that may not arrive."
+        if to_try:
+            where = f"after {quoted(to_try[:-1], 12)}" if len(to_try) > 1 else "at the start"
+            advice = f"Try {to_try[-1]!r} {where} and fit again, or pass guess=True for a plan that may not arrive."
+        error = cls(f"It is unknown whether the goal can be reached: {why}. {advice}")
+        error.why, error.to_try = why, list(to_try)
+        return error
 
 
 class PlanWarning(UserWarning):
-    """A plan reaches its goal, but a shorter one may exist."""
+    """A plan is a guess, or it reaches its goal but a shorter one may exist."""
 
 
 class UnfamiliarWarning(UserWarning):
-    """An observation is unlike the log's, so the model may have read it wrongly."""
+    """An observation is unlike the log's, so the model cannot read it."""

@@ -5,7 +5,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from numbers import Integral, Real
 from pathlib import Path
@@ -21,6 +21,8 @@ from symfactor.model import Model
 from symfactor.networks.codec import single_precision
 from symfactor.networks.custom import Custom, wrap
 from symfactor.pipeline import solve
+from symfactor.planning.tabulation import logged_moves, notes_on
+from symfactor.reading import Reader
 from symfactor.recipes.fast import fast
 from symfactor.recipes.paper import NEEDS_LABELS, paper
 from symfactor.recipes.paper_settings import PaperSettings, preset
@@ -128,10 +130,13 @@ class Fitting:
             "device": self.device,
             "one_hot_actions": data.one_hot,
             "column_names": data.column_names,
+            "source_fields": [asdict(field) for field in data.source_fields],
+            "action_range": [data.actions.min(0).tolist(), data.actions.max(0).tolist()] if data.continuous else None,
         }
-        record = Record(config, versions, len(data), data.observation_shape, evidence, sample)
-        structure = replace(judged.structure, notes=[*map(str, data.notes), *judged.structure.notes])
-        return Model(structure, candidate.codec, candidate.dynamics, record)
+        moves = logged_moves(judged, Reader(candidate.codec.cpu().eval(), sample.frames, has_states=True))
+        record = Record(config, versions, len(data), data.observation_shape, evidence, sample, moves=moves)
+        notes = [*map(str, data.notes), *judged.structure.notes, *notes_on(moves, judged.structure)]
+        return Model(replace(judged.structure, notes=notes), candidate.codec, candidate.dynamics, record)
 
 
 def _check_arguments(data: object, seed: object, recipe: str, settings: object, time_limit: object) -> None:

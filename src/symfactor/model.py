@@ -2,38 +2,46 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import cached_property
-from itertools import compress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
+from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.actions import is_one_hot
-from symfactor.data.frames import chunks
-from symfactor.data.observations import as_array, column_names, observed
+from symfactor.data.fields import Field
+from symfactor.data.forms import ObservationForms, checked_rows
+from symfactor.data.observations import as_array
 from symfactor.dynamics import Dynamics, LieDynamics
-from symfactor.errors import InputError, UnfamiliarWarning, UnreachableGoalError
-from symfactor.familiarity import Familiarity, spread_of
-from symfactor.networks.codec import Codec, apply, as_tensor
-from symfactor.networks.mask import Mask
-from symfactor.networks.pieces import PieceCodec
+from symfactor.errors import InputError, UnfamiliarWarning
+from symfactor.familiarity import spread_of
+from symfactor.networks.codec import Codec
+from symfactor.planning.planner import Planner
+from symfactor.reading import Predicate, Reader, Reading
 from symfactor.record import Record
-from symfactor.structure import Label, Structure
+from symfactor.structure import Label, Structure, quoted
 from symfactor.words.notebook import as_html
 
 
 class Model:
-    """An encoder h, a decoder and a matrix A_g an action, with h(x') ≈ A_g h(x). Made by `fit` or `load`."""
+    """An encoder h, a decoder and a matrix A_g an action, with h(x') ≈ A_g h(x). Made by `fit` or `load`.
+
+    Every method takes observations in any form that the log could have had, and gives an `UnfamiliarWarning` for those
+    that it cannot read.
+    """
 
     def __init__(self, structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> None:
         self.structure = structure
         self.record = record
         self.codec = codec.cpu().eval()
         self.dynamics = dynamics
+        self.reader = Reader(self.codec, record.sample.frames, has_states=not self.continuous)
+        fields = [Field.of(stored) for stored in record.config.get("source_fields", [])]
+        self.forms = ObservationForms(record.observation_shape, record.config.get("column_names"), fields)
 
     @property
     def actions(self) -> list[Label]:
@@ -46,18 +54,11 @@ class Model:
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        return apply(self.codec.encode, self._checked(observations)).astype(np.float64)
+        return self._read(observations).latents
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
-        latents = _rows("latents", latents, (self.structure.latent_dim,)).astype(np.float64)
-        logged = self.record.sample.frames.dtype
-        narrow = logged.itemsize <= 2 or logged == np.float32
-        return apply(
-            lambda part: self.codec.decode(part).float() if narrow else self.codec.decode(part).double(),
-            latents,
-            self.record.observation_shape,
-        )
+        return self.reader.decode(checked_rows("latents", latents, (self.structure.latent_dim,)).astype(np.float64))
 
     def matrix(self, action: Any) -> np.ndarray:
         """The matrix (d, d) of a label, or of displacements (n,): encode(x') ≈ matrix(g) @ encode(x)."""
@@ -68,31 +69,38 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
-        starts, is_familiar = self._read(self._checked(observations))
-        latents = self.dynamics.roll(starts, self._labels(actions, 2))
-        if len(strange := np.flatnonzero(~is_familiar)):
-            _warn(f"{len(strange):,} of the observations, the first in row {strange[0]},", len(strange))
+        starts, actions = self._read(observations), self._labels(actions, 2)
+        latents = self.dynamics.roll(starts.latents, actions)
         if not np.isfinite(latents).all():
             raise InputError("The rollout diverged: this model's matrices are not exact. Predict fewer steps.")
-        return self.decode(latents)
+        predicted = self.reader.decode(latents)
+        # Where no group passed, the matrices only approximate the log's own moves.
+        rows, outcomes = self._planner.logged_outcomes(starts, actions)
+        predicted[rows] = outcomes
+        return predicted
 
-    def plan(self, observation: Any, goal: Any) -> list[Any]:
-        """A shortest list of action labels from one observation (…) to another; continuous: of displacements (n,).
+    def plan(self, observation: Any, goal: Any, guess: bool = False) -> list[Any]:
+        """A shortest list of action labels from one observation to the goal; continuous: of displacements (n,).
 
-        Raises `UnreachableGoalError` when there is none. Where a factor is too large to search, the list may be longer
-        than it need be, and a `PlanWarning` says so.
+        The goal is an observation, or a function from predicted observations (N, …) to (N,) booleans. The plan uses
+        moves that were logged, or that the log leaves in no real doubt, so it arrives unless the world has changed or
+        an action slips. With `guess`, a goal that has no such plan gets the likeliest one, and a `PlanWarning`.
+
+        Raises:
+            UnreachableGoalError: if there is no plan. It says whether the goal is impossible or only unknown.
         """
-        pair = np.concatenate([self._one("observation", observation), self._one("goal", goal)])
-        (start, end), is_familiar = self._read(pair)
-        for name in compress(("The observation", "The goal"), ~is_familiar):
-            _warn(name, 1)
-        pieces = self.codec.stage(PieceCodec)
-        if pieces and not pieces.share_a_world(as_tensor(self._heeded(pair))):
-            raise UnreachableGoalError(
-                "The goal cannot be reached: it differs from the start in something that no action changes, or one of "
-                "them shows a piece where the log has none like it."
-            )
-        return self.dynamics.plan(self.structure, start, end)
+        start = self._warned(self.reader.read(self.forms.one(observation, "observation")), "The observation")
+        if callable(goal):
+            return self._planner.plan(start, _checked_predicate(goal), guess=guess)
+        end = self._warned(self.reader.read(self.forms.one(goal, "goal")), "The goal")
+        return self._planner.plan(start, end, guess=guess)
+
+    def route(self, start: Any, goal: Any, guess: bool = False) -> list[Any]:
+        """As `plan`, between two rows (K,) of `coordinates`. None in the goal stands for any value."""
+        first, last = self._coordinate_row("start", start), self._coordinate_row("goal", goal)
+        if None in first:
+            raise InputError("start needs a value for every coordinate. Only the goal may hold None.")
+        return self._planner.route(first, last, guess=guess)
 
     @property
     def coordinate_names(self) -> list[str]:
@@ -102,17 +110,22 @@ class Model:
         """(N, K) positions: a column a factor, or a part where there are parts, as `coordinate_names` lists them.
 
         A dial or an axis counts its steps from 0, another finite factor numbers its points, and a continuous coordinate
-        is in the units of the log's actions.
+        is in the units of the log's actions. An observation that cannot be read has -1, or NaN if they are continuous.
         """
-        return self.dynamics.coordinates(self.structure, self.encode(observations), self._anchors)
+        reading = self._read(observations)
+        found = self.dynamics.coordinates(self.structure, reading.latents[reading.is_familiar], self.reader.anchors)
+        coordinates = np.full((len(reading.latents), found.shape[1]), np.nan if self.continuous else UNKNOWN)
+        coordinates[reading.is_familiar] = found
+        return coordinates
 
     def allowed(self, observations: Any) -> np.ndarray:
         """(N, m) for the `actions`: False where one is known to be blocked."""
-        return self.dynamics.allowed(self.encode(observations))
+        reading = self._read(observations)
+        return self.dynamics.allowed(reading.latents) | ~reading.is_familiar[:, None]
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        return self._read(self._checked(observations))[1]
+        return self.reader.read(self.forms.batch(observations)).is_familiar
 
     def module(self) -> nn.Module:
         """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
@@ -131,45 +144,29 @@ class Model:
         files = serialise(self.structure, self.codec, self.dynamics, self.record)
         RunFolder(Path(directory)).write(files, overwrite=overwrite)
 
-    def _checked(self, observations: Any) -> np.ndarray:
-        return _rows("observations", self._in_columns(observations), self.record.observation_shape)
-
-    def _in_columns(self, observations: Any) -> Any:
-        """A mapping of fields or a data frame as one array, in the order of the log's columns if it has those."""
-        if not (isinstance(observations, Mapping) or hasattr(observations, "columns")):
-            return observations
-        rows, widths = observed(observations, "observations", [])
-        names, logged = column_names(widths), self.record.config.get("column_names", [])
-        return rows[:][:, [*map(names.index, logged)]] if logged and set(logged) <= set(names) else rows[:]
-
-    def _read(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The latents (N, d) of checked observations (N, …), and which of them (N,) are familiar."""
-        latents, doubts = self._encode_with_doubt(observations)
-        is_familiar = np.zeros(len(latents), bool)
-        for part in chunks(len(latents), self.record.observation_shape):
-            drawn = self.decode(np.nan_to_num(latents[part]))
-            is_familiar[part] = self._familiarity.accepts(self._heeded(observations[part]), drawn, doubts[part])
-        return latents, is_familiar
-
-    def _encode_with_doubt(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        both = apply(lambda part: torch.column_stack(self.codec.encode_with_doubt(part)).double(), observations)
-        return both[:, :-1], both[:, -1]
-
-    def _heeded(self, observations: np.ndarray) -> np.ndarray:
-        """With the columns that change by themselves at their usual values."""
-        return mask.applied(observations) if (mask := self.codec.stage(Mask)) else observations
-
     @cached_property
-    def _familiarity(self) -> Familiarity:
-        frames = spread_of(self.record.sample.frames)
-        latents, doubts = self._encode_with_doubt(frames)
-        return Familiarity.of(frames, self.decode(np.nan_to_num(latents)), doubts, not self.continuous)
+    def _planner(self) -> Planner:
+        return Planner(self.structure, self.dynamics, self.reader, self.record)
 
-    @cached_property
-    def _anchors(self) -> np.ndarray:
-        """The latents (A, d) of the stored frames, that of the least first: state 0, where states are numbers."""
-        frames = self.record.sample.frames
-        return self.encode(frames[np.lexsort(frames.reshape(len(frames), -1)[:, :64].T[::-1])])
+    def _read(self, observations: Any) -> Reading:
+        return self._warned(self.reader.read(self.forms.batch(observations)), depth=4)
+
+    def _warned(self, reading: Reading, name: str = "", depth: int = 3) -> Reading:
+        if len(strange := np.flatnonzero(~reading.is_familiar)):
+            name = name or f"{len(strange):,} of the observations, the first in row {strange[0]},"
+            message = f"{name} {'is' if len(strange) == 1 else 'are'} unlike the log, and cannot be read."
+            warnings.warn(f"{message} See `model.familiar`.", UnfamiliarWarning, stacklevel=depth)
+        return reading
+
+    def _coordinate_row(self, name: str, row: Any) -> list[Any]:
+        names = self.coordinate_names
+        values = np.array(row, dtype=object).ravel().tolist()
+        if not names or len(values) != len(names) or not all(v is None or isinstance(v, Real) for v in values):
+            raise InputError(f"{name} must be one row of coordinates. This model has {quoted(names) or 'none'}.")
+        given = np.array([value for value in values if value is not None], float)
+        if not np.isfinite(given).all() or not (self.continuous or ((given >= 0) & (given % 1 == 0)).all()):
+            raise InputError(f"No state has the coordinates {values}. An unreadable observation has -1 or NaN.")
+        return values
 
     def _labels(self, actions: Any, least_axes: int) -> Any:
         """Labels for an array of one-hot rows, if the log had such. A list always holds labels."""
@@ -189,12 +186,6 @@ class Model:
             )
         return array.argmax(-1)
 
-    def _one(self, name: str, observation: Any) -> np.ndarray:
-        array, shape = np.atleast_1d(as_array(observation, name)), self.record.observation_shape
-        if array.shape not in (shape, (1, *shape)):
-            raise InputError(f"{name} must be one observation of shape {shape}, not {array.shape}.")
-        return self._checked(array.reshape(1, *shape))
-
     def __repr__(self) -> str:
         return f"<symfactor.Model: {self.structure.summary()}>"
 
@@ -212,23 +203,14 @@ def load(
     return Model(*deserialise(RunFolder(Path(directory)), encoder, decoder))
 
 
-def _warn(what: str, count: int) -> None:
-    message = (
-        f"{what} {'is' if count == 1 else 'are'} unlike the log, so the result may be wrong. See `model.familiar`."
-    )
-    warnings.warn(message, UnfamiliarWarning, stacklevel=3)
+def _checked_predicate(goal: Callable[[np.ndarray], Any]) -> Predicate:
+    def is_goal(observations: np.ndarray) -> np.ndarray:
+        answers, count = as_array(goal(observations), "the goal's answers"), len(observations)
+        if answers.dtype != bool or answers.shape not in ((count,), (count, 1)):
+            raise InputError(
+                f"The goal must give ({count},) booleans for observations {observations.shape}, not {answers.dtype} "
+                f"of shape {answers.shape}."
+            )
+        return answers.ravel()
 
-
-def _rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
-    array = as_array(values, name)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} must be real numbers, not {array.dtype}.")
-    if array.ndim == 1 and shape == (1,):
-        array = array[:, None]
-    if array.ndim == 0 or array.shape[1:] != shape:
-        wanted = ", ".join(["N", *map(str, shape)])
-        raise InputError(f"{name} must have shape ({wanted}), not {array.shape}. For a single one, pass x[None].")
-    if array.dtype.kind == "f" and array.size and not np.isfinite([array.min(), array.max()]).all():
-        row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(1))[0]
-        raise InputError(f"{name} holds NaN or an infinite value in row {row}.")
-    return array
+    return is_goal

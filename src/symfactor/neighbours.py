@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
 
+from symfactor.algebra.permutations import UNKNOWN
 from symfactor.algebra.product import group_means
 from symfactor.clock import check_time
 
@@ -31,6 +32,15 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
         scores -= halves
         closest[start : start + size] = scores.argmax(1)
     return closest, np.linalg.norm(points - centres[closest], axis=1)
+
+
+def same_latents(latents: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """(N,) the place of each of the latents (N, d) `among` exact ones (n, d), or UNKNOWN."""
+    direction = np.random.default_rng(0).normal(size=among.shape[1])
+    known = among @ direction
+    order = np.argsort(known)
+    places = order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, latents @ direction)]
+    return np.where(np.abs(latents - among[places]).max(1) < 1e-7, places, UNKNOWN)
 
 
 def k_means(points: np.ndarray, centres: np.ndarray, rounds: int) -> np.ndarray:

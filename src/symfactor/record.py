@@ -69,8 +69,41 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class LoggedMoves:
+    """The log's E distinct moves among n states, and how many rows hold each.
+
+    A state is known by its very frame, or else by its latent, within the distance `reach`.
+
+    Attributes:
+        sources, actions, targets, counts: (E,).
+        frames: (n, …) in the log's dtype.
+        latents: (n, d).
+    """
+
+    sources: np.ndarray
+    actions: np.ndarray
+    targets: np.ndarray
+    counts: np.ndarray
+    frames: np.ndarray | None = None
+    latents: np.ndarray | None = None
+    reach: np.ndarray | None = None
+
+    @property
+    def size(self) -> int:
+        return int(max(self.sources.max(), self.targets.max())) + 1
+
+    @property
+    def is_deterministic(self) -> bool:
+        slots = self.sources.astype(np.int64) * (int(self.actions.max()) + 1) + self.actions
+        return len(np.unique(slots)) == len(slots)
+
+
+@dataclass(frozen=True)
 class Record:
-    """`config` holds the recipe, the seed and the settings; `source` what the command line read, if it did."""
+    """`config` holds the recipe, the seed and the settings; `source` what the command line read, if it did.
+
+    `moves` are kept where plans cannot rest on the group: it did not pass, or the log avoids some of its moves.
+    """
 
     config: dict[str, Any]
     versions: dict[str, str]
@@ -79,3 +112,4 @@ class Record:
     evidence: Evidence
     sample: Sample
     source: dict[str, Any] | None = None
+    moves: LoggedMoves | None = None

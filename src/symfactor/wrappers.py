@@ -1,11 +1,12 @@
 """A model inside a Gymnasium environment. It needs the extra `gym`."""
 
-import copy
+import math
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from symfactor.data.forms import ObservationForms
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.spaces import ObservationFields
 from symfactor.errors import InputError
@@ -17,8 +18,8 @@ __all__ = ["LatentObservation"]
 class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Gives the model's latent (d,) of each observation, as float32.
 
-    The model may have been fitted on the observations as they are, or as `collect` writes them. If `collect` was given
-    only some fields of a Dict as its `observations`, name the same here.
+    The model may have been fitted on the observations as they are, or as `collect` writes them. If its log holds only
+    some fields of a Dict and does not say which, name them in `observations`.
     """
 
     def __init__(self, env: gymnasium.Env, model: Model, observations: Names = None) -> None:
@@ -28,22 +29,18 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
         super().__init__(env)
         self._model, space, shape = model, env.observation_space, model.record.observation_shape
         is_plain = space.shape is not None and (space.shape or (1,)) == shape
-        self._fields = None if is_plain else ObservationFields(space, ReadOptions(observations=observations))
-        # Sampling from a copy leaves the space's own generator alone.
-        if (found := self._row(copy.deepcopy(space).sample()).shape[1:]) != shape:
+        fields = [] if is_plain else ObservationFields(space, ReadOptions(observations=observations)).fields
+        is_known = model.forms.fields and not observations and {*model.forms.fields} <= {*fields}
+        self._forms = model.forms if is_known else ObservationForms(shape, None, fields)
+        width = sum(field.width for field in self._forms.fields)
+        if not is_plain and width != math.prod(shape):
             raise InputError(
-                f"The model reads observations of shape {shape}, and this environment gives {found}. If it was fitted "
-                "on rendered frames, put gymnasium.wrappers.AddRenderObservation round the environment first. If on "
-                "some fields of a Dict, name them in `observations`."
+                f"The model reads observations of shape {shape}, and this environment gives {width:,} values. If it "
+                "was fitted on rendered frames, put gymnasium.wrappers.AddRenderObservation round the environment "
+                "first. If on some fields of a Dict, name them in `observations`."
             )
         widest = np.finfo(np.float32).max
         self.observation_space = gymnasium.spaces.Box(-widest, widest, (model.structure.latent_dim,), np.float32)
 
     def observation(self, observation: Any) -> np.ndarray:
-        return self._model.encode(self._row(observation))[0].astype(np.float32)
-
-    def _row(self, observation: Any) -> np.ndarray:
-        """(1, …)."""
-        if self._fields is None:
-            return np.atleast_1d(observation)[None]
-        return self._fields.join([field[None] for field in self._fields.pick(observation)])
+        return self._model.encode(self._forms.one(observation, "observation"))[0].astype(np.float32)

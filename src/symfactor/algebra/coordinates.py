@@ -41,6 +41,12 @@ def finite_coordinates(
     return np.array(columns, np.int64).reshape(len(columns), len(latents)).T
 
 
+def matching(coordinates: np.ndarray, wanted: Sequence[float | None]) -> np.ndarray:
+    """(n,) which rows of the coordinates (n, K) have the wanted values (K,), of which None stands for any."""
+    given = [column for column, value in enumerate(wanted) if value is not None]
+    return (coordinates[:, given] == [wanted[column] for column in given]).all(1)
+
+
 def _steps_round(
     matrices: np.ndarray, latents: np.ndarray, origin: np.ndarray, size: int, steps: Sequence[float] | None
 ) -> np.ndarray:

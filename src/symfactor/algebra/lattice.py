@@ -1,11 +1,15 @@
 """Abelian groups as whole-number coordinates: axes, of size 0, and dials, which wrap round."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, combinations, islice
 
 import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN, components
+
+MOST_CONTEXTS = 64
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,14 @@ def shortest(steps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 def keys(points: np.ndarray) -> np.ndarray:
     """(…,) a hash of whole-number points (…, r), which adds as they do."""
     return points.astype(np.int64, copy=False) @ np.random.default_rng(0).integers(2**63, size=points.shape[-1])
+
+
+def contexts(points: np.ndarray, most: int = MOST_CONTEXTS) -> Iterator[np.ndarray]:
+    """For each set of some columns of the points (n, r), the smallest first: a number (n,) for each row of values."""
+    columns = np.flatnonzero(np.ptp(points, axis=0)).tolist()
+    sets = chain.from_iterable(combinations(columns, size) for size in range(1, len(columns)))
+    for own in islice(sets, min(most, MOST_CONTEXTS)):
+        yield np.unique(keys(points[:, own]), return_inverse=True)[1]
 
 
 def find(points: np.ndarray, among: np.ndarray) -> np.ndarray:

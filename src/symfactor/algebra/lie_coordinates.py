@@ -33,6 +33,25 @@ def factor_coordinates(factor: Factor, generators: np.ndarray, latents: np.ndarr
     return _logarithms(_spanning(own, count), latents, origin)
 
 
+def factor_latents(factor: Factor, generators: np.ndarray, coordinates: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """(N, k) the factor's block at these coordinates (N, K): the inverse of `factor_coordinates`."""
+    own, origin = own_generators(factor, generators), origin[factor.dims]
+    blocks = read_blocks(own, np.tile(origin, (len(coordinates), 1)))
+    if len(blocks) > 1 and (pose := as_pose(blocks)):
+        turns, line = pose.rates[:, 2], blocks[1]
+        counted = coordinates[:, 2:] * _unit(turns, factor.parts[2:]) * (turns @ line.rates) / (turns @ turns)
+        return np.hstack([_placed(pose, coordinates, factor.parts), line.moved(line.latents, counted)])
+    widths = [len(block.basis) for block in blocks]
+    if sum(widths) != coordinates.shape[1]:
+        return expm(np.tensordot(coordinates, _spanning(own, coordinates.shape[1]), 1)) @ origin
+    latents, start = [], 0
+    for block, values in zip(blocks, np.split(coordinates, np.cumsum(widths)[:-1], 1), strict=True):
+        parts = [part for part in factor.parts if part.dims[0] in factor.dims[start : start + block.size]]
+        latents.append(_placed(block, values, parts))
+        start += block.size
+    return np.hstack(latents)
+
+
 def own_generators(factor: Factor, generators: np.ndarray) -> np.ndarray:
     """(columns, k, k): those of the factor's columns, on its dimensions."""
     return generators[np.ix_([int(action) for action in factor.actions], factor.dims, factor.dims)]
@@ -72,6 +91,17 @@ def _read(block: Block, origin: np.ndarray, parts: list[Part]) -> np.ndarray:
     if isinstance(block, Circle):
         return (block.angles[:, None] - np.arctan2(origin[1], origin[0])) / units % (2 * np.pi / np.abs(units))
     return (block.latents - origin)[:, :-1] / units
+
+
+def _placed(block: Block, coordinates: np.ndarray, parts: list[Part]) -> np.ndarray:
+    """(N, size) the inverse of `_read`, for a block whose latents are all the origin."""
+    if isinstance(block, Spin):
+        return block.moved(block.latents, coordinates @ _axes(block.rates))
+    if isinstance(block, Pose):
+        shifts = np.pad(coordinates[:, :2] * _unit(block.rates[:, 0], parts[:1]), ((0, 0), (0, 1)))
+        headings = _placed(block.heading, coordinates[:, 2:], parts[2:])
+        return np.hstack([block.moved(block.latents, shifts)[:, :2], headings])
+    return block.moved(block.latents, coordinates * [_unit(rates, parts) for rates in block.rates.T])
 
 
 def _unit(rates: np.ndarray, parts: list[Part]) -> float:

@@ -63,7 +63,7 @@ def drive(ends: Pose, moves: np.ndarray, turn: float | None = None) -> np.ndarra
         routes = [longer for route in routes for longer in _with_loops(route, turns, turn)]
     route = min(routes, key=lambda legs: sum(amount for _, amount in legs), default=None)
     if route is None or sum(amount for _, amount in route) > MOST_MOVES:
-        raise UnreachableGoalError("No turn, straight run and turn of the kinds that the log shows reaches the goal.")
+        raise UnreachableGoalError.unknown("no turn, straight run and turn of the kinds that the log shows gets there")
     counts = [int(np.ceil(amount)) for _, amount in route]
     shares = [moves[move] * amount / max(count, 1) for (move, amount), count in zip(route, counts, strict=True)]
     return np.repeat(np.reshape(shares, (-1, moves.shape[1])), counts, 0)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from symfactor.algebra.permutations import UNKNOWN
+from symfactor.clock import check_time
 
 DIVERGED = 1e3
 
@@ -48,6 +49,7 @@ def explore(matrices: np.ndarray, start: np.ndarray, limit: int, tolerance: floa
     points[0], squares[0] = start, start @ start
     done, count = 0, 1
     while done < count:
+        check_time()
         images = matrices @ points[done]
         lengths = np.einsum("ij,ij->i", images, images)
         gaps = squares[:count] - 2 * images @ points[:count].T
@@ -72,7 +74,7 @@ def close_orbit(
     """
     if not np.isfinite(start).all():
         return None
-    if tolerance is None and _orthogonal(matrices) and limit > 20 * len(start):
+    if tolerance is None and is_orthogonal(matrices) and limit > 20 * len(start):
         return _close_by_doubling(matrices, start, limit, orbit_tolerance(matrices, start))
     orbit = explore(matrices, start, limit, orbit_tolerance(matrices, start) if tolerance is None else tolerance)
     return (orbit.points, orbit.table) if orbit.closed else None
@@ -81,13 +83,13 @@ def close_orbit(
 def orbit_tolerance(matrices: np.ndarray, start: np.ndarray) -> float:
     """Rounding error for exact orthogonal matrices; for learnt ones, a third of the shortest real step."""
     size = float(np.linalg.norm(start)) or 1.0
-    if _orthogonal(matrices):
+    if is_orthogonal(matrices):
         return 1e-6 * size
     steps = np.linalg.norm(matrices @ start - start, axis=1)
     return float(steps[steps > 0.05 * size].min(initial=size)) / 3
 
 
-def _orthogonal(matrices: np.ndarray) -> bool:
+def is_orthogonal(matrices: np.ndarray) -> bool:
     return np.allclose(matrices @ matrices.mT, np.eye(matrices.shape[1]), atol=1e-9)
 
 
@@ -99,6 +101,7 @@ def _close_by_doubling(
     while len(rows) < len(matrices):
         power, before = matrices[action], tree.n
         while True:
+            check_time()
             images = tree.data @ power.T
             row = tree.query(images, distance_upper_bound=tolerance)[1]
             if not (fresh := row == tree.n).any():

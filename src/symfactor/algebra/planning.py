@@ -10,18 +10,15 @@ from symfactor.algebra.representation import MOST_POINTS
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Label, Structure, quoted
 
-STATIC_GOAL = "The goal cannot be reached: it differs in something that no action changes."
+
+def check_statics(structure: Structure, start: np.ndarray, goal: np.ndarray, tolerance: float) -> None:
+    """Refuse latents (d,) that lie on different orbits."""
+    if np.linalg.norm((start - goal)[structure.static_dims]) > tolerance + 1e-9:
+        raise UnreachableGoalError.impossible("it differs from the start in something that no action changes")
 
 
-def in_this_model(structure: Structure) -> str:
-    """What a refusal must add if the model may be at fault."""
-    return "" if structure.verdict == "verified" else f" in this model, whose verdict is {structure.verdict}"
-
-
-def no_route(structure: Structure, actions: Sequence[Label]) -> UnreachableGoalError:
-    return UnreachableGoalError(
-        f"The goal cannot be reached: no sequence of {quoted(actions)} gets there{in_this_model(structure)}."
-    )
+def no_route(actions: Sequence[Label]) -> UnreachableGoalError:
+    return UnreachableGoalError.impossible(f"no sequence of {quoted(actions)} gets there")
 
 
 def plan_actions(
@@ -33,8 +30,7 @@ def plan_actions(
     static_tolerance: float = 0.0,
 ) -> list[Label]:
     """A shortest list of labels whose matrices (m, d, d) take the latent `start` (d,) to `goal` (d,)."""
-    if np.linalg.norm((start - goal)[structure.static_dims]) > static_tolerance + 1e-9:
-        raise UnreachableGoalError(STATIC_GOAL)
+    check_statics(structure, start, goal, static_tolerance)
     blocks = [(factor.actions, factor.dims, factor.states) for factor in structure.factors]
     if sum(len(dims) for _, dims, _ in blocks) + len(structure.static_dims) < structure.latent_dim:
         blocks = [(list(labels), list(range(structure.latent_dim)), None)]
@@ -43,7 +39,7 @@ def plan_actions(
         block = matrices[np.ix_([labels.index(action) for action in actions], dims, dims)]
         path = _shortest_path(block, start[dims], goal[dims], states)
         if path is None:
-            raise no_route(structure, actions)
+            raise no_route(actions)
         plan += [actions[step] for step in path]
     return plan
 
@@ -54,7 +50,7 @@ def _shortest_path(matrices: np.ndarray, start: np.ndarray, goal: np.ndarray, st
         return []
     orbit = close_orbit(matrices, start, max(states or 0, MOST_POINTS))
     if orbit is None:
-        return None
+        raise UnreachableGoalError.unknown("the model's matrices lead to more states than it has")
     points, table = orbit
     distances = np.linalg.norm(points - goal, axis=1)
     ends = [distances.argmin()] if distances.min() <= tolerance else _near_enough(distances, states)

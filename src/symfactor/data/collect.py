@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.fields import Field
 from symfactor.data.formats.faults import needing_extra
 from symfactor.data.notes import listed
 from symfactor.data.observations import as_array, column_names
@@ -61,6 +62,7 @@ def collect(
     rows, notes = episode_rows(lengths), fields.notes if fields else []
     data = Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
     data.column_names = column_names(widths)
+    data.source_fields = fields.fields if fields else [Field("", frames.shape[1:])]
     return data
 
 

@@ -108,8 +108,8 @@ ROBOT_STATES = "observation.state state agent_pos observations/qpos qpos obs/joi
 KIND_KEY = "action_kind"
 """Our own files say here that whole numbers are displacements."""
 
-NAMES_KEY = "column_names"
-"""Our own files name the columns of their observations here."""
+NAMES_KEY, FIELDS_KEY = "column_names", "source_fields"
+"""Our own files name the columns of their observations here, and say in JSON what an environment gave for them."""
 
 BUFFER_STATE = ("pos", "full", "ptr", "size", "buffer_size", "n_envs")
 """Single numbers that are saved with a whole buffer."""

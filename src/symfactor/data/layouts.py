@@ -9,9 +9,10 @@ from symfactor.data import cameras, lanes
 from symfactor.data.actions import action_array
 from symfactor.data.assembly import assemble
 from symfactor.data.consistency import sample_size
-from symfactor.data.conventions import BUFFER_STATE, NAMES_KEY, USUAL, Convention, convention_of
+from symfactor.data.conventions import BUFFER_STATE, FIELDS_KEY, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
 from symfactor.data.factors import factor_grid, true_factors
+from symfactor.data.fields import stored_fields_of
 from symfactor.data.marks import Marks, Place, loaded, read_marks, row_place
 from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution, left_out, listed
@@ -55,7 +56,7 @@ class Layout:
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
 
     def transitions(self) -> Transitions:
-        stored_names = self._stored_column_names()
+        stored_names, stored_fields = self._stored_text(NAMES_KEY), self._stored_text(FIELDS_KEY)
         if self.options.grid or (not self.is_log() and self.roles.find("factors")):
             data = factor_grid(self)
         else:
@@ -69,14 +70,15 @@ class Layout:
         data.from_video = not self.videos.isdisjoint(data.fields["observations"])
         fits = data.observation_shape == (len(stored_names),)
         data.column_names = self.column_names or (stored_names if fits else [])
+        data.source_fields = stored_fields_of(stored_fields, data.observation_shape)
         return data
 
-    def _stored_column_names(self) -> list[str]:
-        if NAMES_KEY not in self.roles.free or not self.needs_marks:
+    def _stored_text(self, key: str) -> list[str]:
+        if key not in self.roles.free or not self.needs_marks:
             return []
-        self.roles.take(NAMES_KEY, [NAMES_KEY])
+        self.roles.take(key, [key])
         try:
-            names = self.arrays[NAMES_KEY]()
+            names = self.arrays[key]()
         except InputError:
             return []
         return names[:].tolist() if names.dtype.kind in "UT" and len(names.shape) == 1 else []

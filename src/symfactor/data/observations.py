@@ -49,6 +49,17 @@ def column_names(widths: Mapping[str, int]) -> list[str]:
     return [f"{name}[{at}]" if width > 1 else name for name, width in widths.items() for at in range(width)]
 
 
+def header_of(values: Any) -> list[Any]:
+    """The column names of an Arrow table, a data frame or its row, or a structured array."""
+    if names := getattr(getattr(values, "dtype", None), "names", None):
+        return list(names)
+    if hasattr(values, "column_names"):
+        return list(values.column_names)
+    if hasattr(values, "columns"):
+        return list(values.columns)
+    return list(values.index) if hasattr(values, "iloc") else []
+
+
 def observed(values: Any, name: str, notes: list[str]) -> Observed:
     """Of an array, a data frame, a list of mappings, or a mapping of arrays, whose numeric fields are joined."""
     if isinstance(values, list | tuple) and values and all(isinstance(row, Mapping) for row in values):
@@ -61,7 +72,7 @@ def observed(values: Any, name: str, notes: list[str]) -> Observed:
     joined = joined_fields(fields, name, notes)
     if name not in fields:
         return joined.without_prefix(f"{name}/")
-    header = list(getattr(values, "columns", ()))
+    header = header_of(values) if len(getattr(values, "shape", ())) == 2 else []
     widths = dict.fromkeys(map(str, header), 1)
     # A data frame that was given no names numbers its columns.
     is_named = joined.rows.shape[1:] == (len(widths),) and any(isinstance(column, str) for column in header)

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.fields import Field
 from symfactor.data.names import Roles
 from symfactor.data.notes import Caution, listed
 from symfactor.data.observations import Observed, joined_fields
 from symfactor.data.options import ActionKind, ReadOptions
 from symfactor.errors import InputError
-
-MAX_ONE_HOT = 1024
 
 Keys = tuple[Any, ...]
 
@@ -33,7 +32,7 @@ def leaf_spaces(space: Any, name: str, path: Keys = ()) -> Iterator[tuple[str, K
 
 
 class ObservationFields:
-    """The numeric fields of an observation space. Categories become one-hot, so that their numbering means nothing."""
+    """The numeric fields of an observation space."""
 
     def __init__(self, space: Any, options: ReadOptions) -> None:
         from gymnasium import spaces
@@ -53,8 +52,8 @@ class ObservationFields:
             self.notes.append(f"The fields {listed(self.names)} are joined into one vector.")
 
     @property
-    def spaces(self) -> list[Any]:
-        return [self._leaves[name][1] for name in self.names]
+    def fields(self) -> list[Field]:
+        return [_field(name if self._leaves[name][0] else "", self._leaves[name][1]) for name in self.names]
 
     @property
     def keys(self) -> list[Keys]:
@@ -64,15 +63,11 @@ class ObservationFields:
         """Copies of the fields of one observation or of a batch, since an environment may reuse its arrays."""
         return [np.array(reduce(getitem, keys, observation)) for keys in self.keys]
 
-    def join(self, batches: list[np.ndarray]) -> np.ndarray:
-        """One array (N, …) from a batch (N, …) of each field."""
-        return self.observed(batches).rows[:]
-
     def observed(self, batches: list[np.ndarray], owner: str = "") -> Observed:
-        """The same with the widths of the fields, which only a Dict or a Tuple names."""
+        """One array (N, …) from a batch (N, …) of each field, and the widths of those that a Dict or a Tuple names."""
         fields = {
-            owner + name: _spread(space, batch)
-            for name, space, batch in zip(self.names, self.spaces, batches, strict=True)
+            owner + name: field.encoded(batch)
+            for name, field, batch in zip(self.names, self.fields, batches, strict=True)
         }
         rows, widths = joined_fields(fields, "observations", []).without_prefix(owner)
         return Observed(rows[:], widths if any(self.keys) else {})
@@ -89,18 +84,11 @@ def space_action_kind(space: Any, asked: ActionKind = "auto") -> ActionKind:
     return "continuous" if isinstance(space, spaces.Box) else "discrete"
 
 
-def _spread(space: Any, batch: np.ndarray) -> np.ndarray:
+def _field(name: str, space: Any) -> Field:
     from gymnasium import spaces
 
+    shape = tuple(map(int, space.shape))
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return batch
+        return Field(name, shape)
     sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
-    columns = (batch.reshape(len(batch), -1).astype(np.int64) - np.ravel(space.start)).T
-    parts = []
-    for size, column in zip(sizes, columns, strict=True):
-        if column.min() < 0 or column.max() >= size:
-            raise InputError(f"An observation lies outside its space, {space}.")
-        # Past the limit, binary digits still keep every state apart.
-        digits = np.arange(size if size <= MAX_ONE_HOT else (size - 1).bit_length())
-        parts.append(column[:, None] == digits if size <= MAX_ONE_HOT else column[:, None] >> digits & 1)
-    return np.concatenate(parts, axis=1, dtype=np.uint8, casting="unsafe")
+    return Field(name, shape, tuple(sizes), tuple(np.ravel(space.start).tolist()))

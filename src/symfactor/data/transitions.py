@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from symfactor.data.actions import action_array, parse_actions
+from symfactor.data.fields import Field
 from symfactor.data.grid import grid_moves
 from symfactor.data.notes import listed
 from symfactor.data.observations import as_array, column_names, observed
@@ -35,6 +36,7 @@ class Transitions:
         notes: what a reader chose or left out, in sentences. The commands print some as warnings.
         column_names: a name for each column of observations (N, D): a header's, or a field's, with `[i]` where the
             field has several columns. Empty for other shapes, and where the source names nothing.
+        source_fields: the observations as an environment gave them, and a table's columns of words.
         fields: the arrays or columns of a file, by the role that they were given.
 
     Raises:
@@ -55,6 +57,7 @@ class Transitions:
         self.fields: dict[str, list[str]] = {}
         self.observations, widths = observed(observations, "observations", self.notes)
         self.column_names: list[str] = column_names(widths)
+        self.source_fields: list[Field] = []
         self.next_observations, next_widths = observed(next_observations, "next_observations", [])
         _check_order(widths, next_widths, "next_observations")
         actions = action_array(actions)

@@ -1,8 +1,10 @@
 """Writing transitions as an .npz that `read` and `np.load` open."""
 
+import json
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.lib import format as npy
 
 from symfactor.data import limits
 from symfactor.data.actions import parse_actions
-from symfactor.data.conventions import KIND_KEY, NAMES_KEY
+from symfactor.data.conventions import FIELDS_KEY, KIND_KEY, NAMES_KEY
 from symfactor.data.files import written_whole
 from symfactor.data.rows import Rows, blocks, total_bytes
 from symfactor.data.transitions import Transitions
@@ -49,6 +51,8 @@ def write_npz(
         arrays[KIND_KEY] = np.array(["continuous"])
     if data.column_names:
         arrays[NAMES_KEY] = np.array(data.column_names)
+    if data.source_fields:
+        arrays[FIELDS_KEY] = np.array([json.dumps(asdict(field)) for field in data.source_fields])
     # Large arrays stay uncompressed, so that they can be read in place. Images gain most from compression.
     limit = limits.GIB if data.observations.dtype == np.uint8 else limits.SMALL_BYTES
     small = total_bytes(data.observations) <= limit

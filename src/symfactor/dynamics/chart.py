@@ -6,8 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from symfactor.algebra.permutations import UNKNOWN, path_to, spanning_tree
-from symfactor.errors import UnreachableGoalError
 from symfactor.neighbours import nearest
 
 TIE = 0.15
@@ -108,18 +106,3 @@ class Chart:
         slides = 2 * (self.moves == ends[:count])[is_telling].sum() > is_telling.sum()
         moves = np.vstack([self.likeliest, np.where(is_off & (not slides), states, ends)[count:]])
         return replace(self, moves=moves, slips=np.eye(len(moves), len(moves) + 1))
-
-    def route(self, start: np.ndarray, goal: np.ndarray) -> list[int]:
-        """The fewest actions from one latent (d,) to another, by the surest kind of moves that gets there."""
-        first, last = self.locate(np.stack([start, goal])).tolist()
-        for least in reversed(Source):
-            _, parents, actions = spanning_tree(
-                np.where((self.sources >= least) & ~self.is_terminal, self.moves, UNKNOWN), first
-            )
-            if parents[last] != UNKNOWN:
-                return path_to(last, parents, actions)
-        if self.is_terminal[first]:
-            raise UnreachableGoalError(
-                "The goal cannot be reached: the log never goes on from the start, as at an end."
-            )
-        raise UnreachableGoalError("The goal cannot be reached: no route that the log leaves open leads there.")

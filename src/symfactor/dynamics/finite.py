@@ -7,22 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from symfactor.algebra.coordinates import finite_coordinates
-from symfactor.algebra.planning import plan_actions
+from symfactor.algebra.coordinates import finite_coordinates, matching
+from symfactor.algebra.orbits import close_orbit, orbit_tolerance
+from symfactor.algebra.permutations import UNKNOWN, spanning_tree
+from symfactor.algebra.planning import no_route, plan_actions
+from symfactor.algebra.representation import MOST_POINTS
 from symfactor.data.actions import control_rows
 from symfactor.data.observations import as_array
 from symfactor.dynamics.chart import Chart
 from symfactor.dynamics.combinations import Combinations, as_labels
 from symfactor.errors import InputError
-from symfactor.structure import Label, Structure, quoted
+from symfactor.neighbours import nearest
+from symfactor.structure import Factor, Label, Structure, quoted
 
 
 @dataclass(frozen=True)
 class FiniteDynamics:
     """`matrices` (m, d, d) holds one matrix for each of the m labels.
 
-    Two latents whose static dimensions are within `static_tolerance` lie on one orbit. `step` and `matrix` are the
-    group alone; `advance`, `roll`, `plan` and `allowed` respect the `chart`.
+    Two latents whose static dimensions are within `static_tolerance` lie on one orbit. `step`, `matrix` and `plan`
+    are the group alone; `advance`, `roll` and `allowed` respect the `chart`.
     """
 
     labels: Sequence[Label]
@@ -51,6 +55,10 @@ class FiniteDynamics:
         if position.size != 1:
             raise InputError(f"Give one action label, not an array of shape {position.shape}.")
         return dynamics.matrices[position.item()].copy()
+
+    def block(self, factor: Factor) -> np.ndarray:
+        """(k, d', d') the matrices of a factor's actions, on its own dimensions."""
+        return self.matrices[np.ix_(self.positions(factor.actions).tolist(), factor.dims, factor.dims)]
 
     def step(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Latents (N, d) after the actions at `positions` (N,)."""
@@ -84,10 +92,13 @@ class FiniteDynamics:
             latents = dynamics.step(latents, column)
         return latents
 
+    def steps(self, actions: Any) -> np.ndarray:
+        """(T, N) the positions of the labels (N,) or (N, T), and UNKNOWN for a combination that was never logged."""
+        positions = self._knowing(actions)[1]
+        return np.where(positions < len(self.labels), positions, UNKNOWN).reshape(len(positions), -1).T
+
     def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
         """A shortest list of labels from one latent (d,) to another."""
-        if self.chart:
-            return [self.labels[position] for position in self.chart.route(start, goal)]
         return plan_actions(structure, self.labels, self.matrices, start, goal, self.static_tolerance)
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
@@ -99,6 +110,36 @@ class FiniteDynamics:
         if self.chart:
             return self.chart.coordinates[self.chart.locate(latents)]
         return finite_coordinates(structure.factors, self.labels, self.matrices, latents, anchors)
+
+    def latents_at(
+        self, structure: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> np.ndarray:
+        """(2, d) the latent with the start's coordinates (K,), and the nearest one that has the goal's."""
+        latents, first = np.tile(anchors[0], (2, 1)), 0
+        for factor in structure.factors:
+            own = slice(first, first := first + (len(factor.parts) or 1))
+            alone = replace(structure, factors=[factor])
+            latents[:, factor.dims] = self._blocks_at(alone, start[own], goal[own], anchors)
+        return latents
+
+    def _blocks_at(
+        self, alone: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> np.ndarray:
+        """(2, k) for the one factor of a structure. Its points may lie in several orbits."""
+        (factor,) = alone.factors
+        matrices, left, limit = self.block(factor), anchors[:, factor.dims], max(factor.states or 0, MOST_POINTS)
+        while len(left) and (orbit := close_orbit(matrices, left[0], limit)):
+            points, table = orbit
+            latents = np.zeros((len(points), anchors.shape[1]))
+            latents[:, factor.dims] = points
+            coordinates = self.coordinates(alone, latents, anchors)
+            if len(starts := np.flatnonzero(matching(coordinates, start))):
+                reached = spanning_tree(table, starts[0])[0]
+                if not len(ends := reached[matching(coordinates[reached], goal)]):
+                    raise no_route(factor.actions)
+                return points[[starts[0], ends[0]]]
+            left = left[nearest(left, points)[1] > orbit_tolerance(matrices, left[0])]
+        raise InputError(f"No state has the start's coordinates {list(start)} for {quoted(factor.actions)}.")
 
     def _knowing(self, actions: Any) -> tuple["FiniteDynamics", np.ndarray]:
         """These dynamics with any unlogged combinations of controls among the actions, and the actions' positions."""

@@ -56,13 +56,12 @@ class LieDynamics:
             latents = self.step(latents, displacements)
         return latents
 
-    def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
-        """Displacements (n,) from one latent (d,) to another."""
+    def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray, limits: np.ndarray) -> list[Any]:
+        """Displacements (n,) within the `limits` (2, n), from one latent (d,) to another."""
         from symfactor.algebra.lie_planning import plan_displacements
 
-        return plan_displacements(
-            structure, self.matrices, self.stops.within(start), self.stops.reachable(goal), self.moves
-        )
+        start, goal = self.stops.within(start), self.stops.reachable(goal)
+        return plan_displacements(structure, self.matrices, start, goal, self.moves, limits)
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
         """(N, n) for latents (N, d): False where a joint that the column moves rests at a stop, which bars one way."""
@@ -72,15 +71,23 @@ class LieDynamics:
         """(N, K) for latents (N, d). `anchors` (A, d) are logged latents, and the first is the origin."""
         from symfactor.algebra.lie_coordinates import factor_coordinates
 
-        latents, origin = self.stops.within(latents), anchors[0].copy()
-        columns = [np.zeros((len(latents), 0))]
+        latents, origin = self.stops.within(latents), self._origin(structure, anchors)
+        columns = [factor_coordinates(factor, self.matrices, latents, origin) for factor in structure.factors]
+        return np.concatenate([np.zeros((len(latents), 0)), *columns], 1)
+
+    def latents_at(
+        self, structure: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> np.ndarray:
+        """(2, d) the latents with these coordinates (K,). What the goal leaves open stays as it is at the start."""
+        from symfactor.algebra.lie_coordinates import factor_latents
+
+        ends = np.array([start, [old if new is None else new for old, new in zip(start, goal, strict=True)]], float)
+        origin = self._origin(structure, anchors)
+        latents, first = np.tile(origin, (2, 1)), 0
         for factor in structure.factors:
-            # A joint with stops counts from the lower one, or from the only one.
-            for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
-                if dim in factor.dims:
-                    origin[dim] = ends[np.isfinite(ends)][0 if self._rises(factor, dim) else -1]
-            columns.append(factor_coordinates(factor, self.matrices, latents, origin))
-        return np.concatenate(columns, 1)
+            own = slice(first, first := first + (len(factor.parts) or factor.group_dimension or 1))
+            latents[:, factor.dims] = factor_latents(factor, self.matrices, ends[:, own], origin)
+        return latents
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored beside the matrices."""
@@ -91,6 +98,15 @@ class LieDynamics:
     def from_arrays(labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> "LieDynamics":
         stops = {name.removeprefix("stops."): array for name, array in arrays.items() if name.startswith("stops.")}
         return LieDynamics(labels, matrices, Stops(**stops), arrays.get("moves"))
+
+    def _origin(self, structure: Structure, anchors: np.ndarray) -> np.ndarray:
+        """(d,) the first anchor. But a joint with stops counts from the lower one, or from the only one."""
+        origin = anchors[0].copy()
+        for factor in structure.factors:
+            for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
+                if dim in factor.dims:
+                    origin[dim] = ends[np.isfinite(ends)][0 if self._rises(factor, dim) else -1]
+        return origin
 
     def _rises(self, factor: Factor, dim: int) -> bool:
         """Whether a joint's coordinate grows with its latent dimension."""

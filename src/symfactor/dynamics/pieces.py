@@ -1,5 +1,6 @@
 """How actions move the latent of a world of pieces, whose factors may have far too many states to list."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -11,14 +12,14 @@ import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates
 from symfactor.algebra.permutations import UNKNOWN, orbit_labels
-from symfactor.algebra.planning import STATIC_GOAL, in_this_model, no_route
+from symfactor.algebra.planning import check_statics, no_route
 from symfactor.algebra.puzzles.colourings import UndecidedError, rigid_pieces
 from symfactor.algebra.puzzles.planning import MovePlanner, Plan, plan_shift
 from symfactor.algebra.puzzles.shifts import Dials
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.dynamics.finite import FiniteDynamics
-from symfactor.errors import PlanWarning, UnreachableGoalError
-from symfactor.structure import Factor, Structure
+from symfactor.errors import InputError, PlanWarning, UnreachableGoalError
+from symfactor.structure import Factor, Structure, quoted
 from symfactor.words.pieces import may_be_long, what_moves
 
 SURELY_SHORTEST = 10**8
@@ -47,7 +48,7 @@ class PieceDynamics(FiniteDynamics):
 
     def group_of(self, factor: Factor) -> np.ndarray | Dials:
         """What the matrices of the factor's actions do: take its numbers from places (m, k), or turn dials."""
-        own = self.matrices[np.ix_(self.positions(factor.actions).tolist(), factor.dims, factor.dims)]
+        own = self.block(factor)
         if not self.cycles[factor.dims].any():
             return own.argmax(2)
         firsts, sizes = self._dials(factor)
@@ -55,21 +56,17 @@ class PieceDynamics(FiniteDynamics):
 
     def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
         """Labels from one latent (d,) to another. A `PlanWarning` says if fewer might do."""
-        if np.abs(start - goal)[structure.static_dims].max(initial=0) > 0.5:
-            raise UnreachableGoalError(STATIC_GOAL)
+        check_statics(structure, start, goal, 0.5)
         labels = []
         for factor in structure.factors:
             try:
                 plan = self._plan(factor, start[factor.dims], goal[factor.dims])
             except UndecidedError:
-                raise UnreachableGoalError(
-                    f"The goal probably cannot be reached{in_this_model(structure)}: so many pieces look alike that "
-                    "the search gave up."
-                ) from None
+                raise UnreachableGoalError.unknown("so many pieces look alike that the search gave up") from None
             if plan is None:
-                raise no_route(structure, factor.actions)
+                raise no_route(factor.actions)
             if not plan.is_shortest:
-                warnings.warn(may_be_long(factor.actions), PlanWarning, stacklevel=3)
+                warnings.warn(may_be_long(factor.actions), PlanWarning, stacklevel=2)
             labels += [factor.actions[action] for action in plan.actions]
         return labels
 
@@ -102,6 +99,36 @@ class PieceDynamics(FiniteDynamics):
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"cycles": self.cycles, "sizes": self.sizes, "marks": self.marks}
+
+    def _blocks_at(
+        self, alone: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> np.ndarray:
+        (factor,) = alone.factors
+        if factor.states and factor.states <= MOST_POINTS:
+            return super()._blocks_at(alone, start, goal, anchors)
+        origin = anchors[0, factor.dims]
+        if goal[0] is None:
+            return np.stack([origin, origin])
+        return np.stack([self._block(factor, origin, int(number)) for number in (start[0], goal[0])])
+
+    def _block(self, factor: Factor, origin: np.ndarray, number: int) -> np.ndarray:
+        """(k,) the inverse of `_number`."""
+        is_dials = self.cycles[factor.dims].any()
+        firsts, sizes = self._dials(factor)
+        levels = [] if is_dials else self._planner(factor, origin).colourings.chain.levels
+        bases = sizes.tolist() if is_dials else [len(level.cosets) for level in levels]
+        if not 0 <= number < math.prod(bases) <= 2**63:
+            raise InputError(
+                f"The coordinate {number} of {quoted(factor.actions)} names no one state. Give `plan` the observations."
+            )
+        digits = [number // math.prod(bases[place + 1 :]) % base for place, base in enumerate(bases)]
+        block = origin.copy()
+        if is_dials:
+            angles = 2 * np.pi * np.array(digits) / sizes
+            block[firsts], block[firsts[sizes > 2] + 1] = np.cos(angles), np.sin(angles[sizes > 2])
+        for level, digit in zip(levels, digits, strict=False):
+            block = block[level.cosets[digit]]
+        return block
 
     def _plan(self, factor: Factor, start: np.ndarray, goal: np.ndarray) -> Plan | None:
         if np.allclose(start, goal):

@@ -35,5 +35,5 @@ class Stops:
     def reachable(self, goal: np.ndarray) -> np.ndarray:
         """The latent (d,) at which a plan for this goal ends."""
         if (np.abs(self.within(goal) - goal)[self.dims] > BEYOND * self.slack).any():
-            raise UnreachableGoalError("The goal lies behind an end stop.")
+            raise UnreachableGoalError.impossible("it lies behind an end stop")
         return self.within(goal)

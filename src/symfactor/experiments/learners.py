@@ -42,6 +42,7 @@ def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
         recipe=recipe,
         settings=preset("quick").override(**changes) if changes else None,
         device=job.settings["device"],
+        time_limit=job.settings.get("time_limit"),
     )
     return model, title
 

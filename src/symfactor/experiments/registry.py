@@ -15,6 +15,7 @@ SUITES = {
     "generalisation": "generalisation:SUITE",
     "weights": "weights:SUITE",
     "exceptions": "exceptions:SUITE",
+    "plans": "plans:SUITE",
     "puzzles": "puzzles:SUITE",
     "distractors": "cameras:DISTRACTORS",
     "encoder": "cameras:ENCODER",

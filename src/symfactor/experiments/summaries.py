@@ -47,7 +47,8 @@ def tidy_csv(results: Iterable[Result]) -> str:
 def summarise(table: Table, results: Sequence[Result]) -> Summary | None:
     """None where no result has any of the table's metrics."""
     chosen = [result for result in results if not table.cases or result.job.case in table.cases]
-    metrics = [name for name in (*table.counts, *table.metrics) if any(name in r.measures.values for r in chosen)]
+    names = (*table.counts, *table.totals, *table.metrics)
+    metrics = [name for name in names if any(name in r.measures.values for r in chosen)]
     if not metrics:
         return None
     several_cases = len({result.job.case for result in chosen}) > 1
@@ -58,7 +59,7 @@ def summarise(table: Table, results: Sequence[Result]) -> Summary | None:
             continue
         first, failed = (done or runs)[0], len(runs) - len(done)
         seeds = str(len(done)) + (f", {failed} failed" if failed else "")
-        cells = [_cell(values_of(done, name), len(done), name in table.counts) for name in metrics]
+        cells = [_cell(values_of(done, name), len(done), name, table) for name in metrics]
         rows.append([case] * several_cases + [world, title_of(first), first.measures.told, seeds, *cells])
     return Summary(table.title, ["case"] * several_cases + ["world", "method", "is told", "seeds", *metrics], rows)
 
@@ -78,10 +79,12 @@ def title_of(result: Result) -> str:
     return result.measures.title or result.job.method
 
 
-def _cell(values: list[float], runs: int, counted: bool) -> str:
+def _cell(values: list[float], runs: int, name: str, table: Table) -> str:
     if not values:
         return "–"
-    if counted:
+    if name in table.totals:
+        return f"{sum(values):,.0f}"
+    if name in table.counts:
         return f"{sum(values):.0f}/{len(values)}"
     low, middle, high = map(_number, (min(values), statistics.median(values), max(values)))
     return middle + (f" [{low}, {high}]" if low != high else "") + (f" (of {len(values)})" * (len(values) < runs))

@@ -9,8 +9,10 @@ from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.frames import FrameGraph, distinct
 from symfactor.structure import Label
 
-LEAST_ARRIVALS = 5
-"""What an end needs, and one more for each doubling of the states: rows drawn one by one leave ends by chance."""
+
+def least_arrivals(states: int) -> float:
+    """What an end needs: five, and one more for each doubling of the states, as single rows leave ends by chance."""
+    return 5 + float(np.log2(states))
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class TransitionTable:
 
     def ending(self) -> np.ndarray:
         """(E,) whether a transition leads to a state that the log reaches again and again, and never goes on from."""
-        is_end = np.bincount(self.targets, self.counts, self.size) >= LEAST_ARRIVALS + np.log2(self.size)
+        is_end = np.bincount(self.targets, self.counts, self.size) >= least_arrivals(self.size)
         is_end[self.sources] = False
         return is_end[self.targets]
 

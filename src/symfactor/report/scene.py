@@ -110,7 +110,7 @@ class Scene:
         """(N, d) of frames from all over the sample."""
         frames = self.sample.frames
         chosen = spread(len(frames), self.affordable(400, 8, VALUE_BUDGET // 2))
-        return np.nan_to_num(self.model.encode(frames[chosen]))
+        return np.nan_to_num(self.model.reader.encode(frames[chosen]))
 
     @cached_property
     def start(self) -> np.ndarray:

@@ -15,13 +15,13 @@ from symfactor.errors import RunError
 from symfactor.networks.codec import Codec, build, single_precision
 from symfactor.networks.custom import attach
 from symfactor.networks.pieces import PieceCodec
-from symfactor.record import Evidence, Record, Sample
+from symfactor.record import Evidence, LoggedMoves, Record, Sample
 from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
 from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, read_description, structure_digest
 from symfactor.structure import FORMAT_VERSION, Structure
 
 _MATRICES = "matrices"
-_CODEC, _DYNAMICS, _SAMPLE = "codec.", "dynamics.", "sample."
+_CODEC, _DYNAMICS, _SAMPLE, _MOVES = "codec.", "dynamics.", "sample.", "moves."
 _EVIDENCE_ARRAYS = ("distances", "entangled", "ignored")
 
 Array = TypeVar("Array")
@@ -36,6 +36,7 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
     # Copies, since safetensors refuses tensors that share memory.
     weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
     arrays = {_SAMPLE + name: array for name, array in vars(record.sample).items()}
+    arrays |= {_MOVES + name: array for name, array in (vars(record.moves) if record.moves else {}).items()}
     arrays |= {name: getattr(evidence, name) for name in _EVIDENCE_ARRAYS}
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
     files = {
@@ -107,7 +108,9 @@ def _record(manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> Record:
         **{name: arrays.get(name) for name in _EVIDENCE_ARRAYS},
     )
     sample, shape = Sample(**_under(_SAMPLE, arrays)), manifest.observation_shape
-    return Record(manifest.config, manifest.versions, manifest.transitions, shape, evidence, sample, manifest.source)
+    moves = LoggedMoves(**logged) if (logged := _under(_MOVES, arrays)) else None
+    config, source = manifest.config, manifest.source
+    return Record(config, manifest.versions, manifest.transitions, shape, evidence, sample, source, moves)
 
 
 def _empty_codec(folder: RunFolder, manifest: Manifest) -> Codec:

@@ -19,15 +19,6 @@ LEAST_SLIPS = 2
 """Fewer rows do not show that one action slips into another."""
 
 
-def same_latents(latents: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """(N,) the place of each of the latents (N, d) `among` exact ones (n, d), or UNKNOWN."""
-    direction = np.random.default_rng(0).normal(size=among.shape[1])
-    known = among @ direction
-    order = np.argsort(known)
-    places = order[np.searchsorted((known[order][1:] + known[order][:-1]) / 2, latents @ direction)]
-    return np.where(np.abs(latents - among[places]).max(1) < 1e-7, places, UNKNOWN)
-
-
 def chart_of(candidate: Candidate, log: TransitionTable, expected: np.ndarray) -> Chart:
     """`log` is between the states that the candidate lists, and `expected` (m, n) is where its matrices take those."""
     claims, dynamics, states = candidate.claims, candidate.dynamics, np.arange(log.size)

@@ -10,10 +10,11 @@ from symfactor.algebra.permutations import UNKNOWN, components
 from symfactor.candidate import Candidate
 from symfactor.dynamics import FiniteDynamics
 from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.neighbours import same_latents
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.structure import Exceptions, Factor, quoted
 from symfactor.verify import limits
-from symfactor.verify.charting import chart_of, same_latents
+from symfactor.verify.charting import chart_of
 from symfactor.verify.claims import check_parts
 from symfactor.verify.departing import Departing
 from symfactor.verify.findings import Explanation, Findings

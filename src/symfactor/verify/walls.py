@@ -1,13 +1,10 @@
 """What logged walls say about pairs that were not logged: a wall that ignores a coordinate holds at all its values."""
 
-from itertools import chain, combinations, islice
-
 import numpy as np
 
-from symfactor.algebra.lattice import keys
+from symfactor.algebra.lattice import contexts
 from symfactor.algebra.permutations import UNKNOWN
 
-MOST_SETS = 64
 MOSTLY = 0.8
 """Of the places where a wall was met and tried again with other values, the share at which it must have held."""
 
@@ -17,9 +14,7 @@ def generalise(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(m, n) the walls, and the pairs known from others, given the group's moves (m, n) and coordinates (n, c)."""
     walls, is_known = is_stopped & is_logged, is_logged.copy()
-    columns = np.flatnonzero(np.ptp(coordinates, axis=0)).tolist()
-    sets = islice(chain.from_iterable(combinations(columns, size) for size in range(1, len(columns))), MOST_SETS)
-    places = [np.unique(keys(coordinates[:, own]), return_inverse=True)[1] for own in sets]
+    places = list(contexts(coordinates))
     for action, (own, logged, known) in enumerate(zip(walls, is_logged, is_known, strict=True)):
         met, left, is_edge = own.copy(), own.copy(), expected[action] == UNKNOWN
         for place in places:

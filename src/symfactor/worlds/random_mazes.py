@@ -48,6 +48,15 @@ def with_exceptions(options: WorldOptions) -> Maze:
     return _logged(options, pieces, Obstacles(refusals=2) if obstacles == Obstacles() else obstacles, rng)
 
 
+def with_pillars(options: WorldOptions) -> Maze:
+    """A torus with a few obstacles. A log that never runs into them fits a plain group."""
+    rng = np.random.default_rng([options.seed, 16])
+    pieces = [line(name, int(rng.integers(5, 15)), wraps=True) for name in "xy"]
+    share = rng.uniform(0.03, 0.2)
+    obstacles = (Obstacles(solid=share), Obstacles(thin=share), Obstacles(solid=share), Obstacles(holes=2))
+    return _logged(options, pieces, obstacles[options.seed % len(obstacles)], rng)
+
+
 def with_coupled_actions(options: WorldOptions) -> Maze:
     """King moves, controls that are set at once, or an agent that turns; half with exceptions, some beside a dial."""
     rng = np.random.default_rng([options.seed, 14])

@@ -64,6 +64,7 @@ WORLDS = [
     Entry("king-room", "random_mazes:named", "ZxZ", "king moves among walls"),
     Entry("hexagon-walker", "random_mazes:named", "ZxZ:C6", "an agent with six headings, among walls"),
     Entry("random-exceptions", "random_mazes:with_exceptions", "by the seed", "walls, jumps, slips and other actions"),
+    Entry("random-pillars", "random_mazes:with_pillars", "two dials", "a torus with pillars, thin walls or holes"),
     Entry("random-coupled", "random_mazes:with_coupled_actions", "by the seed", "king moves, controls or a heading"),
     Entry("random-structureless", "random_mazes:without_structure", "none", "random graphs and shuffled logs"),
     Entry("dials-and-battery", "distractors:dials", "C5 × C4 × C3", "dials beside a battery's column and a clock's"),

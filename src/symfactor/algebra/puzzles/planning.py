@@ -11,7 +11,8 @@ from symfactor.algebra.puzzles.phases import BOLD, WORK, Subgroup, in_phases
 from symfactor.algebra.puzzles.powers import actions_of, families_of
 from symfactor.algebra.puzzles.search import routes
 from symfactor.algebra.puzzles.shifts import Dials
-from symfactor.errors import InputError
+from symfactor.clock import check_time
+from symfactor.errors import UnreachableGoalError
 
 NEARBY_WORK = 3e5
 """In a factor too large to search, what is spent on the chance that the goal is near."""
@@ -46,7 +47,7 @@ class MovePlanner:
     def _group(self) -> Subgroup:
         families = families_of(self.moves)
         if not families or (group := Subgroup(families, (1,) * len(families))).order < self.colourings.chain.order:
-            raise InputError("This goal is too far for a search, and an action takes too many repeats to undo.")
+            raise UnreachableGoalError.unknown("it is too far to search, and an action takes too many repeats to undo")
         return group
 
 
@@ -72,6 +73,7 @@ def plan_shift(dials: Dials, shift: np.ndarray) -> Plan:
         mixtures = np.random.default_rng(0).integers(repeats, size=(DESCENTS, len(orders)))
         solutions = (solutions + mixtures @ relations) % orders
         while True:
+            check_time()
             options = (solutions[:, None] + np.vstack(multiples)) % orders
             better = options[np.arange(len(options)), cost(options).argmin(1)]
             if (cost(better) == cost(solutions)).all():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from symfactor.clock import check_time
+
 GROWTH_SAMPLE = 5000
 CHUNK = 4096
 GLANCE = 0.15
@@ -94,6 +96,7 @@ def routes(starts: np.ndarray, goal: np.ndarray, moves: np.ndarray, costs: np.nd
     ahead = _Ball(starts.astype(dtype), moves, costs)
     behind = _Ball(goal[None].astype(dtype), np.argsort(moves, axis=1), costs)
     while not (ahead.is_whole or behind.is_whole):
+        check_time()
         near, far = sorted((ahead, behind), key=lambda ball: ball.next_work)
         if (work := work - GLANCE * near.next_work) < 0:
             return

@@ -9,6 +9,7 @@ import numpy as np
 
 from symfactor.algebra.puzzles.powers import Family, Turn, merged
 from symfactor.algebra.puzzles.stabilisers import StabiliserChain
+from symfactor.clock import check_time
 
 POLISHING_STEPS = 250_000
 """A full table is shortened until it has cost so many steps of sifting."""
@@ -82,6 +83,7 @@ class ShortWords:
 
     def _sift(self, depth: int, pair: tuple[_Entry, _Entry]) -> None:
         """An element with its inverse takes the place of each longer word that it meets, which goes on in its stead."""
+        check_time()
         for level in range(depth, len(self._table)):
             self._steps += 1
             entries, base, cost = self._table[level], self.chain.levels[level].base, pair[0].cost + pair[1].cost

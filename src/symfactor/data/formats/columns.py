@@ -8,6 +8,7 @@ import numpy as np
 
 from symfactor.data.conventions import BOOKKEEPING, OUTCOMES, RUNS, convention_of
 from symfactor.data.episodes import Contents
+from symfactor.data.fields import MAX_ONE_HOT, Field
 from symfactor.data.formats import cells
 from symfactor.data.formats.images import SUFFIXES, ImageFiles
 from symfactor.data.formats.table import Table
@@ -17,7 +18,6 @@ from symfactor.data.names import plain_name
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows
-from symfactor.data.spaces import MAX_ONE_HOT
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
@@ -59,12 +59,14 @@ class TableLayout(Layout):
 
     def transitions(self) -> Transitions:
         data = super().transitions()
+        worded = (name for name in self.roles.find("observations") if not self._is_images(name))
+        data.source_fields = [Field(name, words=tuple(words)) for name in worded if (words := self._categories(name))]
         names = self.roles.taken.get("actions", [])
         if len(names) > 1 and not data.continuous and all(isinstance(label, int) for label in data.labels):
             # One-hot columns carry their labels in their names.
             labels = np.array([_suffix(name) for name in names], object)
             named = Transitions(data.observations, labels[data.actions], data.next_observations, notes=self.notes)
-            named.fields, named.column_names = data.fields, data.column_names
+            named.fields, named.column_names, named.source_fields = data.fields, data.column_names, data.source_fields
             return named
         if data.continuous and len(names) > 1:
             data.notes.append(f"The action coordinates, from 0, are the columns {listed(names)}.")

@@ -95,7 +95,7 @@ class MinariLayout(Layout):
     def transitions(self) -> Transitions:
         data = super().transitions()
         data.fields = {"observations": self._fields.names, "actions": ["actions"], "left_out": self._fields.left_out}
-        data.column_names = column_names(self._widths)
+        data.column_names, data.source_fields = column_names(self._widths), self._fields.fields
         return data
 
     def settle_arrays(self) -> None:
@@ -109,12 +109,12 @@ class MinariLayout(Layout):
     def _frames(self, number: int) -> np.ndarray:
         with _undamaged():
             batches = []
-            for keys, space in zip(self._fields.keys, self._fields.spaces, strict=True):
+            for keys, field in zip(self._fields.keys, self._fields.fields, strict=True):
                 values = self._stored(number, ("observations", *keys))
                 # Some versions pack images as JPEG and do not say so; others do neither.
-                if values.dtype == object or values[0].size != np.prod(space.shape):
+                if values.dtype == object or values[0].size != np.prod(field.shape):
                     values, self._has_jpeg = decoded_images(map(bytes, values), f"Episode {number}"), True
-                batches.append(values.reshape(len(values), *space.shape))
+                batches.append(values.reshape(len(values), *field.shape))
             frames, self._widths = self._fields.observed(batches, f"episode {number}'s ")
             return frames[:]
 

@@ -37,7 +37,7 @@ def _pictures(scene: Scene) -> Figure:
     size = picture_size(scene.painter.aspect, 1.1, 2.0)
     count = scene.affordable(min(MOST_FRAMES, int((PAGE_WIDTH - 0.8) / (size.real + 0.1))), 2)
     frames = scene.sample.frames[:: max(1, len(scene.sample.frames) // count)][:count]
-    kept = scene.decode(scene.model.encode(frames))
+    kept = scene.decode(scene.model.reader.encode(frames))
     rows = {"logged": frames, "kept": kept, "ignored": frames - kept + frames.mean()}
     canvas = Canvas(0.8 + len(frames) * (size.real + 0.1), len(rows) * (size.imag + 0.1))
     for place, (name, values) in enumerate(rows.items()):

@@ -166,7 +166,7 @@ def horizon_errors(scene: Scene, walks: np.ndarray, horizons: np.ndarray) -> np.
             going = walks[:, step - 1] >= 0
             truth = frames[sample.targets[walks[going, step - 1]]]
             first = frames[sample.sources[walks[going, 0]]]
-            guesses = scene.decode(latents[going]), scene.decode(scene.model.encode(truth)), first
+            guesses = scene.decode(latents[going]), scene.decode(scene.model.reader.encode(truth)), first
             errors.append([np.square(np.subtract(x, truth, dtype=np.float64) / unit).mean() for x in guesses])
     return np.nan_to_num(np.transpose(errors) / variance, nan=np.inf)
 
@@ -185,7 +185,7 @@ def _walks(scene: Scene) -> np.ndarray:
 def _roll(scene: Scene, walks: np.ndarray) -> Iterator[np.ndarray]:
     """The latents (W, d) at the start of the walks (W, T) and after each step; they mean nothing past a walk's end."""
     sample = scene.sample
-    latents = scene.model.encode(sample.frames[sample.sources[walks[:, 0]]])
+    latents = scene.model.reader.encode(sample.frames[sample.sources[walks[:, 0]]])
     yield latents
     for edges in walks.T:
         with np.errstate(all="ignore"):

@@ -1,0 +1,77 @@
+"""Whether the moves that a log lacks are missing by chance, or for a reason.
+
+A policy that keeps to legal moves never shows a wall, so its log fits a group that has none. Each test here gives an
+e-value: a likelihood ratio against a policy that ignores the state, whose mean under such a policy is at most 1.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy.special import logsumexp
+
+from symfactor.problem.transition_table import TransitionTable
+
+LEAST_EVIDENCE = 3.0
+"""An alarm costs only the moves that were not logged, and a missed one a plan through a wall."""
+MOST_PAIRS = 5 * 10**6
+
+
+def comes_back(log: TransitionTable) -> bool:
+    """Whether single states are visited often enough to say anything about them."""
+    return bool(log.counts.sum() >= 2 * log.size)
+
+
+def avoids_actions(log: TransitionTable, partitions: Iterable[np.ndarray]) -> bool:
+    """Whether some action is never taken in a cell of one of the partitions (n,) of the states, for all its visits."""
+    evidence = [_mixture(_barred_action_ratios(log, cells)) for cells in partitions]
+    return bool(evidence) and _is_telling(logsumexp(evidence) - np.log(len(evidence)))
+
+
+def avoids_states(log: TransitionTable, keys: np.ndarray, keys_after: Callable[[int], np.ndarray]) -> bool:
+    """Whether a group's state is never entered from its neighbours, as a pillar is not.
+
+    `keys` (n,) name the log's states, and `keys_after` those (n,) to which an action takes them.
+    """
+    if log.size * len(log.labels) > MOST_PAIRS:
+        return False
+    departures, surprises = np.bincount(log.sources, log.counts, log.size), _surprises(log)
+    places, place_of = np.unique([keys_after(action) for action in range(len(surprises))], return_inverse=True)
+    ratios = np.bincount(place_of.ravel(), np.outer(surprises, departures).ravel())
+    return _is_telling(_mixture(np.where(np.isin(places, keys[log.targets]), -np.inf, ratios)))
+
+
+def stops_at_states(log: TransitionTable) -> bool:
+    """Whether the log comes to a state again and again and never goes on, as where episodes end."""
+    arrivals, departures = (np.bincount(ends, log.counts, log.size) for ends in (log.targets, log.sources))
+    unmatched = max(1, (arrivals - departures).clip(0).sum()) / arrivals.sum()
+    # Among rows drawn one by one, a visit is an arrival half the time. Most of those chance arrivals cancel out.
+    chance = min(0.5, 4 * unmatched)
+    return _is_telling(_mixture(np.where(departures == 0, -arrivals * np.log(chance), -np.inf)))
+
+
+def _surprises(log: TransitionTable) -> np.ndarray:
+    """(m,) minus the logarithm of the chance that a row has another action."""
+    shares = np.bincount(log.actions, log.counts, len(log.labels)) / log.counts.sum()
+    return -np.log1p(-shares.clip(max=1 - 1e-9))
+
+
+def _barred_action_ratios(log: TransitionTable, cells: np.ndarray) -> np.ndarray:
+    """For the most visited cells, the log-likelihood ratio of one action, any one, being barred there."""
+    count, visits = len(log.labels), np.bincount(cells[log.sources], log.counts, cells.max() + 1)
+    busiest = np.argsort(-visits, kind="stable")[: MOST_PAIRS // count]
+    ranks = np.full(len(visits), len(busiest))
+    ranks[busiest] = np.arange(len(busiest))
+    ratios = np.outer(np.append(visits[busiest], 0), _surprises(log))
+    ratios[ranks[cells[log.sources]], log.actions] = -np.inf
+    return np.logaddexp.reduce(ratios[:-1], axis=1) - np.log(count)
+
+
+def _mixture(ratios: np.ndarray) -> float:
+    """The logarithm of the e-value that an unknown share of the cases, with these log-likelihood ratios, are real."""
+    shares = 0.5 ** np.arange(1, len(ratios).bit_length() + 1)
+    sums = [np.logaddexp(np.log1p(-share), np.log(share) + ratios).sum() for share in shares]
+    return float(logsumexp(sums) - np.log(len(shares)))
+
+
+def _is_telling(evidence: float) -> bool:
+    return bool(evidence > np.log(LEAST_EVIDENCE))

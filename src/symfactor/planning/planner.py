@@ -1,0 +1,149 @@
+"""What a plan promises: it arrives, or it is refused, or it is a guess that was asked for."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from symfactor.algebra.coordinates import matching
+from symfactor.algebra.permutations import UNKNOWN
+from symfactor.algebra.planning import check_statics
+from symfactor.dynamics import Dynamics, FiniteDynamics
+from symfactor.errors import PlanWarning, UnreachableGoalError
+from symfactor.planning.by_group import GroupPlanner
+from symfactor.planning.tables import StateTable, moves_of_sample
+from symfactor.reading import Predicate, Reader, Reading
+from symfactor.record import Record
+from symfactor.structure import Structure
+
+Goal = Reading | Predicate
+Plan = list[Any]
+
+
+class Planner:
+    """Plans by a table of states where there is one, and otherwise by the group."""
+
+    def __init__(self, structure: Structure, dynamics: Dynamics, reader: Reader, record: Record) -> None:
+        self.structure, self.dynamics, self.reader, self.record = structure, dynamics, reader, record
+        self.finite = dynamics if isinstance(dynamics, FiniteDynamics) else None
+        # A run that was saved without the range still has a sample of the steps. Standing still is always allowed.
+        steps = np.array(record.config.get("action_range") or record.sample.actions, float)
+        limits = np.stack([steps.min(0).clip(max=0), steps.max(0).clip(0)])
+        self.group = GroupPlanner(structure, dynamics, reader, limits)
+
+    def plan(self, start: Reading, goal: Goal, *, guess: bool) -> Plan:
+        """From one observation to another, or to where a function of the observation holds."""
+        return _sure_or_guessed(partial(self._sure, start, goal), partial(self._guessed, start, goal), guess)
+
+    def route(self, start: Sequence[float], goal: Sequence[float | None], *, guess: bool) -> Plan:
+        """Between rows of coordinates (K,)."""
+        sure, guessed = partial(self._sure_route, start, goal), partial(self._guessed_route, start, goal)
+        return _sure_or_guessed(sure, guessed, guess)
+
+    def logged_outcomes(self, starts: Reading, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For a model that did not pass: the rows (k,) whose labels follow logged moves, and where those end (k, …)."""
+        if self.structure.explained or not (self.finite and self.table and self.table.is_sound and len(starts.frames)):
+            return np.zeros(0, np.int64), starts.frames[:0]
+        ends = self.table.graph.follow(self.table.locate(starts), self.finite.steps(actions))[0]
+        return np.flatnonzero(ends != UNKNOWN), self.table.observations(ends[ends != UNKNOWN], self.reader)
+
+    @cached_property
+    def table(self) -> StateTable | None:
+        """None where the group says where every move leads, and for continuous actions."""
+        moves = self.record.moves
+        if self.finite and self.finite.chart:
+            return StateTable.of_chart(self.finite.chart, self.finite, infers=moves is None)
+        if not self.finite or (moves is None and self.structure.explained):
+            return None
+        return StateTable.of_log(self.finite.labels, moves or moves_of_sample(self.record.sample))
+
+    def _sure(self, start: Reading, goal: Goal) -> Plan:
+        if not (self.structure.explained or (self.table and self.table.is_sound)):
+            raise self._not_passed()
+        any_action = self.finite.labels[:1] if self.finite else []
+        # A frame that a table holds needs no other proof of being familiar.
+        if self.table is None or self.table.frames is None:
+            for name, reading in (("start", start), ("goal", goal)):
+                if isinstance(reading, Reading) and not reading.is_familiar[0]:
+                    raise UnreachableGoalError.unknown(f"the {name} is unlike the log", any_action)
+        if self.table is None:
+            return self.group.plan(start, goal)
+        table = self._on_orbit(self.table, start, goal) if self.structure.verdict == "verified" else self.table
+        if (first := table.locate(start)[0]) == UNKNOWN:
+            raise UnreachableGoalError.unknown("the log never shows the start", any_action)
+        return table.graph.sure_route(first, table.goals(goal, self.reader))
+
+    def _guessed(self, start: Reading, goal: Goal) -> Plan:
+        """A verified group guesses better than its log's table does, and a chart better than its group."""
+        if self.table is None or self.structure.verdict == "verified":
+            return self.group.plan(start, goal)
+        table = replace(self.table, reads_strangers=True)
+        first, is_goal = table.locate(start)[0], table.goals(goal, self.reader)
+        try:
+            return table.graph.likeliest_route(first, is_goal)
+        except UnreachableGoalError:
+            if self.structure.explained:
+                raise
+        return self.group.plan(start, goal)
+
+    def _sure_route(self, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
+        if not self.structure.explained:
+            raise self._not_passed()
+        if self.table is None:
+            return self.group.route(start, goal)
+        return self.table.graph.common_route(*self._states_at(self.table, start, goal))
+
+    def _guessed_route(self, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
+        if not (self.table and self.finite and self.finite.chart):
+            return self.group.route(start, goal)
+        starts, is_goal = self._states_at(self.table, start, goal)
+        return self.table.graph.likeliest_route(starts[0], is_goal)
+
+    def _states_at(
+        self, table: StateTable, start: Sequence[float], goal: Sequence[float | None]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The states (S,) with the start's coordinates, the best known first, and which (n,) have the goal's."""
+        assert table.latents is not None
+        coordinates = self.dynamics.coordinates(self.structure, table.latents, self.reader.anchors)
+        if not len(starts := np.flatnonzero(matching(coordinates, start))):
+            raise UnreachableGoalError.unknown("the log shows no state with the start's coordinates")
+        return table.graph.inhabited(starts), matching(coordinates, goal)
+
+    def _on_orbit(self, table: StateTable, start: Reading, goal: Goal) -> StateTable:
+        """A verified group's table, with the start's values in the static dimensions that vary freely."""
+        assert self.finite and table.latents is not None
+        tolerance, static = self.finite.static_tolerance, self.structure.static_dims
+        if isinstance(goal, Reading):
+            check_statics(self.structure, start.latents[0], goal.latents[0], tolerance)
+        if not tolerance:
+            return table
+        latents = table.latents.copy()
+        latents[:, static] = start.latents[0, static]
+        return replace(table, latents=latents, reach=table.reach + tolerance)
+
+    def _not_passed(self) -> UnreachableGoalError:
+        why = f"this model did not pass its checks (its verdict is {self.structure.verdict})"
+        if self.table is None or self.table.is_sound:
+            return UnreachableGoalError.unknown(why)
+        graph = self.table.graph
+        torn = graph.labels[graph.actions[graph.doubts.argmax()]]
+        return UnreachableGoalError.unknown(f"{why}, and in the log {torn!r} has two outcomes from one state", [torn])
+
+
+def _sure_or_guessed(sure: Callable[[], Plan], guessed: Callable[[], Plan], may_guess: bool) -> Plan:
+    try:
+        return sure()
+    except UnreachableGoalError as error:
+        if error.is_impossible or not may_guess:
+            raise
+        refusal = error
+    try:
+        plan = guessed()
+    except UnreachableGoalError:
+        # What a guess cannot reach is still only unknown.
+        raise UnreachableGoalError.unknown(f"{refusal.why}, and no guess gets there either", refusal.to_try) from None
+    warnings.warn(f"This plan is a guess, and may not arrive: {refusal.why}.", PlanWarning, stacklevel=4)
+    return plan
