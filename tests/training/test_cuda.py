@@ -6,7 +6,7 @@ from symfactor.data.frames import frame_graph
 from symfactor.experiments.learners import told_for
 from symfactor.methods import METHODS, find_method, fit_method
 from symfactor.recipes.paper import preset, train_paper
-from symfactor.training import FitContext, loop, resolve_device
+from symfactor.training import FitContext, resolve_device
 from symfactor.worlds import make
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -17,34 +17,25 @@ def test_auto_takes_the_gpu():
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_a_captured_step_trains_as_an_eager_one(name, monkeypatch):
+def test_a_method_trains_on_the_gpu_and_comes_back_to_the_cpu(name):
     world = make("flatland-cyclic")
-
-    def latents():
-        fitted = fit_method(name, world.transitions(), told=told_for(world), steps=20, device="cuda")
-        assert all(value.device.type == "cpu" for value in fitted.method.state_dict().values())
-        return fitted.encode(world.frames)
-
-    captured = latents()
-    monkeypatch.setattr(find_method(name), "capturable", False)
-    np.testing.assert_allclose(captured, latents(), atol=0.02)
+    fitted = fit_method(name, world.transitions(), told=told_for(world), steps=20, device="cuda")
+    assert all(value.device.type == "cpu" for value in fitted.method.state_dict().values())
+    assert np.isfinite(list(fitted.losses.values())).all() and np.isfinite(fitted.encode(world.frames)).all()
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_no_step_waits_for_the_host(name, monkeypatch):
-    descend = loop._Step._descend
+def test_a_users_method_is_called_at_every_step_and_may_read_values():
+    seen = []
 
-    def strictly(step):
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            descend(step)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
+    class Reading(find_method("ae")):
+        capturable = True
 
-    monkeypatch.setattr(loop._Step, "_descend", strictly)
-    world = make("flatland-cyclic")
-    fitted = fit_method(name, world.transitions(), told=told_for(world), steps=3, device="cuda")
-    assert np.isfinite(list(fitted.losses.values())).all()
+        def losses(self, batch, progress):
+            seen.append(float(progress))
+            return super().losses(batch, progress)
+
+    fit_method(Reading, make("flatland-cyclic").transitions(), steps=11, device="cuda")
+    np.testing.assert_allclose(seen, np.linspace(0, 1, 11), atol=1e-6)
 
 
 def test_checkpoints_from_a_gpu_load_on_the_cpu(tmp_path):

@@ -81,7 +81,6 @@ def _sharpen(
 
 
 class _Correction(nn.Module):
-    capturable = True
     matrices: Tensor
 
     def __init__(self, closed: ClosedLatent, sample: Tensor) -> None:

@@ -55,7 +55,6 @@ class AVAE(UnitLatent):
     title = "A-VAE"
     default_weight = 1.0
     weight_grid: ClassVar[tuple[float, ...]] = (0.3, 1.0, 3.0)
-    capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE, eased: bool = True) -> None:
         super().__init__(setup, weight, noise, eased)

@@ -79,7 +79,7 @@ class Method(nn.Module, ABC):
         default_weight, weight_grid: its main weight, and the values that the search tries.
         default_latent_dim: its latent's width in `fit_method`, where it is told none.
         walk_length: the steps of the walks in its batches.
-        capturable: whether `losses` may be replayed as a CUDA graph (see `train`).
+        capturable: has no effect. It is a released name, which users' methods may read or set.
     """
 
     title: ClassVar[str] = ""

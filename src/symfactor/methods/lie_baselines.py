@@ -19,7 +19,6 @@ class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
     title = "GMA-VAE"
     default_weight = 10.0
     curriculum = (0.1, 0.1, 0.2, 0.2, 0.35, 0.35, 0.5, 1.0, 1.0, 1.0)
-    capturable = False
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)

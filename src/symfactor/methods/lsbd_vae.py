@@ -31,7 +31,6 @@ class SphereVAE(Method):
     """
 
     walk_length = 5
-    capturable = True
 
     same_block: Tensor
     blocks: Tensor

@@ -41,7 +41,6 @@ class SphereRollouts(Method):
 class SOBDRL(SphereRollouts):
     weight_grid: ClassVar[tuple[float, ...]] = (0.03, 0.1, 0.3, 1.0)
     default_weight = 0.3
-    capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)

@@ -17,7 +17,6 @@ class Autoencoder(Method):
     """The floor for every metric."""
 
     title = "AE"
-    capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
@@ -41,8 +40,6 @@ class Posterior(NamedTuple):
 
 class VAE(Method):
     """The codec is twice as wide as the latent: means, then log variances. The decoder reads the first half alone."""
-
-    capturable = True
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)

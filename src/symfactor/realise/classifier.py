@@ -88,8 +88,6 @@ def classifiers(
 
 
 class _Loss(nn.Module):
-    capturable = True
-
     def __init__(self, codec: Classifier, variance: float) -> None:
         super().__init__()
         self.codec, self.variance = codec, variance
@@ -127,7 +125,6 @@ class _Labelled:
     ) -> None:
         frames, self.graph = backbone.inputs.frames, backbone.inputs.graph
         self.frames = None if frames is None else as_tensor(frames).to(device)
-        self.capturable = frames is not None
         self.counts = counts
         self.choices = [torch.tensor(rows, device=device) for rows in (trusted, pool)]
         self.labels, self.statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()

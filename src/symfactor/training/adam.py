@@ -33,7 +33,7 @@ class Adam:
             settings = _setting(schedule.rates, name, schedule.rate), _setting(schedule.betas, name, BETAS)
             self.groups.setdefault(settings, []).append(name)
 
-    def descend(self, loss: Tensor, factor: float | Tensor) -> None:
+    def descend(self, loss: Tensor, factor: float) -> None:
         """One step down the loss, with every rate multiplied by `factor`."""
         found = torch.autograd.grad(loss, list(self.parameters.values()), allow_unused=True)
         gradients = {name: value for name, value in zip(self.parameters, found, strict=True) if value is not None}

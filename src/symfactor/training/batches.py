@@ -45,8 +45,6 @@ class Batches:
     would, and `share_frames` allows, a batch holds each frame of the graph once.
     """
 
-    capturable = True
-
     def __init__(self, graph: Batch, size: int, length: int = 1, *, share_frames: bool = True) -> None:
         self.graph, self.size, self.length = graph, size, length
         self.degrees = torch.bincount(graph.sources, minlength=len(graph.frames))

@@ -23,8 +23,6 @@ class InverseModel(nn.Module):
     before the network has learnt the actions by heart.
     """
 
-    capturable = True
-
     def __init__(self, encoder: Codec, dim: int, actions: int, *, contrasts: bool = False) -> None:
         super().__init__()
         self.contrasts = contrasts
