@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.candidate import Candidate
-from symfactor.clock import TimeUpError, is_late, time_limit
+from symfactor.clock import TimeUpError, is_late, time_limit, was_cut
 from symfactor.data.frames import FrameGraph
 from symfactor.discovery.action import GroupAction
 from symfactor.discovery.factorise import factorise
@@ -32,9 +32,9 @@ def solve(
         with suppress(TimeUpError):
             problem = prepare(log, groups, own, context)
             assessed = _attempts(recipe, problem)
-            if problem.mask and not is_late() and not _has_passed(assessed):
+            if problem.mask and not _has_passed(assessed) and not is_late():
                 problem, assessed = _passed_with_every_column(recipe, problem) or (problem, assessed)
-        was_hurried = is_late()
+        was_hurried = was_cut()
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
     with time_limit(end - time.monotonic()):
@@ -46,13 +46,16 @@ def _attempts(recipe: Recipe, problem: Problem) -> list[Assessment]:
     assessed: list[Assessment] = []
     with suppress(TimeUpError):
         for number, strategy in enumerate(recipe(problem, assessed), 1):
+            if assessed and is_late():
+                break
             problem.context.announce(f"Attempt {number}: {strategy.title}.")
             first = len(assessed)
             for candidate in _three_steps(strategy, problem, number):
                 assessed.append(latest := assess(candidate, problem, strategy.title))
-                if latest.is_final or is_late() or not latest.is_closer_than(assessed[first:-1]):
+                if latest.is_final or not latest.is_closer_than(assessed[first:-1]) or is_late():
                     break
-            if is_late():
+            # A model that passed leaves the rest of the time to the judge.
+            if was_cut() or (latest.is_accepted and is_late()):
                 break
             if not latest.is_final:
                 problem.context.announce(f"Attempt {number} fell short. {latest.findings.reasons[0]}")

@@ -12,13 +12,16 @@ from symfactor import Factor, Transitions
 from symfactor.algebra.lie_partition import LieProduct
 from symfactor.algebra.product import FactorTable, Product
 from symfactor.candidate import Candidate, Claims
+from symfactor.clock import time_limit
 from symfactor.data.frames import frame_graph
 from symfactor.discovery.action import GroupAction
 from symfactor.dynamics import FiniteDynamics, LieDynamics
 from symfactor.networks.codec import Codec
 from symfactor.problem.prepared import prepare
+from symfactor.record import Contradiction
 from symfactor.training import FitContext
-from symfactor.verify.judge import assess, conclude
+from symfactor.verify.findings import Findings
+from symfactor.verify.judge import Assessment, assess, conclude
 from symfactor.worlds.joints import Rover
 
 SWITCHES = 24
@@ -84,6 +87,25 @@ def test_misreading_the_test_rows_alone_is_found_though_the_assessment_passed():
     assessment = assess(switchboard(problem, problem.test.frames(problem.test.sources[:5])), problem, "by hand")
     assert assessment.findings.passed
     assert "transitions not predicted" in conclude([assessment], problem, was_hurried=False).structure.reasons[0]
+
+
+def test_a_hurried_model_may_pass_but_an_unchecked_one_may_not():
+    problem = prepare(frame_graph(Transitions(*bits())), None, None, FitContext())
+    assessed = [assess(switchboard(problem), problem, "by hand")]
+    assert conclude(assessed, problem, was_hurried=True).structure.verdict == "verified"
+    with time_limit(-1):
+        structure = conclude(assessed, problem, was_hurried=False).structure
+    assert structure.verdict == "inconclusive" and "before every transition was checked" in structure.reasons[0]
+
+
+@pytest.mark.parametrize("is_final", [True, False])
+def test_only_a_final_refutation_outlives_a_cut_in_the_judge(is_final):
+    problem = prepare(frame_graph(Transitions(*bits())), None, None, FitContext())
+    findings = Findings(refutations=[Contradiction("Row 5 slips.", [5])], is_final=is_final)
+    with time_limit(-1):
+        structure = conclude([Assessment(switchboard(problem), "", findings)], problem, was_hurried=False).structure
+    assert structure.verdict == ("not-a-group" if is_final else "inconclusive")
+    assert structure.reasons[:-1] == ["Row 5 slips."] * is_final and "time limit" in structure.reasons[-1]
 
 
 @pytest.mark.parametrize("row", [5, 1234, 2999])

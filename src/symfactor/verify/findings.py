@@ -60,6 +60,10 @@ class Findings:
         return not self.doubts and not self.refutations
 
     @property
+    def is_accepted(self) -> bool:
+        return self.passed or self.explanation is not None
+
+    @property
     def reasons(self) -> list[str]:
         return list(dict.fromkeys([found.message for found in self.refutations] or [*self.gaps, *self.doubts]))
 

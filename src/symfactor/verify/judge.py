@@ -36,8 +36,6 @@ CLOSER = 0.2
 """The fall in shortfall that counts as progress: one failed check better by a fifth."""
 ASSESSMENT_MARGIN = 0.6
 """The share of the allowed misreads that an assessment accepts. The first model to scrape past would fail the test."""
-_OUT_OF_TIME = "The time limit was reached. A longer one may give a better model."
-_UNCHECKED = "The time limit was reached before every transition was checked."
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +48,7 @@ class Assessment:
 
     @property
     def is_accepted(self) -> bool:
-        return self.findings.passed or self.findings.explanation is not None
+        return self.findings.is_accepted
 
     @property
     def is_final(self) -> bool:
@@ -98,20 +96,28 @@ def assess(candidate: Candidate, problem: Problem, route: str) -> Assessment:
 
 
 def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool) -> Judged:
-    """The verdict on the best model: by the test rows, which nothing was chosen on, and the worst of all rows."""
+    """The verdict on the best model: by the test rows, which nothing was chosen on, and the worst of all rows.
+
+    What a search that `was_hurried` did not find says nothing of the world. Unless its model passes, the time limit is
+    the only reason given.
+    """
     best = max(assessed, key=lambda assessment: assessment.rank)
-    candidate, findings, log = best.candidate, best.findings, problem.log
+    candidate, findings, log, is_checked = best.candidate, best.findings, problem.log, True
     if len(problem.train.rows) < len(log.rows):
         try:
             findings = _examine(Trial(candidate, problem, log, problem.test if len(problem.test.rows) else log))
         except TimeUpError:
-            findings.doubts.append(_UNCHECKED)
-    reasons, claims = findings.reasons, candidate.claims
+            is_checked = False
+    if was_hurried and not (is_checked and findings.is_accepted):
+        return _cut_off(best, problem, "The time limit was reached before the search was done.")
+    unchecked = "The time limit was reached before every transition was checked."
+    # No further row can take back a final refutation.
+    if not is_checked and (findings.is_accepted or not (findings.refutations and findings.is_final)):
+        return _cut_off(best, problem, unchecked)
+    reasons, claims = findings.reasons + [unchecked] * (not is_checked), candidate.claims
     verdict: Verdict = "not-a-group" if findings.refutations else "inconclusive" if reasons else "verified"
     if verdict == "inconclusive":
         reasons = [*_why_not_ignored(best, assessed), *reasons, *_why_no_group(best, assessed)]
-        if was_hurried and _UNCHECKED not in reasons:
-            reasons.append(_OUT_OF_TIME)
     elif verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
         reasons += _why_not_explained(best, assessed)
     identities = claims.identity_actions
@@ -119,7 +125,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     explains_little = findings.doubts and (findings.misses_state or not claims.factors)
     if identities and explains_little and not candidate.action.irregular:
         reasons, identities = [*reasons, f"No group was found for {quoted(identities)}."], []
-    explanation = None if findings.gaps or _UNCHECKED in findings.doubts else findings.explanation
+    explanation = None if findings.gaps else findings.explanation
     if explanation:
         candidate = replace(candidate, dynamics=explanation.dynamics)
     ignored = Uncontrolled() if findings.ignores_too_much else uncontrolled(candidate, problem)
@@ -139,9 +145,22 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
     )
     contradictions = [found for found in findings.refutations or findings.examples if found.rows]
     evidence = replace(candidate.action.evidence(), checks=[*findings.checks.values()], contradictions=contradictions)
-    if problem.mask:
-        candidate = replace(candidate, codec=Chain([problem.mask, candidate.codec]))
-    return Judged(candidate, problem, structure, replace(evidence, route=best.route, ignored=ignored.by_value))
+    evidence = replace(evidence, route=best.route, ignored=ignored.by_value)
+    return Judged(_with_mask(candidate, problem), problem, structure, evidence)
+
+
+def _cut_off(best: Assessment, problem: Problem, reason: str) -> Judged:
+    """The best model as a guess. Its faults may be the cut's, and so may whatever it leaves still or ignores."""
+    candidate, claims = best.candidate, best.candidate.claims
+    factors = [factor for factor in claims.factors if best.findings.refuted_actions.isdisjoint(factor.actions)]
+    latent_dim = candidate.dynamics.matrices.shape[1]
+    structure = Structure("inconclusive", [reason], latent_dim, factors, static_dims=claims.static_dims)
+    evidence = replace(candidate.action.evidence(), route=best.route)
+    return Judged(_with_mask(candidate, problem), problem, structure, evidence)
+
+
+def _with_mask(candidate: Candidate, problem: Problem) -> Candidate:
+    return replace(candidate, codec=Chain([problem.mask, candidate.codec])) if problem.mask else candidate
 
 
 def _why_not_ignored(best: Assessment, assessed: Sequence[Assessment]) -> list[str]:

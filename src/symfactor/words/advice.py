@@ -4,7 +4,6 @@ from symfactor.structure import Structure, is_continuous
 from symfactor.words.overview import has_exceptions
 
 MOST_STEPS = 3
-_OUT_OF_TIME = "The time limit was reached"
 
 _LOOK_ALIKE = (
     "Where different states look alike, add what tells them apart to the observation: a wider view, a velocity, or the "
@@ -43,7 +42,6 @@ _NOT_DISPLACEMENTS = (
 # The most specific come first.
 BY_PHRASE = {
     "Different states look alike": [_LOOK_ALIKE],
-    _OUT_OF_TIME: ["Fit again with a longer --time-limit, or with none."],
     "No action changes the observation": ["Name the right arrays or columns with --observations and --actions."],
     "The structure was given": ["Fit a log of real transitions to test the structure."],
     "The given groups": ["Fit again without --groups, or with the partition shown here."],
@@ -89,7 +87,8 @@ def next_steps(structure: Structure) -> list[str]:
             "Use the model, from `symfactor.load`: `model.coordinates` gives positions, `model.predict` and "
             f"`model.plan` respect the exceptions{allowed}."
         ]
-    # A fit that was cut short may owe its other faults to that.
-    reasons = sorted(structure.reasons, key=lambda reason: _OUT_OF_TIME not in reason)
+    reasons = structure.reasons
+    if structure.verdict == "inconclusive" and any(reason.startswith("The time limit") for reason in reasons):
+        return ["Fit again with a longer --time-limit, or with none."]
     steps = [step for reason in reasons for phrase, some in BY_PHRASE.items() if phrase in reason for step in some]
     return list(dict.fromkeys(steps or _OTHERWISE[structure.verdict]))[:MOST_STEPS]
