@@ -7,15 +7,19 @@ import random
 import numpy as np
 import pytest
 import torch
+from cameras.walks import BY_THEMSELVES, Walk
+from pieces.puzzles import tokens
 from release.test_format_1 import FIXTURES, RUNS, copied, networks
 from torch import nn
 
 import symfactor
 from symfactor import worlds
 from symfactor.networks.classifier import Classifier
-from symfactor.networks.codec import Chain
+from symfactor.networks.codec import Chain, apply
+from symfactor.networks.conv import Conv
 from symfactor.networks.lookup import NearestState
 from symfactor.networks.mask import Mask
+from symfactor.networks.pieces import PieceCodec
 from symfactor.networks.profiles import Profiles
 from symfactor.networks.projection import Projection
 from symfactor.networks.twins import encoder_of
@@ -159,8 +163,73 @@ def test_it_agrees_on_fresh_noise():
     assert 0 < disagreement(model.module(), model.encode, fresh) < 1e-4
 
 
-def test_many_states_on_a_line_are_told_apart():
-    numbers = np.arange(20_000, dtype=np.float32)[:, None]
+UNITS = {
+    "UTM": lambda cells: 0.1 * cells + 5_317_000,
+    "latitude": lambda cells: 1e-5 * cells + 47.3769,
+    "milliseconds": lambda cells: cells.astype(np.int64) + 1_700_000_000_000,
+    "logged in float32": lambda cells: (cells + 5_317_000).astype(np.float32),
+    "below float32's range": lambda cells: 1e-60 * cells,
+}
+
+
+def assert_agrees_in_each_precision(module, encode, frames):
+    torch.testing.assert_close(module(torch.tensor(frames)), torch.tensor(encode(frames)).float(), atol=1e-3, rtol=0)
+    for other in (frames.astype(np.float32), frames.astype(np.float64)):
+        # Where float32 holds nothing at all, `encode` has no answer either.
+        if other.any():
+            found = module(torch.tensor(other)).detach()
+            np.testing.assert_allclose(found, encode(other), atol=1e-3)
+
+
+@pytest.mark.parametrize("units", UNITS)
+@pytest.mark.parametrize("kind", ["look-up", "pieces"])
+def test_it_agrees_in_any_units(kind, units):
+    if kind == "pieces":
+        data = tokens(range(8)).shown_as(UNITS[units]).log(400)
+    else:
+        walk = Walk(rows=400, walls=True)
+        data = walk.log(UNITS[units](walk.points))
+    model, frames = symfactor.fit(data), data.observations[:200]
+    assert model.structure.explained and model.codec.stage(PieceCodec if kind == "pieces" else NearestState)
+    assert_agrees_in_each_precision(model.module(), model.encode, frames)
+
+
+def test_a_large_offset_survives_casts_a_state_dict_and_an_export():
+    walk = Walk(rows=600, walls=True)
+    model = symfactor.fit(walk.log(UNITS["UTM"](walk.points), BY_THEMSELVES["battery"](walk) * 1e4 + 1.7e15))
+    assert model.codec.stage(Mask)
+    module, frames = model.module(), torch.tensor(walk.frames[:100], requires_grad=True)
+    for tensor in module.state_dict().values():
+        tensor.zero_()
+    module.load_state_dict(model.module().state_dict())
+    latents = torch.tensor(model.encode(frames))
+    torch.testing.assert_close(module.double()(frames), latents, atol=1e-3, rtol=0)
+    assert_agrees_in_each_precision(module.float(), model.encode, walk.frames[:100])
+    exported = torch.export.export(module, (frames.detach(),)).module()
+    torch.testing.assert_close(exported(frames), latents.float(), atol=1e-3, rtol=0)
+    for inputs in (frames, frames.float()):
+        (gradient,) = torch.autograd.grad(module(inputs).sum(), inputs)
+        assert gradient[:, :2].abs().min() > 0
+
+
+@on(["learnt-corrections", "continuous-circle-line", "pose", "paper-vectors", "least-squares"])
+def test_a_network_agrees_behind_a_large_offset(model):
+    frames, projection = model.record.sample.frames[:64].astype(np.float64), model.codec.stage(Projection)
+    latents, offset = model.encode(frames), 1e8 * float(frames.std())
+    projection.mean += offset
+    module = encoder_of(model.codec, frames + offset, model.structure.latent_dim)
+    assert disagreement(module, lambda _: latents, frames + offset) < 1e-4
+
+
+def test_convolutions_agree_behind_a_large_offset():
+    pictures = np.random.default_rng(0).random((8, 16, 16)) + 1e9
+    codec = Conv([16, 16], 3, 1e9, 1e9 + 1).standardised(torch.tensor(pictures))
+    assert_agrees_in_each_precision(encoder_of(codec, pictures, 3), lambda some: apply(codec.encode, some), pictures)
+
+
+@pytest.mark.parametrize("numbers", [np.r_[:20_000], np.r_[:200, 10**6 : 10**6 + 200]], ids=["even", "far apart"])
+def test_many_states_on_a_line_are_told_apart(numbers):
+    numbers = numbers.astype(np.float32)[:, None]
     codec = NearestState(Projection([1], None), len(numbers), 1, None)
     codec.projection.scale.fill_(5000)
     codec.keys, codec.latents = codec.projection.encode(torch.tensor(numbers)), torch.tensor(numbers % 7).double()

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from symfactor.errors import InputError
 from symfactor.networks.codec import Codec, as_tensor, single_precision
 from symfactor.networks.twins.plain import twin_of
+from symfactor.networks.twins.units import widened
 
 
 class Encoder(nn.Module):
@@ -32,9 +33,10 @@ class Encoder(nn.Module):
         if observations.shape[1:] != self.shape:
             wanted, found = ", ".join(["N", *map(str, self.shape)]), tuple(observations.shape)
             raise InputError(f"observations must have shape ({wanted}), not {found}. For a single one, pass x[None].")
-        dtype = self.weight.dtype
+        # Rounding them to the module's dtype must wait until their offset is gone.
+        observations, dtype = widened(observations), self.weight.dtype
         with nullcontext() if dtype == torch.float32 else _InPlaceOfFloat32(dtype):
-            latents = self.twin(observations.to(dtype))
+            latents = self.twin(observations)
         return nn.functional.linear(latents.to(dtype), self.weight, self.bias)
 
 
@@ -42,7 +44,7 @@ def encoder_of(codec: Codec, frames: np.ndarray, dims: int) -> Encoder:
     """An encoder on the CPU that shares nothing with the codec, and agrees with it on frames like these (F, …)."""
     with torch.inference_mode(False), single_precision():
         with torch.no_grad():
-            twin = twin_of(copy.deepcopy(codec).float(), as_tensor(frames).float())
+            twin = twin_of(copy.deepcopy(codec), widened(as_tensor(frames)))
         encoder = Encoder(twin, frames.shape[1:], dims).float().eval()
         # Some savers refuse other layouts.
         for tensor in (*encoder.parameters(), *encoder.buffers()):

@@ -8,7 +8,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from symfactor.networks.pieces import Coordinates, Marks, PieceCodec, Sites
 from symfactor.networks.twins.plain import twin_of
-from symfactor.networks.twins.slope import fit_slope
+from symfactor.networks.twins.slope import blurring_dtype, fit_slope, slope_term
+from symfactor.networks.twins.units import Standardise
 
 RANDOM_STATES = 4000
 """The states cannot be listed, so the slope is fitted to this many with random pieces."""
@@ -29,11 +30,13 @@ class PiecesTwin(nn.Module):
         patterns = (draws * torch.tensor(cells.sizes)).long()
         looks = self.sites.of_values(Marks(sizes).decode(cells.decode(patterns)))
         self.slope = fit_slope(looks.flatten(1), coordinates.encode(patterns), self._read(sample)[1])
+        self.blurring_dtype = blurring_dtype(self.sites, sample)
 
     def forward(self, inputs: Tensor) -> Tensor:
         values, offsets = self._read(inputs)
         marks = offsets.new_zeros(values.shape[0], self.marks).scatter(1, values + self.starts, 1.0)
-        return self.coordinates(self.cells.best(self.cells(marks)), offsets.dtype) + offsets @ self.slope
+        latents = self.coordinates(self.cells.best(self.cells(marks)), offsets.dtype)
+        return latents + slope_term(offsets, self.slope, is_blurred=inputs.dtype == self.blurring_dtype)
 
     def _read(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The sites' values (N, S), and how far the scores lie from theirs (N, S·K)."""
@@ -46,7 +49,6 @@ class _Scores(nn.Module):
     """Inputs (N, …) to their products (N, S, K) with each look of each site. Sites are padded to one size."""
 
     columns: Tensor
-    origins: Tensor
     weights: Tensor
     products: Tensor
     offsets: Tensor
@@ -57,16 +59,23 @@ class _Scores(nn.Module):
         is_value = torch.arange(len(sites.looks)) < torch.tensor(sites.sizes)[:, None]
         looks = pad_sequence([(sites.looks[:, own] - sites.looks[0, own]).T for own in columns], batch_first=True)
         looks = looks.double() * is_value[:, None]
+        contrasts = looks.abs().amax((1, 2))
+        units = contrasts.where(contrasts > 0, 1)[:, None]
+        looks = looks / units[:, None]
         weights = looks / looks.square().sum(1, keepdim=True).amax(2, keepdim=True).clamp_min(1e-300)
         products = looks.mT @ weights
         self.register_buffer("columns", pad_sequence(columns, batch_first=True))
-        self.register_buffer("origins", sites.looks[0, self.columns].float())
+        origins = sites.looks[0, self.columns]
+        self.standardise = Standardise(origins, units)
+        # `Sites.encode` reads any input in float64. That is copied only where float32 would not do.
+        self.needs_float64 = bool((origins.abs() > 1000 * units).any() or units.log10().abs().max() > 20)
         self.register_buffer("weights", weights.float())
         self.register_buffer("products", products.float())
         self.register_buffer("offsets", torch.where(is_value, products.diagonal(0, 1, 2) / -2, -torch.inf).float())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        shown = inputs.flatten(1)[:, self.columns].to(self.origins.dtype) - self.origins
+        shown = inputs.flatten(1)[:, self.columns]
+        shown = self.standardise(shown.double() if self.needs_float64 else shown)
         return torch.einsum("nsc,sck->nsk", shown, self.weights)
 
     def best(self, scores: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """What gives a look-up a gradient: a linear term in how far an input lies from the state that it was read as."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,8 @@ MOST_ERROR = 1e-5
 STEEPEST = 0.1
 """The share of the regression's slope that is kept, at most, so that noise which the log lacked still does little."""
 RIDGE, RANDOM = 1e-2, 1e-2
+MOST_ROUNDING = 1e-4
+"""How far a change of precision may move features of about unit size before it counts as blurring them."""
 
 
 def fit_slope(looks: Tensor, latents: Tensor, noise: Tensor) -> nn.Parameter:
@@ -24,3 +28,15 @@ def fit_slope(looks: Tensor, latents: Tensor, noise: Tensor) -> nn.Parameter:
     slope += RANDOM * (variance / spread / latents.shape[1]) ** 0.5 * random
     error = float((noise.double() @ slope).square().sum()) / max(1, len(noise)) / variance
     return nn.Parameter((min(STEEPEST, (MOST_ERROR / error) ** 0.5 if error else 1) * slope).float())
+
+
+def blurring_dtype(features: Callable[[Tensor], Tensor], sample: Tensor) -> torch.dtype | None:
+    """Whichever of float32 and float64 the logged `sample` is not, if it moves their features, as at a large offset."""
+    other = torch.float32 if sample.dtype == torch.float64 else torch.float64
+    is_alike = torch.allclose(features(sample.to(other)), features(sample), rtol=0, atol=MOST_ROUNDING)
+    return None if is_alike else other
+
+
+def slope_term(offsets: Tensor, slope: Tensor, *, is_blurred: bool) -> Tensor:
+    """(N, d) for the offsets (N, p). Blurred ones are mostly rounding, so they give a gradient and move no latent."""
+    return (offsets - offsets.detach() if is_blurred else offsets) @ slope
