@@ -86,6 +86,7 @@ def test_a_source_that_fails_while_resuming_costs_no_checkpoint(command, tmp_pat
 
     stop(".partial", 3, *PAPER)
     before = contents(tmp_path / "run")
+    del before[checkpoints.LOCK]
     monkeypatch.setattr(Fitting, "run", fail)
     assert command("fit", "log.npz", "--out", "run", "--resume", *PAPER).status == 2
     assert contents(tmp_path / "run") == before

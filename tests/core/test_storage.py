@@ -146,7 +146,10 @@ def test_a_fault_at_any_point_of_a_write_leaves_one_whole_run(run, tmp_path, mon
             except (RunError, KeyboardInterrupt) as error:
                 message = str(error)
             else:
-                break
+                message = ""
+        # Some faults do no harm, such as one in making a folder that is already there.
+        if next(calls) <= point:
+            break
         kept.append(symfactor.load(folder).structure != new.structure)
         if kept[-1]:
             assert contents(folder) == earlier

@@ -1,6 +1,7 @@
 """`symfactor fit`."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,9 +52,9 @@ def fit(
 ) -> None:
     """Find the groups in a log, learn the model and check it. Exits with 3 if the verdict is not `verified`."""
     folder = RunFolder(out)
-    if checkpoints.is_unfinished(out) and not (resume or overwrite):
-        raise RunError(f"{out} holds an unfinished fit. Go on with --resume, or start again with --overwrite.")
-    folder.check_writable(overwrite=overwrite or resume)
+    # The folder is not made until the log has been read.
+    with checkpoints.claimed(out) if out.is_dir() else nullcontext():
+        _check_folder(folder, may_replace=overwrite or resume)
     settings = _paper_settings(recipe, preset, changes or [], source)
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit must be a number of seconds above 0, not {time_limit:g}.")
@@ -75,18 +76,27 @@ def fit(
         fitting = Fitting(
             data, seed, recipe.value, given, device.value, settings, progress=progress, time_limit=seconds
         )
-        if resume and not overwrite and folder.holds_run() and not checkpoints.belongs_to_a_fit(out):
-            structure, manifest = read_description(folder)
-            checkpoints.require_same(out, manifest.config, fitting.config)
-        else:
-            model = _run(fitting, out, resume=resume)
-            model.record = replace(model.record, source=source.to_json())
-            progress("Writing the run and its report", 0, 0)
-            _write(model, folder, overwrite=overwrite or resume)
-            structure = model.structure
+        with checkpoints.claimed(out):
+            # Another fit may have come and gone while the log was read.
+            _check_folder(folder, may_replace=overwrite or resume)
+            if resume and not overwrite and folder.holds_run() and not checkpoints.belongs_to_a_fit(out):
+                structure, manifest = read_description(folder)
+                checkpoints.require_same(out, manifest.config, fitting.config)
+            else:
+                model = _run(fitting, out, resume=resume)
+                model.record = replace(model.record, source=source.to_json())
+                progress("Writing the run and its report", 0, 0)
+                _write(model, folder, overwrite=overwrite or resume)
+                structure = model.structure
     print_structure(structure)
     print_line(f"Run saved in {out}. Open {out / REPORT} to explore it.")
     raise typer.Exit(0 if structure.verdict == "verified" else NOT_VERIFIED)
+
+
+def _check_folder(folder: RunFolder, *, may_replace: bool) -> None:
+    if checkpoints.is_unfinished(folder.path) and not may_replace:
+        raise RunError(f"{folder.path} holds an unfinished fit. Go on with --resume, or start again with --overwrite.")
+    folder.check_writable(overwrite=may_replace)
 
 
 def _run(fitting: "Fitting", out: Path, *, resume: bool) -> "Model":

@@ -13,6 +13,11 @@ def report(directory: Annotated[Path, typer.Argument(metavar="DIR", help="A fold
     from symfactor.model import load
     from symfactor.report import render_report
     from symfactor.storage.folder import REPORT, RunFolder
+    from symfactor.storage.manifest import require_run
 
-    RunFolder(directory).write_report(render_report(load(directory)))
+    folder = RunFolder(directory)
+    # Locking would make a folder whose name was mistyped.
+    require_run(folder)
+    with folder.locked():
+        folder.write_report(render_report(load(directory)))
     print_line(directory / REPORT)

@@ -2,14 +2,23 @@
 
 import json
 import shutil
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from symfactor.errors import RunError
 from symfactor.storage.folder import json_bytes, write_durably
+from symfactor.storage.lock import holding
 
 FOLDER = ".symfactor-checkpoints"
 FIT = "fit.json"
+LOCK = ".symfactor-fit-lock"
+
+
+def claimed(directory: Path) -> AbstractContextManager[None]:
+    """To be held from `begin` to `discard`. A fit may take hours, so a second one is refused and does not wait."""
+    refusal = f"Another fit is running in {directory}. Wait for it to end, or choose another folder."
+    return holding(directory / LOCK, refusal=refusal)
 
 
 def is_unfinished(directory: Path) -> bool:

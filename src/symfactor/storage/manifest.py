@@ -37,12 +37,16 @@ class Manifest:
     digests: dict[str, str]
 
 
-def read_description(folder: RunFolder) -> tuple[Structure, Manifest]:
-    if not (folder.holds_run() or folder.file(STRUCTURE).exists()):
+def require_run(folder: RunFolder) -> None:
+    if not (folder.holds_run() or (folder.path / STRUCTURE).exists()):
         hint = "is not a folder" if not folder.path.is_dir() else "holds no finished run"
         raise RunError(f"{folder.path} {hint}. Give the folder that `symfactor fit --out` wrote.")
+
+
+def read_description(folder: RunFolder) -> tuple[Structure, Manifest]:
+    require_run(folder)
     structure, manifest = _read(folder, STRUCTURE, Structure), _read(folder, RUN, Manifest)
-    if structure_digest(json.loads(folder.file(STRUCTURE).read_bytes())) != manifest.digests.get(STRUCTURE):
+    if structure_digest(json.loads(_bytes(folder, STRUCTURE))) != manifest.digests.get(STRUCTURE):
         raise damaged(folder, STRUCTURE, "it is not the one that was saved")
     return structure, manifest
 
@@ -68,9 +72,9 @@ def damaged(folder: RunFolder, name: str, fault: str) -> RunError:
 
 
 def _bytes(folder: RunFolder, name: str) -> bytes:
-    if not folder.file(name).is_file():
+    if name not in folder.snapshot:
         raise damaged(folder, name, "it is missing")
-    return folder.file(name).read_bytes()
+    return folder.snapshot[name]
 
 
 def _read(folder: RunFolder, name: str, kind: type[Stored]) -> Stored:
