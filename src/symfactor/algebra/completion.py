@@ -154,8 +154,14 @@ def _short_words(letters: np.ndarray) -> Iterator[Word]:
     targets = letters[which, sources]
     yield from ((letter & ~1,) for letter in np.unique(which[sources == targets]).tolist())
     _, first, slot = np.unique(sources * letters.shape[1] + targets, return_index=True, return_inverse=True)
-    twins = np.unique(which[first][slot] * len(letters) + which)
-    yield from (_canonical((a, b ^ 1)) for a, b in (divmod(t, len(letters)) for t in twins.tolist()) if a != b)
+    earlier, later = np.divmod(np.unique(which[first][slot] * len(letters) + which), len(letters))
+    for letter, row in enumerate(letters):
+        check_time()
+        # Among many actions, most pairs share a step by chance. Those that differ elsewhere are not worth tracing.
+        twins = later[slice(*np.searchsorted(earlier, [letter, letter + 1]))]
+        theirs = letters[twins]
+        differs = ((theirs != row) & (theirs != UNKNOWN) & (row != UNKNOWN)).any(1)
+        yield from (_canonical((letter, twin ^ 1)) for twin in twins[~differs].tolist() if twin != letter)
     actions = sorted({letter // 2 for letter in _distinct_letters(letters)})
     yield from (_canonical(commutator(*pair)) for pair in islice(combinations(actions, 2), 2000))
 

@@ -40,7 +40,7 @@ class Grid:
 
 def wrap(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Points (…, r), with each dial from 0 to its size."""
-    return np.where(sizes > 0, points % sizes.clip(1), points)
+    return np.remainder(points, sizes, out=points + np.zeros_like(sizes), where=sizes > 0)
 
 
 def shortest(steps: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -41,6 +41,7 @@ class GroupAction:
         departures: set if the group holds only with exceptions.
         otherwise: what is left to say if the judge does not accept those.
         doubts: what the log leaves open. The judge verifies nothing while there are any.
+        limits: why a larger search was not made, which might have found more.
         merit: sorts the readings of one strategy's embeddings.
         is_settled: whether a later embedding of the same strategy is needless.
         is_final: whether no other strategy could do better.
@@ -56,6 +57,7 @@ class GroupAction:
     departures: Departures | None = None
     otherwise: "GroupAction | None" = None
     doubts: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)
     merit: tuple[float, ...] = ()
     is_settled: bool = False
     is_final: bool = False

@@ -11,6 +11,7 @@ import numpy as np
 
 from symfactor.algebra.decomposition import Partition
 from symfactor.algebra.permutations import components
+from symfactor.clock import check_time
 from symfactor.discovery.closure import ClosedLatent
 
 TOLERANCES = (0.3, 0.1, 0.03)
@@ -32,8 +33,13 @@ class Blocking:
         clashing = _clashing_pairs(self.changes[acting], self.tolerance) if commutation else []
         clusters = _join([[action] for action in acting.tolist()], clashing)
         moves = [_typical(self.moves[cluster]) for cluster in clusters]
-        ties = [(own, other) for own in range(len(moves)) for other in _companions(moves, own, self.tolerance)]
-        return _join(clusters, ties)
+        parts, ties = clusters, list[tuple[int, int]]()
+        for own in range(len(moves)):
+            # Each cluster is tried against all the others, which is wasted once they are one part.
+            if len(parts) > 1 and (companions := _companions(moves, own, self.tolerance)):
+                ties += [(own, other) for other in companions]
+                parts = _join(clusters, ties)
+        return parts
 
     def directions(self, parts: Partition, chosen: list[int]) -> np.ndarray:
         """(k, b) the directions that only the `chosen` parts move. With none chosen, those that no part moves."""
@@ -70,6 +76,7 @@ def _companions(moves: list[np.ndarray], own: int, tolerance: float) -> list[int
         fixed = _fixed(held, tolerance)
         return bool(np.linalg.eigvalsh(fixed.T @ moves[own] @ fixed).max(initial=0) > 2 * tolerance**2)
 
+    check_time()
     others = [other for other in range(len(moves)) if other != own]
     held, companions = np.zeros_like(moves[own]), []
     if keeps_a_direction(sum((moves[other] for other in others), held)):
@@ -86,6 +93,7 @@ def _clashing_pairs(matrices: np.ndarray, tolerance: float) -> list[tuple[int, i
     """Enough of the pairs that do not commute to join all such actions."""
     pairs, leaders = [], np.arange(len(matrices))
     for first in range(len(matrices)):
+        check_time()
         others = np.flatnonzero(leaders[first + 1 :] != leaders[first]) + first + 1
         brackets = matrices[first] @ matrices[others] - matrices[others] @ matrices[first]
         # Errors spread over all directions, while a true bracket is large in a few.

@@ -19,6 +19,7 @@ from symfactor.discovery.closure import fit_matrices
 from symfactor.discovery.distance import table_distances
 from symfactor.discovery.embedding import States
 from symfactor.discovery.exceptions.explain import explain
+from symfactor.discovery.exceptions.limits import TooLargeError
 from symfactor.problem.prepared import MOST_TABLE_FRAMES, Problem
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.record import Evidence
@@ -132,7 +133,11 @@ def _with_exceptions(
 ) -> GroupAction:
     problem.context.announce("Step 2, finding the group behind the exceptions")
     shown = looks if start.is_partial else _as_shown(looks, start, problem)
-    if (found := explain(log, shown, problem.context.rng("exceptions"))) is None:
+    try:
+        found = explain(log, shown, problem.context.rng("exceptions"))
+    except TooLargeError as error:
+        return replace(otherwise, limits=[str(error)])
+    if found is None:
         return otherwise
     product, departures = found
     if too_large(product, log.labels):

@@ -20,7 +20,7 @@ def without_traces(looks: np.ndarray, features: np.ndarray, graph: FrameGraph) -
     if looks.max() >= MOST_LOOKS or len(graph.data.labels) < 2:
         return None
     table = TransitionTable.of(graph, looks)
-    arrivals, causes = np.unique([table.targets, table.actions], axis=1)
+    arrivals, causes = np.divmod(np.unique(table.targets * len(table.labels) + table.actions), len(table.labels))
     ways, actions = (np.bincount(ends, minlength=table.size) for ends in (table.targets, arrivals))
     if (actions[ways > 1] == 1).sum() <= TELLING * (ways > 1).sum():
         return None

@@ -24,14 +24,11 @@ class Departing:
         self.first_columns = np.cumsum([0, *(len(coordinate_groups(factor)) for factor in claims.factors)])[:-1]
         kinds, is_own = chart.kinds[log.actions, log.sources], chart.moves[log.actions, log.sources] == log.targets
         is_own &= chart.sources[log.actions, log.sources] == Source.LOGGED
-        is_slip = ~is_own & (log.sources == log.targets)
-        is_near = np.zeros(len(is_own), bool)
-        for action, (moves, own_kinds) in enumerate(zip(chart.moves, chart.kinds, strict=True)):
-            arrives = moves[log.sources] == log.targets
-            is_slip |= (
-                ~is_own & arrives & ((own_kinds[log.sources] == Kind.GROUP) | (chart.slips[log.actions, action] > 0))
-            )
-            is_near |= arrives & (own_kinds[log.sources] == Kind.GROUP)
+        group_ends = (np.arange(log.size) * log.size + chart.moves)[chart.kinds == Kind.GROUP]
+        is_near = np.isin(log.sources * log.size + log.targets, group_ends)
+        is_slip, odd = ~is_own & (is_near | (log.sources == log.targets)), log.select(~is_own)
+        slips_into = (chart.moves.T[odd.sources] == odd.targets[:, None]) & (chart.slips[:, :-1] > 0)[odd.actions]
+        is_slip[~is_own] |= slips_into.any(1)
         # An other action with random outcomes hits on a move of the group now and then.
         is_slip &= (kinds != Kind.OTHER) | (is_slip & (kinds != Kind.OTHER)).any()
         is_jump = np.where(is_own, kinds == Kind.JUMP, ~is_slip & (kinds != Kind.OTHER))

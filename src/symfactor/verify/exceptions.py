@@ -198,9 +198,9 @@ def _check_slips(findings: Findings, candidate: Candidate, chart: Chart) -> None
     same = np.unique(matrices.round(9).reshape(len(labels), -1) + 0.0, axis=0, return_inverse=True)[1].ravel()
     chances = chart.slips[:, :-1] @ np.eye(same.max() + 1)[same]
     is_move = ~np.isclose(matrices, np.eye(matrices.shape[1])).all((1, 2))
-    vague = []
+    moving, vague = chances[:, np.unique(same[is_move])], []
+    shares = moving / moving.sum(1, keepdims=True).clip(1e-9)
     for action in slipping[is_move[slipping]]:
-        shares = (moving := chances[:, np.unique(same[is_move])]) / moving.sum(1, keepdims=True).clip(1e-9)
         overlap = np.minimum(shares[action], shares[(same != same[action]) & is_move]).sum(1).max(initial=0)
         if overlap > limits.MOST_ALIKE or moving[action].max() > limits.MOST_RIVAL * chances[action, same[action]]:
             vague.append(labels[action])

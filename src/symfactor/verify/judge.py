@@ -120,6 +120,7 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
         reasons = [*_why_not_ignored(best, assessed), *reasons, *_why_no_group(best, assessed)]
     elif verdict == "not-a-group" and not findings.explanation and not findings.has_look_alikes:
         reasons += _why_not_explained(best, assessed)
+    reasons = [*candidate.action.limits, *reasons] if reasons else []
     identities = claims.identity_actions
     # A model that explains too little cannot tell that an action does nothing.
     explains_little = findings.doubts and (findings.misses_state or not claims.factors)

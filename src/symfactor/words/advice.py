@@ -42,6 +42,8 @@ _NOT_DISPLACEMENTS = (
 # The most specific come first.
 BY_PHRASE = {
     "Different states look alike": [_LOOK_ALIKE],
+    "needs to join its states": [_EXPLORE],
+    "No group with exceptions was sought": ["Fit the rows of fewer actions, such as the shortest moves."],
     "No action changes the observation": ["Name the right arrays or columns with --observations and --actions."],
     "The structure was given": ["Fit a log of real transitions to test the structure."],
     "The given groups": ["Fit again without --groups, or with the partition shown here."],

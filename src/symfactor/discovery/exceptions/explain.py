@@ -6,24 +6,25 @@ from itertools import islice
 
 import numpy as np
 
-from symfactor.algebra.lattice import find
+from symfactor.algebra.lattice import find, wrap
 from symfactor.algebra.permutations import UNKNOWN, components, is_regular
 from symfactor.algebra.product import Product
 from symfactor.discovery.action import Departures
-from symfactor.discovery.exceptions.factors import product_of, with_relations
+from symfactor.discovery.exceptions.factors import product_of
 from symfactor.discovery.exceptions.forest import Forest
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.layers import align
+from symfactor.discovery.exceptions.limits import check_size
 from symfactor.discovery.exceptions.links import CERTAIN, LIKELY, SURE, Links, links_of
 from symfactor.discovery.exceptions.loops import Loops, arrivals_of
 from symfactor.discovery.exceptions.placement import Placement, place
-from symfactor.discovery.exceptions.relations import relations
 from symfactor.discovery.exceptions.repair import repair
 from symfactor.discovery.exceptions.roles import Roles, guesses
+from symfactor.discovery.exceptions.shifts import with_shifts
 from symfactor.discovery.exceptions.tables import heading, permuted_points
 from symfactor.problem.transition_table import TransitionTable
 
-MOST_ACTIONS, MOST_PAIRS, MOST_WORDS = 1000, 2 * 10**7, 10**8
+MOST_WORDS = 10**8
 MOST_SCRAPS = 2000
 """Sets of states that no row joins. Each is searched for a place among all the others."""
 MOST_DRIVEN = 64
@@ -37,6 +38,8 @@ JUMP, WALL = 1.5, 0.3
 """What it costs to state one, against a move of an other action."""
 WITHHELD, LEAST_WITHHELD = 0.1, 4
 MOST_GUESSES, HUB = 8, 3
+LEAST_ALIKE = 8
+"""The moves, all by one step, that show an action to be a shift however often it is refused."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,11 @@ class _Fit:
 
 
 def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -> tuple[Product, Departures] | None:
-    """For states with these `looks` (n, p)."""
+    """For states with these `looks` (n, p). Raises `TooLargeError` past a limit."""
     count = len(log.labels)
-    if count > MOST_ACTIONS or count * log.size > MOST_PAIRS or (log.sources == log.targets).all():
+    if (log.sources == log.targets).all() or components(log.size, log.sources, log.targets).max() >= MOST_SCRAPS:
         return None
-    if components(log.size, log.sources, log.targets).max() >= MOST_SCRAPS:
-        return None
+    check_size(log)
     links = links_of(log)
     likely, moving = links.likely(), log.select(log.sources != log.targets)
     is_placed = np.isin(moving.sources * log.size + moving.targets, likely.ends)
@@ -101,11 +103,16 @@ def _fits(links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generato
                 waiting[:0] = islice(guesses(loops, fit.jumping), 2 * bool(fit.jumping))
                 if not fit.jumping and fit.placement.separates_states():
                     least = min(least, fit.listed)
+                    waiting.insert(0, _with_more_shifts(fit, links))
                     yield fit
 
 
 def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.random.Generator) -> _Fit | None:
     count, made = len(loops.table), (loops.table != UNKNOWN).sum(1)
+    # A square of shifts closes unless one of its four moves jumps.
+    closed, broken = (votes[np.ix_(roles.shifts, roles.shifts)].sum() for votes in (loops.closed, loops.broken))
+    if closed < (1 - MOST_JUMPING) ** 4 * (closed + broken):
+        return None
     confirmed, doubted = loops.judge(roles.actions, roles.commute(count))
     ends, is_member = links.ends, np.isin(links.actions, roles.actions)
     # A link that an other action makes is no sign that a member slipped.
@@ -123,8 +130,8 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     geometry = None
     # A jump in the forest can hide a relation, so the search is repeated without the links that turn out to be jumps.
     for _ in range(2):
-        forest, earlier = Forest.of(likely, distrust), geometry
-        geometry = with_relations(free, relations(free, likely, forest, loops.undoes))
+        earlier = geometry
+        geometry, forest = with_shifts(free, likely, distrust, loops.undoes)
         if earlier and np.array_equal(np.sort(earlier.sizes), np.sort(geometry.sizes)):
             geometry = earlier
             break
@@ -147,10 +154,23 @@ def _fit(roles: Roles, links: Links, loops: Loops, looks: np.ndarray, rng: np.ra
     return _Fit(roles, geometry, links, firm, placement, listed, jumping)
 
 
+def _with_more_shifts(fit: _Fit, links: Links) -> Roles:
+    """A long move in a small room is mostly refused, as picking up is. But it takes one step wherever it does go."""
+    geometry, positions, layers = fit.geometry, fit.placement.positions, fit.placement.layers
+    others = links.select(~np.isin(links.actions, fit.roles.actions)).likely()
+    changes = wrap(positions[others.targets] - positions[others.sources], geometry.all_sizes)
+    is_shift = (layers[others.sources] == layers[others.targets]) & ~changes[:, : geometry.finite].any(1)
+    actions, firsts, own, counts = np.unique(others.actions, True, True, True)
+    is_shift &= (changes == changes[firsts][own]).all(1)
+    more = actions[(np.bincount(own, is_shift) == counts) & (counts >= LEAST_ALIKE)]
+    return replace(fit.roles, shifts=tuple(sorted([*fit.roles.shifts, *more.tolist()])))
+
+
 def _is_to_a_hub(links: Links, loops: Loops) -> np.ndarray:
     """(E,) the moves to a state that their action reaches from several, as from pits to a start, and not back."""
     arrivals = arrivals_of(loops.table)[links.actions, links.targets]
-    return (arrivals >= HUB) & (loops.table[:, links.targets] != links.sources).all(0)
+    actions, states = np.nonzero(loops.table != UNKNOWN)
+    return (arrivals >= HUB) & ~np.isin(links.ends, loops.table[actions, states] * links.size + states)
 
 
 def _is_one_way(free: Geometry, links: Links, is_likely: np.ndarray, is_firm: np.ndarray) -> np.ndarray:

@@ -56,8 +56,11 @@ class Geometry:
     @cached_property
     def turns(self) -> np.ndarray:
         """(2, S) the point after each slot's move, and after its inverse."""
-        rows = {action: row for table in self.tables for action, row in zip(table.actions, table.table, strict=True)}
-        return np.hstack([[rows[a], inverse_table(rows[a][None])[0]] for a in range(len(rows))])
+        turns = np.zeros((2, self.first_slots[-1]), np.int64)
+        for table in self.tables:
+            slots = self.first_slots[table.actions, None] + np.arange(table.points)
+            turns[:, slots] = table.table, inverse_table(table.table)
+        return turns
 
     @cached_property
     def generator_actions(self) -> np.ndarray:

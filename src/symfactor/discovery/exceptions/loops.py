@@ -1,17 +1,20 @@
 """What the shortest loops say, by a vote: which actions commute or undo each other, and which links look wrong."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import compress
 
 import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN, inverse_table, padded
 from symfactor.clock import check_time
+from symfactor.data.frames import chunks
 
 MOSTLY, NEARLY_ALL, MOST_BROKEN = 0.6, 0.9, 0.3
 VOTES = 4 * 10**7
 """Squares that are traced in all."""
 LONGEST_TURN = 24
+FEW_ACTIONS = 24
+"""Where there are more, about so many others are enough to judge an action's links by, or to place the states."""
 
 
 @dataclass(frozen=True)
@@ -58,24 +61,29 @@ class Loops:
         moves, size = padded(self.table), self.table.shape[1]
         confirmed, doubted = np.zeros((2, *moves.shape), bool)
         doubted[actions, :size] = collisions(self.table[actions])
-        for action in actions:
-            for inverse in np.intersect1d(np.flatnonzero(self.undoes[action]), actions):
+        for action, undoes in zip(actions, self.undoes[np.ix_(actions, actions)], strict=True):
+            check_time()
+            for inverse in compress(actions, undoes):
                 back = moves[inverse, moves[action]]
                 confirmed[action] |= back == np.arange(size + 1)
                 doubted[action] |= (back != np.arange(size + 1)) & (back != UNKNOWN)
                 doubted[action, :size] |= self.stays[inverse, self.table[action]]
-        pairs = [pair for pair in combinations(actions, 2) if commute[pair] and not self.undoes[pair]]
-        for first, second in pairs[:: len(pairs) * size // VOTES + 1]:
+        pairs = np.array(actions)[np.argwhere(np.triu((commute & ~self.undoes)[np.ix_(actions, actions)], 1))]
+        stride = max(len(pairs) * size // VOTES + 1, round(2 * len(pairs) / (len(actions) * FEW_ACTIONS)))
+        pairs = pairs[::stride]
+        for part in chunks(len(pairs), (size,)):
             check_time()
-            one_way, other_way = moves[second, moves[first]], moves[first, moves[second]]
+            first, second = pairs[part].T
+            one_way, other_way = moves[second[:, None], moves[first]], moves[first[:, None], moves[second]]
             is_known = (one_way != UNKNOWN) & (other_way != UNKNOWN)
             for own, other in ((first, second), (second, first)):
-                closes, breaks = np.zeros((2, size + 1), bool)
-                for marks, corners in ((closes, one_way == other_way), (breaks, one_way != other_way)):
-                    corners = np.flatnonzero(corners & is_known)
-                    marks[corners] = marks[moves[other, corners]] = True
-                confirmed[own] |= closes
-                doubted[own] |= breaks & ~closes
+                closes, breaks = np.zeros((2, *is_known.shape), bool)
+                for marks, is_corner in ((closes, one_way == other_way), (breaks, one_way != other_way)):
+                    which, corners = np.nonzero(is_corner & is_known)
+                    marks[which, corners] = marks[which, moves[other[which], corners]] = True
+                for votes, marks in ((confirmed, closes), (doubted, breaks & ~closes)):
+                    which, states = np.nonzero(marks)
+                    votes[own[which], states] = True
         return confirmed[:, :-1], doubted[:, :-1]
 
 

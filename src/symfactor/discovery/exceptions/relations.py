@@ -6,6 +6,7 @@ A jump says so too. A sum is taken as a relation if many links agree on it, and 
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from symfactor.algebra.lattice import find, keys, quotient, shortest, wrap
 from symfactor.clock import check_time
@@ -29,8 +30,9 @@ def relations(free: Geometry, links: Links, forest: Forest, undoes: np.ndarray) 
     sizes, steps = quotient(found)
     while len(refused) < MOST_REFUSED:
         check_time()
-        misses = shortest(loops.sums @ steps, sizes)
-        _, first, same = np.unique(keys(misses), return_index=True, return_inverse=True)
+        if not refused:
+            misses = shortest(loops.sums @ steps, sizes)
+            _, first, same = np.unique(keys(misses), return_index=True, return_inverse=True)
         support = np.bincount(same, loops.counts) * misses[first].any(1) * ~np.isin(keys(misses[first]), [*refused])
         if not support.any():
             break
@@ -39,7 +41,8 @@ def relations(free: Geometry, links: Links, forest: Forest, undoes: np.ndarray) 
         new_steps = shortest(steps @ basis, new_sizes)
         before, after = replace(free, steps=steps, sizes=sizes), replace(free, steps=new_steps, sizes=new_sizes)
         if loops.bear_out(before, after, misses[best]):
-            found, sizes, steps, refused = np.vstack([found, loops.sums[best]]), new_sizes, new_steps, set()
+            found = np.vstack([found, loops.sums[[best]].toarray()])
+            sizes, steps, refused = new_sizes, new_steps, set()
         else:
             refused.add(int(keys(misses[best])))
     return found
@@ -62,7 +65,8 @@ class _Loops:
         _, first, same, counts = np.unique(hashed, return_index=True, return_inverse=True, return_counts=True)
         order = np.argsort(-counts, kind="stable")
         kept, self.kinds = first[order[:MOST_SUMS]], np.argsort(order)[same]
-        self.sums = words[sources[kept]] + free.shifts[self.slots[kept]] - words[targets[kept]]
+        # A loop uses few of the generators.
+        self.sums = csr_array(words[sources[kept]] + free.shifts[self.slots[kept]] - words[targets[kept]])
         self.counts = counts[order[:MOST_SUMS]]
 
     def bear_out(self, before: Geometry, after: Geometry, miss: np.ndarray) -> bool:

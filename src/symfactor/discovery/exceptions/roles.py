@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from symfactor.algebra.decomposition import finest_partition, is_abelian
-from symfactor.algebra.permutations import UNKNOWN, components
+from symfactor.algebra.permutations import UNKNOWN, components, members_of
 from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops, collisions
 
 MOST_BLOCKED = 0.8
@@ -50,7 +50,7 @@ def guesses(loops: Loops, left_out: frozenset[int] = frozenset()) -> Iterator[Ro
         for share in (MOSTLY, NEARLY_ALL, 0):
             ties = _ties(loops, share)[np.ix_(actions, actions)]
             labels = components(len(actions), *np.nonzero(ties))
-            sets = [tuple(np.array(actions)[labels == label].tolist()) for label in range(labels.max() + 1)]
+            sets = [tuple(actions[member] for member in members) for members in members_of(labels)]
             shifts = tuple(own[0] for own in sets if len(own) == 1 and not is_refused[own[0]])
             yield _with_centres(Roles(shifts, tuple(own for own in sets if len(own) > 1)), loops)
         # An action and its inverse always commute, which says nothing for either.
