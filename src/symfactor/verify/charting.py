@@ -98,11 +98,15 @@ def _slips(log: TransitionTable, moves: np.ndarray, start: np.ndarray) -> np.nda
     """(m, m + 1) by expectation maximisation."""
     fits = np.column_stack([moves.T[log.sources], log.sources]) == log.targets[:, None]
     kinds, same, _ = distinct(keys(np.column_stack([log.actions, np.packbits(fits, 1)])))
-    fits, actions, counts, slips = fits[kinds], log.actions[kinds], np.bincount(same, log.counts), start + 1e-3
+    # Of many moves, few fit any one row, so only those are listed.
+    kind, move = np.nonzero(fits[kinds])
+    entries, counts = log.actions[kinds][kind] * start.shape[1] + move, np.bincount(same, log.counts)
+    slips = start + 1e-3
     for _ in range(100):
-        shares = slips[actions] * fits
+        check_time()
+        shares = slips.ravel()[entries]
+        shares *= (counts / np.bincount(kind, shares, len(counts)).clip(1e-30))[kind]
         # What the action's own move accounts for is no sign of a slip.
-        slips = 0.5 * np.eye(*slips.shape)
-        np.add.at(slips, actions, shares * (counts / shares.sum(1).clip(1e-30))[:, None])
+        slips = 0.5 * np.eye(*start.shape) + np.bincount(entries, shares, start.size).reshape(start.shape)
         slips /= slips.sum(1, keepdims=True)
     return slips
