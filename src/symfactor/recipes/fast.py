@@ -18,6 +18,8 @@ from symfactor.recipes.distractors import without_distractors
 from symfactor.verify.judge import Assessment
 
 LEAST_ROWS_TO_LEARN = 270
+MANY_LINKS = 100
+"""Different transitions from the average state."""
 
 
 def fast(problem: Problem, assessed: Sequence[Assessment]) -> Iterator[Strategy]:
@@ -70,6 +72,8 @@ def _learnt(table: GroupAction, problem: Problem, assessed: Sequence[Assessment]
     if table.is_final or rows < LEAST_ROWS_TO_LEARN:
         return
     may_train = not isinstance(table.embedding, States) or table.embedding.states.max() >= min(FEW_STATES, rows)
+    # Each step of training solves every action's matrix, and would find no more than so full a table did.
+    may_train = may_train and not (problem.is_table and rows > MANY_LINKS * problem.train.frame_count)
     linear: list[Strategy] = [LinearDirections(may_train)] if problem.networks is None else []
     for strategy in [*linear, *([TrainedAVAE(), TrainedAVAE(longer=True)] if may_train else [])]:
         first = len(assessed)
