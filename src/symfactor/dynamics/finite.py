@@ -9,7 +9,7 @@ import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates, matching
 from symfactor.algebra.orbits import close_orbit, orbit_tolerance
-from symfactor.algebra.permutations import UNKNOWN, spanning_tree
+from symfactor.algebra.permutations import UNKNOWN, members_of, spanning_tree
 from symfactor.algebra.planning import no_route, plan_actions
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.data.actions import control_rows
@@ -65,9 +65,8 @@ class FiniteDynamics:
         if latents.size * latents.shape[1] <= 2**16:
             return np.einsum("nij,nj->ni", self.matrices[positions], latents)
         moved = np.empty(latents.shape)
-        for position in np.unique(positions):
-            rows = positions == position
-            moved[rows] = latents[rows] @ self.matrices[position].T
+        for matrix, rows in zip(self.matrices, members_of(positions), strict=False):
+            moved[rows] = latents[rows] @ matrix.T
         return moved
 
     def advance(self, latents: np.ndarray, positions: np.ndarray) -> np.ndarray:
