@@ -88,9 +88,11 @@ class Fitting:
         decoder: nn.Module | None = None,
         progress: Callable[[str, int, int], None] = silent,
         time_limit: float | None = None,
+        seconds_spent: float = 0.0,
     ) -> None:
         _check_arguments(data, seed, recipe, settings, time_limit)
-        self.deadline = math.inf if time_limit is None else time.monotonic() + float(time_limit)
+        self.time_limit = math.inf if time_limit is None else float(time_limit)
+        self.deadline = time.monotonic() + self.time_limit - seconds_spent
         self.seed, self.device, self.progress = int(seed), resolve_device(device), progress
         self.settings = (settings or preset()) if recipe == "paper" else None
         self.groups = None if groups is None else sorted(sorted(part) for part in check_groups(groups, data.labels))
@@ -121,7 +123,7 @@ class Fitting:
         # Every layer that is built draws from torch's generator, which is the caller's.
         with context.seeded("fit"), single_precision():
             seconds = self.deadline - time.monotonic()
-            judged = solve(self.graph, self.groups, self.networks, recipe, context, seconds)
+            judged = solve(self.graph, self.groups, self.networks, recipe, context, seconds, self.time_limit)
         candidate, evidence = judged.candidate, judged.evidence
         rows = [row for contradiction in evidence.contradictions for row in contradiction.rows]
         sample = take_sample(judged.problem, candidate.action.states, rows)

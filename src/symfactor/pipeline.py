@@ -24,9 +24,18 @@ OVERTIME = 0.1
 
 
 def solve(
-    log: FrameGraph, groups: Partition | None, own: Custom | None, recipe: Recipe, context: FitContext, seconds: float
+    log: FrameGraph,
+    groups: Partition | None,
+    own: Custom | None,
+    recipe: Recipe,
+    context: FitContext,
+    seconds: float,
+    limit: float,
 ) -> Judged:
-    """Try the recipe's strategies until a model passes or the `seconds` are up, and judge the best one."""
+    """Try the recipe's strategies until a model passes or the `seconds` are up, and judge the best one.
+
+    The seconds are what is left of the user's `limit`, which the reasons name.
+    """
     problem, assessed, end = None, [], time.monotonic() + (1 + OVERTIME) * seconds
     with time_limit(seconds):
         with suppress(TimeUpError):
@@ -38,7 +47,7 @@ def solve(
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
     with time_limit(end - time.monotonic()):
-        return conclude(assessed, problem, was_hurried)
+        return conclude(assessed, problem, was_hurried, limit)
 
 
 def _attempts(recipe: Recipe, problem: Problem) -> list[Assessment]:

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 FORMAT_VERSION = 2
+OUT_OF_TIME = "The time limit was reached"
 
 Label = int | str
 Verdict = Literal["verified", "not-a-group", "inconclusive"]
@@ -153,7 +154,13 @@ class Structure:
         if self.verdict == "not-a-group":
             rest = f"; on their own, {found}" if self.factors else ""
             return f"Not a group: the transitions contradict a group action{rest}."
-        return f"Inconclusive: {f'the best guess is that {found}' if self.factors else 'no structure was confirmed'}."
+        guess = f"the best guess is that {found}" if self.factors else "no structure was confirmed"
+        return f"Inconclusive{', as the time limit was reached' * is_cut_off(self)}: {guess}."
+
+
+def is_cut_off(structure: Structure) -> bool:
+    """Whether the time limit left the run without an answer."""
+    return structure.verdict == "inconclusive" and any(reason.startswith(OUT_OF_TIME) for reason in structure.reasons)
 
 
 def is_continuous(structure: Structure) -> bool:

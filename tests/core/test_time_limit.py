@@ -45,7 +45,7 @@ def test_wherever_time_runs_out_there_is_a_model_and_a_reason(name, limit, ticks
     model = symfactor.fit(data, time_limit=limit)
     assert next(ticks) < 1.2 * limit + 50
     if model.structure.verdict != "verified":
-        assert_blames_only_the_limit(model)
+        assert_blames_only_the_limit(model, limit)
     model.save(tmp_path)
     assert np.isfinite(symfactor.load(tmp_path).predict(data.observations[:5], data.actions[:5])).all()
 
@@ -57,7 +57,7 @@ def test_the_papers_recipe_shares_the_time_among_its_steps(ticks):
     )
     assert 100 < steps["Step 1, A-VAE"] < 200 and 100 < steps["Step 3, GMA-VAE"] < 200
     assert model.structure.factors
-    assert_blames_only_the_limit(model)
+    assert_blames_only_the_limit(model, 400)
 
 
 def test_a_limit_that_is_not_reached_changes_nothing():
@@ -75,10 +75,11 @@ def fit_until(look, share, data, monkeypatch, **options):
     return model, tasks, next(looks)
 
 
-def assert_blames_only_the_limit(model):
+def assert_blames_only_the_limit(model, limit):
     structure, evidence = model.structure, model.record.evidence
     assert (structure.verdict, structure.explained) == ("inconclusive", False)
-    assert len(structure.reasons) == 1 and structure.reasons[0].startswith("The time limit")
+    assert len(structure.reasons) == 1 and f"time limit was reached: {limit} s" in structure.reasons[0]
+    assert "time limit" in structure.summary()
     assert next_steps(structure) == ["Fit again with a longer --time-limit, or with none."]
     assert not (structure.identity_actions or structure.uncontrolled or evidence.contradictions or evidence.checks)
 
@@ -92,7 +93,7 @@ def test_a_cut_at_any_point_gives_the_whole_answer_or_blames_only_the_limit(name
         model, tasks, _ = fit_until(look, share, data, monkeypatch)
         answers.add(model.structure == whole.structure)
         if model.structure != whole.structure:
-            assert_blames_only_the_limit(model)
+            assert_blames_only_the_limit(model, 30)
         assert {task for task in tasks if "fell short" in task} <= set(whole_tasks)
     assert answers == {True, False}
 
@@ -108,8 +109,8 @@ def test_a_cut_under_an_inner_limit_counts():
 
 def test_the_command_saves_what_it_has(command, tmp_path):
     status, out, _ = command("fit", saved(TORUS, tmp_path / "log.npz"), "--out", tmp_path / "run", "--time-limit", 1e-9)
-    assert status == 3 and "time limit was reached" in out
-    assert (tmp_path / "run" / "report.html").exists()
+    assert status == 3 and "time limit was reached: 1e-09 s" in out
+    assert "time limit was reached: 1e-09 s" in (tmp_path / "run" / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("limit", [0, -1, float("nan"), "soon", True])

@@ -95,7 +95,7 @@ def test_a_hurried_model_may_pass_but_an_unchecked_one_may_not():
     assert conclude(assessed, problem, was_hurried=True).structure.verdict == "verified"
     with time_limit(-1):
         structure = conclude(assessed, problem, was_hurried=False).structure
-    assert structure.verdict == "inconclusive" and "before every transition was checked" in structure.reasons[0]
+    assert structure.verdict == "inconclusive" and "too short to check every transition" in structure.reasons[0]
 
 
 @pytest.mark.parametrize("is_final", [True, False])

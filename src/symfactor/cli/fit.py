@@ -61,7 +61,7 @@ def fit(
     start = time.monotonic()
     data = source.open()
     # Reading counts against the limit, and loading the libraries does not.
-    seconds = None if time_limit is None else max(time_limit - (time.monotonic() - start), 1e-3)
+    spent = time.monotonic() - start
     for note in data.notes:
         print_line(labelled(note), stderr=True)
 
@@ -74,7 +74,15 @@ def fit(
 
     with progress_display() as progress:
         fitting = Fitting(
-            data, seed, recipe.value, given, device.value, settings, progress=progress, time_limit=seconds
+            data,
+            seed,
+            recipe.value,
+            given,
+            device.value,
+            settings,
+            progress=progress,
+            time_limit=time_limit,
+            seconds_spent=spent,
         )
         with checkpoints.claimed(out):
             # Another fit may have come and gone while the log was read.

@@ -15,7 +15,7 @@ from symfactor.problem.prepared import Problem
 from symfactor.problem.split import thinned
 from symfactor.problem.transition_table import Clash
 from symfactor.record import Evidence
-from symfactor.structure import Exceptions, Structure, Verdict, quoted
+from symfactor.structure import OUT_OF_TIME, Exceptions, Structure, Verdict, quoted
 from symfactor.verify.claims import check_given_groups, check_product
 from symfactor.verify.clashes import describe, frame_states, table_of_states
 from symfactor.verify.continuous import check_continuous
@@ -95,11 +95,11 @@ def assess(candidate: Candidate, problem: Problem, route: str) -> Assessment:
     return Assessment(candidate, route, _examine(Trial(candidate, problem, log, held, margin)))
 
 
-def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool) -> Judged:
+def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool, limit: float = math.inf) -> Judged:
     """The verdict on the best model: by the test rows, which nothing was chosen on, and the worst of all rows.
 
-    What a search that `was_hurried` did not find says nothing of the world. Unless its model passes, the time limit is
-    the only reason given.
+    What a search that `was_hurried` did not find says nothing of the world. Unless its model passes, the time `limit`,
+    in seconds, is the only reason given.
     """
     best = max(assessed, key=lambda assessment: assessment.rank)
     candidate, findings, log, is_checked = best.candidate, best.findings, problem.log, True
@@ -108,9 +108,10 @@ def conclude(assessed: Sequence[Assessment], problem: Problem, was_hurried: bool
             findings = _examine(Trial(candidate, problem, log, problem.test if len(problem.test.rows) else log))
         except TimeUpError:
             is_checked = False
+    too_short = f"{OUT_OF_TIME}: {limit:g} s was too short"
     if was_hurried and not (is_checked and findings.is_accepted):
-        return _cut_off(best, problem, "The time limit was reached before the search was done.")
-    unchecked = "The time limit was reached before every transition was checked."
+        return _cut_off(best, problem, f"{too_short} to finish the search.")
+    unchecked = f"{too_short} to check every transition."
     # No further row can take back a final refutation.
     if not is_checked and (findings.is_accepted or not (findings.refutations and findings.is_final)):
         return _cut_off(best, problem, unchecked)

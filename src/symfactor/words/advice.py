@@ -1,6 +1,6 @@
 """What to do after a run that is not verified."""
 
-from symfactor.structure import Structure, is_continuous
+from symfactor.structure import Structure, is_continuous, is_cut_off
 from symfactor.words.overview import has_exceptions
 
 MOST_STEPS = 3
@@ -89,8 +89,8 @@ def next_steps(structure: Structure) -> list[str]:
             "Use the model, from `symfactor.load`: `model.coordinates` gives positions, `model.predict` and "
             f"`model.plan` respect the exceptions{allowed}."
         ]
-    reasons = structure.reasons
-    if structure.verdict == "inconclusive" and any(reason.startswith("The time limit") for reason in reasons):
+    if is_cut_off(structure):
         return ["Fit again with a longer --time-limit, or with none."]
+    reasons = structure.reasons
     steps = [step for reason in reasons for phrase, some in BY_PHRASE.items() if phrase in reason for step in some]
     return list(dict.fromkeys(steps or _OTHERWISE[structure.verdict]))[:MOST_STEPS]
