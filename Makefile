@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := .venv-lowest
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow lint results
+.PHONY: demo test test-slow test-lowest lint results
 
 demo: $(VENV)/.installed
 	$(BIN)/symfactor fit flatland-cyclic --out runs/demo --overwrite
@@ -16,6 +17,13 @@ test: $(VENV)/.installed-dev
 
 test-slow: $(VENV)/.installed-dev
 	$(PYTEST) -m slow
+
+LOWEST_TESTS := tests/test_install.py tests/core/test_overlaps.py
+
+# A few fits with every dependency at its lower bound. The package is built and installed as a user's would be.
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/python -m pip install --quiet --no-deps --no-build-isolation --force-reinstall .
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(LOWEST)/bin/python -m pytest $(LOWEST_TESTS)
 
 # Hours on two cores. It resumes where it was stopped, and needs the COIL-100 photographs (docs/worlds.md).
 results: $(VENV)/.installed
@@ -39,3 +47,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/.installed
+
+$(LOWEST)/.installed: pyproject.toml .ci/lowest.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python .ci/lowest.py > $(LOWEST)/requirements.txt
+	$(LOWEST)/bin/python -m pip install --no-compile --requirement $(LOWEST)/requirements.txt pytest
+	touch $@

@@ -162,7 +162,7 @@ def test_bad_usage(tmp_path, capsys, arguments, word):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "gymnasium", None)
-    with pytest.raises(symfactor.InputError, match=r"symfactor\[gym\]"):
+    with pytest.raises(symfactor.InputError, match=r"pip install '\.\[gym\]'"):
         symfactor.collect("FrozenLake-v1")
 
 

@@ -94,8 +94,8 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     store, dataset = tools.zarr_3(WALK, tmp_path / "store"), tools.lerobot(Walk(2), tmp_path / "dataset")
     monkeypatch.setitem(sys.modules, "zarr", None)
     monkeypatch.setitem(sys.modules, "av", None)
-    assert_refused(store, "symfactor[robot]")
-    assert_refused(dataset, "symfactor[robot]", observations="top")
+    assert_refused(store, "pip install '.[robot]'")
+    assert_refused(dataset, "pip install '.[robot]'", observations="top")
     assert len(symfactor.read(dataset)) == 80
 
 

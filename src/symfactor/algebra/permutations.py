@@ -11,6 +11,12 @@ UNKNOWN = -1
 LONGEST_WORD = 10_000
 
 
+def sparse_graph(size: int, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> csr_array:
+    """A directed graph for `scipy.sparse.csgraph`. Before SciPy 1.17.1, parts of that take only 32-bit indices."""
+    ends = sources.astype(np.int32), targets.astype(np.int32)
+    return csr_array((np.ones(len(sources)) if weights is None else weights, ends), shape=(size, size))
+
+
 def components(size: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(size,) the connected component of each node, given the two ends of every edge."""
     graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(size, size))
@@ -108,8 +114,7 @@ def spanning_tree(table: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray,
     """Breadth-first search: the states reached, in order, and each one's (n,) parent and the action from it."""
     n, (letters, sources) = table.shape[1], np.nonzero(table != UNKNOWN)
     targets = table[letters, sources]
-    ends = sources.astype(np.int32), targets.astype(np.int32)
-    depths = dijkstra(csr_array((np.ones(len(targets)), ends), shape=(n, n)), indices=root, unweighted=True)
+    depths = dijkstra(sparse_graph(n, sources, targets), indices=root, unweighted=True)
     onward = np.flatnonzero(np.isfinite(depths[sources]) & (depths[targets] == depths[sources] + 1))[::-1]
     parents, actions = np.full((2, n), UNKNOWN)
     parents[root], parents[targets[onward]], actions[targets[onward]] = root, sources[onward], letters[onward]

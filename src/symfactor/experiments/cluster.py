@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from symfactor.data.formats.faults import needing_extra
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Result, execute
 from symfactor.worlds import FiniteWorld, World
@@ -21,10 +22,8 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def connect(address: str) -> Any:
     """A client of the scheduler at the address."""
-    try:
+    with needing_extra("cluster", "--scheduler"):
         from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'symfactor[cluster]'") from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from symfactor.algebra.permutations import sparse_graph
 from symfactor.data.frames import FrameGraph
 
 FEW_STATES = 300
@@ -79,7 +79,7 @@ def _closing_cycles(log: FrameGraph, rng: np.random.Generator) -> np.ndarray:
     thinness = rng.random(edges) - np.minimum(degrees[log.sources], degrees[log.targets])
     single = np.unique(log.sources * size + log.targets, return_index=True)[1]
     single = single[np.argsort(-thinness[single])]
-    ranks = coo_array((np.arange(1.0, len(single) + 1), (log.sources[single], log.targets[single])), (size, size))
+    ranks = sparse_graph(size, log.sources[single], log.targets[single], np.arange(1.0, len(single) + 1))
     spare = np.ones(edges, bool)
     spare[single[minimum_spanning_tree(ranks).data.astype(int) - 1]] = False
     rounded = math.floor if covered >= NEARLY_COMPLETE else math.ceil

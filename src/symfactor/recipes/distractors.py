@@ -1,9 +1,9 @@
 """The `fast` recipe where something may move by itself, and shares its columns or pixels with the controlled part."""
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
+from symfactor.algebra.permutations import sparse_graph
 from symfactor.algebra.product import group_means
 from symfactor.candidate import Candidate
 from symfactor.data.frames import FrameGraph
@@ -75,7 +75,7 @@ def _unsteered(problem: Problem) -> tuple[float, bool]:
 
 def _has_clock(log: FrameGraph) -> bool:
     """Whether the lengths of all the log's cycles have a common divisor above 2. Most grids have that of 2."""
-    links = csr_array((np.ones(len(log.rows)), (log.sources, log.targets)), (log.frame_count,) * 2)
+    links = sparse_graph(log.frame_count, log.sources, log.targets)
     depths = shortest_path(links, unweighted=True, indices=0)
     sources, targets = (ends[np.isfinite(depths[log.sources])] for ends in (log.sources, log.targets))
     return bool(np.gcd.reduce((depths[sources] + 1 - depths[targets]).astype(int)) > 2)

@@ -23,6 +23,6 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise InputError(
-            f"{purpose} needs another package ({error}). Install symfactor with its {extra} extra: "
-            f"pip install 'symfactor[{extra}]'."
+            f"{purpose} needs another package ({error}). Install the extra {extra}: in your clone of symfactor, run "
+            f"pip install '.[{extra}]'"
         ) from error

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from symfactor.algebra.lattice import wrap
-from symfactor.algebra.permutations import components, is_regular
+from symfactor.algebra.permutations import components, is_regular, sparse_graph
 from symfactor.discovery.exceptions.geometry import Geometry
 from symfactor.discovery.exceptions.links import Links
 
@@ -35,7 +35,7 @@ class Forest:
         ranked = np.lexsort((links.actions, np.zeros(len(links)) if distrust is None else distrust))
         low, high = np.sort([links.sources[ranked], links.targets[ranked]], 0)
         first = np.sort(np.unique(low * size + high, return_index=True)[1])
-        tree = minimum_spanning_tree(coo_array((first + 1.0, (low[first], high[first])), (size, size)))
+        tree = minimum_spanning_tree(sparse_graph(size, low[first], high[first], first + 1.0))
         chosen = ranked[tree.data.astype(np.int64) - 1]
         sources, targets = links.sources[chosen], links.targets[chosen]
         trees = components(size, sources, targets)

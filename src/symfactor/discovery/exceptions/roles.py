@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from symfactor.algebra.decomposition import finest_partition, is_abelian
-from symfactor.algebra.permutations import UNKNOWN, components, members_of
+from symfactor.algebra.permutations import UNKNOWN, components, members_of, sparse_graph
 from symfactor.discovery.exceptions.loops import MOSTLY, NEARLY_ALL, Loops, collisions
 
 MOST_BLOCKED = 0.8
@@ -80,9 +79,7 @@ def _with_centres(roles: Roles, loops: Loops) -> Roles:
     some = np.arange(0, size, size // SAMPLE + 1)
     for cluster in roles.clusters:
         actions, sources = np.nonzero(loops.table[list(cluster)] != UNKNOWN)
-        moves = csr_array(
-            (np.ones(len(sources)), (sources, loops.table[list(cluster)][actions, sources])), (size, size)
-        )
+        moves = sparse_graph(size, sources, loops.table[list(cluster)][actions, sources])
         steps = dijkstra(moves, directed=False, indices=some, unweighted=True, limit=FEW_STEPS)
         ends = loops.table[shifts][:, some]
         is_near = np.isfinite(steps[np.arange(len(some)), ends]) & (ends != UNKNOWN)
