@@ -42,7 +42,7 @@ def solve(
             problem = prepare(log, groups, own, context)
             assessed = _attempts(recipe, problem)
             if problem.mask and not _has_passed(assessed) and not is_late():
-                problem, assessed = _passed_with_every_column(recipe, problem) or (problem, assessed)
+                problem, assessed = _with_every_column(recipe, problem) or (problem, assessed)
         was_hurried = was_cut()
     problem = problem or prepare(log, groups, own, context, hurried=True)
     assessed = assessed or [assess(best_effort(GroupAction(), problem), problem, "least-squares matrices")]
@@ -81,11 +81,16 @@ def _three_steps(strategy: Strategy, problem: Problem, attempt: int) -> Iterator
         yield best_effort(GroupAction(doubts=[f"{error} Try another seed."]), problem)
 
 
-def _passed_with_every_column(recipe: Recipe, masked: Problem) -> tuple[Problem, list[Assessment]] | None:
-    """A short or noisy log can make a column look free that is not."""
+def _with_every_column(recipe: Recipe, masked: Problem) -> tuple[Problem, list[Assessment]] | None:
+    """A column may look free and not be: in a short or noisy log, or if it seldom changes.
+
+    The whole log stands if a model of it passes, or if it is a table in which every action has one outcome.
+    """
     context = replace(masked.context, checkpoints=None)
     whole = prepare(masked.unmasked, masked.groups, masked.networks, context, whole=True)
-    return (whole, assessed) if _has_passed(assessed := _attempts(recipe, whole)) else None
+    assessed = _attempts(recipe, whole)
+    is_deterministic = whole.is_table and not any(clash.shares_source for clash in whole.clashes)
+    return (whole, assessed) if _has_passed(assessed) or (assessed and is_deterministic) else None
 
 
 def _has_passed(assessed: list[Assessment]) -> bool:

@@ -10,7 +10,10 @@ import torch
 from symfactor.data.frames import chunks
 from symfactor.familiarity import Familiarity, spread_of
 from symfactor.networks.codec import Codec, apply
+from symfactor.networks.lookup import Codebook
 from symfactor.networks.mask import Mask
+from symfactor.networks.profiles import Profiles
+from symfactor.recombination import Recombination, States
 
 Predicate = Callable[[np.ndarray], np.ndarray]
 """From observations (N, …) to (N,) booleans."""
@@ -45,6 +48,10 @@ class Reader:
         for part in chunks(len(latents), frames.shape[1:]):
             drawn = self.decode(np.nan_to_num(latents[part]))
             is_familiar[part] = self._familiarity.accepts(frames[part], drawn, doubts[part])
+            strange = part.start + np.flatnonzero(~is_familiar[part])
+            if len(strange) and self._recombination:
+                states, features = self._states(latents[strange]), self._features(frames[strange])
+                is_familiar[strange] = self._recombination.accepts(states, features, doubts[strange])
         return Reading(frames, latents, is_familiar)
 
     @cached_property
@@ -62,3 +69,22 @@ class Reader:
         frames = spread_of(self.logged)
         latents, doubts = self._encode_with_doubt(frames)
         return Familiarity.of(frames, self.decode(np.nan_to_num(latents)), doubts, self.has_states)
+
+    @cached_property
+    def _recombination(self) -> Recombination | None:
+        """Only a model that reads each factor by itself can read a combination that the log lacks."""
+        if not self.codec.stage(Codebook):
+            return None
+        frames = spread_of(self.logged)
+        return Recombination.of(self._states(self.encode(frames)), self._features(frames))
+
+    def _states(self, latents: np.ndarray) -> States:
+        codebook, latents = self.codec.stage(Codebook), np.nan_to_num(latents)
+        assert codebook is not None
+        return States(latents, apply(codebook.nearest_points, latents))
+
+    def _features(self, frames: np.ndarray) -> np.ndarray:
+        """(N, p) what the factors of a new combination are read from."""
+        if profiles := self.codec.stage(Profiles):
+            return apply(profiles.profiles, frames, (16, *frames.shape[1:])).reshape(len(frames), -1).astype(float)
+        return frames.reshape(len(frames), -1) / self._familiarity.units

@@ -54,17 +54,17 @@ class NearestState(Codec, kind="lookup"):
         self.register_buffer("reach", torch.zeros(2, dtype=torch.float64))
 
     def encode(self, inputs: Tensor) -> Tensor:
-        return self._look_up(inputs, self.projection.encode(inputs))
+        return self._look_up(inputs, self.projection.encode(inputs))[0]
 
     def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The doubt is the distance to the nearest key, over that to the next."""
+        """The doubt is the distance to the nearest key, over that to the next. Beyond reach it is the fallback's."""
         if len(self.keys) < 2:
             return super().encode_with_doubt(inputs)
         features, keys = self.projection.encode(inputs), self.keys.double()
         parts = features.double().split(max(1, 2**22 // len(keys)))
         first, second = torch.cat([torch.cdist(part, keys).topk(2, largest=False)[0] for part in parts]).T
-        is_looked_up = (first <= self.reach[0]) | (self.fallback is None)
-        return self._look_up(inputs, features), (first / second.clamp_min(1e-300) * is_looked_up).float()
+        latents, doubts = self._look_up(inputs, features)
+        return latents, doubts.where(~doubts.isnan(), (first / second.clamp_min(1e-300)).float())
 
     def decode(self, outputs: Tensor) -> Tensor:
         states, distances = _nearest(outputs, self.latents)
@@ -75,12 +75,14 @@ class NearestState(Codec, kind="lookup"):
             frames[far] = drawn.to(frames.dtype)
         return frames
 
-    def _look_up(self, inputs: Tensor, features: Tensor) -> Tensor:
+    def _look_up(self, inputs: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The latents (N, d), and the fallback's doubts (N,), which are NaN where it was not asked."""
         states, distances = _nearest(features, self.keys)
-        latents = self.latents[states]
+        latents, doubts = self.latents[states], torch.full((len(states),), torch.nan, dtype=torch.float32)
         if self.fallback is not None and (far := distances > self.reach[0]).any():
-            latents[far] = self.reader.encode(inputs[far]) if self.reader else self.fallback.encode(features[far])
-        return latents
+            codec, given = (self.reader, inputs) if self.reader else (self.fallback, features)
+            latents[far], doubts[far] = codec.encode_with_doubt(given[far])
+        return latents, doubts
 
 
 class Codebook(Codec, kind="codebook"):
@@ -105,11 +107,24 @@ class Codebook(Codec, kind="codebook"):
         chosen = [points[score.argmax(1)] for points, score in zip(self.blocks(), scores, strict=True)]
         return torch.cat([*chosen, free.double()], 1)
 
-    def decode(self, outputs: Tensor) -> Tensor:
-        *blocks, free = outputs.split([*self.dims, self.free], 1)
+    def encode_with_doubt(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The doubt is what the narrowest lead of a best score lacks of 1, the lead in a one-hot row."""
+        leads = torch.ones(len(inputs))
+        for scores in inputs[:, : sum(self.sizes)].split(self.sizes, 1):
+            if scores.shape[1] > 1:
+                best, second = scores.topk(2).values.float().T
+                leads = leads.minimum(best - second)
+        return self.encode(inputs), 1 - leads
+
+    def nearest_points(self, latents: Tensor) -> Tensor:
+        """(N, K) the point that is nearest in each block."""
+        *blocks, _ = latents.split([*self.dims, self.free], 1)
         pairs = zip(blocks, self.blocks(), strict=True)
-        chosen = [nn.functional.one_hot(_nearest(block, points)[0], len(points)).float() for block, points in pairs]
-        return torch.cat([*chosen, free.float()], 1)
+        return torch.stack([_nearest(block, points)[0] for block, points in pairs], 1)
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        chosen = map(nn.functional.one_hot, self.nearest_points(outputs).T, self.sizes)
+        return torch.cat([*chosen, outputs[:, sum(self.dims) :]], 1).float()
 
 
 def _nearest(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:

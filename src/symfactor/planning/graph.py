@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from symfactor.algebra.permutations import UNKNOWN, path_to
+from symfactor.algebra.permutations import UNKNOWN, path_to, sparse_graph
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Label
 
@@ -98,10 +97,10 @@ class MoveGraph:
     def _tree(self, start: int, price: float, most_doubt: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each state's least cost (n,), and the state (n,) and move (n,) before it. Ties go to the earliest move."""
         moves = self._distinct[self.doubts[self._distinct] <= most_doubt]
-        sources, targets = self.sources[moves].astype(np.int32), self.targets[moves].astype(np.int32)
+        sources, targets = self.sources[moves], self.targets[moves]
         # Whole numbers add up exactly, so equal costs compare equal.
         weights = np.rint(1e6 * (1 + price * self.doubts[moves].astype(float)))
-        costs = dijkstra(csr_array((weights, (sources, targets)), shape=(self.size, self.size)), indices=start)
+        costs = dijkstra(sparse_graph(self.size, sources, targets, weights), indices=start)
         onward = np.flatnonzero(np.isfinite(costs[sources]) & (costs[targets] == costs[sources] + weights))[::-1]
         parents, arrivals = np.full((2, self.size), UNKNOWN)
         parents[start], parents[targets[onward]], arrivals[targets[onward]] = start, sources[onward], moves[onward]

@@ -20,7 +20,7 @@ from symfactor.problem.prepared import Problem
 from symfactor.problem.split import NEARLY_COMPLETE
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.realise.blocks import exact_blocks
-from symfactor.realise.nearest_state import nearest_state, sorts_frames
+from symfactor.realise.nearest_state import MOST_STATES, nearest_state, sorts_frames
 from symfactor.record import Evidence
 
 MOST_AXES = 600
@@ -42,10 +42,10 @@ def best_effort(action: GroupAction, problem: Problem) -> Candidate:
         codec = nearest_state(problem, states, looks, latents)
         return Candidate(codec, FiniteDynamics(labels, matrices), claims, action, sorts_frames(states))
     linear = _on_components(action, problem)
-    if not sorts_frames(states):
+    if not (sorts_frames(states) or (problem.is_table and log.size <= MOST_STATES)):
         return linear
     latents = apply(_leading_components(problem.features).encode, looks).astype(np.float64)
-    return replace(linear, codec=nearest_state(problem, states, looks, latents), sorts_frames=True)
+    return replace(linear, codec=nearest_state(problem, states, looks, latents), sorts_frames=sorts_frames(states))
 
 
 def _on_axes(action: GroupAction, log: TransitionTable, looks: np.ndarray) -> tuple[np.ndarray, np.ndarray, Claims]:
