@@ -8,14 +8,16 @@ from scipy.spatial.distance import pdist
 
 MOST_VALUES, LEAST_FRAMES, MOST_FRAMES = 4 * 10**6, 24, 500
 MOST_AXES = 64
-UNUSUAL, WORST = 8.0, 1.5
-"""A limit lies so many deviations above the usual error, and so many times above nearly all logged ones."""
+UNUSUAL = 8.0
+"""A limit lies so many deviations above the usual error."""
+TAILS = (1.5, 4.0)
+"""It also passes nearly all logged errors by as much as those pass most, a factor within these bounds."""
 NEAR = 0.25
 """Any frame is familiar within this share of the distance between two states."""
 NEGLIGIBLE = 0.005
 """Or, where there are no separate states, within this share of the observations' variance."""
-CLEAR, LESS_CLEAR = 0.6, 1.15
-"""A doubt that any frame may have, and the factor by which one may pass nearly all logged ones."""
+CLEAR, DOUBT_TAILS = 0.6, (0.1, 0.2)
+"""A doubt that any frame may have, and the bounds on how far one may pass nearly all logged ones."""
 
 
 def spread_of(frames: np.ndarray) -> np.ndarray:
@@ -52,8 +54,12 @@ class Familiarity:
         least = NEGLIGIBLE * (flat / units).var(0).sum()
         if has_states and (gaps := pdist(states, "sqeuclidean")[pdist(states, "chebyshev") > 1e-4]).size:
             least = NEAR**2 * gaps.min()
-        limits = np.maximum(usual + UNUSUAL * (high - usual), WORST * worst).clip(least + 1e-12)
-        return Familiarity(units, axes, limits, max(CLEAR, LESS_CLEAR * float(np.quantile(doubts, 0.995))))
+        # The sample is too small to hold the rarest frames of the log, so its tail is drawn on.
+        tails = (worst / high.clip(1e-300)).clip(*TAILS)
+        limits = np.maximum(usual + UNUSUAL * (high - usual), tails * worst).clip(least + 1e-12)
+        high_doubt, worst_doubt = np.quantile(doubts, [0.84, 0.995])
+        most_doubt = worst_doubt + np.clip(1.25 * (worst_doubt - high_doubt), *DOUBT_TAILS)
+        return Familiarity(units, axes, limits, max(CLEAR, float(most_doubt)))
 
     def errors(self, frames: np.ndarray, drawn: np.ndarray) -> np.ndarray:
         """(N, 2) for frames (N, …)."""

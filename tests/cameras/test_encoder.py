@@ -1,5 +1,6 @@
 """The encoder on frames that the log never showed, and the networks that find the controlled part."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -53,3 +54,25 @@ def test_switches_through_a_sensor():
     world = worlds.make("switches-sensor", seed=7)
     model = symfactor.fit(world.transitions())
     assert model.structure.verdict == "verified" and world.truth.differences(model.structure) == []
+
+
+@pytest.mark.parametrize("sensor", ["smooth", "arbitrary"])
+def test_new_combinations_are_read_only_where_the_logged_ones_foretell_them(sensor, monkeypatch):
+    monkeypatch.setattr(classifier, "ROUNDS", (300,))
+    rng, sizes = np.random.default_rng(0), np.array([7, 6, 4])
+    states = np.array(list(np.ndindex(*sizes)))
+    waves = np.hstack([wave(2 * np.pi * states / sizes) for wave in (np.cos, np.sin)])
+    frames = np.tanh(waves @ rng.normal(size=(6, 32))) if sensor == "smooth" else rng.normal(size=(len(states), 32))
+    is_logged = rng.random(len(states)) > 0.25
+    moves = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    sources, actions = np.indices((len(states), len(moves))).reshape(2, -1)
+    targets = np.ravel_multi_index(((states[sources] + moves[actions]) % sizes).T, sizes)
+    kept = is_logged[sources] & is_logged[targets]
+    model = symfactor.fit(symfactor.Transitions(frames[sources[kept]], actions[kept], frames[targets[kept]]))
+    with warnings.catch_warnings(action="ignore", category=symfactor.UnfamiliarWarning):
+        coordinates = model.coordinates(frames)
+    if sensor == "smooth":
+        assert are_right(coordinates, states, is_logged).all()
+    else:
+        assert (coordinates[~is_logged] == -1).all() and coordinates[is_logged].min() == 0
+    assert not model.familiar(np.vstack([0 * frames[:1], rng.uniform(-1, 1, frames.shape)])).any()

@@ -55,10 +55,12 @@ def test_a_plan_reaches_its_goal_in_the_world_itself(body):
     world, model = body
     rng = np.random.default_rng(5)
     start, goal = ([joint.draw(1, rng) for joint in world.joints] for _ in range(2))
-    (step,) = model.plan(world.see(start)[0], world.see(goal)[0])
-    turns = (step * TURN / world.turns)[np.argsort(world.wiring)]
-    for joint, state, motion, wanted in zip(world.joints, start, (turns[:3], turns[3:]), goal, strict=True):
-        np.testing.assert_allclose(joint.features(joint.move(state, motion[None])), joint.features(wanted), atol=0.1)
+    plan = np.array(model.plan(world.see(start)[0], world.see(goal)[0]))
+    turns = (plan * TURN / world.turns)[:, np.argsort(world.wiring)]
+    for joint, state, motions, wanted in zip(world.joints, start, (turns[:, :3], turns[:, 3:]), goal, strict=True):
+        for motion in motions:
+            state = joint.move(state, motion[None])
+        np.testing.assert_allclose(joint.features(state), joint.features(wanted), atol=0.1)
     assert model.plan(world.see(start)[0], world.see(start)[0]) == []
 
 

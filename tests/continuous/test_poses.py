@@ -132,7 +132,8 @@ def test_a_real_robot_is_predicted_as_well_as_by_the_true_equations(plaza, seed)
         np.linalg.norm(ends[:, :2] - goals, axis=1).mean() for ends in (model.predict(poses[starts], steps), reckoned)
     )
     assert ours < 1.5 * theirs
-    plan = np.array(model.plan(poses[500], poses[900]))
+    with pytest.warns(symfactor.PlanWarning):
+        plan = np.array(model.plan(poses[500], poses[900], guess=True))
     assert (plan[:, 0] > 0).all()
     assert (np.abs(plan) <= np.abs(odometry).max(0)).all()
 

@@ -51,7 +51,7 @@ def test_predictions_and_plans_respect_the_stops_also_after_saving(arm, tmp_path
     model, start, corner = symfactor.load(tmp_path / "run"), np.array([[0.0, 0, 1]]), np.array([[1.0, -90, 1]])
     pushed = model.predict(see(start), [[[5, -500, 0], [-1, 90, 0]]])
     np.testing.assert_allclose(pushed, see(start), atol=0.1)
-    (step,) = model.plan(see(start)[0], see(corner)[0])
+    step = np.sum(model.plan(see(start)[0], see(corner)[0]), 0)
     assert (np.abs(step - [1, -90, 0]) < [0.05, 4, 0.05]).all()
     assert model.allowed(see(np.vstack([start, corner]))).tolist() == [[True, True, True], [False, False, True]]
 

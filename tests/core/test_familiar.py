@@ -9,7 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import symfactor
-from symfactor import worlds
+from symfactor import UnreachableGoalError, worlds
 
 
 @pytest.mark.parametrize("sigma", [0, 0.1])
@@ -33,7 +33,7 @@ def test_a_place_off_the_map_gets_a_warning_and_a_logged_one_none():
     model = symfactor.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "walls")
     with warnings.catch_warnings(action="error"):
         model.predict([[0, 0, 0]], [model.plan([0, 0, 0], [3, 2, 1])])
-    with pytest.warns(symfactor.UnfamiliarWarning, match="The goal is unlike"):
+    with pytest.warns(symfactor.UnfamiliarWarning, match="The goal is unlike"), pytest.raises(UnreachableGoalError):
         model.plan([0, 0, 0], [4, 2, 1])
     with pytest.warns(symfactor.UnfamiliarWarning, match="the first in row 1"):
         model.predict([[0, 0, 0], [40, 0, 0]], ["left", "left"])

@@ -4,7 +4,7 @@ import warnings
 from collections import namedtuple
 
 import gymnasium
-import minigrid  # noqa: F401 (it registers its environments)
+import minigrid
 import numpy as np
 import pandas as pd
 import pyarrow as pa

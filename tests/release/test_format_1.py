@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import warnings
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -62,10 +64,16 @@ def assert_gives(model, expected):
     if isinstance(plan, dict):
         with pytest.raises(getattr(symfactor, plan["raises"])):
             model.plan(frames[0], frames[-1])
-    elif plan and isinstance(plan[0], list):
-        assert_close(model.plan(frames[0], frames[-1]), plan, "plan")
+        return
+    with warnings.catch_warnings(action="ignore", category=symfactor.PlanWarning):
+        found = model.plan(frames[0], frames[-1], guess=not model.structure.explained)
+    if plan and isinstance(plan[0], list):
+        # Steps are now cut to the log's range, so it is their products that agree.
+        start = model.encode(frames)[0]
+        ends = (reduce(lambda product, step: model.matrix(step) @ product, own, start) for own in (found, plan))
+        assert_close(*ends, "plan")
     else:
-        assert model.plan(frames[0], frames[-1]) == plan
+        assert found == plan
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,6 +1,7 @@
 """Logs that any model would fit, and that therefore confirm none."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,8 @@ def test_observations_that_never_change_are_a_wrong_column_or_a_dead_camera(fram
     assert (structure.verdict, structure.explained, structure.factors) == ("inconclusive", False, [])
     assert "wrong column or a dead camera" in structure.reasons[0]
     assert ("Every observation" in structure.reasons[0]) == (frames.ndim == 3)
-    assert model.plan(frames[0], frames[0]) == []
+    with warnings.catch_warnings(action="ignore", category=symfactor.PlanWarning):
+        assert model.plan(frames[0], frames[0], guess=True) == []
 
 
 def test_a_lap_that_is_always_driven_alike_shows_nothing_of_other_moves():
