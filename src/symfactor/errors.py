@@ -37,11 +37,12 @@ class UnreachableGoalError(SymfactorError, ValueError):
         return error
 
     @classmethod
-    def unknown(cls, why: str, to_try: Sequence[Any] = ()) -> Self:
-        advice = "Log more moves, or pass guess=True for a plan that may not arrive."
+    def unknown(cls, why: str, to_try: Sequence[Any] = (), *, has_guessed: bool = False) -> Self:
+        advice = "Log more moves"
         if to_try:
             where = f"after {quoted(to_try[:-1], 12)}" if len(to_try) > 1 else "at the start"
-            advice = f"Try {to_try[-1]!r} {where} and fit again, or pass guess=True for a plan that may not arrive."
+            advice = f"Try {to_try[-1]!r} {where} and fit again"
+        advice += "." if has_guessed else ", or pass guess=True for a plan that may not arrive."
         error = cls(f"It is unknown whether the goal can be reached: {why}. {advice}")
         error.why, error.to_try = why, list(to_try)
         return error

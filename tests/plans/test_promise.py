@@ -37,6 +37,24 @@ def test_plans_keep_clear_of_moves_that_the_agent_always_avoided(tmp_path):
     assert "keeps to the logged moves" in " ".join(model.structure.notes)
 
 
+def test_a_short_log_of_legal_moves_shows_thin_walls_by_their_absence():
+    rng, torus = np.random.default_rng(0), grid(9, 9, wrap=True)
+    links = [(cell, torus(cell, way)) for cell in np.ndindex(9, 9) for way in ("up", "right")]
+    walls = {frozenset(link) for link in links if rng.random() < 0.2}
+
+    def step(state, action):
+        return state if frozenset([state, torus(state, action)]) in walls else torus(state, action)
+
+    rows = walk(step, 400, legal_only=True)
+    assert try_plans(fit(rows), step, rows)["missed"] == 0
+
+
+def test_where_episodes_end_it_is_unknown_what_would_follow():
+    model = symfactor.fit(symfactor.collect("FrozenLake-v1", 5000, env_kwargs={"is_slippery": False}))
+    assert not refusal(model.plan, 5, 0).is_impossible
+    assert len(model.plan(0, 15)) == 6
+
+
 def test_a_plain_short_log_still_plans_by_its_group():
     torus = grid(12, 10, wrap=True)
     model = fit(walk(torus, 500))

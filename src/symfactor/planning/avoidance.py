@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy.special import logsumexp
 
+from symfactor.algebra.lattice import keys
 from symfactor.problem.transition_table import TransitionTable
 
 LEAST_EVIDENCE = 3.0
@@ -27,17 +28,18 @@ def avoids_actions(log: TransitionTable, partitions: Iterable[np.ndarray]) -> bo
     return bool(evidence) and _is_telling(logsumexp(evidence) - np.log(len(evidence)))
 
 
-def avoids_states(log: TransitionTable, keys: np.ndarray, keys_after: Callable[[int], np.ndarray]) -> bool:
-    """Whether a group's state is never entered from its neighbours, as a pillar is not.
+def avoids_places(log: TransitionTable, names: np.ndarray, names_after: Callable[[int], np.ndarray]) -> bool:
+    """Whether a group's state is never entered, as a pillar is not, or a link never crossed, as a thin wall is not.
 
-    `keys` (n,) name the log's states, and `keys_after` those (n,) to which an action takes them.
+    `names` (n,) are keys for the log's states, and `names_after` gives those (n,) to which an action takes them.
     """
     if log.size * len(log.labels) > MOST_PAIRS:
         return False
-    departures, surprises = np.bincount(log.sources, log.counts, log.size), _surprises(log)
-    places, place_of = np.unique([keys_after(action) for action in range(len(surprises))], return_inverse=True)
-    ratios = np.bincount(place_of.ravel(), np.outer(surprises, departures).ravel())
-    return _is_telling(_mixture(np.where(np.isin(places, keys[log.targets]), -np.inf, ratios)))
+    targets = np.array([names_after(action) for action in range(len(log.labels))])
+    link_ends = np.minimum(names, targets).ravel(), np.maximum(names, targets).ravel()
+    links = keys(np.column_stack(link_ends) >> 1).reshape(targets.shape)
+    evidence = [_mixture(_barred_place_ratios(log, places)) for places in (targets, links)]
+    return _is_telling(logsumexp(evidence) - np.log(len(evidence)))
 
 
 def stops_at_states(log: TransitionTable) -> bool:
@@ -64,6 +66,15 @@ def _barred_action_ratios(log: TransitionTable, cells: np.ndarray) -> np.ndarray
     ratios = np.outer(np.append(visits[busiest], 0), _surprises(log))
     ratios[ranks[cells[log.sources]], log.actions] = -np.inf
     return np.logaddexp.reduce(ratios[:-1], axis=1) - np.log(count)
+
+
+def _barred_place_ratios(log: TransitionTable, places: np.ndarray) -> np.ndarray:
+    """The log-likelihood ratio of each place being barred, from the one (m, n) that each move would use."""
+    places = np.unique(places, return_inverse=True)[1].reshape(places.shape)
+    departures = np.bincount(log.sources, log.counts, log.size)
+    ratios = np.bincount(places.ravel(), np.outer(_surprises(log), departures).ravel())
+    ratios[places[log.actions, log.sources]] = -np.inf
+    return ratios
 
 
 def _mixture(ratios: np.ndarray) -> float:

@@ -21,7 +21,10 @@ MOST_STARTS = 8
 
 @dataclass(frozen=True, eq=False)
 class MoveGraph:
-    """E moves among `size` states. Each of the `doubts` (E,) is the chance that a move leads elsewhere: 0 if logged."""
+    """E moves among `size` states. Each of the `doubts` (E,) is the chance that a move leads elsewhere: 0 if logged.
+
+    `ends` are the states at which the log's episodes always end.
+    """
 
     labels: Sequence[Label]
     size: int
@@ -29,12 +32,14 @@ class MoveGraph:
     actions: np.ndarray
     targets: np.ndarray
     doubts: np.ndarray
+    ends: Sequence[int] = ()
 
     @staticmethod
-    def of_table(labels: Sequence[Label], moves: np.ndarray, doubts: np.ndarray) -> "MoveGraph":
-        """From the target (m, n) of every action in every state, and its doubt (m, n)."""
+    def of_table(labels: Sequence[Label], moves: np.ndarray, doubts: np.ndarray, is_end: np.ndarray) -> "MoveGraph":
+        """From the target (m, n) of every action in every state, and its doubt (m, n). Nothing leaves an end (n,)."""
         actions, sources = np.indices(moves.shape, np.int32).reshape(2, -1)
-        return MoveGraph(labels, moves.shape[1], sources, actions, moves.ravel(), doubts.ravel())
+        targets, doubts = np.where(is_end, np.arange(len(is_end)), moves).ravel(), np.where(is_end, 0, doubts).ravel()
+        return MoveGraph(labels, len(is_end), sources, actions, targets, doubts, np.flatnonzero(is_end).tolist())
 
     def sure_route(self, start: int, is_goal: np.ndarray) -> list[Label]:
         """The shortest route to one of the goals (n,) that is all but sure to arrive."""
@@ -107,12 +112,15 @@ class MoveGraph:
         return costs, parents, arrivals
 
     def _refusal(self, start: int, is_goal: np.ndarray) -> UnreachableGoalError:
+        if start in self.ends:
+            return UnreachableGoalError.unknown("the log's episodes end at the start, and never go on", self.labels[:1])
         costs, parents, arrivals = self._tree(start, PRICES[0], MOST_RISK)
         reached, is_settled = np.flatnonzero(np.isfinite(costs)), self.doubts <= MOST_RISK
         settled = np.bincount(self.sources[is_settled], minlength=self.size)[reached]
         if settled.min() >= len(self.labels) and not is_goal[reached].any():
+            in_time = " before an episode ends" if np.isin(self.ends, reached).any() else ""
             return UnreachableGoalError.impossible(
-                "the log shows where every move from the start leads, and none leads there"
+                f"the log shows where every move from the start leads, and none leads there{in_time}"
             )
         why = "no route of logged or safely inferred moves leads there"
         if route := self._cheapest(start, is_goal, GUESSING_PRICE, 1.0):

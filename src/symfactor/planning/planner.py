@@ -144,6 +144,7 @@ def _sure_or_guessed(sure: Callable[[], Plan], guessed: Callable[[], Plan], may_
         plan = guessed()
     except UnreachableGoalError:
         # What a guess cannot reach is still only unknown.
-        raise UnreachableGoalError.unknown(f"{refusal.why}, and no guess gets there either", refusal.to_try) from None
+        why = f"{refusal.why}, and no guess gets there either"
+        raise UnreachableGoalError.unknown(why, refusal.to_try, has_guessed=True) from None
     warnings.warn(f"This plan is a guess, and may not arrive: {refusal.why}.", PlanWarning, stacklevel=4)
     return plan

@@ -37,9 +37,8 @@ class StateTable:
 
     @staticmethod
     def of_chart(chart: Chart, dynamics: FiniteDynamics, *, infers: bool) -> "StateTable":
-        doubts, is_end = move_doubts(chart, dynamics.matrices, infers=infers), ends(chart)
-        moves = np.where(is_end, np.arange(len(is_end)), chart.moves)
-        return StateTable(MoveGraph.of_table(dynamics.labels, moves, doubts * ~is_end), latents=chart.latents)
+        doubts = move_doubts(chart, dynamics.matrices, infers=infers)
+        return StateTable(MoveGraph.of_table(dynamics.labels, chart.moves, doubts, ends(chart)), latents=chart.latents)
 
     @staticmethod
     def of_log(labels: Sequence[Label], moves: LoggedMoves) -> "StateTable":

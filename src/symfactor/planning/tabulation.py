@@ -13,7 +13,7 @@ from symfactor.networks.codec import apply
 from symfactor.networks.lookup import NearestState
 from symfactor.networks.pieces import PieceCodec
 from symfactor.networks.projection import encode_frames
-from symfactor.planning.avoidance import avoids_actions, avoids_states, comes_back, stops_at_states
+from symfactor.planning.avoidance import avoids_actions, avoids_places, comes_back, stops_at_states
 from symfactor.problem.split import thinned
 from symfactor.problem.transition_table import TransitionTable
 from symfactor.reading import Reader
@@ -111,7 +111,7 @@ def _is_avoiding(judged: Judged, reader: Reader, table: TransitionTable, latents
         return keys(_points(judged, latents @ dynamics.matrices[action].T))
 
     # A chart has its own account of the places that were never entered or never left.
-    return not dynamics.chart and (stops_at_states(table) or avoids_states(table, keys(points), keys_after))
+    return not dynamics.chart and (stops_at_states(table) or avoids_places(table, keys(points), keys_after))
 
 
 def _kept(table: TransitionTable, **states: np.ndarray) -> LoggedMoves:
