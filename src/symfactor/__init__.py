@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from symfactor.data.collect import collect
     from symfactor.data.read import read
     from symfactor.data.transitions import Transitions
-    from symfactor.fitting import fit
     from symfactor.model import Model, load
+    from symfactor.recipes.fitting import fit
 
 __version__ = "0.1.0"
 
@@ -39,7 +39,7 @@ _HOMES = {
     "Model": "model",
     "Transitions": "data.transitions",
     "collect": "data.collect",
-    "fit": "fitting",
+    "fit": "recipes.fitting",
     "load": "model",
     "read": "data.read",
 }

@@ -18,6 +18,10 @@ class RunError(SymfactorError, ValueError):
     """A run's folder cannot be read or written as asked."""
 
 
+class DivergedError(SymfactorError):
+    """A loss or a weight became NaN or infinite in training. The module is of no further use."""
+
+
 class UnreachableGoalError(SymfactorError, ValueError):
     """There is no plan that is sure to arrive.
 

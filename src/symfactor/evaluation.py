@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from symfactor import metrics, worlds
+from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.data.frames import frame_graph
 from symfactor.data.read import read, read_factors
 from symfactor.data.rows import Rows
 from symfactor.data.transitions import Transitions
-from symfactor.dynamics import FiniteDynamics
 from symfactor.errors import InputError, SymfactorError
 from symfactor.metrics.rollouts import Graph, WorldModel, by_horizon, encode_rows, frame_errors, one_step
 from symfactor.model import Model
@@ -121,7 +121,7 @@ def _open(model: Model, source: World | Transitions | dict[str, Any]) -> tuple[G
 
 
 def _log_graph(model: WorldModel, data: Transitions) -> Graph:
-    if data.continuous == isinstance(model.dynamics, FiniteDynamics) or (
+    if data.continuous != model.dynamics.continuous or (
         data.continuous and len(data.labels) != len(model.dynamics.labels)
     ):
         raise InputError("The source's actions are not of the kind that the model was fitted on.")
@@ -133,7 +133,7 @@ def _log_graph(model: WorldModel, data: Transitions) -> Graph:
 
 
 def _positions(model: WorldModel, labels: list[Any]) -> np.ndarray:
-    if not isinstance(model.dynamics, FiniteDynamics):
+    if not isinstance(model.dynamics, LabelledDynamics):
         raise InputError("The source's actions are labels, and the model was fitted on continuous ones.")
     return model.dynamics.positions(labels)
 

@@ -6,25 +6,27 @@ from collections.abc import Callable
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import nn
 
 from symfactor.algebra.permutations import UNKNOWN
+from symfactor.core.codecs.codec import Codec
+from symfactor.core.dynamics.base import Dynamics
+from symfactor.core.planning.planner import Planner
+from symfactor.core.reading.familiarity import spread_of
+from symfactor.core.reading.reader import Predicate, Reader, Reading
+from symfactor.core.record import Record
+from symfactor.core.words.notebook import as_html
 from symfactor.data.actions import is_one_hot
 from symfactor.data.fields import Field
 from symfactor.data.forms import ObservationForms, checked_rows
 from symfactor.data.observations import as_array
-from symfactor.dynamics import Dynamics, LieDynamics
 from symfactor.errors import InputError, UnfamiliarWarning
-from symfactor.familiarity import spread_of
-from symfactor.networks.codec import Codec
-from symfactor.planning.planner import Planner
-from symfactor.reading import Predicate, Reader, Reading
-from symfactor.record import Record
 from symfactor.structure import Label, Structure, quoted
-from symfactor.words.notebook import as_html
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class Model:
@@ -37,7 +39,7 @@ class Model:
     def __init__(self, structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> None:
         self.structure = structure
         self.record = record
-        self.codec = codec.cpu().eval()
+        self.codec = codec
         self.dynamics = dynamics
         self.reader = Reader(self.codec, record.sample.frames, has_states=not self.continuous)
         fields = [Field.of(stored) for stored in record.config.get("source_fields", [])]
@@ -50,7 +52,7 @@ class Model:
 
     @property
     def continuous(self) -> bool:
-        return isinstance(self.dynamics, LieDynamics)
+        return self.dynamics.continuous
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
@@ -127,12 +129,12 @@ class Model:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
         return self.reader.read(self.forms.batch(observations)).is_familiar
 
-    def module(self) -> nn.Module:
+    def module(self) -> "nn.Module":
         """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
 
         It has gradients and can be exported. It shares nothing with the model, so it is yours to move and fine-tune.
         """
-        from symfactor.networks.twins import encoder_of
+        from symfactor.storage.export import encoder_of
 
         return encoder_of(self.codec, spread_of(self.record.sample.frames), self.structure.latent_dim)
 
@@ -194,7 +196,7 @@ class Model:
 
 
 def load(
-    directory: str | os.PathLike[str], *, encoder: nn.Module | None = None, decoder: nn.Module | None = None
+    directory: str | os.PathLike[str], *, encoder: "nn.Module | None" = None, decoder: "nn.Module | None" = None
 ) -> Model:
     """Open a saved run. One fitted with your own `encoder` and `decoder` needs modules of the same shapes again."""
     from symfactor.storage.folder import RunFolder

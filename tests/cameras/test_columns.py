@@ -9,13 +9,14 @@ from cameras.walks import AFFECTED, BY_THEMSELVES, Walk, groups
 
 import symfactor
 from symfactor import Transitions, worlds
+from symfactor.core.free_columns import free_columns
 from symfactor.data.frames import frame_graph
-from symfactor.problem.free_columns import without_free_columns
 from symfactor.report import plot_ignored, render_report
+from symfactor.training.schedule import Schedule
 
 
 def masked(data):
-    mask = without_free_columns(frame_graph(data), np.random.default_rng(0))[1]
+    mask = free_columns(frame_graph(data), np.random.default_rng(0))
     return np.flatnonzero(mask.ignored).tolist() if mask else []
 
 
@@ -57,9 +58,9 @@ def test_a_column_that_the_actions_affect_is_kept(kind):
 
 
 def test_a_battery_that_moves_drain_is_named_as_no_distractor(monkeypatch):
-    monkeypatch.setattr("symfactor.recipes.fast.LEAST_ROWS_TO_LEARN", 10**6)
-    monkeypatch.setattr("symfactor.embed.controlled.views.Inverse.steps", 2)
-    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (2,))
+    monkeypatch.setattr("symfactor.kinds.finite.choice.LEAST_ROWS_TO_LEARN", 10**6)
+    monkeypatch.setattr("symfactor.kinds.controlled.inverse.ON_COMPONENTS", Schedule(2))
+    monkeypatch.setattr("symfactor.kinds.finite.reader.classifier.ROUNDS", (2,))
     structure = symfactor.fit(worlds.make("dials-and-drain", count=2000).transitions()).structure
     assert (structure.verdict, structure.uncontrolled) == ("inconclusive", 0)
     assert "no mere distractor" in structure.reasons[0] and "column 'battery'" in structure.reasons[0]
@@ -105,7 +106,7 @@ def test_a_dial_shown_as_its_parity_and_the_rest_stays_whole():
 
 
 def test_a_column_that_was_masked_by_mistake_is_given_back(monkeypatch):
-    monkeypatch.setattr("symfactor.problem.free_columns._Steps.unaffected", lambda *_, **__: np.arange(4) == 1)
+    monkeypatch.setattr("symfactor.core.free_columns.ColumnSteps.unaffected", lambda *_, **__: np.arange(4) == 1)
     walk = Walk(rows=300)
     structure = symfactor.fit(walk.log(walk.waves)).structure
     assert (structure.verdict, structure.uncontrolled) == ("verified", 0)

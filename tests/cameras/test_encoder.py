@@ -10,17 +10,15 @@ from cameras.walks import Walk, groups
 
 import symfactor
 from symfactor import worlds
-from symfactor.embed.controlled.strategy import ControlledStates
-from symfactor.embed.controlled.views import ConvolutionalInverse, Inverse
 from symfactor.experiments.suites.cameras import are_right
-from symfactor.realise import classifier
-from symfactor.recipes import fast
+from symfactor.kinds.controlled import choice, inverse
+from symfactor.kinds.controlled.learners import BY_CONVOLUTIONS, BY_INVERSE_MODEL, ControlledStates
 from symfactor.worlds.variants import without_combinations
 
 
 def test_a_third_of_flatlands_combinations_are_read_without_having_been_seen(tmp_path, monkeypatch):
     # The decoder's training is beside the point.
-    monkeypatch.setattr(classifier, "ROUNDS", (50,))
+    monkeypatch.setattr("symfactor.kinds.finite.reader.classifier.ROUNDS", (50,))
     world = worlds.make("flatland-cyclic")
     world = without_combinations(replace(world, frames=world.frames[:, ::2, ::2]), 1 / 3, seed=1)
     symfactor.fit(world.transitions()).save(tmp_path)
@@ -32,10 +30,12 @@ def test_a_third_of_flatlands_combinations_are_read_without_having_been_seen(tmp
     )
 
 
-@pytest.mark.parametrize(("sight", "steps"), [(Inverse, 400), (ConvolutionalInverse, 250)])
-def test_an_inverse_model_finds_a_dot_on_a_background_that_drifts(sight, steps, monkeypatch, tmp_path):
-    monkeypatch.setattr(sight, "steps", steps)
-    monkeypatch.setattr(fast, "without_distractors", lambda problem, _: ([ControlledStates(sight(problem))], []))
+@pytest.mark.parametrize(
+    ("approach", "schedule", "steps"), [(BY_INVERSE_MODEL, "ON_COMPONENTS", 400), (BY_CONVOLUTIONS, "ON_PIXELS", 250)]
+)
+def test_an_inverse_model_finds_a_dot_on_a_background_that_drifts(approach, schedule, steps, monkeypatch, tmp_path):
+    monkeypatch.setattr(inverse, schedule, replace(getattr(inverse, schedule), steps=steps))
+    monkeypatch.setattr(choice, "_learners", lambda *_: ([ControlledStates(approach)], []))
     walk = Walk((3, 4), rows=1200)
     stripes = np.sin(0.3 * walk.noise().cumsum()[:, None, None] + np.add.outer(np.arange(12), 2 * np.arange(16)) / 3)
     for frame, (y, x) in zip(stripes, 4 * walk.points, strict=True):
@@ -44,7 +44,7 @@ def test_an_inverse_model_finds_a_dot_on_a_background_that_drifts(sight, steps, 
     symfactor.fit(symfactor.Transitions(walk.frames[:-1], walk.labels, walk.frames[1:])).save(tmp_path)
     model = symfactor.load(tmp_path)
     assert (model.structure.verdict, groups(model)) == ("verified", ["C3", "C4"])
-    assert model.record.evidence.route.endswith(sight.name) and walk.is_read_by(model)
+    assert model.record.evidence.route.endswith(approach.name) and walk.is_read_by(model)
     exported = torch.export.export(model.module(), (frames := torch.tensor(walk.frames[:8]),)).module()
     assert np.allclose(exported(frames).detach(), model.encode(frames), atol=0.05)
 
@@ -58,7 +58,7 @@ def test_switches_through_a_sensor():
 
 @pytest.mark.parametrize("sensor", ["smooth", "arbitrary"])
 def test_new_combinations_are_read_only_where_the_logged_ones_foretell_them(sensor, monkeypatch):
-    monkeypatch.setattr(classifier, "ROUNDS", (300,))
+    monkeypatch.setattr("symfactor.kinds.finite.reader.classifier.ROUNDS", (300,))
     rng, sizes = np.random.default_rng(0), np.array([7, 6, 4])
     states = np.array(list(np.ndindex(*sizes)))
     waves = np.hstack([wave(2 * np.pi * states / sizes) for wave in (np.cos, np.sin)])

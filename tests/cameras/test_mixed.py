@@ -7,20 +7,17 @@ import pytest
 import torch
 from cameras.walks import AFFECTED, BY_THEMSELVES, Walk, groups
 from core.small import needs_coil
+from verify.by_hand import assessed, prepared, verdict_on
 
 import symfactor
 from symfactor import Transitions, worlds
-from symfactor.data.frames import distinct, frame_graph
-from symfactor.discovery.embedding import States, View
+from symfactor.core.codecs.simple import Linear
+from symfactor.core.states.states import States, View
+from symfactor.data.frames import distinct
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suites import cameras
-from symfactor.networks.codec import apply
-from symfactor.networks.linear import Linear
-from symfactor.pipeline import _three_steps
-from symfactor.problem.prepared import prepare
+from symfactor.kinds.controlled.learners import BY_REGRESSION, ControlledStates
 from symfactor.report import plot_ignored
-from symfactor.training import FitContext
-from symfactor.verify.judge import assess, conclude
 from symfactor.worlds.variants import Variant
 
 
@@ -66,29 +63,26 @@ def test_drifting_light_on_pictures(tmp_path):
     assert len(plot_ignored(model).axes[0].images) >= 6
 
 
-@dataclass
-class Told:
-    """A strategy that is handed what to keep: (N, 2, k) before and after each row."""
+@dataclass(frozen=True)
+class Told(ControlledStates):
+    """A learner that is given what to keep (N, 2, k), before and after each row."""
 
     kept: np.ndarray
 
-    def embed(self, problem):
-        frames, kept = (
-            problem.train.frames(slice(None)),
-            self.kept.reshape(2 * len(self.kept), -1)[problem.train.places],
-        )
-        linear = Linear(frames.shape[1], kept.shape[1])
-        linear.forward_map[:] = torch.tensor(np.linalg.lstsq(np.c_[frames, np.ones(len(frames))], kept, rcond=1e-9)[0])
-        yield States(distinct(kept.round(3) + 0.0)[1], noisy=True, view=View(linear, apply(linear.encode, frames)))
+    def _clusterings(self, data):
+        frames, kept = data.train.frames(slice(None)), self.kept.reshape(2 * len(self.kept), -1)[data.train.places]
+        forward = np.linalg.lstsq(np.c_[frames, np.ones(len(frames))], kept, rcond=1e-9)[0].astype(np.float32)
+        linear = Linear(forward, np.zeros((kept.shape[1] + 1, frames.shape[1])))
+        yield States(distinct(kept.round(3) + 0.0)[1], noisy=True, view=View(linear, linear.encode(frames)))
 
 
 def judged(walk, kept, rest, rows=slice(None)):
     """The verdict on the model that reads exactly `kept`, and ignores the `rest` that is mixed with it."""
     data = walk.log(kept, rest, mixed=True)
     data = Transitions(data.observations[rows], data.actions[rows], data.next_observations[rows])
-    problem = prepare(frame_graph(data), None, None, FitContext())
-    candidate = next(_three_steps(Told(np.stack([kept[:-1], kept[1:]], 1)[rows]), problem, 1))
-    return conclude([assess(candidate, problem, "by hand")], problem, was_hurried=False).structure
+    parts = prepared(data)
+    candidate = next(Told(BY_REGRESSION, np.stack([kept[:-1], kept[1:]], 1)[rows]).propose(parts.data))
+    return verdict_on(assessed(candidate, parts), parts)[0]
 
 
 @pytest.mark.parametrize("kind", BY_THEMSELVES)

@@ -3,11 +3,11 @@ import pytest
 import torch
 from scipy.linalg import expm
 
-from symfactor.algebra.lie_blocks import AXES, Circle, Shift, Spin
-from symfactor.algebra.lie_partition import group_dimension, relative_brackets
-from symfactor.algebra.lie_planning import plan_displacements
-from symfactor.dynamics import LieDynamics
 from symfactor.errors import UnreachableGoalError
+from symfactor.kinds.continuous.blocks import AXES, Circle, Shift, Spin
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.partition import group_dimension, relative_brackets
+from symfactor.kinds.continuous.planning import plan_displacements
 from symfactor.structure import Factor, Structure
 
 RNG = np.random.default_rng(0)
@@ -33,7 +33,10 @@ def test_two_axes_generate_all_three_and_commute_with_a_dial():
 
 
 def test_displacements_may_be_a_tensor_that_needs_gradients():
-    dial, half_turn = LieDynamics([0], AXES[2:, :2, :2]), torch.tensor([np.pi], requires_grad=True)
+    dial, half_turn = (
+        LieDynamics([0], AXES[2:, :2, :2], step_range=np.array([[-1], [1]])),
+        torch.tensor([np.pi], requires_grad=True),
+    )
     np.testing.assert_allclose(dial.matrix(half_turn), -np.eye(2), atol=1e-6)
 
 

@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from torch import nn
 
 import symfactor
-from symfactor.recipes import displacements as recipe
 from symfactor.worlds import make
 from symfactor.worlds.continuous import ContinuousWorld, Driver
 from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
@@ -30,7 +29,7 @@ def body():
 @pytest.fixture
 def no_free_blocks(monkeypatch):
     """Spares a fit the slowest retries, where they cannot help."""
-    monkeypatch.setattr(recipe, "FREE_SIZES", ())
+    monkeypatch.setattr("symfactor.kinds.continuous.choice.FREE_SIZES", ())
 
 
 def test_a_body_and_a_dial_are_verified_in_the_units_of_the_log(body):

@@ -7,10 +7,10 @@ import pytest
 from continuous.mechanisms import fit_seen, walks, world_of
 
 import symfactor
+from symfactor.core.judge.findings import Findings
+from symfactor.core.words.overview import cells
 from symfactor.experiments.suites.continuous import coordinate_error
-from symfactor.verify.findings import Findings
-from symfactor.verify.relations import check_parts
-from symfactor.words.overview import cells
+from symfactor.kinds.continuous.checks.relations import check_parts
 from symfactor.worlds import make
 from symfactor.worlds.joints import TURN, Dial, Linkage
 

@@ -5,19 +5,18 @@ from itertools import product
 import numpy as np
 import pytest
 from continuous.mechanisms import PartlyTurnedDial, Pointer, world_of
+from verify.by_hand import prepared
 
-from symfactor.algebra.lie_partition import subgroups
-from symfactor.data.frames import frame_graph
-from symfactor.embed.lie.search import search
-from symfactor.embed.lie.space import kernel_features
-from symfactor.problem.prepared import prepare
-from symfactor.training import FitContext
+from symfactor.kinds.continuous.moves import motion_of
+from symfactor.kinds.continuous.partition import subgroups
+from symfactor.kinds.continuous.search.search import search
+from symfactor.kinds.continuous.search.space import kernel_features
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 
 
 def searched(world):
-    motion = prepare(frame_graph(world.transitions()), None, None, FitContext()).motion
+    motion = motion_of(prepared(world.transitions()).data)
     features = kernel_features(motion.features, len(motion.fitted), 400, np.random.default_rng(0))
     blocks = search(features, motion.features, motion.moves, motion.fitted, motion.held)
     return [

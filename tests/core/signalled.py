@@ -15,7 +15,9 @@ def run_until(number, file, occurrence, arguments, errors):
     """The exit status, when signal `number` comes at that `occurrence` of a change to a path ending in `file`."""
     # Forks of one server, so that torch is imported once.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["symfactor.cli", "symfactor.fitting", "symfactor.report", "sympy.combinatorics"])
+    context.set_forkserver_preload(
+        ["symfactor.cli", "symfactor.recipes.fitting", "symfactor.report", "sympy.combinatorics"]
+    )
     process = context.Process(target=_run, args=(number, file, occurrence, list(map(str, arguments)), errors))
     process.start()
     process.join()

@@ -14,15 +14,14 @@ from torch import nn
 
 import symfactor
 from symfactor import worlds
-from symfactor.networks.classifier import Classifier
-from symfactor.networks.codec import Chain, apply
-from symfactor.networks.conv import Conv
-from symfactor.networks.lookup import NearestState
-from symfactor.networks.mask import Mask
-from symfactor.networks.pieces import PieceCodec
-from symfactor.networks.profiles import Profiles
-from symfactor.networks.projection import Projection
-from symfactor.networks.twins import encoder_of
+from symfactor.core.codecs.codec import Chain, apply
+from symfactor.core.codecs.lookup import NearestState
+from symfactor.core.codecs.simple import Mask, Projection
+from symfactor.kinds.pieces.codec import PieceCodec
+from symfactor.storage.export import encoder_of
+from symfactor.training.networks.conv import Conv
+from symfactor.training.networks.network import Learned
+from symfactor.training.networks.profiles import Profiles
 from symfactor.worlds.components import cyclic
 
 LATER_RUNS = ["walls", "puzzle", "pose"]
@@ -99,7 +98,7 @@ def test_an_export_is_saved_and_loaded(model):
 @on([*KINDS, "least-squares"])
 def test_fine_tuning_lowers_a_loss_and_leaves_the_model_alone(model):
     module, frames = model.module().train(), frames_of(model, 16)
-    before, target = copy.deepcopy(model.codec.state_dict()), 0.5 * module(frames).detach() + 0.1
+    before, target = copy.deepcopy(model.codec.arrays()), 0.5 * module(frames).detach() + 0.1
     optimiser, losses = torch.optim.Adam(module.parameters(), 1e-3), []
     for _ in range(30):
         optimiser.zero_grad()
@@ -109,7 +108,7 @@ def test_fine_tuning_lowers_a_loss_and_leaves_the_model_alone(model):
     assert losses[-1] < 0.95 * losses[0]
     for tensor in module.buffers():
         tensor.zero_()
-    torch.testing.assert_close(model.codec.state_dict(), before, atol=0, rtol=0)
+    np.testing.assert_equal(model.codec.arrays(), before)
 
 
 @on(KINDS[:2])
@@ -149,8 +148,8 @@ def test_close_calls_are_settled_as_encode_settles_them(model):
     frames = model.record.sample.frames.astype(np.float32)
     rng = np.random.default_rng(0)
     blends = (frames[rng.integers(len(frames), size=500)] + 1.1 * frames[rng.integers(len(frames), size=500)]) / 2.1
-    classifier = next(part for part in model.codec.modules() if isinstance(part, Classifier))
-    features = next(part for part in model.codec.modules() if isinstance(part, Projection)).encode(torch.tensor(blends))
+    classifier = model.codec.stage(Learned).network
+    features = torch.tensor(model.codec.stage(Projection).encode(blends))
     assert (classifier.read(features)[0] != classifier.scores(features)[0].argmax(2)).any()
     assert disagreement(model.module(), model.encode, blends) < 1e-4
 
@@ -216,31 +215,29 @@ def test_a_large_offset_survives_casts_a_state_dict_and_an_export():
 def test_a_network_agrees_behind_a_large_offset(model):
     frames, projection = model.record.sample.frames[:64].astype(np.float64), model.codec.stage(Projection)
     latents, offset = model.encode(frames), 1e8 * float(frames.std())
-    projection.mean += offset
+    projection.mean[:] += offset
     module = encoder_of(model.codec, frames + offset, model.structure.latent_dim)
     assert disagreement(module, lambda _: latents, frames + offset) < 1e-4
 
 
 def test_convolutions_agree_behind_a_large_offset():
     pictures = np.random.default_rng(0).random((8, 16, 16)) + 1e9
-    codec = Conv([16, 16], 3, 1e9, 1e9 + 1).standardised(torch.tensor(pictures))
+    codec = Learned(Conv([16, 16], 3, 1e9, 1e9 + 1).standardised(torch.tensor(pictures)))
     assert_agrees_in_each_precision(encoder_of(codec, pictures, 3), lambda some: apply(codec.encode, some), pictures)
 
 
 @pytest.mark.parametrize("numbers", [np.r_[:20_000], np.r_[:200, 10**6 : 10**6 + 200]], ids=["even", "far apart"])
 def test_many_states_on_a_line_are_told_apart(numbers):
     numbers = numbers.astype(np.float32)[:, None]
-    codec = NearestState(Projection([1], None), len(numbers), 1, None)
-    codec.projection.scale.fill_(5000)
-    codec.keys, codec.latents = codec.projection.encode(torch.tensor(numbers)), torch.tensor(numbers % 7).double()
+    projection = Projection([1], np.zeros(1), np.full(1, 5000.0), np.zeros((1, 0)))
+    codec = NearestState(projection, projection.encode(numbers), numbers.astype(float) % 7, numbers[:0])
     assert disagreement(encoder_of(codec, numbers[:9], 1), lambda some: some % 7, numbers[-200:]) < 1e-8
 
 
-def test_a_codec_without_a_twin_serves_as_a_stage_or_as_a_projection():
+def test_a_network_without_a_twin_serves_as_a_stage_or_as_a_projection():
     pictures = torch.rand(4, 12, 12, 3, generator=torch.Generator().manual_seed(0))
-    lookup = NearestState(Profiles([12, 12, 3], 5), 4, 4, "float32", sizes=[5, 12, 12, 3])
-    mask = Mask.of(np.array([True, False, False]), np.zeros(3))
-    lookup.keys, lookup.latents = lookup.projection.encode(mask.encode(pictures)).detach(), torch.eye(4).double()
+    profiles, mask = Learned(Profiles([12, 12, 3], 5)), Mask(np.array([True, False, False]), np.zeros(3))
+    lookup = NearestState(profiles, profiles.encode(mask.encode(pictures.numpy())), np.eye(4), pictures.numpy())
     module = encoder_of(Chain([mask, lookup]), pictures.numpy(), 4).double()
     latents = module(pictures.requires_grad_())
     torch.testing.assert_close(latents, torch.eye(4).double(), atol=1e-4, rtol=0)

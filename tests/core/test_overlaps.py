@@ -13,7 +13,7 @@ from core.small import TORUS, WORLD, contents, fitted, saved
 
 import symfactor
 from symfactor import RunError
-from symfactor.fitting import Fitting
+from symfactor.recipes.fitting import Fitting
 from symfactor.storage import checkpoints, folder
 from symfactor.storage.lock import holding
 

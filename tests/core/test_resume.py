@@ -7,7 +7,7 @@ from core.signalled import run_until
 from core.small import TORUS, WORLD, contents, fitted, numbers, saved
 
 import symfactor
-from symfactor.fitting import Fitting
+from symfactor.recipes.fitting import Fitting
 from symfactor.recipes.paper_settings import preset
 from symfactor.storage import checkpoints
 

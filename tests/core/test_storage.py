@@ -50,7 +50,7 @@ def test_labels_come_back_as_they_were_given(labels, tmp_path):
 def test_a_run_records_how_it_was_made(run):
     manifest = json.loads((run / "run.json").read_bytes())
     assert sorted(contents(run)) == FILES
-    assert (manifest["format_version"], manifest["config"]["seed"], manifest["config"]["recipe"]) == (2, 0, "fast")
+    assert (manifest["format_version"], manifest["config"]["seed"], manifest["config"]["recipe"]) == (3, 0, "fast")
     assert manifest["versions"]["numpy"] == np.__version__
 
 
@@ -79,8 +79,8 @@ def test_a_damaged_file_is_named_and_can_be_overwritten(run, name, damage, comma
     ("name", "before", "after", "message"),
     [
         ("structure.json", '"C5"', '"C7"', "not the one that was saved"),
-        ("structure.json", '"format_version": 2', '"format_version": 3', "newer symfactor"),
-        ("run.json", '"format_version": 2', '"format_version": 3', "newer symfactor"),
+        ("structure.json", '"format_version": 3', '"format_version": 4', "newer symfactor"),
+        ("run.json", '"format_version": 3', '"format_version": 4', "newer symfactor"),
         ("run.json", '"kind": "lookup"', '"kind": "os.system"', "cannot be built"),
         ("run.json", '"dial+1",', "", "3 actions for 4 matrices"),
     ],

@@ -13,8 +13,8 @@ from learnt.logs import bits
 
 import symfactor
 from symfactor import InputError, Transitions, worlds
-from symfactor.clock import is_late, time_limit, was_cut
-from symfactor.words.advice import next_steps
+from symfactor.core.clock import is_late, time_limit, was_cut
+from symfactor.core.words.advice import next_steps
 from symfactor.worlds.joints import Dial
 
 LOGS = {
@@ -33,7 +33,7 @@ UNTRAINED = {
 def ticks(monkeypatch):
     """A second passes whenever a fit looks at the clock."""
     seconds = count()
-    for module in ("clock", "fitting", "pipeline"):
+    for module in ("core.clock", "recipes.fitting", "pipeline"):
         monkeypatch.setattr(f"symfactor.{module}.time", SimpleNamespace(monotonic=seconds.__next__))
     return seconds
 
@@ -68,8 +68,8 @@ def fit_until(look, share, data, monkeypatch, **options):
     """The clock stands still until that look at it, and then at a share of the limit. Also counts the looks."""
     looks, tasks = count(), []
     clock = SimpleNamespace(monotonic=lambda: 30.0 * share * (next(looks) >= look))
-    monkeypatch.setattr("symfactor.clock.time", clock)
-    for module in ("fitting", "pipeline"):
+    monkeypatch.setattr("symfactor.core.clock.time", clock)
+    for module in ("recipes.fitting", "pipeline"):
         monkeypatch.setattr(f"symfactor.{module}.time", SimpleNamespace(monotonic=lambda: 0.0))
     model = symfactor.fit(data, time_limit=30, progress=lambda task, *_: tasks.append(task), **options)
     return model, tasks, next(looks)

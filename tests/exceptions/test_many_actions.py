@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from exceptions.walks import fit, groups, has_coordinates
 
-from symfactor.discovery.exceptions import shifts
-from symfactor.discovery.exceptions.loops import FEW_ACTIONS
-from symfactor.words.advice import next_steps
+from symfactor.core.words.advice import next_steps
+from symfactor.kinds.lattice import shifts
+from symfactor.kinds.lattice.loops import FEW_ACTIONS
 
 
 def leaps(side, reach):
@@ -51,7 +51,7 @@ def test_a_seam_that_only_rare_actions_cross_closes_the_dial():
     ],
 )
 def test_a_limit_of_the_search_is_the_first_reason(limit, value, reason, monkeypatch):
-    monkeypatch.setattr(f"symfactor.discovery.exceptions.{limit}", value)
+    monkeypatch.setattr(f"symfactor.kinds.lattice.{limit}", value)
     before, actions, after = (np.concatenate([part, part[:1]]) for part in leaps(6, 4))
     after[-1] = 5
     structure = fit(before, actions, after).structure

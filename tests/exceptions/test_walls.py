@@ -6,11 +6,11 @@ from exceptions.walks import COMPASS, fit, groups, has_coordinates, in_room, wal
 
 import symfactor
 from symfactor import Transitions, worlds
+from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import frame_graph
-from symfactor.discovery.exceptions.explain import explain
 from symfactor.evaluation import evaluate
 from symfactor.experiments.suites.exceptions import arriving_plans, mistakes
-from symfactor.problem.transition_table import TransitionTable
+from symfactor.kinds.lattice.explain import explain
 from symfactor.worlds.mazes import Obstacles, maze
 from symfactor.worlds.oracle import distances
 from symfactor.worlds.pieces import line

@@ -5,6 +5,7 @@ import pytest
 from learnt.logs import bits
 
 import symfactor
+from symfactor.core.least_squares import least_squares
 from symfactor.worlds import components
 from symfactor.worlds.large import SampledWorld
 from symfactor.worlds.sensor import sensor_for
@@ -90,9 +91,11 @@ def test_a_no_op_is_an_identity_action():
 @pytest.fixture
 def little_training(monkeypatch):
     """A flawed log spends the whole budget before its verdict."""
-    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (100,))
-    monkeypatch.setattr("symfactor.embed.sharpening.ROUNDS", ())
-    monkeypatch.setattr("symfactor.embed.latent.TrainedAVAE.embed", lambda self, problem: iter(()))
+    monkeypatch.setattr("symfactor.kinds.finite.reader.classifier.ROUNDS", (100,))
+    monkeypatch.setattr("symfactor.kinds.finite.latent.sharpening.ROUNDS", ())
+    monkeypatch.setattr(
+        "symfactor.kinds.finite.learners.TrainedAVAE.propose", lambda self, data: iter([least_squares(data)])
+    )
 
 
 @pytest.mark.usefixtures("little_training")

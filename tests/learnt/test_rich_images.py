@@ -6,11 +6,12 @@ from scipy.ndimage import gaussian_filter
 from torch import nn
 
 import symfactor
+from symfactor.core.compression import compress
+from symfactor.core.least_squares import least_squares
 from symfactor.data.frames import frame_graph
-from symfactor.discovery.closure import best_directions
-from symfactor.embed.sharpening import own_directions
-from symfactor.networks.projection import compress
-from symfactor.problem import prepared
+from symfactor.kinds.finite.latent.closure import best_directions
+from symfactor.kinds.finite.latent.sharpening import own_directions
+from symfactor.training.networks.network import Learned
 
 TILES = (4, 4, 4, 4, 3, 3, 2)
 TILES_RANK = 17
@@ -57,12 +58,17 @@ def test_components_past_the_limit_count_as_lost():
 
 
 def test_convolutions_take_over_where_components_lose_too_much(monkeypatch, tmp_path):
-    monkeypatch.setattr(prepared, "compress", lambda graph, seed, most=None: compress(graph, seed, TILES_RANK - 2))
-    monkeypatch.setattr("symfactor.realise.classifier.ROUNDS", (650,))
-    monkeypatch.setattr("symfactor.embed.latent.TrainedAVAE.embed", lambda self, problem: iter(()))
+    for user in ("preparation", "training_data"):
+        monkeypatch.setattr(
+            f"symfactor.core.{user}.compress", lambda graph, seed, _: compress(graph, seed, TILES_RANK - 2)
+        )
+    monkeypatch.setattr("symfactor.kinds.finite.reader.classifier.ROUNDS", (650,))
+    monkeypatch.setattr(
+        "symfactor.kinds.finite.learners.TrainedAVAE.propose", lambda self, data: iter([least_squares(data)])
+    )
     model = symfactor.fit(log(tiles, TILES, 3000))
     assert_finds(model, TILES)
-    assert any(isinstance(module, nn.Conv2d) for module in model.codec.modules())
+    assert any(isinstance(module, nn.Conv2d) for module in model.codec.stage(Learned).network.modules())
     model.save(tmp_path / "run")
     assert unexplained(symfactor.load(tmp_path / "run"), log(tiles, TILES, 200, seed=1)) < 0.01
 
@@ -72,7 +78,7 @@ def test_own_networks_learn_a_world_without_a_table():
     model = symfactor.fit(log(tiles, TILES, 800), encoder=encoder, decoder=nn.Linear(24, 256))
     assert_finds(model, TILES)
     assert model.record.evidence.route == "an A-VAE"
-    assert any(getattr(module, "kind", "") == "custom" for module in model.codec.modules())
+    assert any(getattr(module, "kind", "") == "custom" for module in model.codec.stage(Learned).network.modules())
 
 
 def test_a_texture_that_is_new_in_every_frame_is_noise_and_is_noted():
@@ -84,14 +90,14 @@ def test_a_texture_that_is_new_in_every_frame_is_noise_and_is_noted():
         return (looks[*states.T] + 2 * texture).astype(np.float32)
 
     data = log(render, sizes, 600)
-    assert compress(frame_graph(data), 0, prepared.COMPONENTS).lost > 0.02
+    assert compress(frame_graph(data), 0, 160).lost > 0.02
     model = symfactor.fit(data)
     assert_finds(model, sizes)
     assert "counts as noise" in model.structure.notes[-1]
 
 
 def test_a_texture_that_stays_over_a_transition_is_not_noise(monkeypatch):
-    monkeypatch.setattr("symfactor.recipes.fast.LEAST_ROWS_TO_LEARN", 10**6)
+    monkeypatch.setattr("symfactor.kinds.finite.choice.LEAST_ROWS_TO_LEARN", 10**6)
     rng, sizes = np.random.default_rng(0), (4, 3)
     looks, (before, actions, after) = rng.normal(size=(*sizes, 32, 32)), steps(sizes, 600)
     kept = 0.3 * rng.normal(size=(600, 32, 32))

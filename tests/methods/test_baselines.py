@@ -19,7 +19,7 @@ from symfactor.methods import METHODS, Method, Setup, Told, find_method, fit_met
 from symfactor.methods.lie_baselines import HAE
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.vae import Posterior
-from symfactor.networks.mlp import Mlp
+from symfactor.training.networks.mlp import Mlp
 from symfactor.worlds import make
 
 OWN_METHOD = """

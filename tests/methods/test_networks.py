@@ -6,12 +6,13 @@ import torch
 from torch import nn
 
 from symfactor.data.frames import frame_graph
+from symfactor.data.images import is_image
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError, RunError
-from symfactor.methods import fit_method, inputs, prepare
-from symfactor.networks.codec import Chain, apply, build
-from symfactor.networks.conv import Conv, is_image, value_range
-from symfactor.networks.custom import attach, wrap
+from symfactor.methods import fit_method, prepare
+from symfactor.training.networks.conv import Conv, value_range
+from symfactor.training.networks.custom import attach, wrap
+from symfactor.training.networks.network import Stack, build, infer
 
 IMAGES = np.random.default_rng(0).integers(256, size=(4, 20, 33, 3), dtype=np.uint8)
 
@@ -51,10 +52,10 @@ def test_layout_and_units_change_nothing(convert):
     plain = Conv(IMAGES.shape[1:], 5, *value_range(graph_of(IMAGES)))
     converted = rebuilt(Conv(other.shape[1:], 5, *value_range(graph_of(other))))
     converted.load_state_dict(plain.state_dict())
-    latents = apply(plain.encode, IMAGES)
-    np.testing.assert_allclose(apply(converted.encode, other), latents, atol=1e-5)
-    expected = convert(apply(plain.decode, latents).astype(np.float64))
-    np.testing.assert_allclose(apply(converted.decode, latents), expected, atol=1e-5 * np.ptp(other), rtol=0)
+    latents = infer(plain.encode, IMAGES)
+    np.testing.assert_allclose(infer(converted.encode, other), latents, atol=1e-5)
+    expected = convert(infer(plain.decode, latents).astype(np.float64))
+    np.testing.assert_allclose(infer(converted.decode, latents), expected, atol=1e-5 * np.ptp(other), rtol=0)
 
 
 def test_own_networks_see_unit_floats_and_stay_untouched():
@@ -69,7 +70,7 @@ def test_own_networks_see_unit_floats_and_stay_untouched():
 
 
 def test_own_networks_come_back_only_with_their_code():
-    codec = Chain([wrap(*own_networks(), IMAGES)])
+    codec = Stack([wrap(*own_networks(), IMAGES)])
     again = rebuilt(codec)
     with pytest.raises(RunError, match="not their code"):
         attach(again, None, None)
@@ -77,7 +78,7 @@ def test_own_networks_come_back_only_with_their_code():
         attach(again, *own_networks(3))
     attach(again, *own_networks())
     again.load_state_dict(codec.state_dict())
-    np.testing.assert_array_equal(apply(again.encode, IMAGES), apply(codec.encode, IMAGES))
+    np.testing.assert_array_equal(infer(again.encode, IMAGES), infer(codec.encode, IMAGES))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,7 @@ def test_faulty_networks_get_a_clear_error(encoder, decoder, message):
 def test_frames_read_from_the_log_train_as_frames_held(monkeypatch):
     frames = np.random.default_rng(0).integers(256, size=(200, 8, 8), dtype=np.uint8)
     held = prepare(graph_of(frames), "conv")
-    monkeypatch.setattr(inputs, "RESIDENT_BYTES", 0)
+    monkeypatch.setattr("symfactor.training.inputs.RESIDENT_BYTES", 0)
     read = prepare(graph_of(frames), "conv")
     assert read.frames is None and held.frames.dtype == np.uint8
     first, second = (fit_method("a-vae", each, steps=3) for each in (held, read))

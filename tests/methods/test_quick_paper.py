@@ -9,7 +9,7 @@ from symfactor import metrics, worlds
 from symfactor.experiments import judging
 from symfactor.experiments.learners import told_for
 from symfactor.methods import fit_method
-from symfactor.recipes.paper import preset
+from symfactor.recipes.paper_settings import preset
 
 SLOW = pytest.mark.slow
 COIL = [pytest.param(name, marks=[SLOW, needs_coil]) for name in ("coil2", "coil3")]

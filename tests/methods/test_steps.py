@@ -1,5 +1,6 @@
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,26 +8,27 @@ import pytest
 import torch
 from methods.pairs import batch_of_pairs
 
-from symfactor.data.frames import frame_graph
+import symfactor
+from symfactor.core.codecs.codec import Chain
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.methods import Setup, Told, fit_method
 from symfactor.methods.avae import LeastSquaresAVAE, hardest_first
 from symfactor.methods.base import move
 from symfactor.methods.gmavae import GMAVAE, HardGMAVAE
-from symfactor.networks.codec import Chain, apply, build
-from symfactor.networks.custom import wrap
-from symfactor.networks.mlp import Mlp
-from symfactor.recipes.paper import PRESETS, find_groups, fit_avae, preset, train_paper
+from symfactor.recipes.paper import find_groups, fit_avae, fit_gmavae
+from symfactor.recipes.paper_settings import PRESETS, preset
 from symfactor.training import FitContext
+from symfactor.training.device import seeded
+from symfactor.training.networks.mlp import Mlp
 from symfactor.worlds import make
 
 GROUPS = [[0, 1], [2]]
 
 
 @pytest.fixture(autouse=True)
-def seeded():
-    with FitContext().seeded("test"):
+def with_a_seed():
+    with seeded(FitContext(), "test"):
         yield
 
 
@@ -138,35 +140,35 @@ def test_eased_training_has_a_unit_latent_a_rising_action_loss_and_rounds_in_tim
 
 def test_the_paper_recipe_finds_the_groups_and_their_blocks():
     data = torus()
-    graph, settings = frame_graph(data), preset().override(avae_dim=6, avae_steps=1000, gma_steps=700, rate=1e-2)
-    learnt = train_paper(graph, None, settings, FitContext())
-    assert [[data.labels[action] for action in part] for part in learnt.parts] == [["down", "up"], ["left", "right"]]
-    assert learnt.distances.shape == (5, 5) and learnt.entangled.shape == (5, 6, 6)
-    codec = build(learnt.codec.config())
-    codec.load_state_dict(learnt.codec.state_dict())
-    before = apply(codec.encode, data.observations)
-    moved = np.einsum("eij,ej->ei", learnt.matrices[data.action_index], before)
-    np.testing.assert_allclose(apply(codec.decode, moved), data.next_observations, atol=0.25)
+    settings = preset().override(avae_dim=6, avae_steps=1000, gma_steps=700, rate=1e-2)
+    groups, distances = find_groups(avae := fit_avae(data, settings), settings)
+    assert groups == [["down", "up"], ["left", "right"]]
+    assert distances.shape == (5, 5) and avae.matrices.shape == (5, 6, 6)
+    gmavae = fit_gmavae(data, groups, settings)
+    before, across = gmavae.encode(data.observations), gmavae.method.dims()[1]
+    moved = gmavae.roll(before, data.actions)
+    np.testing.assert_allclose(gmavae.decode(moved), data.next_observations, atol=0.25)
     ups = data.actions == "up"
-    np.testing.assert_array_equal(moved[ups][:, learnt.dims[1]], before[ups][:, learnt.dims[1]])
+    np.testing.assert_array_equal(moved[ups][:, across], before[ups][:, across])
 
 
 def test_the_paper_recipe_on_images_and_with_own_networks():
-    graph, settings = frame_graph(make("flatland-cyclic").transitions()), preset("FLC").override(step_scale=2e-5)
-    groups = [[0, 1], [2, 3], [4, 5]]
-    learnt = train_paper(graph, groups, settings, FitContext())
-    assert '"conv"' in repr(learnt.codec.config()).replace("'", '"')
-    assert learnt.matrices.shape == (6, 6, 6) and learnt.parts == groups and learnt.distances is None
+    data, settings = make("flatland-cyclic").transitions(), preset("FLC").override(step_scale=2e-5)
+    fit = partial(
+        symfactor.fit, data, recipe="paper", settings=settings, groups=np.reshape(data.labels, (3, 2)).tolist()
+    )
+    model = fit()
+    assert "'conv'" in repr(model.codec.config())
+    assert model.dynamics.matrices.shape == (6, 6, 6) and model.record.evidence.distances is None
     encoder = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.LazyLinear(7))
-    own = wrap(encoder, torch.nn.Linear(7, 64 * 64 * 3), graph.frames(slice(2)))
-    assert train_paper(graph, groups, settings, FitContext(), own).matrices.shape == (6, 7, 7)
+    assert fit(encoder=encoder, decoder=torch.nn.Linear(7, 64 * 64 * 3)).dynamics.matrices.shape == (6, 7, 7)
 
 
 def test_actions_that_all_stand_still_leave_no_group():
     settings = preset().override(avae_steps=1, threshold=1e6)
     assert find_groups(fit_avae(torus(), settings), settings)[0] == []
-    learnt = train_paper(frame_graph(torus()), None, settings, FitContext())
-    assert learnt.parts == learnt.dims == [] and (learnt.matrices == np.eye(15)).all()
+    model = symfactor.fit(torus(), recipe="paper", settings=settings)
+    assert model.structure.factors == [] and (model.dynamics.matrices == np.eye(15)).all()
 
 
 def test_presets_and_overrides():

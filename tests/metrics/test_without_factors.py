@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from symfactor import InputError, metrics
-from symfactor.dynamics import FiniteDynamics
+from symfactor.core.dynamics.labelled import FiniteDynamics
 from symfactor.metrics.rollouts import Graph, by_horizon, one_step
 
 STATES = np.arange(4)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sympy.combinatorics import Permutation, PermutationGroup
 
-from symfactor.algebra.puzzles.colourings import Colourings, rigid_pieces
-from symfactor.algebra.puzzles.phases import Subgroup, in_phases
-from symfactor.algebra.puzzles.planning import MovePlanner, plan_shift
-from symfactor.algebra.puzzles.powers import actions_of, families_of
-from symfactor.algebra.puzzles.shifts import Dials
-from symfactor.algebra.puzzles.stabilisers import StabiliserChain
+from symfactor.kinds.pieces.group.colourings import Colourings, rigid_pieces
+from symfactor.kinds.pieces.group.phases import Subgroup, in_phases
+from symfactor.kinds.pieces.group.planning import MovePlanner, plan_shift
+from symfactor.kinds.pieces.group.powers import actions_of, families_of
+from symfactor.kinds.pieces.group.shifts import Dials
+from symfactor.kinds.pieces.group.stabilisers import StabiliserChain
 
 
 def random_moves(rng, points, count=3):

@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 from pieces.puzzles import CUBE_2, Puzzle, cube, flat, glyphs, noisy, one_hot, unfolded
 from sympy.core.random import rng as sympy_rng
+from verify.by_hand import prepared
 
 import symfactor
 from symfactor import Transitions, worlds
-from symfactor.data.frames import frame_graph
-from symfactor.embed.pieces.strategy import pieces_if_any
-from symfactor.problem.prepared import prepare
-from symfactor.training import FitContext
+from symfactor.kinds.pieces.learner import find_pieces
 
 SMALL = cube(2, "RUF")
 
@@ -57,8 +55,8 @@ FOREIGN = {
 
 
 @pytest.mark.parametrize("log", FOREIGN.values(), ids=FOREIGN)
-def test_other_logs_are_left_to_other_strategies(log):
-    assert list(pieces_if_any(prepare(frame_graph(log()), None, None, FitContext()))) == []
+def test_other_logs_are_left_to_other_learners(log):
+    assert find_pieces(prepared(log()).data) is None
 
 
 @pytest.mark.parametrize(
@@ -125,7 +123,7 @@ def test_factors_that_move_the_same_pieces_are_separated_by_a_learnt_latent():
 
     after = shelf(views + turns[actions], np.take_along_axis(orders, shuffles[actions], 1))
     log = Transitions(shelf(views, orders), actions, after)
-    assert list(pieces_if_any(prepare(frame_graph(log), None, None, FitContext())))
+    assert find_pieces(prepared(log).data)
     structure = symfactor.fit(log).structure
     assert structure.verdict == "verified"
     assert sorted(factor.group for factor in structure.factors) == ["C6", "C6", "C6", "S3"]

@@ -11,7 +11,7 @@ import pytest
 from torch import nn
 
 import symfactor
-from symfactor.recipes.paper import preset
+from symfactor.recipes.paper_settings import preset
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
 RUNS = sorted(file.stem for file in FIXTURES.glob("*.json") if file.stem != "unfinished")

@@ -7,8 +7,8 @@ import numpy as np
 from report import toys
 from scipy.linalg import block_diag
 
-from symfactor.dynamics import FiniteDynamics
-from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.kinds.lattice.chart import Chart, Kind, Source
+from symfactor.kinds.lattice.dynamics import TabularDynamics
 from symfactor.structure import Exceptions, Factor, Part, Structure
 
 # `#` is solid, `T` terminal, `J` sends whoever enters it to the first cell, and `D` opens when the dial is at 0.
@@ -75,7 +75,7 @@ def _charted(drawing, factors, matrices, shifts, latent, shape):
     chart = Chart(
         latents, np.array(states), zeros, zeros + 1, zeros > 0, moves, kinds, sources, 0 * moves - is_end, slips
     )
-    dynamics = FiniteDynamics(labels, np.stack([matrices[label] for label in labels]).astype(float), chart=chart)
+    dynamics = TabularDynamics(labels, np.stack([matrices[label] for label in labels]).astype(float), chart=chart)
     exceptions = Exceptions(int((kinds == Kind.BLOCKED).sum()), int((kinds == Kind.JUMP).sum()))
     structure = Structure("not-a-group", ["Some moves are blocked."], latents.shape[1], factors)
     actions = np.random.default_rng(0).integers(len(labels), size=(20, 4))

@@ -5,7 +5,7 @@ import pytest
 from report import mazes, toys
 
 from symfactor import InputError, Transitions, fit, report
-from symfactor.dynamics.chart import Kind
+from symfactor.kinds.lattice.chart import Kind
 from symfactor.model import Model
 from symfactor.report.figures.predictions import horizon_errors
 from symfactor.report.landmarks import jumps_of, walls_of

@@ -8,7 +8,7 @@ import pytest
 from report import toys
 
 from symfactor import InputError, report
-from symfactor.dynamics import LieDynamics
+from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.report.figures.predictions import horizon_errors
 from symfactor.report.orbits import exact_orbit
 from symfactor.report.scene import Scene
@@ -57,7 +57,11 @@ def test_a_short_drive_is_not_rounded_away_beside_a_turn():
     pose = Factor([0, 1], [0, 1, 2, 3], "SE(2)", periods=[None, 2 * np.pi], group_dimension=3)
     steps = np.random.default_rng(0).uniform(-0.02, 0.02, (5, 4, 2))
     robot = toys.around(
-        Structure("verified", [], 4, [pose]), LieDynamics([0, 1], generators), np.eye(4)[2], steps, (6,)
+        Structure("verified", [], 4, [pose]),
+        LieDynamics([0, 1], generators, step_range=np.array([[-1, -1], [1, 1]])),
+        np.eye(4)[2],
+        steps,
+        (6,),
     )
     assert len(Scene(robot).orbit(0).points) > 100
 

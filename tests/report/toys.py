@@ -4,14 +4,15 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy.linalg import block_diag
 
-from symfactor.dynamics import FiniteDynamics, LieDynamics
-from symfactor.dynamics.stops import Stops
+from symfactor.core.codecs.simple import Projection
+from symfactor.core.displacements import range_of
+from symfactor.core.dynamics.labelled import FiniteDynamics
+from symfactor.core.record import Check, Contradiction, Evidence, Record, Sample
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.stops import Stops
 from symfactor.model import Model
-from symfactor.networks.projection import Projection
-from symfactor.record import Check, Contradiction, Evidence, Record, Sample
 from symfactor.structure import Exceptions, Factor, Structure
 
 AWKWARD = [
@@ -74,7 +75,13 @@ def continuous(shape=(12,)):
     ]
     actions = np.random.default_rng(0).uniform(-1, 1, (20, 4, 5)) * [1, 1, 1, 60, 0.5]
     start = np.array([0.36, 0.48, 0.8, 1, 0, 0, 1])
-    return around(Structure("verified", [], 7, factors), LieDynamics(range(5), generators), start, actions, shape)
+    return around(
+        Structure("verified", [], 7, factors),
+        LieDynamics(range(5), generators, step_range=range_of(np.concatenate(actions))),
+        start,
+        actions,
+        shape,
+    )
 
 
 def stopped():
@@ -128,15 +135,13 @@ def failed(model, gain=1.0):
 def around(structure, dynamics, start, actions, shape, dtype=np.float64, scale=1.0, offset=0.0):
     """A model of these dynamics, whose sample is the walks from `start` by the `actions` (steps, walks, …)."""
     rng, size = np.random.default_rng(0), structure.latent_dim
-    codec = Projection(shape, size)
-    codec.axes = torch.from_numpy(np.linalg.qr(rng.normal(size=(math.prod(shape), size))).Q).float()
-    codec.mean += offset
-    codec.scale *= scale
+    axes, ones = np.linalg.qr(rng.normal(size=(math.prod(shape), size))).Q, np.ones(math.prod(shape))
+    codec = Projection(shape, offset * ones, scale * ones, axes.astype(np.float32))
     steps, count = actions.shape[:2]
     latents = [np.tile(start, (count, 1))]
     for column in actions:
         latents.append(dynamics.advance(latents[-1], column))
-    frames = codec.decode(torch.from_numpy(np.concatenate(latents))).numpy().astype(dtype)
+    frames = codec.decode(np.concatenate(latents)).astype(dtype)
     edges = np.arange(steps * count)
     flat = actions.reshape(len(edges), *actions.shape[2:])
     sample = Sample(frames, edges, edges + count, flat, 100 + edges, edges.reshape(steps, count).T)

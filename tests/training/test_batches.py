@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from symfactor.training import Batch, Batches, FitContext
+from symfactor.training.device import seeded
 
 
 def line(count, wraps):
@@ -18,7 +19,7 @@ def line(count, wraps):
 @pytest.mark.parametrize("length", [1, 4])
 def test_walks_follow_the_graph_and_cover_it(wraps, share_frames, length):
     graph = line(9, wraps)
-    with FitContext().seeded("walks"):
+    with seeded(FitContext(), "walks"):
         batch = Batches(graph, 300, length, share_frames=share_frames)()
     numbers = batch.frames[:, 0].long()
     assert batch.frames.dtype == torch.uint8

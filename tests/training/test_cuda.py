@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from symfactor.data.frames import frame_graph
 from symfactor.experiments.learners import told_for
 from symfactor.methods import METHODS, find_method, fit_method
-from symfactor.recipes.paper import preset, train_paper
+from symfactor.recipes.paper import fit_gmavae
+from symfactor.recipes.paper_settings import preset
 from symfactor.training import FitContext, resolve_device
 from symfactor.worlds import make
 
@@ -39,9 +39,11 @@ def test_a_users_method_is_called_at_every_step_and_may_read_values():
 
 
 def test_checkpoints_from_a_gpu_load_on_the_cpu(tmp_path):
-    graph, settings = frame_graph(make("flatland-cyclic").transitions()), preset("flc").override(step_scale=1e-3)
+    data, settings = make("flatland-cyclic").transitions(), preset("flc").override(step_scale=1e-3)
     on_gpu, on_cpu = (
-        train_paper(graph, [[0, 1], [2, 3], [4, 5]], settings, FitContext(device=device, checkpoints=tmp_path))
+        fit_gmavae(
+            data, np.reshape(data.labels, (3, 2)).tolist(), settings, FitContext(device=device, checkpoints=tmp_path)
+        )
         for device in ("cuda", "cpu")
     )
     np.testing.assert_array_equal(on_gpu.matrices, on_cpu.matrices)

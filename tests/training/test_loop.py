@@ -6,6 +6,7 @@ from torch import nn
 
 from symfactor.errors import InputError, RunError
 from symfactor.training import DivergedError, FitContext, Schedule, loop, resolve_device, train
+from symfactor.training.device import seeded
 
 
 class Regression(nn.Module):
@@ -26,7 +27,7 @@ class Killed(Exception):
 
 
 def fresh(inputs=3):
-    with FitContext().seeded("weights"):
+    with seeded(FitContext(), "weights"):
         return Regression(inputs)
 
 

@@ -3,26 +3,28 @@
 import os
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from core.small import TORUS, fitted
 from scipy.io import loadmat
+from verify.by_hand import prepared
 
 import symfactor
 from symfactor import Transitions, worlds
-from symfactor.data.frames import frame_graph
-from symfactor.problem.prepared import prepare
-from symfactor.training import FitContext
-from symfactor.verify.findings import Findings
-from symfactor.verify.log import check_log
+from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.log import check_log
+from symfactor.kinds.continuous.checks.log import check_exploration
 
 PLAZA = os.environ.get("SYMFACTOR_PLAZA_DIR")
 
 
 def gaps(data, seed=0):
     findings = Findings()
-    check_log(findings, prepare(frame_graph(data), None, None, FitContext(seed)))
+    training, _, rows = prepared(data, seed)
+    check_log(findings, rows.log)
+    check_exploration(findings, SimpleNamespace(data=training, rows=rows))
     return " ".join(findings.gaps)
 
 

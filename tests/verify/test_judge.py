@@ -1,27 +1,27 @@
-"""The judge, on models that no strategy made: right ones, and ones that are wrong in a known way."""
+"""The judge, on models that no learner made: right ones, and ones that are wrong in a known way."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
-import torch
 from learnt.logs import bits
 from scipy.linalg import block_diag, expm
+from verify.by_hand import assessed, prepared, verdict_on
 
 from symfactor import Factor, Transitions
-from symfactor.algebra.lie_partition import LieProduct
 from symfactor.algebra.product import FactorTable, Product
-from symfactor.candidate import Candidate, Claims
-from symfactor.clock import time_limit
-from symfactor.data.frames import frame_graph
-from symfactor.discovery.action import GroupAction
-from symfactor.dynamics import FiniteDynamics, LieDynamics
-from symfactor.networks.codec import Codec
-from symfactor.problem.prepared import prepare
-from symfactor.record import Contradiction
-from symfactor.training import FitContext
-from symfactor.verify.findings import Findings
-from symfactor.verify.judge import Assessment, assess, conclude
+from symfactor.core.claims import Claims
+from symfactor.core.clock import time_limit
+from symfactor.core.codecs.codec import Codec
+from symfactor.core.dynamics.labelled import FiniteDynamics
+from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.verdict import Assessment
+from symfactor.core.record import Contradiction
+from symfactor.kinds.continuous.candidate import LieCandidate
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.partition import LieProduct
+from symfactor.kinds.finite.checks import ProductCandidate
 from symfactor.worlds.joints import Rover
 
 SWITCHES = 24
@@ -31,24 +31,34 @@ in_any_order = pytest.mark.parametrize(
 )
 
 
+@dataclass(frozen=True, eq=False)
 class Functions(Codec, kind="functions"):
-    def __init__(self, encode, decode):
-        super().__init__()
-        self.functions = encode, decode
+    forwards: object
+    backwards: object
 
     def encode(self, inputs):
-        return torch.from_numpy(self.functions[0](inputs.double().numpy()))
+        return self.forwards(inputs.astype(float))
 
     def decode(self, outputs):
-        return torch.from_numpy(np.ascontiguousarray(self.functions[1](outputs.double().numpy())))
+        return self.backwards(outputs.astype(float))
 
 
-def judged(data, make, **options):
-    problem = prepare(frame_graph(data), None, None, FitContext(), **options)
-    return conclude([assess(make(problem), problem, "by hand")], problem, was_hurried=False)
+class Judged(NamedTuple):
+    structure: object
+    evidence: object
 
 
-def switchboard(problem, misread=(), seen=SWITCHES):
+def judged(log, make, **options):
+    parts = prepared(log, **options)
+    return Judged(*verdict_on(assessed(make(parts.data), parts), parts))
+
+
+def lie_model(codec, generators, claims):
+    dynamics = LieDynamics(range(len(generators)), generators, step_range=np.outer([-1, 1], np.ones(len(generators))))
+    return LieCandidate(codec, dynamics, claims, LieProduct([]))
+
+
+def switchboard(training, misread=(), seen=SWITCHES):
     """The true model of the first `seen` switches, except that it reads switch 0 wrongly in the `misread` frames."""
 
     def encode(frames):
@@ -61,10 +71,10 @@ def switchboard(problem, misread=(), seen=SWITCHES):
     matrices = np.array([np.diag(1.0 - 2 * (np.arange(seen) == action)) for action in range(SWITCHES)])
     points = [([k], np.array([[-1.0], [1.0]])) for k in range(seen)]
     claims = Claims([Factor([k], [k], "C2", 2) for k in range(seen)], list(range(seen, SWITCHES)), points=points)
-    coordinates = problem.train.frames(slice(None))[:, :seen].astype(int)
+    coordinates = training.train.frames(slice(None))[:, :seen].astype(int)
     tables = [FactorTable([k], np.array([[1, 0]])) for k in range(seen)]
-    action = GroupAction(group=Product(tables, coordinates, np.zeros(len(coordinates), int)))
-    return Candidate(codec, FiniteDynamics(problem.log.data.labels, matrices), claims, action)
+    product = Product(tables, coordinates, np.zeros(len(coordinates), int))
+    return ProductCandidate(codec, FiniteDynamics(training.labels, matrices), claims, product, product.labels)
 
 
 def test_a_right_model_is_verified():
@@ -76,34 +86,34 @@ def test_a_right_model_is_verified():
 def test_a_few_misread_frames_are_noted_and_many_are_a_fault(count, verdict):
     before, actions, after = bits()
     structure = judged(
-        Transitions(before, actions, after), lambda problem: switchboard(problem, before[:count])
+        Transitions(before, actions, after), lambda training: switchboard(training, before[:count])
     ).structure
     assert structure.verdict == verdict
     assert ("misreads a frame in 0.03%" in " ".join(structure.notes)) == (count == 1)
 
 
 def test_misreading_the_test_rows_alone_is_found_though_the_assessment_passed():
-    problem = prepare(frame_graph(Transitions(*bits())), None, None, FitContext())
-    assessment = assess(switchboard(problem, problem.test.frames(problem.test.sources[:5])), problem, "by hand")
+    parts = prepared(Transitions(*bits()))
+    assessment = assessed(switchboard(parts.data, parts.test.held.frames(parts.test.held.sources[:5])), parts)
     assert assessment.findings.passed
-    assert "transitions not predicted" in conclude([assessment], problem, was_hurried=False).structure.reasons[0]
+    assert "transitions not predicted" in verdict_on(assessment, parts)[0].reasons[0]
 
 
 def test_a_hurried_model_may_pass_but_an_unchecked_one_may_not():
-    problem = prepare(frame_graph(Transitions(*bits())), None, None, FitContext())
-    assessed = [assess(switchboard(problem), problem, "by hand")]
-    assert conclude(assessed, problem, was_hurried=True).structure.verdict == "verified"
+    parts = prepared(Transitions(*bits()))
+    assessment = assessed(switchboard(parts.data), parts)
+    assert verdict_on(assessment, parts, was_hurried=True)[0].verdict == "verified"
     with time_limit(-1):
-        structure = conclude(assessed, problem, was_hurried=False).structure
+        structure = verdict_on(assessment, parts)[0]
     assert structure.verdict == "inconclusive" and "too short to check every transition" in structure.reasons[0]
 
 
 @pytest.mark.parametrize("is_final", [True, False])
 def test_only_a_final_refutation_outlives_a_cut_in_the_judge(is_final):
-    problem = prepare(frame_graph(Transitions(*bits())), None, None, FitContext())
+    parts = prepared(Transitions(*bits()))
     findings = Findings(refutations=[Contradiction("Row 5 slips.", [5])], is_final=is_final)
     with time_limit(-1):
-        structure = conclude([Assessment(switchboard(problem), "", findings)], problem, was_hurried=False).structure
+        structure = verdict_on(Assessment(switchboard(parts.data), "", findings), parts)[0]
     assert structure.verdict == ("not-a-group" if is_final else "inconclusive")
     assert structure.reasons[:-1] == ["Row 5 slips."] * is_final and "time limit" in structure.reasons[-1]
 
@@ -118,7 +128,7 @@ def test_one_slip_is_no_misread_frame(row):
 
 
 def test_a_dropped_factor_is_found_though_every_transition_fits():
-    structure = judged(Transitions(*bits()), lambda problem: switchboard(problem, seen=SWITCHES - 1)).structure
+    structure = judged(Transitions(*bits()), lambda training: switchboard(training, seen=SWITCHES - 1)).structure
     assert (structure.verdict, structure.identity_actions) == ("inconclusive", [])
     assert "unexplained variance" in structure.reasons[0]
 
@@ -129,7 +139,12 @@ def test_latents_that_differ_only_in_their_signs_are_different_states():
     before[:2], actions[:2] = np.array([[94564], [7412846]]) >> np.arange(SWITCHES) & 1, 1
     after[:2] = np.abs(before[:2] - np.eye(SWITCHES)[1])
     data = Transitions(before, actions, after)
-    assert judged(data, lambda problem: replace(switchboard(problem), sorts_frames=True)).structure.reasons == []
+
+    def sorting(data):
+        model = switchboard(data)
+        return replace(model, claims=replace(model.claims, sorts_frames=True))
+
+    assert judged(data, sorting).structure.reasons == []
 
 
 @in_any_order
@@ -138,17 +153,18 @@ def test_a_slow_clock_is_not_static(rows):
     switches = np.vstack([np.zeros(SWITCHES), np.eye(SWITCHES)[actions]]).cumsum(0) % 2
     frames = np.column_stack([switches, np.linspace(-1, 2, len(switches))])
 
-    def with_clock(problem):
-        model = switchboard(problem)
-        return Candidate(
+    def with_clock(training):
+        model = switchboard(training)
+        return ProductCandidate(
             Functions(lambda frames: 2 * frames - 1, lambda latents: (latents + 1) / 2),
             replace(model.dynamics, matrices=np.array([block_diag(matrix, 1) for matrix in model.dynamics.matrices])),
             replace(model.claims, static_dims=[SWITCHES]),
-            replace(model.action, statics=problem.train.frames(slice(None))[:, SWITCHES:]),
+            model.product,
+            model.labels,
         )
 
     data = Transitions(frames[rows], actions[rows], frames[rows + 1])
-    (reason,) = judged(data, with_clock, whole=True).structure.reasons
+    (reason,) = judged(data, with_clock, masks=False).structure.reasons
     assert "drifts along the log" in reason
 
 
@@ -170,7 +186,7 @@ def pose(generators, claims=None):
         lambda frames: np.pad(frames, ((0, 0), (0, 1)), constant_values=1), lambda latents: latents[:, :4]
     )
     claims = claims or Claims([Factor([0, 1], [0, 1, 2, 3], group_dimension=3)], static_dims=[4])
-    return lambda problem: Candidate(codec, LieDynamics([0, 1], generators), claims, GroupAction(group=LieProduct([])))
+    return lambda training: lie_model(codec, generators, claims)
 
 
 @pytest.mark.parametrize("episode", [1, 30])
@@ -207,8 +223,7 @@ def test_errors_that_add_up_show_over_many_steps(rows):
     codec = Functions(
         lambda frames: np.pad(frames, ((0, 0), (0, 1)), constant_values=1), lambda latents: latents[:, :1]
     )
-    model = Candidate(codec, LieDynamics([0], np.eye(2, k=1)[None]), Claims([Factor([0], [0, 1], "R")]), GroupAction())
-    model = replace(model, action=GroupAction(group=LieProduct([])))
+    model = lie_model(codec, np.eye(2, k=1)[None], Claims([Factor([0], [0, 1], "R")]))
     data = Transitions(places[rows], actions[rows], places[rows + 1])
-    (reason,) = judged(data, lambda problem: model).structure.reasons
+    (reason,) = judged(data, lambda training: model).structure.reasons
     assert reason.startswith("Over ") and "steps the model misses" in reason

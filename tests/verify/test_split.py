@@ -1,24 +1,25 @@
 """The test rows: which they are, and that no model depends on them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from continuous.mechanisms import world_of
 from core.small import TORUS, WORLD
 from learnt.logs import bits
+from verify.by_hand import prepared
 
 import symfactor
 from symfactor import Transitions, worlds
 from symfactor.algebra.permutations import components
-from symfactor.data.frames import frame_graph
-from symfactor.problem.prepared import prepare
 from symfactor.recipes.paper_settings import preset
-from symfactor.training import FitContext
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import Dial
 
 
-def problem_of(data, seed=0):
-    return prepare(frame_graph(data), None, None, FitContext(seed))
+def split_of(data, seed=0):
+    training, _, rows = prepared(data, seed)
+    return SimpleNamespace(train=training.train, validation=training.validation, test=rows.held, log=rows.log)
 
 
 LOGS = {
@@ -41,41 +42,40 @@ def test_other_test_rows_change_the_verdict_and_no_weight(name, arguments):
     # Fresh noise makes each row's frames its own, so that spoiling one row leaves the others as they were.
     after += np.random.default_rng(0).normal(0, 1e-5, after.shape).astype(after.dtype)
     first = symfactor.fit(Transitions(before, data.actions, after), **arguments)
-    rows = problem_of(Transitions(before, data.actions, after)).test.rows
+    rows = split_of(Transitions(before, data.actions, after)).test.rows
     after[rows] = after[np.roll(rows, len(rows) // 2)]
     second = symfactor.fit(Transitions(before, data.actions, after), **arguments)
     assert first.structure.verdict == ("inconclusive" if arguments else "verified")
     assert second.structure.verdict != "verified"
     np.testing.assert_array_equal(first.dynamics.matrices, second.dynamics.matrices)
-    for (name, one), other in zip(first.codec.state_dict().items(), second.codec.state_dict().values(), strict=True):
-        assert one.equal(other), name
+    np.testing.assert_equal(first.codec.arrays(), second.codec.arrays())
 
 
 @pytest.mark.parametrize("name", LOGS)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_three_parts_divide_the_log(name, seed):
-    problem = problem_of(LOGS[name](), seed)
-    parts = [problem.train.rows, problem.validation.rows, problem.test.rows]
-    assert sorted(np.concatenate(parts)) == problem.log.rows.tolist()
-    assert all(0.04 < len(rows) / len(problem.log.rows) < 0.11 for rows in parts[1:])
-    assert problem.log.data.continuous or set(problem.test.actions) == set(problem.log.actions)
+    split = split_of(LOGS[name](), seed)
+    parts = [split.train.rows, split.validation.rows, split.test.rows]
+    assert sorted(np.concatenate(parts)) == split.log.rows.tolist()
+    assert all(0.04 < len(rows) / len(split.log.rows) < 0.11 for rows in parts[1:])
+    assert split.log.continuous or set(split.test.actions) == set(split.log.actions)
 
 
 def test_a_walk_in_small_steps_is_held_out_in_stretches():
-    rows = problem_of(world_of([Dial()], Driver(0.05, episode=2400), count=2400).transitions()).test.rows
+    rows = split_of(world_of([Dial()], Driver(0.05, episode=2400), count=2400).transitions()).test.rows
     assert min(map(len, np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1))) >= 20
 
 
 def test_a_complete_table_holds_nothing_out():
-    problem = problem_of(WORLD.transitions())
-    assert (len(problem.train.rows), len(problem.validation.rows), len(problem.test.rows)) == (120, 0, 0)
+    split = split_of(WORLD.transitions())
+    assert (len(split.train.rows), len(split.validation.rows), len(split.test.rows)) == (120, 0, 0)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_sparse_table_holds_out_only_what_closes_a_cycle(seed):
-    problem = problem_of(worlds.limited_coverage(WORLD, 3, seed=seed).transitions(), seed)
-    train = problem.train
-    assert len(problem.test.rows) and train.frame_count == problem.log.frame_count
+    split = split_of(worlds.limited_coverage(WORLD, 3, seed=seed).transitions(), seed)
+    train = split.train
+    assert len(split.test.rows) and train.frame_count == split.log.frame_count
     assert not components(train.frame_count, train.sources, train.targets).any()
 
 
@@ -89,14 +89,14 @@ def test_one_gap_in_a_dial_costs_nothing(seed):
 
 def test_a_noisy_wall_is_convicted_in_whichever_part_it_falls():
     data = worlds.noisy(WORLD, 0.005).transitions()
-    problem = problem_of(data)
-    for row in (problem.train.rows[0], problem.test.rows[0]):
+    split = split_of(data)
+    for row in (split.train.rows[0], split.test.rows[0]):
         after = np.array(data.next_observations)
         after[row] = data.observations[row] + np.random.default_rng(0).normal(0, 0.005, after.shape[1])
         model = symfactor.fit(Transitions(data.observations, data.actions, after))
         assert model.structure.verdict == "not-a-group"
         assert row in model.record.evidence.contradictions[0].rows
-        assert model.structure.exceptions.blocked == model.structure.explained == (row in problem.train.rows)
+        assert model.structure.exceptions.blocked == model.structure.explained == (row in split.train.rows)
 
 
 def test_a_log_that_is_no_group_keeps_every_row_for_its_model():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from symfactor import Transitions
+from symfactor.core.walks import walk_numbers, walked_edges
 from symfactor.data.frames import frame_graph
-from symfactor.problem.walks import walk_numbers, walked_edges
 
 
 @pytest.mark.parametrize("rows", [300, 210_000])

@@ -6,8 +6,8 @@ import pytest
 import symfactor
 from symfactor.cli import main
 from symfactor.errors import InputError
-from symfactor.fitting import Fitting
-from symfactor.recipes.paper import preset
+from symfactor.recipes.fitting import Fitting
+from symfactor.recipes.paper_settings import PaperSettings, preset
 
 
 def run(*arguments):
@@ -27,7 +27,7 @@ def test_a_world_has_its_published_settings_under_every_spelling(tmp_path, monke
     used = []
 
     def stop(fitting, folder):
-        used.append(fitting.settings)
+        used.append(PaperSettings(**fitting.config["settings"]))
         raise InputError("Far enough.")
 
     monkeypatch.setattr(Fitting, "run", stop)

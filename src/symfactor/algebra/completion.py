@@ -12,7 +12,7 @@ import numpy as np
 
 from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.permutations import UNKNOWN, inverse_table, padded, path_to, spanning_tree
-from symfactor.clock import check_time
+from symfactor.core.clock import check_time
 
 Word = tuple[int, ...]
 """Letter 2g is action g, and letter 2g + 1 its inverse."""

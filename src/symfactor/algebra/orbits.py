@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from symfactor.algebra.permutations import UNKNOWN
-from symfactor.clock import check_time
+from symfactor.core.clock import check_time
 
 DIVERGED = 1e3
 

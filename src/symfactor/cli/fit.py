@@ -18,8 +18,8 @@ from symfactor.storage import checkpoints
 from symfactor.storage.folder import REPORT, RunFolder
 
 if TYPE_CHECKING:
-    from symfactor.fitting import Fitting
     from symfactor.model import Model
+    from symfactor.recipes.fitting import Fitting
     from symfactor.recipes.paper_settings import PaperSettings
 
 NOT_VERIFIED = 3
@@ -69,7 +69,7 @@ def fit(
 
     given = None if groups is None else read_groups(groups, data.labels)
 
-    from symfactor.fitting import Fitting
+    from symfactor.recipes.fitting import Fitting
     from symfactor.storage.manifest import read_description
 
     with progress_display() as progress:

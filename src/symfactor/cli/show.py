@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from symfactor.cli.console import console, plain, print_json, print_line
+from symfactor.core.words.advice import next_steps
+from symfactor.core.words.overview import cells, has_exceptions, legend
 from symfactor.structure import Structure
-from symfactor.words.advice import next_steps
-from symfactor.words.overview import cells, has_exceptions, legend
 
 STYLES = {"verified": "bold green", "explained": "bold cyan", "not-a-group": "bold red", "inconclusive": "bold yellow"}
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xxhash
 
-from symfactor.data.transitions import Rows, Transitions
+from symfactor.data.rows import Rows
+from symfactor.data.transitions import Transitions
+from symfactor.structure import Label
 
 CHUNK_VALUES = 2**22
 
@@ -23,6 +25,8 @@ def chunks(rows: int, shape: tuple[int, ...]) -> Iterator[slice]:
 class FrameGraph:
     """F distinct frames joined by E distinct transitions, both in the order in which the log first shows them.
 
+    A subgraph gives its own frames and transitions alone, so whoever holds one cannot read the rest of the log.
+
     Attributes:
         places: (F,) where each frame first stands: 2 · row, plus 1 for a next observation.
         sources, targets: (E,) frame numbers.
@@ -32,7 +36,7 @@ class FrameGraph:
         fingerprint: a digest of the whole log, which tells it from any other.
     """
 
-    data: Transitions
+    _data: Transitions
     places: np.ndarray
     sources: np.ndarray
     targets: np.ndarray
@@ -42,19 +46,44 @@ class FrameGraph:
     fingerprint: str = ""
 
     @property
+    def labels(self) -> list[Label]:
+        return self._data.labels
+
+    @property
+    def continuous(self) -> bool:
+        return self._data.continuous
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one frame."""
+        return self._data.observation_shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(self._data.observations.dtype, self._data.next_observations.dtype)
+
+    @property
+    def column_names(self) -> list[str] | None:
+        return self._data.column_names
+
+    @property
+    def from_grid(self) -> bool:
+        return self._data.from_grid
+
+    @property
     def frame_count(self) -> int:
         return len(self.places)
 
     @property
     def actions(self) -> np.ndarray:
         """(E,) positions in the labels, or (E, n) displacements."""
-        return (self.data.actions if self.data.continuous else self.data.action_index)[self.rows]
+        return (self._data.actions if self._data.continuous else self._data.action_index)[self.rows]
 
     def frames(self, which: np.ndarray | slice) -> np.ndarray:
         """Read some frames, as (len(which), …) in the log's dtype."""
         rows, is_next = np.divmod(self.places[which], 2)
-        before, after = self.data.observations, self.data.next_observations
-        frames = np.empty((len(rows), *self.data.observation_shape), np.result_type(before.dtype, after.dtype))
+        before, after = self._data.observations, self._data.next_observations
+        frames = np.empty((len(rows), *self.shape), self.dtype)
         for array, chosen in ((before, is_next == 0), (after, is_next == 1)):
             if chosen.any():
                 frames[chosen] = array[rows[chosen]]
@@ -62,12 +91,12 @@ class FrameGraph:
 
     def frame_chunks(self) -> Iterator[np.ndarray]:
         """Every frame in order, a chunk at a time."""
-        return (self.frames(chunk) for chunk in chunks(self.frame_count, self.data.observation_shape))
+        return (self.frames(chunk) for chunk in chunks(self.frame_count, self.shape))
 
     def by_action(self) -> list[np.ndarray]:
         """The transitions of each label."""
         actions = self.actions
-        counts = np.bincount(actions, minlength=len(self.data.labels))
+        counts = np.bincount(actions, minlength=len(self._data.labels))
         return np.split(np.argsort(actions, kind="stable"), np.cumsum(counts)[:-1])
 
     def subgraph(self, edges: np.ndarray) -> "FrameGraph":

@@ -9,8 +9,8 @@ from symfactor.data.consistency import sample_size
 from symfactor.data.episodes import Arrays
 from symfactor.data.names import Roles
 from symfactor.data.rows import Rows, SelectedRows, blocks, total_bytes
+from symfactor.data.text import counted
 from symfactor.errors import InputError
-from symfactor.words.text import counted
 
 _FEWEST_UNFILLED = 16
 """Fewer rows of zeros than this may be an agent that stays in a state of zeros."""

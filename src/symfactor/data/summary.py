@@ -85,7 +85,7 @@ def _observation_warnings(data: Transitions, graph: FrameGraph) -> list[str]:
     if graph.frame_count == 1:
         return ["All observations are the same, so there is nothing to learn. Check which array or columns were used."]
     warnings = []
-    if len(graph.data) > 100 and graph.frame_count > len(graph.data):
+    if len(graph.sequence) > 100 and graph.frame_count > len(graph.sequence):
         warnings.append(
             "Observations hardly ever repeat, as with noise or a large world. The structure must then be learnt, "
             "which takes longer and needs more transitions."
@@ -113,6 +113,6 @@ def _observation_warnings(data: Transitions, graph: FrameGraph) -> list[str]:
         )
     if len(idle := np.setdiff1d(actions, actions[graph.sources != graph.targets])):
         warnings.append(f"The observation never changes under: {names(idle)}.")
-    if graph.frame_count <= len(graph.data) and (share := len(actions) / (graph.frame_count * count)) < 0.5:
+    if graph.frame_count <= len(graph.sequence) and (share := len(actions) / (graph.frame_count * count)) < 0.5:
         warnings.append(f"Only {share:.0%} of the pairs of an observation and an action were tried.")
     return warnings

@@ -1,1 +1,1 @@
-"""Step 2: from an embedding to the group, its factors, and where each frame stands in them."""
+"""The paper's step 2: a distance between actions, and their clustering."""

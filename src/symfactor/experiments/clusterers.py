@@ -6,14 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from symfactor.core.codecs.codec import Chain, apply
+from symfactor.core.compression import compress
+from symfactor.core.preparation import COMPONENTS
 from symfactor.data.frames import frame_graph
 from symfactor.data.transitions import Transitions
-from symfactor.methods.inputs import Inputs
-from symfactor.networks.codec import Chain, Codec, apply
-from symfactor.networks.mlp import Perceptron
-from symfactor.networks.projection import compress
-from symfactor.problem.prepared import COMPONENTS
 from symfactor.training import Batch, FitContext, Schedule, train
+from symfactor.training.device import device_of, seeded
+from symfactor.training.inputs import Inputs
+from symfactor.training.networks.mlp import Perceptron
+from symfactor.training.networks.network import Learned, Network, infer
 
 HORIZON, LATENT_DIM, WALKS, STEPS = 5, 16, 48, 3000
 HIDDEN, RATE = 128, 5e-3
@@ -34,19 +36,19 @@ def multi_step_inverse(data: Transitions, states: int, context: FitContext) -> C
     graph = frame_graph(data)
     compressed = compress(graph, context.seed, COMPONENTS)
     inputs = Inputs.of_features(graph, compressed, HIDDEN)
-    with context.seeded("inverse weights"):
+    with seeded(context, "inverse weights"):
         encoder = inputs.networks(LATENT_DIM)
         model = _MultiStepInverse(encoder, len(data.labels))
-    batches = inputs.batches(WALKS, HORIZON, context.device)
+    batches = inputs.batches(WALKS, HORIZON, device_of(context))
     train(model, batches, Schedule(STEPS, RATE), context, "inverse")
-    codec = Chain([compressed.projection, encoder.cpu()])
-    return _k_means(codec.encode, apply(encoder.encode, compressed.features), states, context)
+    codec = Chain([compressed.projection, Learned.of(encoder)])
+    return _k_means(codec.encode, infer(encoder.cpu().encode, compressed.features), states, context)
 
 
 class _MultiStepInverse(nn.Module):
     """Names the first action from the latents of frames t and t + k, and k. A penalty keeps the latent small."""
 
-    def __init__(self, encoder: Codec, actions: int) -> None:
+    def __init__(self, encoder: Network, actions: int) -> None:
         super().__init__()
         self.encoder, self.head = encoder, Perceptron(2 * LATENT_DIM + HORIZON, actions, HIDDEN, 2)
 
@@ -64,7 +66,9 @@ class _MultiStepInverse(nn.Module):
         return {"action": loss / HORIZON, "size": SHRINKING * latents.square().sum(1).mean()}
 
 
-def _k_means(encode: Callable[[Tensor], Tensor], points: np.ndarray, states: int, context: FitContext) -> Clusterer:
+def _k_means(
+    encode: Callable[[np.ndarray], np.ndarray], points: np.ndarray, states: int, context: FitContext
+) -> Clusterer:
     from sklearn.cluster import KMeans
 
     means = KMeans(states, n_init=4, random_state=context.seed).fit(points)

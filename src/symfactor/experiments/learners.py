@@ -9,13 +9,13 @@ from scipy.linalg import block_diag
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suites.common import OURS, PAPER_RECIPES
-from symfactor.fitting import fit
 from symfactor.methods import Fitted, Told, find_method, fit_method, prepare
-from symfactor.methods.inputs import Inputs
 from symfactor.methods.run import STEPS
 from symfactor.model import Model
-from symfactor.recipes.paper import preset
+from symfactor.recipes.fitting import fit
+from symfactor.recipes.paper_settings import preset
 from symfactor.structure import Label
+from symfactor.training.inputs import Inputs
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.oracle import representation
 
@@ -49,7 +49,7 @@ def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
 
 def fit_baseline(job: Job, world: World) -> Fitted:
     method, inputs, settings = find_method(job.method), inputs_for(world), job.settings
-    told = told_for(world, inputs.graph.data.labels) if method.told else Told()
+    told = told_for(world, inputs.graph.labels) if method.told else Told()
     return fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
 
 

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from symfactor.data.frames import chunks
 from symfactor.methods.base import Method, Setup, action_errors
-from symfactor.networks.codec import Chain
-from symfactor.networks.scale import Scale
 from symfactor.training import Batch, Schedule
+from symfactor.training.networks.network import Stack
+from symfactor.training.networks.scale import Scale
 
 NOISE = 0.1
 RAMP = 0.6
@@ -28,7 +28,7 @@ class UnitLatent(Method):
     def __init__(self, setup: Setup, weight: float | None, noise: float, eased: bool = True) -> None:
         super().__init__(setup, weight)
         self.noise, self.eased = noise, eased
-        self.codec = Chain([setup.networks(setup.width), Scale()]) if eased else setup.networks(setup.width)
+        self.codec = Stack([setup.networks(setup.width), Scale()]) if eased else setup.networks(setup.width)
 
     def latents(self, frames: Tensor) -> Tensor:
         """As `encode`, in the unit of these frames."""

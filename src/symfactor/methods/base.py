@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from symfactor.errors import InputError
-from symfactor.networks.codec import Codec
 from symfactor.training import Batch, Schedule
+from symfactor.training.networks.network import Network
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Setup:
         variance: what a frame's summed squared error is divided by. Compressed frames have a total variance of 1.
     """
 
-    networks: Callable[[int], Codec]
+    networks: Callable[[int], Network]
     latent_dim: int
     action_count: int
     variance: float = 1.0
@@ -79,7 +79,6 @@ class Method(nn.Module, ABC):
         default_weight, weight_grid: its main weight, and the values that the search tries.
         default_latent_dim: its latent's width in `fit_method`, where it is told none.
         walk_length: the steps of the walks in its batches.
-        capturable: has no effect. It is a released name, which users' methods may read or set.
     """
 
     title: ClassVar[str] = ""
@@ -88,9 +87,8 @@ class Method(nn.Module, ABC):
     weight_grid: ClassVar[tuple[float, ...]] = ()
     default_latent_dim: ClassVar[int] = 10
     walk_length: ClassVar[int] = 1
-    capturable: ClassVar[bool] = False
 
-    codec: Codec
+    codec: Network
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__()

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from symfactor.core.codecs.codec import apply
+from symfactor.core.dynamics.labelled import FiniteDynamics
 from symfactor.data.observations import as_array
-from symfactor.dynamics import FiniteDynamics
 from symfactor.errors import InputError
 from symfactor.methods.base import Method
 from symfactor.methods.continuous import ContinuousMethod
-from symfactor.methods.inputs import Inputs
-from symfactor.networks.codec import apply
 from symfactor.training import Trained
+from symfactor.training.inputs import Inputs
+from symfactor.training.networks.network import infer
 
 
 class Fitted:
@@ -32,20 +33,20 @@ class Fitted:
             method.cpu()
             matrices = None if isinstance(method, ContinuousMethod) else method.matrices()
         self.method, self.inputs, self.losses = method, inputs, trained.losses
-        self.labels = inputs.graph.data.labels
+        self.labels = inputs.graph.labels
         self.matrices = None if matrices is None else matrices.detach().double().numpy()
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        array, shape = as_array(observations, "observations"), self.inputs.graph.data.observation_shape
+        array, shape = as_array(observations, "observations"), self.inputs.graph.shape
         if array.shape[1:] != shape:
             raise InputError(f"observations must be rows of shape {shape}, not an array of shape {array.shape}.")
-        return apply(lambda part: self.method.encode(self.inputs.front.encode(part)), array).astype(np.float64)
+        return infer(self.method.encode, apply(self.inputs.front.encode, array)).astype(np.float64)
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …)."""
-        array, shape = as_array(latents, "latents"), self.inputs.graph.data.observation_shape
-        return apply(lambda part: self.inputs.front.decode(self.method.decode(part.float())), array, shape)
+        array, shape = as_array(latents, "latents"), self.inputs.graph.shape
+        return apply(self.inputs.front.decode, infer(self.method.decode, array.astype(np.float32), shape), shape)
 
     @cached_property
     def dynamics(self) -> FiniteDynamics:
@@ -59,7 +60,7 @@ class Fitted:
         Matrices that diverge give infinite or NaN values.
         """
         if isinstance(self.method, ContinuousMethod):
-            matrices = apply(self.method.matrices_for, np.asarray(actions, np.float32))
+            matrices = infer(self.method.matrices_for, np.asarray(actions, np.float32))
             return np.einsum("nij,nj->ni", matrices, latents.astype(np.float32))
         with np.errstate(over="ignore", invalid="ignore"):
             return self.dynamics.roll(latents, actions)

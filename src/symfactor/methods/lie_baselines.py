@@ -9,8 +9,8 @@ from symfactor.methods.continuous import ContinuousMethod
 from symfactor.methods.gmavae import WideGMAVAE
 from symfactor.methods.rotations import Rotations
 from symfactor.methods.sobdrl import SphereRollouts
-from symfactor.networks.mlp import Perceptron
 from symfactor.training import Batch, Schedule
+from symfactor.training.networks.mlp import Perceptron
 
 
 class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):

@@ -14,9 +14,10 @@ from symfactor.algebra.nearest_representation import learnt_orbits, nearest_repr
 from symfactor.methods.avae import AVAE
 from symfactor.methods.fitted import Fitted
 from symfactor.methods.gmavae import GMAVAE, WideGMAVAE
-from symfactor.networks.codec import Chain, apply
-from symfactor.networks.linear import Linear
 from symfactor.training import Batch, FitContext, train
+from symfactor.training.device import seeded
+from symfactor.training.networks.affine import Affine
+from symfactor.training.networks.network import Stack, infer
 
 PRUNED_SHARE = 0.25
 """The share of GMA-VAE's steps that come after pruning."""
@@ -39,8 +40,8 @@ class PrunedGMAVAE(AVAE):
 
     exact: Tensor
 
-    def __init__(self, wide: GMAVAE, change: Linear, matrices: np.ndarray, dims: list[list[int]]) -> None:
-        setup = replace(wide.setup, networks=lambda _: Chain([wide.codec, change]))
+    def __init__(self, wide: GMAVAE, change: Affine, matrices: np.ndarray, dims: list[list[int]]) -> None:
+        setup = replace(wide.setup, networks=lambda _: Stack([wide.codec, change]))
         super().__init__(setup, wide.weight, noise=wide.noise, eased=wide.eased)
         self.entries.requires_grad_(False)
         self.blocks = dims
@@ -58,7 +59,7 @@ class PrunedGMAVAE(AVAE):
 
 def prune(fitted: Fitted, batches: Callable[[], Batch], steps: int, context: FitContext) -> Fitted:
     """Prune a GMA-VAE and train on. It comes back as it was if some block's matrices permute no set of points."""
-    with context.seeded("pruning"):
+    with seeded(context, "pruning"):
         method = _pruned(fitted)
     if method is None:
         return fitted
@@ -70,7 +71,7 @@ def _pruned(fitted: Fitted) -> PrunedGMAVAE | None:
     assert isinstance(wide, GMAVAE) and fitted.matrices is not None
     if not all(wide.setup.told.groups or [[]]):
         return None
-    latents = apply(wide.encode, fitted.inputs.sample("cpu").frames.numpy()).astype(np.float64)
+    latents = infer(wide.encode, fitted.inputs.sample("cpu").frames.numpy()).astype(np.float64)
     parts, blocks, targets = wide.setup.told.groups or [], [], []
     for part, dims in zip(parts, wide.dims(), strict=True):
         orbits = learnt_orbits(fitted.matrices[np.ix_(part, dims, dims)], latents[:, dims])
@@ -82,7 +83,7 @@ def _pruned(fitted: Fitted) -> PrunedGMAVAE | None:
     narrow = np.hstack(targets)
     new_dims = np.split(np.arange(narrow.shape[1]), np.cumsum([target.shape[1] for target in targets])[:-1])
     matrices = np.tile(np.eye(narrow.shape[1]), (len(fitted.matrices), 1, 1))
-    change = Linear(latents.shape[1], narrow.shape[1])
+    change = Affine(latents.shape[1], narrow.shape[1])
     for part, old, new, block in zip(parts, wide.dims(), new_dims, blocks, strict=True):
         matrices[np.ix_(np.array(part), new, new)] = block
         change.forward_map[np.ix_(np.r_[old, -1], new)] = _affine(latents[:, old], narrow[:, new])

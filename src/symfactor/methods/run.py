@@ -1,15 +1,16 @@
 """One call that trains any method on the same networks, batches and schedule."""
 
+from symfactor.core.context import Progress, silent
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.methods.base import Method, Setup, Told
 from symfactor.methods.continuous import ContinuousMethod, small_steps_first
 from symfactor.methods.fitted import Fitted
-from symfactor.methods.inputs import Inputs, prepare
 from symfactor.methods.pruning import PRUNED_SHARE, PruningGMAVAE, prune
 from symfactor.methods.registry import find_method
 from symfactor.training import FitContext, resolve_device, train
-from symfactor.training.context import Progress, silent
+from symfactor.training.device import device_of, seeded
+from symfactor.training.inputs import Inputs, prepare
 
 STEPS = 2000
 TRANSITIONS_A_BATCH = 128
@@ -38,19 +39,19 @@ def fit_method(
     context = FitContext(seed, resolve_device(device), progress)
     facts = (told or Told()).only(kind.told)
     inputs = data if isinstance(data, Inputs) else prepare(data, seed=seed)
-    if inputs.graph.data.continuous != issubclass(kind, ContinuousMethod):
+    if inputs.graph.continuous != issubclass(kind, ContinuousMethod):
         kinds = ("action labels", "continuous actions")
-        given, needed = kinds[::-1] if inputs.graph.data.continuous else kinds
+        given, needed = kinds[::-1] if inputs.graph.continuous else kinds
         raise InputError(f"This method needs {needed}, not {given}.")
-    actions = len(inputs.graph.data.labels)
+    actions = len(inputs.graph.labels)
     setup = Setup(inputs.standardised_networks, kind.default_latent_dim, actions, inputs.variance, facts)
-    with context.seeded("weights"):
+    with seeded(context, "weights"):
         module = kind(setup, weight)
     walks = max(1, TRANSITIONS_A_BATCH // kind.walk_length)
     if isinstance(module, ContinuousMethod):
-        batches = small_steps_first(inputs.sample(context.device), module, walks, steps)
+        batches = small_steps_first(inputs.sample(device_of(context)), module, walks, steps)
     else:
-        batches = inputs.batches(walks, kind.walk_length, context.device)
+        batches = inputs.batches(walks, kind.walk_length, device_of(context))
     later = int(PRUNED_SHARE * steps) if issubclass(kind, PruningGMAVAE) else 0
     trained = train(module, batches, module.schedule(steps - later), context, kind.title or kind.__name__)
     fitted = Fitted(module, inputs, trained)

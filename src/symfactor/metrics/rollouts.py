@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from symfactor.core.dynamics.base import Dynamics
 from symfactor.data.frames import chunks
 from symfactor.data.rows import Rows
-from symfactor.dynamics import Dynamics
 from symfactor.metrics.samples import warn
 from symfactor.metrics.unsupervised import equivariance_error, injectivity, prediction_error
 

@@ -1,1 +1,1 @@
-"""The recipes: which strategies to try, and in which order."""
+"""`fit` with its recipes: the fast one, and the paper's, whose steps can also be called alone."""

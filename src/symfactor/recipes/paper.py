@@ -4,39 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symfactor.data.frames import FrameGraph
 from symfactor.data.groups import check_groups
 from symfactor.data.transitions import Transitions
-from symfactor.discovery.embedding import MaskedLatent as Learnt
-from symfactor.embed.paper import PaperMethod, all_steps, step_one, step_three, step_two
-from symfactor.embed.strategy import Recipe
 from symfactor.errors import InputError
+from symfactor.kinds.registry import Chooser
 from symfactor.methods.fitted import Fitted
-from symfactor.methods.inputs import Inputs, prepare
-from symfactor.networks.codec import Codec
 from symfactor.recipes.paper_settings import PRESETS, PaperSettings, preset
+from symfactor.recipes.paper_steps import PaperMethod, step_one, step_three, step_two
 from symfactor.structure import Label
 from symfactor.training import FitContext
+from symfactor.training.inputs import Inputs, prepare
 
-__all__ = ["PRESETS", "Learnt", "PaperSettings", "find_groups", "fit_avae", "fit_gmavae", "preset", "train_paper"]
+__all__ = ["PRESETS", "PaperSettings", "find_groups", "fit_avae", "fit_gmavae", "preset"]
 
 NEEDS_LABELS = "The paper recipe needs action labels, not continuous actions. Use the fast recipe."
 _DEFAULTS, _CONTEXT = PaperSettings(), FitContext()
 
 
-def paper(settings: PaperSettings) -> Recipe:
-    return lambda problem, attempts: [PaperMethod(settings)]
-
-
-def train_paper(
-    graph: FrameGraph,
-    groups: list[list[int]] | None,
-    settings: PaperSettings,
-    context: FitContext,
-    networks: Codec | None = None,
-) -> Learnt:
-    """All three steps, with no verdict. Raises `DivergedError` if a loss becomes NaN."""
-    return all_steps(_inputs(graph, settings, context, networks), groups, settings, context, networks)
+def paper(settings: PaperSettings, log: Transitions) -> list[Chooser]:
+    """The recipe for this log."""
+    if not isinstance(settings, PaperSettings):
+        raise InputError("Settings are a PaperSettings for the paper recipe. The fast recipe has none.")
+    if log.continuous:
+        raise InputError(NEEDS_LABELS)
+    return [lambda data, history: [PaperMethod(settings)]]
 
 
 def fit_avae(data: Transitions, settings: PaperSettings = _DEFAULTS, context: FitContext = _CONTEXT) -> Fitted:
@@ -60,12 +51,7 @@ def fit_gmavae(
     return step_three(_inputs(data, settings, context), check_groups(groups, data.labels), settings, context)
 
 
-def _inputs(
-    data: Transitions | FrameGraph, settings: PaperSettings, context: FitContext, networks: Codec | None = None
-) -> Inputs:
-    log = data.data if isinstance(data, FrameGraph) else data
+def _inputs(log: Transitions, settings: PaperSettings, context: FitContext) -> Inputs:
     if log.continuous:
         raise InputError(NEEDS_LABELS)
-    if networks is None:
-        return prepare(data, "conv" if settings.convolves(log.observation_shape) else "mlp", context.seed)
-    return prepare(data, networks)
+    return prepare(log, "conv" if settings.convolves(log.observation_shape) else "mlp", context.seed)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from symfactor.dynamics import PieceDynamics
+from symfactor.core.codecs.codec import apply
 from symfactor.errors import InputError
-from symfactor.networks.codec import apply
-from symfactor.networks.pieces import PieceCodec
+from symfactor.kinds.pieces.codec import PieceCodec
+from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.report.scene import Scene
 
 
@@ -51,5 +50,5 @@ def board_of(scene: Scene) -> Board:
     for site, size in enumerate(sizes):
         change = np.ptp(painted(np.outer(np.arange(size), np.arange(len(sizes)) == site)), axis=0)
         owners[change > strongest], strongest = site, np.maximum(strongest, change)
-    values = codec.sites.encode(torch.from_numpy(scene.decode(scene.start[None])))[0].numpy()
+    values = codec.sites.encode(scene.decode(scene.start[None]))[0]
     return Board(dynamics, values, pictures, owners)

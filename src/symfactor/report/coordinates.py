@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from symfactor.data.text import shown
 from symfactor.structure import Structure
-from symfactor.words.text import shown
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symfactor.dynamics.chart import Chart, Kind, Source
+from symfactor.kinds.lattice.chart import Chart, Kind, Source
 from symfactor.report.lattice import Lattice, classes, is_mixed
 
 DIRECTION = "the direction of the move"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symfactor.dynamics.chart import Chart, Kind, Source
 from symfactor.errors import InputError
+from symfactor.kinds.lattice.chart import Chart, Kind, Source
 from symfactor.report.coordinates import Coordinate, coordinates_of
 from symfactor.report.orientation import orient
 from symfactor.report.scene import Scene

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from symfactor.dynamics.chart import Kind
+from symfactor.kinds.lattice.chart import Kind
 from symfactor.report.coordinates import Coordinate
 from symfactor.report.scene import Scene, spread
 

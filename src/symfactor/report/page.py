@@ -12,9 +12,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from symfactor.core.record import Record
+from symfactor.core.words import groups, overview
+from symfactor.core.words.advice import next_steps
+from symfactor.data import text
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.record import Record
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
 from symfactor.report.figures.canvas import PANEL_WIDTH, colour_of
 from symfactor.report.figures.ignored import draw_ignored
@@ -23,8 +26,6 @@ from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
 from symfactor.report.scene import MOST_FACTORS, Scene
 from symfactor.structure import group_name
-from symfactor.words import groups, overview, text
-from symfactor.words.advice import next_steps
 
 MOST_CONTRADICTIONS = 8
 

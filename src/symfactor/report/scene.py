@@ -11,12 +11,14 @@ import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
-from symfactor.dynamics import FiniteDynamics, LieDynamics, PieceDynamics
+from symfactor.data.text import number, on_two_lines, shown, titled
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.lattice.dynamics import TabularDynamics
+from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.model import Model
 from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
 from symfactor.report.pictures import Painter
 from symfactor.structure import Label, Part
-from symfactor.words.text import number, on_two_lines, shown, titled
 
 MOST_FACTORS = 8
 MOST_STATES, MOST_DRAWN = 6000, 120
@@ -51,7 +53,7 @@ class Scene:
         self.identities = self.positions(self.structure.identity_actions)
         self.others = self.positions(self.structure.exceptions.other_actions)
         self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
-        self.chart = model.dynamics.chart if isinstance(model.dynamics, FiniteDynamics) else None
+        self.chart = model.dynamics.chart if isinstance(model.dynamics, TabularDynamics) else None
         self.has_pieces = isinstance(model.dynamics, PieceDynamics)
         self.noun = "column" if model.continuous else "action"
         self._orbits: dict[tuple[int, ...], Orbit] = {}

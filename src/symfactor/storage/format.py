@@ -1,48 +1,36 @@
 """A model to the bytes of its files and back: JSON and safetensors, and nothing that runs code."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import TypeVar
+from dataclasses import asdict, fields
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
-import safetensors.torch
-import torch
-from torch import nn
 
-from symfactor.dynamics import Dynamics, FiniteDynamics, LieDynamics, PieceDynamics
-from symfactor.errors import RunError
-from symfactor.networks.codec import Codec, build, single_precision
-from symfactor.networks.custom import attach
-from symfactor.networks.pieces import PieceCodec
-from symfactor.record import Evidence, LoggedMoves, Record, Sample
+from symfactor.core.codecs.codec import STORED_CODECS, Codec
+from symfactor.core.dynamics.base import STORED_DYNAMICS, Dynamics
+from symfactor.core.record import Evidence, LoggedMoves, Record, Sample
+from symfactor.errors import RunError, SymfactorError
+from symfactor.kinds import registry  # noqa: F401 (each kind registers its codecs and dynamics)
 from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
 from symfactor.storage.manifest import Manifest, damaged, digest, read_checked, read_description, structure_digest
+from symfactor.storage.migration import migrated
 from symfactor.structure import FORMAT_VERSION, Structure
 
 _MATRICES = "matrices"
 _CODEC, _DYNAMICS, _SAMPLE, _MOVES = "codec.", "dynamics.", "sample.", "moves."
 _EVIDENCE_ARRAYS = ("distances", "entangled", "ignored")
 
-Array = TypeVar("Array")
-
 
 def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> dict[str, bytes]:
     """Each file's name and content."""
     evidence = record.evidence
-    weights = {_CODEC + name: tensor for name, tensor in codec.state_dict().items()}
-    moves = {_DYNAMICS + name: array for name, array in dynamics.arrays().items()} | {_MATRICES: dynamics.matrices}
-    weights |= {name: torch.from_numpy(np.ascontiguousarray(array)) for name, array in moves.items()}
-    # Copies, since safetensors refuses tensors that share memory.
-    weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in weights.items()}
+    weights = {_CODEC + name: array for name, array in codec.arrays().items()} | {_MATRICES: dynamics.matrices}
+    weights |= {_DYNAMICS + name: array for name, array in dynamics.arrays().items()}
     arrays = {_SAMPLE + name: array for name, array in vars(record.sample).items()}
     arrays |= {_MOVES + name: array for name, array in (vars(record.moves) if record.moves else {}).items()}
     arrays |= {name: getattr(evidence, name) for name in _EVIDENCE_ARRAYS}
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
-    files = {
-        WEIGHTS: safetensors.torch.save(weights, {"generator": MARK}),
-        EVIDENCE: safetensors.numpy.save(arrays, {"generator": MARK}),
-    }
+    files = {WEIGHTS: _as_bytes(weights), EVIDENCE: _as_bytes(arrays)}
     digests = {name: digest(content) for name, content in files.items()}
     manifest = Manifest(
         generator=MARK,
@@ -53,8 +41,8 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
         transitions=record.transitions,
         observation_shape=record.observation_shape,
         actions=list(dynamics.labels),
-        action_kind="discrete" if isinstance(dynamics, FiniteDynamics) else "continuous",
-        static_tolerance=dynamics.static_tolerance if isinstance(dynamics, FiniteDynamics) else 0.0,
+        action_kind="continuous" if dynamics.continuous else "discrete",
+        dynamics=dynamics.kind,
         route=evidence.route,
         checks=evidence.checks,
         contradictions=evidence.contradictions,
@@ -65,38 +53,51 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
     return files | {STRUCTURE: json_bytes(structure.to_dict()), RUN: json_bytes(asdict(manifest))}
 
 
-def deserialise(
-    folder: RunFolder, encoder: nn.Module | None, decoder: nn.Module | None
-) -> tuple[Structure, Codec, Dynamics, Record]:
+def deserialise(folder: RunFolder, encoder: Any, decoder: Any) -> tuple[Structure, Codec, Dynamics, Record]:
+    """`encoder` and `decoder` are the user's torch modules, or None."""
     structure, manifest = read_description(folder)
-    weights = safetensors.torch.load(read_checked(folder, WEIGHTS, manifest))
-    arrays = safetensors.numpy.load(read_checked(folder, EVIDENCE, manifest))
+    weights, arrays = (safetensors.numpy.load(read_checked(folder, name, manifest)) for name in (WEIGHTS, EVIDENCE))
     if (count := len(weights[_MATRICES])) != len(manifest.actions):
         raise damaged(folder, RUN, f"it lists {len(manifest.actions)} actions for {count} matrices")
-    codec = _empty_codec(folder, manifest)
     if (encoder is not None or decoder is not None) and not manifest.config.get("own_networks"):
         raise RunError("This run was fitted with the built-in networks. Load it without `encoder` and `decoder`.")
-    attach(codec, encoder, decoder)
+    record = _record(manifest, arrays)
+    manifest, weights = migrated(manifest, weights, record.sample)
     try:
-        codec.load_state_dict(_under(_CODEC, weights))
-    except RuntimeError as error:
-        detail = " ".join(str(error).split())
-        raise RunError(f"The weights in {folder.path / WEIGHTS} do not fit the networks. {detail}") from None
-    return structure, codec, _dynamics(manifest, codec, weights), _record(manifest, arrays)
+        codec = _codec(manifest.codec, _under(_CODEC, weights), encoder, decoder)
+        dynamics = STORED_DYNAMICS[manifest.dynamics].restore(
+            manifest.actions, weights[_MATRICES], _under(_DYNAMICS, weights)
+        )
+    except SymfactorError:
+        raise
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise damaged(folder, RUN, f"its networks cannot be built ({error!r})") from None
+    return structure, codec, dynamics, record
 
 
-def _under(prefix: str, stored: Mapping[str, Array]) -> dict[str, Array]:
+def _as_bytes(arrays: Mapping[str, np.ndarray | None]) -> bytes:
+    present = {name: np.array(array, order="C") for name, array in arrays.items() if array is not None}
+    return safetensors.numpy.save(present, {"generator": MARK})
+
+
+def _under(prefix: str, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name.removeprefix(prefix): array for name, array in stored.items() if name.startswith(prefix)}
 
 
-def _dynamics(manifest: Manifest, codec: Codec, weights: Mapping[str, torch.Tensor]) -> Dynamics:
-    labels, matrices = manifest.actions, weights[_MATRICES].numpy()
-    moves = {name: tensor.numpy() for name, tensor in _under(_DYNAMICS, weights).items()}
-    if codec.stage(PieceCodec):
-        return PieceDynamics(labels, matrices, cycles=moves["cycles"], sizes=moves["sizes"], marks=moves["marks"])
-    if manifest.action_kind == "discrete":
-        return FiniteDynamics.from_arrays(labels, matrices, manifest.static_tolerance, moves)
-    return LieDynamics.from_arrays(labels, matrices, moves)
+def _codec(config: dict[str, Any], arrays: Mapping[str, np.ndarray], encoder: Any, decoder: Any) -> Codec:
+    """What `Codec.config` and `Codec.arrays` gave. A field that an earlier format kept, and this one does not, is left."""
+    if config["kind"] not in STORED_CODECS:
+        from symfactor.training.networks.custom import restored
+
+        return restored(config, arrays, encoder, decoder)
+
+    def value(name: str, stored: Any) -> Any:
+        if isinstance(stored, list):
+            return [value(f"{name}.{number}", item) for number, item in enumerate(stored)]
+        return _codec(stored, _under(f"{name}.", arrays), encoder, decoder) if isinstance(stored, dict) else stored
+
+    kind, values = STORED_CODECS[config["kind"]], {**config, **arrays}
+    return kind(**{item.name: value(item.name, values[item.name]) for item in fields(kind) if item.name in values})
 
 
 def _record(manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> Record:
@@ -111,12 +112,3 @@ def _record(manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> Record:
     moves = LoggedMoves(**logged) if (logged := _under(_MOVES, arrays)) else None
     config, source = manifest.config, manifest.source
     return Record(config, manifest.versions, manifest.transitions, shape, evidence, sample, source, moves)
-
-
-def _empty_codec(folder: RunFolder, manifest: Manifest) -> Codec:
-    try:
-        # New layers draw their first weights from the global generator.
-        with torch.random.fork_rng(devices=[]), single_precision():
-            return build(manifest.codec)
-    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
-        raise damaged(folder, RUN, f"its networks cannot be built ({error!r})") from None

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 import xxhash
 from pydantic import TypeAdapter, ValidationError
 
+from symfactor.core.record import Check, Contradiction
 from symfactor.errors import RunError
-from symfactor.record import Check, Contradiction
 from symfactor.storage.folder import RUN, STRUCTURE, RunFolder
 from symfactor.structure import FORMAT_VERSION, Label, Structure
 
@@ -28,13 +28,14 @@ class Manifest:
     observation_shape: tuple[int, ...]
     actions: list[Label]
     action_kind: Literal["discrete", "continuous"]
-    static_tolerance: float
     route: str
     checks: list[Check]
     contradictions: list[Contradiction]
     entangled_basis: str
     codec: dict[str, Any]
     digests: dict[str, str]
+    dynamics: str = ""
+    static_tolerance: float = 0.0
 
 
 def require_run(folder: RunFolder) -> None:

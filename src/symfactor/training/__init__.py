@@ -1,9 +1,10 @@
 """The one training loop, with its batches, schedules and checkpoints."""
 
+from symfactor.core.context import FitContext
+from symfactor.errors import DivergedError
 from symfactor.training.batches import Batch, Batches, whole_graph
-from symfactor.training.context import FitContext
 from symfactor.training.device import resolve_device
-from symfactor.training.loop import DivergedError, Trained, train
+from symfactor.training.loop import Trained, train
 from symfactor.training.schedule import Schedule
 
 __all__ = [

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from symfactor.data.frames import FrameGraph
-from symfactor.networks.codec import as_tensor
+from symfactor.training.networks.network import as_tensor
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Batches:
 
 def whole_graph(graph: FrameGraph, frames: np.ndarray, device: torch.device | str = "cpu") -> Batch:
     """Every transition of the graph, on the device. `frames` (F, …) are its frames, or features of them."""
-    actions = torch.tensor(graph.actions, dtype=torch.float32 if graph.data.continuous else torch.int64)
+    actions = torch.tensor(graph.actions, dtype=torch.float32 if graph.continuous else torch.int64)
     sources, targets = (torch.tensor(ends, dtype=torch.int64) for ends in (graph.sources, graph.targets))
     return Batch(as_tensor(frames).to(device), sources.to(device), targets.to(device), actions.to(device))
 

@@ -10,20 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symfactor.clock import is_late
-from symfactor.errors import SymfactorError
+from symfactor.core.clock import is_late
+from symfactor.core.context import FitContext
+from symfactor.errors import DivergedError
 from symfactor.training.adam import Adam
 from symfactor.training.checkpoint import Checkpoint
-from symfactor.training.context import FitContext
+from symfactor.training.device import device_of, seeded
 from symfactor.training.schedule import Schedule
 
 CHECKPOINT_SECONDS = 5.0
 LOOK_EVERY = {"cpu": 10, "cuda": 250}
 """Steps between looks at the loss. On a GPU each look waits for the queued work."""
-
-
-class DivergedError(SymfactorError):
-    """A loss or a weight became NaN or infinite. The module is of no further use."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,8 @@ def train(
     A resumed stage ends as an unbroken one would, if `batches` draws from torch's global generator and remembers
     nothing outside the module.
     """
-    device = torch.device(context.device)
-    with torch.inference_mode(False), torch.enable_grad(), context.seeded(stage):
+    device = torch.device(device_of(context))
+    with torch.inference_mode(False), torch.enable_grad(), seeded(context, stage):
         optimiser = Adam(module.to(device).train(), schedule, device)
         losses = cast(Callable[[Any, Tensor], dict[str, Tensor]], module.losses)
         checkpoint = context.checkpoints and Checkpoint(context.checkpoints, stage, module, optimiser, device)

@@ -7,7 +7,7 @@ from symfactor.data.notes import Caution
 from symfactor.data.options import RESET_OFFSETS
 from symfactor.data.resets.timeline import CHAINED, Timeline
 from symfactor.data.resets.unmarked import any_jumps, unmarked_resets
-from symfactor.words.text import counted
+from symfactor.data.text import counted
 
 _PLACES = {0: "with a flag", 1: "after a flag", -1: "before a flag"}
 

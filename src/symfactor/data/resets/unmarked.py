@@ -7,7 +7,7 @@ import numpy as np
 from symfactor.data.consistency import CONVINCING, Moves, Sample, joint, repeats, surprise
 from symfactor.data.notes import Caution
 from symfactor.data.resets.timeline import Timeline
-from symfactor.words.text import counted
+from symfactor.data.text import counted
 
 _KEEP = "--resets none keeps them."
 

@@ -83,7 +83,7 @@ def baseline(job: Job, world: DistractedWorld) -> Measures:
 
 def are_right(coordinates: np.ndarray, factors: np.ndarray, is_known: np.ndarray) -> np.ndarray:
     """(N,) whether the coordinates (N, K) give each true factor (N, K), as they do on the known frames (N,)."""
-    is_right, coordinates = (coordinates >= 0).all(1), coordinates.clip(0)
+    is_right, coordinates = np.asarray((coordinates >= 0).all(1)), coordinates.clip(0)
     for true in factors.T:
         ones, guesses = np.eye(true.max() + 1)[true], []
         for found in coordinates.T.astype(int):

@@ -9,7 +9,7 @@
   const canvas = find("canvas");
   const minimap = find(".minimap");
   const sheet = new Image();
-  // The digits of Kind and Source in dynamics/chart.py, and of CUT_SHORT in controls.py.
+  // The digits of Kind and Source in kinds/lattice/chart.py, and of CUT_SHORT in controls.py.
   const [BLOCKED, JUMP, OTHER, UNCHARTED, CUT_SHORT] = "12349";
   const SOURCES = [" The log never shows this move.", " That is inferred from like states.", ""];
 

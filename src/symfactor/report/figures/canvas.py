@@ -11,7 +11,7 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
-from symfactor.words.text import columns
+from symfactor.data.text import columns
 
 INK, MUTED, RULE, WRONG = "#1c2430", "#566170", "#cfd6df", "#bd2846"
 # These also colour text, so each has a contrast of 4.5:1 on its own tint.

@@ -8,11 +8,11 @@ from scipy.sparse.csgraph import shortest_path
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import spanning_tree
+from symfactor.data.text import abridged, counted
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import INK, Canvas, colour_of
 from symfactor.report.orbits import exact_orbit, group_orbit
 from symfactor.report.scene import Scene
-from symfactor.words.text import abridged, counted
 
 MOST_ELEMENTS = 120
 MOST_GENERATORS = 6

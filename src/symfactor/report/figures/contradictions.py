@@ -5,11 +5,11 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from symfactor.record import Contradiction
+from symfactor.core.record import Contradiction
+from symfactor.data.text import abridged
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, RULE, WRONG, Canvas, picture_size
 from symfactor.report.figures.observations import draw_observations
 from symfactor.report.scene import Scene
-from symfactor.words.text import abridged
 
 MOST_ROWS = 6
 ARROW = 1.15

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
 from matplotlib.figure import Figure
 
+from symfactor.data.text import abridged, columns
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, Canvas, colour_of
 from symfactor.report.scene import Scene
-from symfactor.words.text import abridged, columns
 
 MOST_ACTIONS = 512
 MOST_NAMED = 48

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from symfactor.data.text import abridged, shown
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import FACTOR_COLOURS, MUTED, PAGE_WIDTH, RULE, Canvas, picture_size
 from symfactor.report.figures.observations import draw_observations
 from symfactor.report.scene import Scene
-from symfactor.words.text import abridged, shown
 
 MOST_COLUMNS, MOST_FRAMES = 40, 6
 LABELS, BAR, LINE = 1.5, 2.4, 0.2

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from matplotlib.figure import Figure
 
+from symfactor.data.text import abridged, counted, number, shown, spans
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import MUTED, RULE, Canvas, colour_of, picture_size
 from symfactor.report.figures.cayley import (
@@ -20,7 +21,6 @@ from symfactor.report.figures.observations import draw_observations
 from symfactor.report.orbits import clearest_plane
 from symfactor.report.scene import MOST_FACTORS, MOST_STATES, Scene, spread
 from symfactor.structure import Factor, Part, group_name
-from symfactor.words.text import abridged, counted, number, shown, spans
 
 MOST_PICTURES, MOST_BESIDE_FLOWS, FEWEST_PICTURES = 16, 5, 4
 MOST_UNCLOSED = 40

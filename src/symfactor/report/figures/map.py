@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from symfactor.dynamics.chart import Chart, Kind
+from symfactor.data.text import abridged, columns, counted, joined, listed, shown
+from symfactor.kinds.lattice.chart import Chart, Kind
 from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas, colour_of
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
 from symfactor.report.plane import CORNER, SMALLEST_CELL, Plane, plane_of
 from symfactor.report.scene import Scene, spread
-from symfactor.words.text import abridged, columns, counted, joined, listed, shown
 
 FEW, FINE_CELL = 10, 0.2
 """So few walls are ringed where cells are smaller, in inches; a sign that is in all of more cells is only named."""

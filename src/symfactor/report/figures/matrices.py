@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
+from symfactor.core.words.overview import has_exceptions
+from symfactor.data.text import abridged
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas, colour_of
 from symfactor.report.scene import Scene
-from symfactor.words.overview import has_exceptions
-from symfactor.words.text import abridged
 
 MOST_ACTIONS = 12
 MOST_DIMS = 96

@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 from matplotlib.figure import Figure
 
-from symfactor.dynamics.pieces import pieces_and_orbits
+from symfactor.data.text import abridged, counted
+from symfactor.kinds.pieces.dynamics import pieces_and_orbits
+from symfactor.kinds.pieces.words import orbit_in_words
 from symfactor.report.board import Board, board_of
 from symfactor.report.figures.canvas import (
     CHARACTER,
@@ -21,8 +23,6 @@ from symfactor.report.figures.canvas import (
     picture_size,
 )
 from symfactor.report.scene import Scene
-from symfactor.words.pieces import orbit_in_words
-from symfactor.words.text import abridged, counted
 
 MOST_ACTIONS, MOST_ORBITS, MOST_NUMBERED = 36, 6, 100
 IN_A_PANEL, ACTION_WIDTH, ORBITS_WIDTH = 2, 1.7, 4.0

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from symfactor.core.words.overview import has_exceptions
+from symfactor.data.text import abridged, counted
 from symfactor.errors import InputError
 from symfactor.report.figures.canvas import (
     CHARACTER,
@@ -25,8 +27,6 @@ from symfactor.report.figures.canvas import (
 )
 from symfactor.report.figures.observations import draw_observations
 from symfactor.report.scene import VALUE_BUDGET, Scene, spread
-from symfactor.words.overview import has_exceptions
-from symfactor.words.text import abridged, counted
 
 MOST_WALKS = 32
 ROLLOUT_BUDGET = 10**8

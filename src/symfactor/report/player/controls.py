@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from symfactor.dynamics.chart import Kind
+from symfactor.core.words import overview
+from symfactor.core.words.groups import in_words, meaning
+from symfactor.data.text import spans
+from symfactor.kinds.lattice.chart import Kind
 from symfactor.report.figures.canvas import colour_of
 from symfactor.report.orbits import clearest_plane, distinct_points
 from symfactor.report.player.states import Block
 from symfactor.report.player.walk import Walk, outcomes
 from symfactor.report.scene import Move, Scene, spread
 from symfactor.structure import group_name
-from symfactor.words import overview
-from symfactor.words.groups import in_words, meaning
-from symfactor.words.text import spans
 
 MOST_BARS = 64
 MOST_DOTS = 120

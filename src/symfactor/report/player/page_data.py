@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.core.words import overview
+from symfactor.data.text import abridged, counted
 from symfactor.report.board import board_of
 from symfactor.report.player.controls import buttons_of, rounded, rows_of, units_of
 from symfactor.report.player.pieces import board_data, move_data
@@ -12,8 +14,6 @@ from symfactor.report.player.predictions import numbers_of, sheet_of
 from symfactor.report.player.states import Block, blocks_of, pictured_states
 from symfactor.report.player.walk import Walk, walk_of, whereabouts
 from symfactor.report.scene import Scene
-from symfactor.words import overview
-from symfactor.words.text import abridged, counted
 
 MOST_ACTIONS = 160
 FEWEST_PICTURES, MOST_PICTURES, MOST_NUMBERED = 12, 2500, 12_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
-from symfactor.dynamics.chart import Chart
+from symfactor.kinds.lattice.chart import Chart
 from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import POINTS_AN_INCH
 from symfactor.report.figures.map import GROUND

@@ -1,0 +1,1 @@
+"""Encoders with their decoders, on NumPy arrays."""

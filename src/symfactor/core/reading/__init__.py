@@ -1,0 +1,1 @@
+"""Which observations a fitted model can read."""

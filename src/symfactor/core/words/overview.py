@@ -1,0 +1,135 @@
+"""A structure as a headline and a table."""
+
+from dataclasses import dataclass, field
+
+from symfactor.core.words.groups import in_words
+from symfactor.data.text import large, listed, number, shown, spans, titled
+from symfactor.structure import Factor, Label, Part, Structure, action_noun, is_continuous
+
+IDENTITY, STATIC, OTHER_ACTIONS, NO_FACTOR = "does nothing", "static", "other actions", "no factor"
+MOST_HEADINGS = 8
+
+
+@dataclass(frozen=True)
+class Row:
+    """A factor, one of its parts, or what lies outside the factors.
+
+    Attributes:
+        factor: the position in `Structure.factors`, for a factor or its part.
+        sizes: by the title of their column.
+        effects: for a part, what each of the `actions` adds to it. Those that add nothing are left out.
+    """
+
+    name: str
+    dims: list[int]
+    actions: list[Label]
+    factor: int | None = None
+    is_part: bool = False
+    sizes: dict[str, str] = field(default_factory=dict)
+    effects: list[str] = field(default_factory=list)
+
+
+def has_exceptions(structure: Structure) -> bool:
+    """Whether this is a group with exceptions, which is a usable result although it is not `verified`."""
+    return structure.explained and structure.verdict != "verified"
+
+
+def rows(structure: Structure) -> list[Row]:
+    found = []
+    for index, factor in enumerate(structure.factors):
+        found.append(Row(in_words(factor), factor.dims, factor.actions, index, sizes=_sizes(factor)))
+        for part in factor.parts:
+            effects = {label: text for k, label in enumerate(factor.actions) if (text := _effect(part, k))}
+            sizes = {"states": f"{part.states:,}" if part.states else "", "period": _periods([part.period])}
+            sizes["range"] = _range(part.limits)
+            name = f"{part.name}: {in_words(part)}"
+            found.append(Row(name, part.dims, list(effects), index, True, sizes, list(effects.values())))
+    rest = [
+        Row(OTHER_ACTIONS, [], structure.exceptions.other_actions),
+        Row(IDENTITY, [], structure.identity_actions),
+        Row(STATIC, structure.static_dims, []),
+    ]
+    return found + [row for row in rest if row.actions or row.dims]
+
+
+def size_titles(table: list[Row]) -> list[str]:
+    """The columns of sizes that say something."""
+    titles = [title for title in ("order", "states", "period", "range") if any(row.sizes.get(title) for row in table)]
+    repeats = all(row.sizes.get("states", "") in ("", row.sizes.get("order")) for row in table)
+    return [title for title in titles if not (title == "states" and repeats)]
+
+
+def cells(structure: Structure) -> list[list[str]]:
+    """The table as text, its titles first; nothing if it has no rows."""
+    table, noun = rows(structure), action_noun(structure)
+    titles = size_titles(table)
+    lines = [["factor", *titles, "latent dims", f"{noun}s"]] if table else []
+    for row in table:
+        sizes = [row.sizes.get(title, "") for title in titles]
+        lines.append(["  " * row.is_part + row.name, *sizes, spans(row.dims), _moves(row, noun)])
+    return lines
+
+
+def legend(structure: Structure) -> list[str]:
+    """Sentences for the rows that do not explain themselves."""
+    parts = [part for factor in structure.factors for part in factor.parts]
+    adds = "what one unit of each column adds" if is_continuous(structure) else "the steps that each action adds"
+    static = "No factor moves the static dimensions."
+    if has_exceptions(structure) and not is_continuous(structure):
+        static = "The static dimensions tell layers apart: copies of the map that no factor's move joins."
+    sentences = {
+        f"The indented rows are the factor's parts, with {adds}.": parts,
+        "Steps between slashes are for heading 0, 1 and so on.": any(part.steps_by_heading for part in parts),
+        "The steps in x and y are those at heading 0, and turn with the heading.": any(
+            f.group == "SE(2)" and f.parts for f in structure.factors
+        ),
+        "Other actions belong to no group, and are kept as a table.": structure.exceptions.other_actions,
+        static: structure.static_dims,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def period_in_words(period: float | None) -> str:
+    return number(period, 5) if period else "none"
+
+
+def _moves(row: Row, noun: str) -> str:
+    """The actions; for a part, gathered by what they add, as "+1 by e, ne; -1 by w"."""
+    # Beside a part's steps, a bare number would be taken for another.
+    names = [titled(label, noun) if row.is_part else shown(label) for label in row.actions]
+    labels = [f"({name})" if "," in name else name for name in names]
+    by_effect: dict[str, list[str]] = {effect: [] for effect in row.effects}
+    for label, effect in zip(labels, row.effects, strict=False):
+        by_effect[effect].append(label)
+    return "; ".join(f"{effect} by {listed(some)}" for effect, some in by_effect.items()) or listed(labels)
+
+
+def _sizes(factor: Factor) -> dict[str, str]:
+    return {
+        "order": large(factor.order) if factor.order else "",
+        "states": large(factor.states) if factor.states else "",
+        "period": "" if factor.parts else _periods(factor.periods),
+        "range": _range(factor.limits),
+    }
+
+
+def _periods(periods: list[float | None]) -> str:
+    return ", ".join(map(period_in_words, periods)) if any(periods) else ""
+
+
+def _range(limits: list[float | None]) -> str:
+    """As "0 to 3", or "from 0" with one stop."""
+    low, high = (None if end is None else number(end, 4) for end in limits or [None, None])
+    return f"{low} to {high}" if low and high else f"from {low}" if low else f"up to {high}" if high else ""
+
+
+def _effect(part: Part, action: int) -> str:
+    """What the factor's action adds to the part: "+1", or "+1/0/-1/0" by heading; empty for nothing."""
+    steps = [float(by_action[action]) for by_action in part.steps_by_heading] or part.steps[action : action + 1]
+    if part.states and part.group == f"C{part.states}":
+        # Three steps round a dial of four are one step back.
+        steps = [step - part.states * (2 * step > part.states) for step in steps]
+    signed = [("+" if step > 0 else "") + (str(int(step)) if part.states else number(step)) for step in steps]
+    if len(set(signed)) > 1:
+        return "/".join(signed[:MOST_HEADINGS]) + "/…" * (len(signed) > MOST_HEADINGS)
+    return signed[0] if any(steps) else ""

@@ -1,1 +1,0 @@
-"""The strategies for observations that also show what moves by itself: first find what the actions control."""

@@ -1,0 +1,1 @@
+"""Lie groups, for actions that are displacements."""

@@ -1,0 +1,163 @@
+"""How continuous actions move the latent: a generator a column."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, final
+
+import numpy as np
+from scipy.linalg import expm
+
+from symfactor.core.displacements import range_of, typical_steps
+from symfactor.core.dynamics.base import Dynamics, Test
+from symfactor.core.statistics import evenly
+from symfactor.data.frames import FrameGraph
+from symfactor.data.observations import as_array
+from symfactor.errors import InputError, UnreachableGoalError
+from symfactor.kinds.continuous.stops import Stops
+from symfactor.structure import Factor, Label, Structure
+
+TRIED, MOST_PLANNED, NUDGES, NUDGE = 8192, 6, 8, 0.05
+"""Continuous goals are sought among so many latents. One must hold after so many nudges of this share of a step."""
+
+
+@final
+@dataclass(frozen=True)
+class LieDynamics(Dynamics):
+    """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log.
+
+    A step is that matrix, and then the `stops`. Plans for a pose in the plane are made of the `moves` (R, n), and every
+    step of a plan keeps within the `step_range` (2, n).
+    """
+
+    kind, continuous = "continuous", True
+
+    stops: Stops = field(default_factory=Stops)
+    moves: np.ndarray | None = None
+    step_range: np.ndarray = field(kw_only=True)
+
+    @classmethod
+    def by_least_squares(cls, latents: np.ndarray, graph: FrameGraph) -> Self:
+        """For the frames' latents (F, d), from z' − z ≈ Σ θ_i L_i (z + z') / 2 on a few thousand transitions."""
+        some, units = evenly(len(graph.rows), 2000), typical_steps(graph.actions)
+        before, after = latents[graph.sources[some]], latents[graph.targets[some]]
+        causes = ((graph.actions[some] / units)[:, :, None] * (before + after)[:, None] / 2).reshape(len(before), -1)
+        weights = np.linalg.solve(causes.T @ causes + np.eye(causes.shape[1]), causes.T @ (after - before))
+        generators = weights.reshape(len(units), latents.shape[1], -1).swapaxes(1, 2) / units[:, None, None]
+        return cls(graph.labels, generators, step_range=range_of(graph.actions))
+
+    def matrix(self, action: Any) -> np.ndarray:
+        displacement = self._displacements(action).ravel()
+        if len(displacement) != len(self.labels):
+            raise InputError(f"An action is {len(self.labels)} displacements, not {len(displacement)}.")
+        return expm(np.tensordot(displacement, self.matrices, 1))
+
+    def step(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        moved = np.empty(latents.shape)
+        for start in range(0, len(latents), 4096):
+            rows = slice(start, start + 4096)
+            matrices = expm(np.tensordot(actions[rows], self.matrices, 1))
+            moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
+        return self.stops.within(moved)
+
+    def step_back(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        return self.step(latents, -actions)
+
+    def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
+        """Latents (N, d) after the displacements (N, n) or (N, T, n)."""
+        steps, rows, n = self._displacements(actions), len(latents), len(self.labels)
+        if steps.ndim == 1 and n == 1:
+            steps = steps[:, None]
+        if steps.ndim not in (2, 3) or len(steps) != rows or steps.shape[-1] != n:
+            raise InputError(f"actions must have shape ({rows}, {n}) or ({rows}, T, {n}), not {steps.shape}.")
+        for displacements in steps[None] if steps.ndim == 2 else steps.swapaxes(0, 1):
+            latents = self.step(latents, displacements)
+        return latents
+
+    def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
+        from symfactor.kinds.continuous.planning import plan_displacements
+
+        start, goal = self.stops.within(start), self.stops.reachable(goal)
+        return plan_displacements(structure, self.matrices, start, goal, self.moves, self.step_range)
+
+    def search(self, structure: Structure, start: np.ndarray, holds: Test, anchors: np.ndarray) -> list[Any]:
+        logged, plans = anchors.copy(), []
+        logged[:, structure.static_dims] = start[structure.static_dims]
+        for goal in self._goals_near(start, logged, holds)[: MOST_PLANNED if structure.explained else 1]:
+            with suppress(UnreachableGoalError):
+                plans.append(self.plan(structure, start, goal))
+        if not plans:
+            raise UnreachableGoalError.unknown("it holds nowhere near the start or the logged observations")
+        return min(plans, key=len)
+
+    def _goals_near(self, start: np.ndarray, logged: np.ndarray, holds: Test) -> np.ndarray:
+        """Latents (k, d) near the start (d,) or the logged ones (F, d), at which the goal holds with room to spare."""
+        rng, (low, high) = np.random.default_rng(0), self.step_range
+        origins = np.vstack([start, logged])[rng.integers(len(logged) + 1, size=TRIED) * (rng.random(TRIED) < 0.75)]
+        latents = self.step(origins, rng.uniform(low, high, (TRIED, len(low))))
+        latents = latents[holds(latents)]
+        latents = latents[np.argsort(np.linalg.norm(latents - start, axis=1))]
+        for nudge in NUDGE * np.maximum(-low, high) * rng.choice([-1, 1], (NUDGES // 2, len(low))):
+            for way in (nudge, -nudge):
+                if len(latents):
+                    latents = latents[holds(self.step(latents, np.tile(way, (len(latents), 1))))]
+        return latents
+
+    def allowed(self, latents: np.ndarray) -> np.ndarray:
+        """(N, n) for latents (N, d): False where a joint that the column moves rests at a stop, which bars one way."""
+        return ~(self.stops.touched(latents) @ self.matrices[:, self.stops.dims].any(2).T)
+
+    def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        from symfactor.kinds.continuous.coordinates import factor_coordinates
+
+        latents, origin = self.stops.within(latents), self._origin(structure, anchors)
+        columns = [factor_coordinates(factor, self.matrices, latents, origin) for factor in structure.factors]
+        return np.concatenate([np.zeros((len(latents), 0)), *columns], 1)
+
+    def latents_at(
+        self, structure: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> np.ndarray:
+        """(2, d) the latents with these coordinates (K,). What the goal leaves open stays as it is at the start."""
+        from symfactor.kinds.continuous.coordinates import factor_latents
+
+        ends = np.array([start, [old if new is None else new for old, new in zip(start, goal, strict=True)]], float)
+        origin = self._origin(structure, anchors)
+        latents, first = np.tile(origin, (2, 1)), 0
+        for factor in structure.factors:
+            own = slice(first, first := first + (len(factor.parts) or factor.group_dimension or 1))
+            latents[:, factor.dims] = factor_latents(factor, self.matrices, ends[:, own], origin)
+        return latents
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        stops = {f"stops.{part.name}": getattr(self.stops, part.name) for part in fields(Stops)}
+        return stops | {"step_range": self.step_range} | ({} if self.moves is None else {"moves": self.moves})
+
+    @classmethod
+    def restore(cls, labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:
+        stops = {name.removeprefix("stops."): array for name, array in arrays.items() if name.startswith("stops.")}
+        return cls(labels, matrices, Stops(**stops), arrays.get("moves"), step_range=arrays["step_range"])
+
+    def _origin(self, structure: Structure, anchors: np.ndarray) -> np.ndarray:
+        """(d,) the first anchor. But a joint with stops counts from the lower one, or from the only one."""
+        origin = anchors[0].copy()
+        for factor in structure.factors:
+            for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
+                if dim in factor.dims:
+                    origin[dim] = ends[np.isfinite(ends)][0 if self._rises(factor, dim) else -1]
+        return origin
+
+    def _rises(self, factor: Factor, dim: int) -> bool:
+        """Whether a joint's coordinate grows with its latent dimension."""
+        rates = self.matrices[[int(action) for action in factor.actions], dim, dim + 1]
+        steps = next((part.steps for part in factor.parts if dim in part.dims), None)
+        return bool((rates[rates != 0][0] if steps is None else rates @ steps) > 0)
+
+    @staticmethod
+    def _displacements(actions: Any) -> np.ndarray:
+        try:
+            displacements = np.asarray(as_array(actions, "actions"), np.float64)
+        except (ValueError, TypeError):
+            raise InputError("This model's actions are arrays of numbers, one displacement a coordinate.") from None
+        if not np.isfinite(displacements).all():
+            raise InputError("actions holds NaN or an infinite value.")
+        return displacements

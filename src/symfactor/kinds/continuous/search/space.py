@@ -1,0 +1,109 @@
+"""A space of smooth functions of the observation, in which equivariant ones are found by eigenproblems.
+
+For matrices ρ(θ), the *gain* of a function h is 1 − E‖h(x') − ρ(θ) h(x)‖² / E‖h(x') − h(x)‖²: the share of its change
+that ρ explains. It is 1 for an equivariant h and 0 or less for a useless one, however large or small the steps are.
+"""
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial import KDTree
+
+from symfactor.core.clock import check_time
+from symfactor.core.neighbours import square_distances
+from symfactor.data.frames import chunks
+from symfactor.kinds.continuous.moves import Moves
+
+MOST_ROWS = 8_000
+MOST_LINEAR = 160
+ROWS_A_FUNCTION = 10
+RIDGE, FLOOR = 2e-3, 1e-3
+FEW_FUNCTIONS = 16
+
+
+class FunctionSpace:
+    """The span of some features (F, p), solved on `fitted` transitions and scored on `held` ones.
+
+    Attributes:
+        values: (F, p) a basis whose changes along the transitions are uncorrelated and of unit size. The slowest
+            function comes first, and the constant last.
+        slowness: (p − 1,) each function's mean squared change over its variance.
+        work: the moments taken so far, in those of a space of 400 functions. It lets a fruitless search give up.
+    """
+
+    def __init__(self, features: np.ndarray, fitted: Moves, held: Moves) -> None:
+        self.work = 0.0
+        self.fitted, self.held = fitted[:MOST_ROWS], held[: MOST_ROWS // 2]
+        before, after = features[self.fitted.sources].astype(float), features[self.fitted.targets].astype(float)
+        mean, unit = (before.mean(0) + after.mean(0)) / 2, before.std(0) + 1e-12
+        before, after = (before - mean) / unit, (after - mean) / unit
+        variances, axes = eigh((before.T @ before + after.T @ after) / (2 * len(before)))
+        kept = variances > 1e-7 * variances[-1]
+        white = axes[:, kept] / np.sqrt(variances[kept])
+        change = after - before
+        changes = change.T @ change / len(before)
+        # A handful of functions cannot learn a log by heart, and a ridge would only bend them.
+        caution = 1.0 if features.shape[1] > FEW_FUNCTIONS else 0.003
+        self.slowness, turn = eigh(white.T @ (changes + caution * RIDGE * np.diag(np.diag(changes))) @ white)
+        # Without the floor, a function that never changes would have any gain at all.
+        floor = caution * FLOOR * np.quantile(np.diag(changes), 0.25) + 1e-12
+        basis = white @ turn / np.sqrt(self.slowness.clip(0) + floor) / unit[:, None]
+        self.values = np.full((len(features), basis.shape[1] + 1), floor**-0.5, np.float32)
+        for part in chunks(len(features), features.shape[1:]):
+            self.values[part, :-1] = (features[part] - mean) @ basis
+        self.before, self.after = self.values[self.fitted.sources], self.values[self.fitted.targets]
+
+    def moment(self, weights: np.ndarray) -> np.ndarray:
+        """(p, p): E[w φ(x') φ(x)ᵀ] for real weights (E,) on the fitted transitions."""
+        check_time()
+        self.work += (self.values.shape[1] / 400) ** 2 * len(weights) / MOST_ROWS
+        used = slice(None) if weights.all() else weights != 0
+        return (self.after[used] * (weights[used, None] / len(weights)).astype(np.float32)).T @ self.before[used]
+
+    def best(self, gains: np.ndarray, count: int) -> np.ndarray:
+        """The `count` leading eigenvectors (·, count) of `gains` plus its adjoint, the best first."""
+        size = len(gains)
+        return eigh(gains + gains.conj().T, subset_by_index=(max(0, size - count), size - 1))[1][:, ::-1]
+
+
+def kernel_features(features: np.ndarray, rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """(F, p): the leading features (F, q), beside Gaussian bumps round random frames; few enough for the `rows`."""
+    budget = int(np.clip(rows // ROWS_A_FUNCTION, 8, most))
+    linear = features[:, : min(MOST_LINEAR, budget // 2)]
+    count = budget - linear.shape[1]
+    # Bumps over the leading components are smooth; those over many, half whitened, notice what is faint.
+    smooth, keen = (
+        _bumps(features[:, :14], count - count // 3, rng),
+        _bumps(half_whitened(features[:, :64]), count // 3, rng),
+    )
+    return np.concatenate([linear, smooth, keen], 1)
+
+
+def _bumps(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    centres = points[rng.choice(len(points), min(count, len(points)), replace=False)]
+    bumps = square_distances(points, centres)
+    bumps /= -(np.median(bumps[:: max(1, len(bumps) // 1000)]) or 1.0) / 2
+    return np.exp(bumps, out=bumps)
+
+
+def unturned(features: np.ndarray, angles: list[np.ndarray], count: int) -> np.ndarray:
+    """(F, at most `count`): the leading features (F, q) times low harmonics of the known angles, each (F,).
+
+    A forearm's pixels turn with the shoulder too. These products take that turn out, and leave the elbow's own.
+    """
+    waves = np.stack([part(order * angle) for angle in angles for order in (1, 2, 3) for part in (np.cos, np.sin)], 1)
+    leading = features[:, : count // waves.shape[1], None]
+    return (leading * waves[:, None].astype(np.float32)).reshape(len(features), -1)
+
+
+def half_whitened(features: np.ndarray) -> np.ndarray:
+    """Each of the features (F, q) over the root of its spread."""
+    return features / np.sqrt(features.std(0) + 1e-9)
+
+
+def is_function_of(values: np.ndarray, known: np.ndarray) -> bool:
+    """Whether the values (F, …) are a function of the known ones (F, k), even when those are a little blurred."""
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(len(values))[:2000]
+    blurred = known[chosen] + 0.03 * rng.standard_normal(known[chosen].shape)
+    nearest = KDTree(blurred).query(blurred, 2)[1][:, 1]
+    return bool(np.square(values[chosen] - values[chosen[nearest]]).mean() < 0.1)

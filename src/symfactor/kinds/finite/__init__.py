@@ -1,0 +1,1 @@
+"""Finite groups, from a table of states or from a learnt latent."""

@@ -1,0 +1,1 @@
+"""For a log that rarely comes back to a state: a latent on which the actions are nearly linear."""

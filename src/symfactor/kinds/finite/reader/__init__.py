@@ -1,0 +1,1 @@
+"""Networks that read each factor's point, for states that no look-up knows."""

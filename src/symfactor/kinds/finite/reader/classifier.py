@@ -1,0 +1,130 @@
+"""Networks for a finite product: an encoder that names each factor's point, and a decoder from those points.
+
+This is GMA-VAE with hard masks and exact matrices. Its action loss is zero just when each frame is given its own point
+in every block, so that loss becomes a classification.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from symfactor.kinds.finite.reader.heads import start_as_linear, with_saturating_decoder
+from symfactor.kinds.finite.reader.labels import trusted_frames, voted
+from symfactor.kinds.finite.reader.linear import ReadingTask
+from symfactor.training import FitContext, Schedule, train
+from symfactor.training.backbones import Backbone
+from symfactor.training.device import device_of, seeded
+from symfactor.training.networks.classifier import Classifier
+from symfactor.training.networks.mlp import Mlp
+from symfactor.training.networks.network import Learned, Stack, as_tensor
+
+ROUNDS = (1000, 2000, 3000, 4000, 6000)
+BACKBONE_WIDTH = 128
+HOPELESS = 20.0
+WELL_DRAWN = 0.003
+REVISIONS, HARD_FRAMES = 6, 64
+DECODER = "codec.inner.stages.1.decoder"
+
+HARD_SHARE = 0.15
+"""This share of the frames, those with the narrowest margins, fills a part of each batch."""
+
+
+def classifiers(
+    backbone: Backbone, task: ReadingTask, context: FitContext, stage: str
+) -> Iterator[tuple[Learned, np.ndarray]]:
+    """One classifier, trained on and on, and the labels (F, K + 1) that it gives, after each round.
+
+    Each round learns from the frames whose transitions agree with the tables, then labels all of them anew. If the
+    decoder cannot correct a label, a frame's neighbours along its walk may outvote it, so that the hardest are learnt too.
+    """
+    graph, product, on_components = backbone.inputs.graph, task.product, backbone.reads_features
+    labels, statics, sizes, chosen = task.labels, task.statics, product.sizes, task.sample(graph)
+    pool = trusted = trusted_frames(product, labels, graph)
+    with seeded(context, f"{stage} weights"):
+        if not on_components and not any(True for _ in backbone.network.parameters()):
+            backbone = replace(backbone, network=backbone.inputs.networks(BACKBONE_WIDTH))
+        latents = backbone.latents(context)
+        # A decoder draws no more components than its last layer is wide.
+        hidden = (max(256, latents.shape[1]), 2) if on_components else (128, 1)
+        head = Mlp(latents.shape[1], sum(sizes) + statics.shape[1], *hidden).half_whiten(torch.from_numpy(latents))
+        start_as_linear(head, task, latents[chosen], chosen)
+        if is_sensor := on_components and len(graph.shape) == 1 and not task.ignores_rest:
+            head = with_saturating_decoder(head, task, latents[chosen], chosen)
+        codec = Classifier(Stack([backbone.network, head]), sizes, REVISIONS * is_sensor)
+    counts = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
+    for number, steps in enumerate(ROUNDS, 1):
+        batches = _Labelled(backbone, labels, statics, trusted, pool, counts, device_of(context))
+        schedule, name = Schedule(steps, 5e-3 if on_components else 3e-3), f"{stage}, round {number}"
+        if is_sensor:
+            schedule = replace(schedule, rates={DECODER: 1e-2}, betas={DECODER: (0.9, 0.99)})
+        train(_Loss(codec, backbone.inputs.variance), batches, schedule, context, name)
+        if is_sensor:
+            with torch.no_grad(), seeded(context, f"{name} errors"):
+                codec.well_drawn.copy_((3 * codec.misfit(*batches()).median()).clamp_max(WELL_DRAWN))
+        read = backbone.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context)
+        labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
+        yield Learned.of(codec, device_of(context)), labels
+        if task.ignores_rest:
+            labels = voted(product, labels, graph)
+        if not len(trusted := trusted_frames(product, labels, graph)):
+            return
+        pool = trusted[np.argsort(margins[trusted], kind="stable")[: int(HARD_SHARE * len(trusted)) + 1]]
+
+
+class _Loss(nn.Module):
+    def __init__(self, codec: Classifier, variance: float) -> None:
+        super().__init__()
+        self.codec, self.variance = codec, variance
+
+    def losses(self, batch: tuple[Tensor, Tensor, Tensor], progress: Tensor) -> dict[str, Tensor]:
+        frames, labels, statics = batch
+        scores, free = self.codec.scores(frames)
+        # The hardest frames, which come last, often have a wrong label. A sensor's decoder would learn those.
+        drawn = slice(len(frames) - HARD_FRAMES if self.codec.revisions else None)
+        return {
+            "points": 0.1 * _cross_entropy(scores, labels) / len(frames),
+            "statics": (free - statics).square().sum() / len(frames),
+            "reconstruction": self.codec.misfit(frames[drawn], labels[drawn], statics[drawn]).mean() / self.variance,
+        }
+
+
+def _cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """Summed over scores (N, K, points). Hopeless points get no gradient: a denormal one is slow on some CPUs."""
+    scores = scores - scores.detach().amax(2, keepdim=True)
+    return scores.clamp_min(-HOPELESS).exp().sum(2).log().sum() - scores.gather(2, labels[:, :, None]).sum()
+
+
+class _Labelled:
+    """Random frames with their labels and statics: so many from the `trusted`, and from the `pool` among them."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        labels: np.ndarray,
+        statics: np.ndarray,
+        trusted: np.ndarray,
+        pool: np.ndarray,
+        counts: tuple[int, int],
+        device: str,
+    ) -> None:
+        frames, self.graph = backbone.inputs.frames, backbone.inputs.graph
+        self.frames = None if frames is None else as_tensor(frames).to(device)
+        self.counts = counts
+        self.choices = [torch.tensor(rows, device=device) for rows in (trusted, pool)]
+        self.labels, self.statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()
+
+    def __call__(self) -> tuple[Tensor, Tensor, Tensor]:
+        rows = torch.cat(
+            [
+                among[torch.randint(len(among), (count,), device=among.device)]
+                for among, count in zip(self.choices, self.counts, strict=True)
+            ]
+        )
+        if self.frames is None:
+            frames = as_tensor(self.graph.frames(rows.cpu().numpy())).to(rows.device)
+        else:
+            frames = self.frames.index_select(0, rows)
+        return frames, self.labels[rows], self.statics[rows]
