@@ -68,7 +68,8 @@ class Exceptions:
     """Where the log departs from the group.
 
     Attributes:
-        blocked: logged (state, action) pairs where the group would move and nothing happens.
+        blocked: logged (state, action) pairs where the group would move and nothing happens; or, in a log of legal
+            moves, those that it avoids.
         jumps: logged pairs that lead somewhere else than the group says.
         slip_rate: the share of rows whose outcome is that of another action, or of none.
         other_actions: labels that belong to no group, and are kept as a table.

@@ -64,6 +64,16 @@ class Product:
         """How many values each column of `labels` takes."""
         return [*(factor.points for factor in self.factors), int(self.orbits.max()) + 1]
 
+    def renumbered(self, numbers: np.ndarray) -> "Product":
+        """With each action a called `numbers[a]`, and the actions and the factors in order again."""
+        factors = []
+        for factor in self.factors:
+            order = np.argsort(numbers[factor.actions])
+            grid = factor.grid and replace(factor.grid, steps=factor.grid.steps[order])
+            factors.append(FactorTable(numbers[factor.actions][order].tolist(), factor.table[order], grid))
+        columns = sorted(range(len(factors)), key=lambda column: factors[column].actions)
+        return Product([factors[column] for column in columns], self.coordinates[:, columns], self.orbits)
+
     def separates_states(self) -> bool:
         return len(np.unique(self.labels, axis=0)) == len(self.orbits)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Protocol, Self, final
+from typing import Protocol, final
 
 import numpy as np
 
@@ -42,8 +42,8 @@ class Candidate(ABC):
     def check(self, findings: Findings, trial: Trial) -> None:
         """Add the checks of this kind's dynamics and claims. The judge runs its own whatever happens here."""
 
-    def refitted(self, data: TrainingData, log: FrameGraph) -> Self:
-        """Once it has been chosen: with the same codec and group, and any table of moves filled in from every row."""
+    def refitted(self, data: TrainingData, log: FrameGraph) -> "Candidate":
+        """Once it has been chosen: with the same states, and any map of them drawn again from every row."""
         return self
 
     def partitions(self, latents: np.ndarray) -> list[np.ndarray]:

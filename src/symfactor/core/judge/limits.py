@@ -53,8 +53,6 @@ MOST_GUESSED = 0.02
 """The share of rows that touch a state whose coordinates are in doubt."""
 LEAST_REGULAR_JUMPS, MOST_UNDONE = 8, 0.75
 """Among so many jumps or more, the share of the exceptions that may take no two states to one."""
-SELDOM_SLIPS = 0.8
-"""An action that makes its own move this often is not compared with the others."""
 MOST_ALIKE, MOST_RIVAL = 0.85, 1.5
 """For slips: the overlap of two actions' chances, and another move's chance over an action's own."""
 

@@ -39,6 +39,7 @@ class HeldOut:
 class Trial(CodecView):
     """Worst cases are sought in all of `graph`, which is some of the `rows`, and averages are taken on `held`.
 
+    `rehearsed` are the dynamics as they were before any refit, which never saw a held-out row.
     A `margin` below 1 accepts only that share of the misread frames that the limit allows.
     """
 
@@ -46,6 +47,7 @@ class Trial(CodecView):
     claims: Claims
     rows: HeldOut
     graph: FrameGraph
+    rehearsed: Dynamics
     margin: float = 1.0
 
     @property

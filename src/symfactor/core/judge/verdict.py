@@ -8,6 +8,7 @@ import numpy as np
 from symfactor.core.candidate import Candidate
 from symfactor.core.clock import TimeUpError
 from symfactor.core.codec_view import CodecView
+from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.ignored import check_ignored
 from symfactor.core.judge.leftover import check_leftover
@@ -86,15 +87,15 @@ def assess(candidate: Candidate, route: str, data: TrainingData, rows: HeldOut) 
         some = thinned(data.train, affordable(graph.shape, 500, 20_000), data.context.rng("assess"))
         graph = graph.subgraph(np.searchsorted(graph.rows, np.union1d(some.rows, rows.held.rows)))
     margin = ASSESSMENT_MARGIN if len(rows.held.rows) else 1.0
-    return Assessment(candidate, route, examine(candidate, data, rows, graph, margin))
+    return Assessment(candidate, route, examine(candidate, candidate.dynamics, data, rows, graph, margin))
 
 
 def examine(
-    candidate: Candidate, data: TrainingData, rows: HeldOut, graph: FrameGraph, margin: float = 1.0
+    candidate: Candidate, rehearsed: Dynamics, data: TrainingData, rows: HeldOut, graph: FrameGraph, margin: float = 1.0
 ) -> Findings:
     """Every check of a model. Worst cases are sought in the `graph`, a part of the rows."""
     claims = candidate.claims
-    trial = Trial(candidate.codec, data, candidate.dynamics, claims, rows, graph, margin)
+    trial = Trial(candidate.codec, data, candidate.dynamics, claims, rows, graph, rehearsed, margin)
     findings = Findings(doubts=[*candidate.doubts, *candidate.limits], is_final=bool(candidate.limits))
     check_log(findings, rows.log)
     check_given_groups(findings, claims, data)
@@ -123,7 +124,7 @@ def judge(
     findings, is_checked = best.findings, True
     if len(data.train.rows) < len(rows.log.rows):
         try:
-            findings = examine(candidate, data, rows, rows.log)
+            findings = examine(candidate, best.candidate.dynamics, data, rows, rows.log)
         except TimeUpError:
             is_checked = False
     factors = [factor for factor in claims.factors if findings.refuted_actions.isdisjoint(factor.actions)]

@@ -34,6 +34,12 @@ def avoids_some_moves(log: TransitionTable) -> bool:
     return revisits_states(log) and avoids_actions(log, [np.arange(log.size)])
 
 
+def absence_surprises(log: TransitionTable) -> np.ndarray:
+    """(m, n) minus the logarithm of the chance that an action was never taken in a state, or 0 where it was."""
+    tries = log.tries()
+    return np.outer(_surprises(log), tries.sum(0)) * (tries == 0)
+
+
 def avoids_places(log: TransitionTable, names: np.ndarray, names_after: Callable[[int], np.ndarray]) -> bool:
     """Whether a group's state is never entered, as a pillar is not, or a link never crossed, as a thin wall is not.
 

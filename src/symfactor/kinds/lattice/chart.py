@@ -9,6 +9,8 @@ import numpy as np
 from symfactor.algebra.product import Product
 from symfactor.core.neighbours import nearest, same_latents
 
+SELDOM_SLIPS = 0.8
+"""An action that makes its own move this often is not mistaken for another."""
 TIE = 0.15
 """An outcome must be this much likelier than the action's own to be predicted in its place."""
 

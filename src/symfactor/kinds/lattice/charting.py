@@ -1,5 +1,7 @@
 """Where a log departs from a model's matrices: each state's moves, as the rows and the matrices together give them."""
 
+import math
+
 import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates
@@ -7,12 +9,13 @@ from symfactor.algebra.lattice import keys
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.claims import Claims
 from symfactor.core.clock import check_time
+from symfactor.core.planning.avoidance import absence_surprises, avoids_some_moves
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import distinct
-from symfactor.kinds.lattice.chart import Chart, Kind, Layout, Source, group_moves
+from symfactor.kinds.lattice.chart import SELDOM_SLIPS, Chart, Kind, Layout, Source, group_moves
 from symfactor.kinds.lattice.walls import MOSTLY, generalise
 
-ROUNDS = 4
+ROUNDS = 12
 STRAY, RARE_JUMP = 1e-4, 1e-3
 """The chances of an outcome that no move gives, and that a given move is a jump."""
 LEAST_SLIPS = 2
@@ -42,7 +45,10 @@ def chart_of(log: TransitionTable, matrices: np.ndarray, claims: Claims, layout:
     layers = np.unique(claims.states[:, claims.static_dims].sum(1), return_inverse=True)[1]
 
     is_stopped = (moves == states) & (expected != states) & ~is_other
-    walls, is_inferred = generalise(is_stopped, is_logged, expected, visits, np.column_stack([coordinates, layers]))
+    is_avoided = _avoided(log, expected) & ~is_other & (not (is_stopped & is_logged).any())
+    places = np.column_stack([coordinates, layers])
+    walls, is_inferred = generalise(is_stopped | is_avoided, is_logged | is_avoided, expected, visits, places)
+    is_inferred |= is_avoided
     walls &= ~is_other & (expected != states)
     moves = np.where(is_logged, moves, np.where(walls, states, expected))
     kinds = np.select(
@@ -53,6 +59,17 @@ def chart_of(log: TransitionTable, matrices: np.ndarray, claims: Claims, layout:
     is_guessed = np.pad(layout.is_guessed, (0, log.size - len(layout.is_guessed)))
     moves, kinds, sources = np.where(moves == UNKNOWN, states, moves), kinds.astype(np.int8), sources.astype(np.int8)
     return Chart(claims.states, coordinates, layers, visits, is_guessed, moves, kinds, sources, rows, slips)
+
+
+def _avoided(log: TransitionTable, expected: np.ndarray) -> np.ndarray:
+    """(m, n) the group's moves that a policy of legal moves would not have left out by chance, in either direction."""
+    if not avoids_some_moves(log):
+        return np.zeros(expected.shape, bool)
+    states, surprises = np.arange(log.size), absence_surprises(log)
+    is_crossed = np.isin(expected * log.size + states, log.sources * log.size + log.targets) & (expected != UNKNOWN)
+    # A move to a place that the log never entered needs little evidence of its own.
+    is_off_map = ~np.isin(expected, log.targets)
+    return (surprises > np.where(is_off_map, 3, math.log(expected.size) + 3)) & ~is_crossed & (expected != states)
 
 
 def _own_moves(
@@ -67,30 +84,55 @@ def _own_moves(
     if len(log.rows) == np.count_nonzero(tries):
         return moves, slips
     off = log.select((log.sources != log.targets) & (log.targets != expected[:, log.sources]).all(0)).outcomes()
-    moves, slips = np.where(is_other, moves, expected), (1 + count * slips) / (2 * count + 1)
+    # A move of the group that no action was seen to make starts as a wall.
+    is_made = np.isin(states * log.size + expected, log.sources * log.size + log.targets) & (expected != UNKNOWN)
+    moves = np.where(is_other, moves, np.where(is_made, expected, states))
+    options, slips = (
+        np.stack([expected, np.broadcast_to(states, moves.shape), off, usual]),
+        (1 + count * slips) / (2 * count + 1),
+    )
     for _ in range(ROUNDS):
         slips = _slips(log, np.where(moves == UNKNOWN, states, moves), slips)
-        chances = STRAY + (slips[log.actions, :-1] * (moves.T[log.sources] == log.targets[:, None])).sum(1)
-        chances += slips[log.actions, -1] * (log.sources == log.targets)
-        for action, own in enumerate(moves):
-            check_time()
-            gives = slips[log.actions, action]
-            without = (chances - gives * (own[log.sources] == log.targets)).clip(STRAY)
-            gains = log.counts * np.log1p(gives / without)
-            options = np.array([expected[action], states, off[action], usual[action]])
-            scores = np.array(
-                [np.bincount(log.sources, gains * (o[log.sources] == log.targets), log.size) for o in options]
-            )
-            is_tried = (tries[action] > 0) & (expected[action] != UNKNOWN)
-            blocked = np.clip((own == states)[is_tried].sum() / max(1, is_tried.sum()), 0.02, 0.5)
-            priors = np.where(options == states, np.log(blocked), np.log(RARE_JUMP)) * ~is_other[action]
-            # A move off the chart would have led to a state that the log showed.
-            priors[0], priors[1] = -1e-9 * is_other[action], priors[1] * (expected[action] != UNKNOWN)
-            own[:] = options[(scores + priors).argmax(0), states]
-            chances = without + gives * (own[log.sources] == log.targets)
+        scores = _option_scores(log, moves, slips, options, (tries > 0) & (expected != UNKNOWN), is_other)
+        gains = scores.max(0) - np.take_along_axis(scores, (options == moves).argmax(0)[None], 0)[0]
+        # Two actions may each account for the same rows, so of those that slip only the best change in a state is made.
+        is_changed = (gains > 0) & ((gains == gains.max(0)) | (slips.diagonal() > SELDOM_SLIPS)[:, None])
+        if not is_changed.any():
+            break
+        moves = np.where(is_changed, np.take_along_axis(options, scores.argmax(0)[None], 0)[0], moves)
     slips = _slips(log, np.where(moves == UNKNOWN, states, moves), slips)
     slips *= (slips * tries.sum(1, keepdims=True) > LEAST_SLIPS - 0.5) | np.eye(count, count + 1, dtype=bool)
     return moves, slips / slips.sum(1, keepdims=True)
+
+
+def _option_scores(
+    log: TransitionTable,
+    moves: np.ndarray,
+    slips: np.ndarray,
+    options: np.ndarray,
+    is_tried: np.ndarray,
+    is_other: np.ndarray,
+) -> np.ndarray:
+    """(4, m, n) the log-posterior of each of the options (4, m, n) as an action's own move, with the others' as they are.
+
+    The options are the group's move, staying, and two jumps.
+    """
+    states, scores = np.arange(log.size), np.zeros(options.shape)
+    ends = np.where(moves == UNKNOWN, states, moves)
+    chances = STRAY + (slips[log.actions, :-1] * (ends.T[log.sources] == log.targets[:, None])).sum(1)
+    chances += slips[log.actions, -1] * (log.sources == log.targets)
+    for action, own in enumerate(options.swapaxes(0, 1)):
+        check_time()
+        gives = slips[log.actions, action]
+        without = (chances - gives * (ends[action, log.sources] == log.targets)).clip(STRAY)
+        gains = log.counts * np.log1p(gives / without)
+        fits = [np.bincount(log.sources, gains * (one[log.sources] == log.targets), log.size) for one in own]
+        blocked = np.clip((moves[action] == states)[is_tried[action]].sum() / max(1, is_tried[action].sum()), 0.02, 0.5)
+        priors = np.where(own == states, np.log(blocked), np.log(RARE_JUMP)) * ~is_other[action]
+        # A move off the chart would have led to a state that the log showed.
+        priors[0], priors[1] = -1e-9 * is_other[action], priors[1] * (own[0] != UNKNOWN)
+        scores[:, action] = fits + priors
+    return scores
 
 
 def _slips(log: TransitionTable, moves: np.ndarray, start: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Explanation, Findings
 from symfactor.core.judge.trial import Trial
 from symfactor.kinds.finite.checks import check_parts
-from symfactor.kinds.lattice.chart import Chart, Kind, Source, group_moves
+from symfactor.kinds.lattice.chart import SELDOM_SLIPS, Chart, Kind, Source, group_moves
 from symfactor.kinds.lattice.departing import Departing
 from symfactor.kinds.lattice.dynamics import TabularDynamics
 from symfactor.kinds.lattice.slips import check_slips_are_chance
@@ -28,7 +28,7 @@ def check_exceptions(findings: Findings, trial: Trial, dynamics: TabularDynamics
     departing = Departing(log, chart, claims, (expected == UNKNOWN) | (chart.visits[expected] == 0))
     _check_description(findings, claims, departing)
     _check_guesses(findings, departing)
-    _check_held_out(findings, trial, chart, expected)
+    _check_held_out(findings, trial)
     _check_irreversible(findings, chart)
     _check_factors(findings, claims, departing)
     _check_slips(findings, dynamics)
@@ -51,11 +51,7 @@ def _check_description(findings: Findings, claims: Claims, departing: Departing)
     name_bits = math.log2(max(2, int(np.count_nonzero(chart.visits))))
     loops, closing = _loops(chart, everything)
     saved, jumps = (loops + closing) / 2 * name_bits, _list_bits(departing.far_jumps.targets, name_bits / 2)
-    if (
-        len(departing.blocked.rows) == len(chart.moves)
-        and len(departing.log.rows) >= chart.moves.size - 1
-        and not jumps
-    ):
+    if len(departing.blocked.rows) == len(chart.moves) and len(departing.log.rows) == chart.moves.size and not jumps:
         # A complete table in which each action stops once, as in a corridor, is too regular for that discount.
         saved = (closing + len(departing.blocked.rows)) * name_bits * bool(closing)
     tables = sum(_table_bits(factor) for factor in claims.factors)
@@ -108,10 +104,13 @@ def _check_guesses(findings: Findings, departing: Departing) -> None:
     findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
 
 
-def _check_held_out(findings: Findings, trial: Trial, chart: Chart, expected: np.ndarray) -> None:
+def _check_held_out(findings: Findings, trial: Trial) -> None:
     """The group and the states' places were found without these rows. Where an action slips, any move may follow."""
+    assert isinstance(trial.rehearsed, TabularDynamics)
+    chart, expected = trial.rehearsed.chart, group_moves(trial.rehearsed.chart.latents, trial.rehearsed.matrices)
     held = trial.graph.subgraph(np.flatnonzero(np.isin(trial.graph.rows, trial.held.rows)))
     states = trial.frame_states[np.searchsorted(trial.graph.places, held.places)]
+    states = states.clip(max=len(chart.latents) - 1)
     sources, actions, targets = states[held.sources], held.actions, states[held.targets]
     is_move = (sources != targets) & (chart.kinds[actions, 0] != Kind.OTHER)
     if not is_move.any():
@@ -180,7 +179,7 @@ def _fill_a_plane(chart: Chart, columns: np.ndarray, jumps: int) -> bool:
 def _check_slips(findings: Findings, dynamics: TabularDynamics) -> None:
     """Each action must still favour its own move, and differ from the others."""
     labels, matrices, chart = dynamics.labels, dynamics.matrices, dynamics.chart
-    slipping = np.flatnonzero((chart.slips.diagonal() < limits.SELDOM_SLIPS) & (chart.kinds[:, 0] != Kind.OTHER))
+    slipping = np.flatnonzero((chart.slips.diagonal() < SELDOM_SLIPS) & (chart.kinds[:, 0] != Kind.OTHER))
     if not len(slipping):
         return
     same = np.unique(matrices.round(9).reshape(len(labels), -1) + 0.0, axis=0, return_inverse=True)[1].ravel()

@@ -34,6 +34,8 @@ class Departing:
         is_jump = np.where(is_own, kinds == Kind.JUMP, ~is_slip & (kinds != Kind.OTHER))
         self.is_random = bool((~is_own).any())
         self.blocked, self.slips = log.select(is_own & (kinds == Kind.BLOCKED)), log.select(is_slip)
+        # A log of legal moves shows no wall but by what it leaves out.
+        self.is_avoided = (chart.kinds == Kind.BLOCKED) & (chart.visits > 0) & (not len(self.blocked.rows))
         self.others = log.select((kinds == Kind.OTHER) & (log.sources != log.targets))
         # Few bits say that a diagonal slides along a wall, or that a pit ends the walk or sends it back to its start.
         is_pit = is_jump & is_off_map[log.actions, log.sources]
@@ -46,11 +48,16 @@ class Departing:
     def exceptions(self) -> Exceptions:
         pairs = len(np.unique(self.jumps.sources * len(self.log.labels) + self.jumps.actions))
         slip_rate = float(self.slips.counts.sum() / self.log.counts.sum())
-        return Exceptions(len(self.blocked.rows), pairs, slip_rate, self._labels(self.others))
+        return Exceptions(
+            len(self.blocked.rows) or int(self.is_avoided.sum()), pairs, slip_rate, self._labels(self.others)
+        )
 
     def reasons(self) -> list[Contradiction]:
         counts, found = self.exceptions(), []
-        if counts.blocked:
+        if self.is_avoided.any():
+            message = f"{counts.blocked:,} moves are never taken, as by a policy of legal moves, and count as blocked."
+            found.append(Contradiction(message, []))
+        elif counts.blocked:
             what = "moves are blocked, as by walls" if counts.blocked > 1 else "move is blocked, as by a wall"
             found.append(self._located(f"{counts.blocked:,} {what}", self.blocked))
         if counts.jumps:
@@ -99,7 +106,9 @@ class Departing:
 
     def _ends_seen(self, column: int, actions: np.ndarray) -> list[bool]:
         chart, values = self.chart, self.chart.coordinates[:, column]
-        is_refused = (chart.sources == Source.LOGGED) & np.isin(chart.kinds, [Kind.BLOCKED, Kind.JUMP])
+        is_refused = (chart.sources == Source.LOGGED) & np.isin(
+            chart.kinds, [Kind.BLOCKED, Kind.JUMP]
+        ) | self.is_avoided
         steps = np.where(chart.kinds == Kind.GROUP, values[chart.moves] - values, 0)[actions]
         seen = []
         for end, outward in ((values.min(), (steps < 0).any(1)), (values.max(), (steps > 0).any(1))):

@@ -53,7 +53,24 @@ class _Fit:
 
 
 def explain(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -> Layout | None:
-    """For states with these `looks` (n, p). Raises `TooLargeError` past a limit."""
+    """For states with these `looks` (n, p). Raises `TooLargeError` past a limit.
+
+    Ties go to the action that the log takes first, so that the actions' names change nothing.
+    """
+    order = np.lexsort([np.arange(len(log.labels)), _first_rows(log)])
+    renamed = replace(log, labels=[log.labels[action] for action in order], actions=np.argsort(order)[log.actions])
+    if (layout := _best_layout(renamed, looks, rng)) is None:
+        return None
+    return Layout(layout.product.renumbered(order), sorted(order[layout.other_actions].tolist()), layout.is_guessed)
+
+
+def _first_rows(log: TransitionTable) -> np.ndarray:
+    first = np.full(len(log.labels), np.inf)
+    np.minimum.at(first, log.actions, log.rows)
+    return first
+
+
+def _best_layout(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -> Layout | None:
     count = len(log.labels)
     if (log.sources == log.targets).all() or components(log.size, log.sources, log.targets).max() >= MAX_COMPONENTS:
         return None

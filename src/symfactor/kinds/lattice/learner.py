@@ -1,14 +1,15 @@
 """The learner of a group with exceptions: exact blocks, a look-up of the states, and a chart of their real moves."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self, final
+from typing import final
 
 import numpy as np
 
 from symfactor.algebra.product import group_means
 from symfactor.core.candidate import Candidate, Learner
-from symfactor.core.claims import Claims, identity_actions
+from symfactor.core.claims import identity_actions
 from symfactor.core.codec_view import CodecView
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.trial import Trial
@@ -26,7 +27,7 @@ from symfactor.data.frames import FrameGraph
 from symfactor.kinds.finite.blocks import exact_blocks
 from symfactor.kinds.finite.parts.split import with_all_parts
 from symfactor.kinds.finite.table import too_large
-from symfactor.kinds.lattice.chart import Chart, Layout
+from symfactor.kinds.lattice.chart import Layout
 from symfactor.kinds.lattice.charting import chart_of
 from symfactor.kinds.lattice.checks import check_exceptions
 from symfactor.kinds.lattice.dynamics import TabularDynamics
@@ -68,36 +69,45 @@ class GroupWithExceptions:
 
     def propose(self, data: TrainingData) -> Iterator[Candidate]:
         for states in self.clusterings:
-            data.context.announce("Step 2, finding the group behind the exceptions")
-            table = TransitionTable.of(data.train, states.states)
             try:
-                found = explain(table, _as_shown(states, data), data.context.rng("exceptions"))
+                layout = _layout(TransitionTable.of(data.train, states.states), states, data)
             except TooLargeError as error:
                 yield least_squares(data, limits=[str(error)])
                 return
-            if found and not too_large(found.product, data.labels):
-                yield _candidate(found, states, data)
+            if layout:
+                yield _candidate(layout, states, data, data.train)
 
 
 @final
 @dataclass(frozen=True, eq=False)
 class ChartedCandidate(Candidate):
     dynamics: TabularDynamics
+    states: States
     layout: Layout
 
     def check(self, findings: Findings, trial: Trial) -> None:
         check_exceptions(findings, trial, self.dynamics)
 
-    def refitted(self, data: TrainingData, log: FrameGraph) -> Self:
-        """A wall that only a held-out row meets belongs on the map too."""
+    def refitted(self, data: TrainingData, log: FrameGraph) -> Candidate:
+        """One held-out move may close a dial, and a wall that only a held-out row meets belongs on the map too."""
         if len(log.rows) == len(data.train.rows):
             return self
-        chart = _chart(CodecView(self.codec, data), log, self.dynamics.matrices, self.claims, self.layout)
-        return replace(self, dynamics=replace(self.dynamics, chart=chart))
+        view, size = CodecView(self.codec, data), len(self.layout.is_guessed)
+        table = view.state_table(log, view.read_states(log, self.claims.states))
+        table = replace(table.select((table.sources < size) & (table.targets < size)), size=size)
+        with suppress(TooLargeError):
+            return _candidate(_layout(table, self.states, data) or self.layout, self.states, data, log)
+        return self
 
 
-def _candidate(layout: Layout, states: States, data: TrainingData) -> ChartedCandidate:
-    """It lists the logged states, and those whose looks follow from them."""
+def _layout(table: TransitionTable, states: States, data: TrainingData) -> Layout | None:
+    data.context.announce("Step 2, finding the group behind the exceptions")
+    found = explain(table, _as_shown(states, data), data.context.rng("exceptions"))
+    return None if found is None or too_large(found.product, data.labels) else found
+
+
+def _candidate(layout: Layout, states: States, data: TrainingData, log: FrameGraph) -> ChartedCandidate:
+    """It lists the logged states, and those whose looks follow from them. The chart is of the rows of the `log`."""
     data.context.announce("Step 3, building the model")
     product = with_all_parts(layout.product, layout.product.labels[states.states], data)
     looks = group_means(data.features, states.states)
@@ -116,15 +126,10 @@ def _candidate(layout: Layout, states: States, data: TrainingData) -> ChartedCan
         ignores_rest=bool(states.view),
         states=latents,
     )
-    chart = _chart(CodecView(codec, data), data.train, blocks.dynamics.matrices, claims, layout)
-    dynamics = TabularDynamics(data.labels, blocks.dynamics.matrices, chart=chart)
-    return ChartedCandidate(codec, dynamics, claims, layout, frame_states=states.states)
-
-
-def _chart(view: CodecView, log: FrameGraph, matrices: np.ndarray, claims: Claims, layout: Layout) -> Chart:
-    assert claims.states is not None
-    table = view.state_table(log, view.read_states(log, claims.states))
-    return chart_of(replace(table, size=len(claims.states)), matrices, claims, layout)
+    view, matrices = CodecView(codec, data), blocks.dynamics.matrices
+    table = replace(view.state_table(log, view.read_states(log, latents)), size=len(latents))
+    dynamics = TabularDynamics(data.labels, matrices, chart=chart_of(table, matrices, claims, layout))
+    return ChartedCandidate(codec, dynamics, claims, states, layout, frame_states=states.states)
 
 
 def _as_shown(states: States, data: TrainingData) -> np.ndarray:

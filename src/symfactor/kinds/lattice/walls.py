@@ -14,7 +14,7 @@ def generalise(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(m, n) the walls, and the pairs known from others, given the group's moves (m, n) and coordinates (n, c)."""
     walls, is_known = is_stopped & is_logged, is_logged.copy()
-    places = list(contexts(coordinates))
+    places, is_open = list(contexts(coordinates)), np.zeros_like(is_known)
     for action, (own, logged, known) in enumerate(zip(walls, is_logged, is_known, strict=True)):
         met, left, is_edge = own.copy(), own.copy(), expected[action] == UNKNOWN
         for place in places:
@@ -25,9 +25,15 @@ def generalise(
             walled = holds if is_rule else holds & (np.bincount(place, ~is_edge) == 0)
             own |= walled[place] & ~known
             left &= ~walled[place]
-            known |= walled[place] | (is_rule and not left.any() and ((stops == 0) & (tries > 0))[place])
+            is_free = ((stops == 0) & (tries > 0))[place]
+            known |= walled[place] | (is_rule and not left.any() and is_free)
+            # Where no wall ever depended on the other coordinates, a move that was made with some of them is open.
+            is_open[action] |= ((stops > 0) & (tries > 1)).any() and holds[stops > 0].all() and is_free & ~is_edge
         known |= not (met & ~is_edge).any() and ~is_edge
-    # A place that was never reached, and that stopped one move, stops the others.
+    # A place that was never reached, and that stopped one move, stops the others, unless walls are mostly thin.
+    behind = expected[is_stopped & is_logged & (expected != UNKNOWN)]
     is_solid = (visits == 0) & np.isin(np.arange(len(visits)), expected[walls])
-    walls |= (into_solid := is_solid[expected] & (expected != UNKNOWN) & ~is_logged)
-    return walls, (is_known | into_solid) & ~is_logged
+    into_solid = (
+        is_solid[expected] & (expected != UNKNOWN) & ~is_logged & (2 * np.count_nonzero(visits[behind]) < len(behind))
+    )
+    return (walls | into_solid) & ~is_open, (is_known | into_solid) & ~is_logged
