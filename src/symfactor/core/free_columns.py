@@ -15,10 +15,11 @@ from symfactor.core.independence import (
     quantile_bins,
     strongest_lagged_cause,
 )
-from symfactor.core.neighbours import nearest
+from symfactor.core.neighbours import nearest, square_distances
 from symfactor.core.statistics import affordable, within
 from symfactor.core.steering import LEAST_STEERED, steered_directions
 from symfactor.core.walks import walk_numbers, walked_edges
+from symfactor.data.actions import is_one_hot
 from symfactor.data.frames import FrameGraph
 from symfactor.data.rows import LazyRows, Rows, loaded_if_small
 from symfactor.data.transitions import Transitions
@@ -39,12 +40,15 @@ def free_columns(log: FrameGraph, rng: np.random.Generator) -> Mask | None:
     if not is_vector or log.counts.sum() < LEAST_ROWS or log.from_grid or not (log.continuous or len(log.labels) > 1):
         return None
     # Most logs have none, which their first rows show at little cost.
-    edges = walked_edges(log)
-    first = ColumnSteps(log, edges[:FIRST_ROWS], rng)
-    if not first.unaffected(first.changes > 0).any():
+    first = ColumnSteps(log, walked_edges(log)[:FIRST_ROWS], rng)
+    if is_one_hot(first.frames):
+        return None
+    is_rare, is_steady = (first.changes > 0) & (first.changes < LEAST_CHANGES), first.keep_changing()
+    if not is_rare.any() and (first.surprise_by_actions(is_steady) > SUSPICIOUS).all():
         return None
     steps = ColumnSteps.of(log, rng)
-    if not (is_free := steps.unaffected(steps.keep_changing())).any():
+    among = steps.keep_changing() & (is_rare | is_steady | (first.changes == 0))
+    if not (among.any() and (is_free := steps.unaffected(among)).any()):
         return None
     return Mask(is_free, np.quantile(steps.frames, 0.5, axis=0, method="lower").astype(float))
 
@@ -102,7 +106,9 @@ class ColumnSteps:
             is_free[column] = self._is_no_noise(column)
         is_free[is_free] = self.surprise_by_actions(is_free) <= SUSPICIOUS
         while is_free.any() and self.changes[~is_free].any():
-            is_affected = self.surprise_by_the_rest(is_free) > SUSPICIOUS
+            is_affected = self._come_back_with_the_rest(is_free)
+            if not is_affected.any():
+                is_affected = self.surprise_by_the_rest(is_free) > SUSPICIOUS
             if not is_affected.any():
                 return is_free & (not self._hide_a_factor(is_free))
             is_free[is_free] = ~is_affected
@@ -152,6 +158,19 @@ class ColumnSteps:
                 max(*found, cell_surprise(moves, self._outcomes(change, levels), levels, 4 * columns.sum()))
             )
         return np.array(surprises)
+
+    def _come_back_with_the_rest(self, columns: np.ndarray) -> np.ndarray:
+        """(C,) for some of the columns (D,): whether frames that are alike in the others differ less than a step does.
+
+        What moves by itself has moved at least a step between any two frames. This shows in a log too short for a test.
+        """
+        frames, steps = self.before[:FIRST_ROWS], (self.after - self.before)[:FIRST_ROWS, columns]
+        rest = frames[:, ~columns] / frames[:, ~columns].std(0).clip(1e-12)
+        distances = square_distances(rest, rest).round(9)
+        np.fill_diagonal(distances, np.inf)
+        closest = np.argsort(distances.min(1), kind="stable")[: len(frames) // 2]
+        differences = frames[closest][:, columns] - frames[distances.argmin(1)[closest]][:, columns]
+        return np.abs(differences).mean(0) < np.abs(steps).mean(0) / 2
 
     def _blur(self, changes: np.ndarray) -> np.ndarray:
         return 4 * self.precision + 1e-3 * np.median(np.abs(changes), axis=0) + 1e-15

@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
 from symfactor.core.clock import check_time
 from symfactor.core.statistics import SAMPLE_VALUES, affordable
@@ -66,9 +65,9 @@ def lagged_surprise(causes: np.ndarray, effects: np.ndarray, *, lags: bool = Tru
 def strongest_lagged_cause(causes: np.ndarray, effect: np.ndarray) -> tuple[np.ndarray, int]:
     """(N,) the one of the causes (N, c) that goes best with the effect (N,), at its best lag; and how many were tried."""
     count = min(len(causes), affordable((10, causes.shape[1]), 2000, len(causes)))
-    lags, length = min(LAG_EDGES[-1], max(1, count // 8)), next_fast_len(count + LAG_EDGES[-1])
-    spectra = [rfft(_standardised(part[:count]), length, axis=0) for part in (causes, effect[:, None])]
-    correlations = np.abs(irfft(spectra[0].conj() * spectra[1], length, axis=0)[:lags])
+    lags, length = min(LAG_EDGES[-1], max(1, count // 8)), 1 << int(count + LAG_EDGES[-1]).bit_length()
+    spectra = [np.fft.rfft(_standardised(part[:count]), length, axis=0) for part in (causes, effect[:, None])]
+    correlations = np.abs(np.fft.irfft(spectra[0].conj() * spectra[1], length, axis=0)[:lags])
     lag, cause = np.unravel_index(correlations.argmax(), correlations.shape)
     return np.roll(causes[:, cause], lag), correlations.size
 
@@ -113,8 +112,9 @@ def quantile_bins(
 def log_mixture(ratios: np.ndarray) -> float:
     """The log Bayes factor that an unknown share of the cases, with these log-likelihood ratios, are real."""
     shares = 0.5 ** np.arange(1, len(ratios).bit_length() + 1)
-    sums = [np.logaddexp(np.log1p(-share), np.log(share) + ratios).sum() for share in shares]
-    return float(logsumexp(sums) - np.log(len(shares)))
+    values, counts = np.unique(ratios.round(9), return_counts=True)
+    sums = np.logaddexp(np.log1p(-shares)[:, None], np.log(shares)[:, None] + values) @ counts
+    return float(np.logaddexp.reduce(sums) - np.log(len(shares)))
 
 
 def _log_bayes_factor(cells: np.ndarray, kinds: np.ndarray, shares: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
+import scipy
 from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
 
@@ -70,12 +70,19 @@ def cuts_at_gaps(points: np.ndarray, most_noise: float = np.inf) -> Iterator[tup
     gaps[lengths[:-1] > most_noise] = 0
     for cut in sorted(np.argsort(-gaps)[:CUTS]):
         if gaps[cut] >= LEAST_GAP:
-            yield fcluster(tree, lengths[cut], "distance") - 1, float(lengths[cut]), float(lengths[cut + 1])
+            yield clusters_at(tree, lengths[cut]), float(lengths[cut]), float(lengths[cut + 1])
 
 
 def linkage_tree(points: np.ndarray, method: str) -> np.ndarray:
     check_time()
-    return linkage(np.sqrt(squareform(square_distances(points, points), checks=False).clip(0)), method)
+    return scipy.cluster.hierarchy.linkage(
+        np.sqrt(squareform(square_distances(points, points), checks=False).clip(0)), method
+    )
+
+
+def clusters_at(tree: np.ndarray, height: float) -> np.ndarray:
+    """(n,) from 0, for a linkage tree that is cut at this height."""
+    return scipy.cluster.hierarchy.fcluster(tree, height, "distance") - 1
 
 
 def square_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

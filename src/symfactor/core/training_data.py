@@ -1,7 +1,7 @@
 """All that a learner receives. It holds no test row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -71,6 +71,12 @@ class TrainingData:
     def violations(self) -> list[BijectionViolation]:
         """Where the training frames themselves contradict a group action, by more than noise."""
         return violations_beyond_noise(self.train, self.compressed.projection, self.noise_free)
+
+    def only(self, edges: np.ndarray) -> "TrainingData":
+        """With just these of the training transitions."""
+        train = self.train.subgraph(edges)
+        features = self.features[np.searchsorted(self.train.places, train.places)]
+        return replace(self, train=train, compressed=replace(self.compressed, features=features), _made={})
 
     def shared(self, make: Callable[["TrainingData"], Shared]) -> Shared:
         """What `make` gives for this data, made once for all the learners that ask."""

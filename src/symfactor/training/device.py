@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import nn
 
 from symfactor.core.context import FitContext, check_device
 from symfactor.errors import InputError
 from symfactor.training.networks.network import single_precision
+
+SMALL_NETWORK = 10**6
+"""In parameters."""
 
 
 def resolve_device(choice: str) -> str:
@@ -35,3 +39,16 @@ def seeded(context: FitContext, stage: str) -> Iterator[None]:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(context.seed_for(stage))
         yield
+
+
+@contextmanager
+def threads_for(module: nn.Module) -> Iterator[None]:
+    """Train small networks on one thread. A second gains little, and on a busy machine each waits for the other."""
+    threads = torch.get_num_threads()
+    has_convolutions = any(isinstance(layer, nn.Conv2d) for layer in module.modules())
+    if not has_convolutions and sum(parameter.numel() for parameter in module.parameters()) < SMALL_NETWORK:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

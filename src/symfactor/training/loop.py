@@ -15,7 +15,7 @@ from symfactor.core.context import FitContext
 from symfactor.errors import DivergedError
 from symfactor.training.adam import Adam
 from symfactor.training.checkpoint import Checkpoint
-from symfactor.training.device import device_of, seeded
+from symfactor.training.device import device_of, seeded, threads_for
 from symfactor.training.schedule import Schedule
 
 CHECKPOINT_SECONDS = 5.0
@@ -43,7 +43,7 @@ def train(
     nothing outside the module.
     """
     device = torch.device(device_of(context))
-    with torch.inference_mode(False), torch.enable_grad(), seeded(context, stage):
+    with torch.inference_mode(False), torch.enable_grad(), seeded(context, stage), threads_for(module):
         optimiser = Adam(module.to(device).train(), schedule, device)
         losses = cast(Callable[[Any, Tensor], dict[str, Tensor]], module.losses)
         checkpoint = context.checkpoints and Checkpoint(context.checkpoints, stage, module, optimiser, device)

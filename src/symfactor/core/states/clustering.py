@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster
 
 from symfactor.algebra.permutations import components
 from symfactor.algebra.product import group_means
-from symfactor.core.neighbours import LEAST_GAP, cuts_at_gaps, k_means, linkage_tree, nearest, square_distances
+from symfactor.core.neighbours import (
+    LEAST_GAP,
+    clusters_at,
+    cuts_at_gaps,
+    k_means,
+    linkage_tree,
+    nearest,
+    square_distances,
+)
 from symfactor.core.states.noise import ROUNDING
 from symfactor.data.frames import distinct
 
@@ -54,7 +61,7 @@ def _blurred(features: np.ndarray, sample: np.ndarray) -> np.ndarray | None:
     gaps = heights[cuts + 1] / heights[cuts]
     if not (wide := gaps >= max(LEAST_GAP, np.sqrt(gaps.max()))).any():
         return None
-    return k_means(features, group_means(sample, fcluster(tree, heights[cuts[wide.argmax()]], "distance") - 1), 3)
+    return k_means(features, group_means(sample, clusters_at(tree, heights[cuts[wide.argmax()]])), 3)
 
 
 def _grow(features: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray | None:

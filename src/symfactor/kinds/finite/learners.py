@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from symfactor.algebra.permutations import components
 from symfactor.algebra.product import group_means
 from symfactor.core.candidate import Candidate
-from symfactor.core.codecs.codec import Chain, Codec
+from symfactor.core.codecs.codec import Chain, Codec, encode_frames
 from symfactor.core.least_squares import least_squares
+from symfactor.core.neighbours import nearest
 from symfactor.core.states.lookup import MOST_LOOKED_UP, nearest_in_view, nearest_state
 from symfactor.core.states.sorting import sorted_states
 from symfactor.core.training_data import TrainingData
@@ -26,6 +28,8 @@ from symfactor.kinds.finite.table import TableReading, best_table, too_large
 
 MOST_CLASSES = 6000
 """A network cannot learn to name more points than this, over all factors."""
+MOST_LEFT_OUT = 0.2
+"""The share of a table's states that may lie in components too small to show the group."""
 _NO_PRODUCT = (
     "No learnt latent fell into states that the actions permute. The world may be no group, or the log too short or "
     "too noisy: more transitions of every action would help."
@@ -46,8 +50,27 @@ class TableOfStates:
         assert reading is not None
         if reading.is_group:
             yield from table_candidates(reading, data, self.title)
-        else:
-            yield table_without_a_group(reading, data)
+            return
+        yield table_without_a_group(reading, data)
+        if not reading.irregular:
+            yield from self._without_small_components(reading.states.states, data)
+
+    def _without_small_components(self, states: np.ndarray, data: TrainingData) -> Iterator[Candidate]:
+        """A few states that no row joins to the rest close no loop. The encoder places them, as it does unseen ones."""
+        sources, targets = states[data.train.sources], states[data.train.targets]
+        parts = components(states.max() + 1, sources, targets)
+        sizes = np.bincount(parts)[parts]
+        is_small = sizes <= MOST_LEFT_OUT * sizes.max()
+        if not 0 < is_small.mean() <= MOST_LEFT_OUT:
+            return
+        rest = data.only(np.flatnonzero(~is_small[sources]))
+        if (reading := best_table(sorted_states(rest), rest)) and reading.is_group:
+            for candidate in table_candidates(reading, rest, self.title):
+                latents = encode_frames(candidate.codec, data.train)
+                labels = np.column_stack(
+                    [nearest(latents[:, dims], points)[0] for dims, points in candidate.claims.points]
+                )
+                yield replace(candidate, labels=labels, frame_states=states)
 
 
 @dataclass(frozen=True)
@@ -90,7 +113,7 @@ class TrainedAVAE:
         return latent_candidates(latents, None if backbone.reads_features else backbone, data, self.title)
 
 
-def table_candidates(reading: TableReading, data: TrainingData, title: str) -> Iterator[Candidate]:
+def table_candidates(reading: TableReading, data: TrainingData, title: str) -> Iterator[ProductCandidate]:
     """Exact blocks and a look-up. Networks serve only the states that the log never showed, or if they were given."""
     assert reading.product is not None
     data.context.announce("Step 3, building the model")
@@ -101,7 +124,7 @@ def table_candidates(reading: TableReading, data: TrainingData, title: str) -> I
     looks_up = not states.view and (not can_classify or (data.networks is None and len(looks) <= MOST_LOOKED_UP))
     claims = replace(blocks.claims, sorts_frames=looks_up and states.sorts_frames, ignores_rest=bool(states.view))
 
-    def candidate(codec: Codec) -> Candidate:
+    def candidate(codec: Codec) -> ProductCandidate:
         remarks: dict[str, Any] = {
             "doubts": reading.doubts,
             "evidence": reading.evidence,

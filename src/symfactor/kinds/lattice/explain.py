@@ -23,8 +23,6 @@ from symfactor.kinds.lattice.shifts import with_shifts
 from symfactor.kinds.lattice.tables import heading, permuted_points
 
 MOST_WORDS = 10**8
-MAX_COMPONENTS = 2000
-"""Sets of states that no row joins. Each is searched for a place among all the others."""
 MOST_DRIVEN = 64
 """Headings, times the actions whose moves depend on them."""
 MOST_JUMPING = 0.5
@@ -72,7 +70,9 @@ def _first_rows(log: TransitionTable) -> np.ndarray:
 
 def _best_layout(log: TransitionTable, looks: np.ndarray, rng: np.random.Generator) -> Layout | None:
     count = len(log.labels)
-    if (log.sources == log.targets).all() or components(log.size, log.sources, log.targets).max() >= MAX_COMPONENTS:
+    parts = components(log.size, log.sources, log.targets)
+    # Where most states are joined to one other at most, the log is a list of single steps and no map.
+    if (log.sources == log.targets).all() or np.median(np.bincount(parts)[parts]) <= 2 < log.size:
         return None
     check_size(log)
     links = links_of(log)

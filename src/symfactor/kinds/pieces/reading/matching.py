@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
@@ -73,7 +73,7 @@ def _match_action(before: np.ndarray, after: np.ndarray, sizes: np.ndarray) -> t
     numbers = np.arange(len(site_of)) - starts[site_of]
     kept = np.add.reduceat(np.add.reduceat(together * (numbers[:, None] == numbers), starts, axis=1), starts)
     guess = (2 * kept / len(before) + np.eye(len(sizes))) / (4 * len(sizes))
-    targets = linear_sum_assignment(misses - guess)[1]
+    targets = scipy.optimize.linear_sum_assignment(misses - guess)[1]
 
     together *= targets[site_of, None] == site_of
     images = together.argmax(1)
