@@ -10,7 +10,7 @@ from symfactor.core.context import FitContext, check_device
 from symfactor.errors import InputError
 from symfactor.training.networks.network import single_precision
 
-SMALL_NETWORK = 10**6
+SMALL_NETWORK = 150_000
 """In parameters."""
 
 

@@ -21,6 +21,8 @@ ROWS_A_STATE = 40
 """With fewer rows for each state, moves are grouped by their action alone."""
 ROUNDED, BADLY_DRAWN = 1e-10, 1e-4
 """Shares of variance that are no change: of the features, and of their largest move."""
+LATE_FOR_SURE = 3.0
+"""The multiple of a significant surprise at which a late effect ends the search."""
 _AFFECTED = "The model ignores something that the actions affect, so it is no mere distractor: "
 
 
@@ -64,6 +66,12 @@ def check_unaffected(findings: Findings, trial: Trial) -> None:
     ]
     if busy := _busy_identities(walk, trial):
         doubts.insert(0, f"{quoted(busy)} change it more than other actions do")
+    elif tests["later"] > LATE_FOR_SURE and tests["in a step"] <= 1:
+        # A missed factor would answer its action at once. No model of single frames can hold what is yet to come.
+        doubts.insert(
+            0, "an action's effect on it comes some steps late, so that one observation does not show the state"
+        )
+        findings.is_final = True
     if doubts:
         findings.misses_state = True
         findings.doubts.append(f"{_AFFECTED}{doubts[0]}.{_where(walk, trial)}")

@@ -12,6 +12,7 @@ CLOSE = 6.0
 """The most factors of a frame that are reconsidered, and the margin in nats under which one is."""
 NATS = 25.0
 """What a factor e in the decoder's squared error weighs against the scores."""
+SEARCHED_AT_ONCE = 20_000
 SUSPECTS, BETTER = (1, 2, 3), 0.995
 """Wrong labels make up for one another, so a revision tries changing several at once."""
 
@@ -21,20 +22,23 @@ class Classifier(Network, kind="second-opinion"):
 
     A frame is easier to draw than to read. Where two points score almost alike, the one that draws it better wins.
     With `revisions`, for a decoder that draws frames almost exactly, even a point that scores far ahead may lose,
-    unless the frame's error is under `well_drawn`.
+    unless the frame's error is under `well_drawn`. One whose error is still over `badly_drawn` gets so many
+    `searches` among all the states that differ from its reading in one factor.
     """
 
     columns: Tensor
     padding: Tensor
     well_drawn: Tensor
+    badly_drawn: Tensor
 
-    def __init__(self, inner: Network, sizes: Sequence[int], revisions: int = 0) -> None:
-        super().__init__(inner=inner, sizes=list(sizes), revisions=revisions)
-        self.inner, self.width, self.revisions = inner, sum(sizes), revisions
+    def __init__(self, inner: Network, sizes: Sequence[int], revisions: int = 0, searches: int = 0) -> None:
+        super().__init__(inner=inner, sizes=list(sizes), revisions=revisions, searches=searches)
+        self.inner, self.width, self.revisions, self.searches = inner, sum(sizes), revisions, searches
         counts, points = torch.tensor(sizes)[:, None], torch.arange(max(2, *sizes))
         columns = counts.cumsum(0) - counts + torch.minimum(points, counts - 1)
         self.register_buffer("columns", columns, persistent=False)
         self.register_buffer("well_drawn", torch.zeros(()), persistent=revisions > 0)
+        self.register_buffer("badly_drawn", torch.zeros(()), persistent=searches > 0)
         self.register_buffer("padding", torch.where(points < counts, 0.0, -torch.inf), persistent=False)
 
     def scores(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,7 +94,24 @@ class Classifier(Network, kind="second-opinion"):
             earlier = labels[rows]
             labels[rows] = self.revised(inputs[rows], scores[rows], earlier, free[rows])
             rows = rows[(labels[rows] != earlier).any(1)]
+        rows = unsure.nonzero()[:, 0]
+        for _ in range(self.searches):
+            errors[rows] = self.misfit(inputs[rows], labels[rows], free[rows])
+            rows = rows[errors[rows] > self.badly_drawn]
+            earlier = labels[rows]
+            for some in rows.split(SEARCHED_AT_ONCE // self.width + 1):
+                labels[some] = self._best_neighbours(inputs[some], labels[some], free[some])
+            rows = rows[(labels[rows] != earlier).any(1)]
         return labels, free, margins[:, 0]
+
+    def _best_neighbours(self, inputs: Tensor, labels: Tensor, free: Tensor) -> Tensor:
+        """(N, K) the labels that draw each frame best, among those that differ from these in one factor at most."""
+        factors, points = (self.padding == 0).nonzero().T
+        options = labels[:, None].repeat(1, self.width, 1)
+        options[:, torch.arange(self.width), factors] = points
+        inputs, free = (part.repeat_interleave(self.width, 0) for part in (inputs, free))
+        errors = self.misfit(inputs, options.flatten(0, 1), free).view(len(labels), self.width)
+        return options[torch.arange(len(labels)), errors.argmin(1)]
 
     def encode(self, inputs: Tensor) -> Tensor:
         return self.codes(*self.read(inputs)[:2])

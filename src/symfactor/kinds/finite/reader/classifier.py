@@ -21,11 +21,11 @@ from symfactor.training.networks.classifier import Classifier
 from symfactor.training.networks.mlp import Mlp
 from symfactor.training.networks.network import Learned, Stack, as_tensor
 
-ROUNDS = (1000, 2000, 3000, 4000, 6000)
+ROUNDS = (1200, 2000, 3000, 4000, 6000)
 BACKBONE_WIDTH = 128
 HOPELESS = 20.0
 WELL_DRAWN = 0.003
-REVISIONS, HARD_FRAMES = 6, 64
+REVISIONS, SEARCHES, HARD_FRAMES = 6, 2, 64
 DECODER = "codec.inner.stages.1.decoder"
 
 HARD_SHARE = 0.15
@@ -53,7 +53,7 @@ def classifiers(
         start_as_linear(head, task, latents[chosen], chosen)
         if is_sensor := on_components and len(graph.shape) == 1 and not task.ignores_rest:
             head = with_saturating_decoder(head, task, latents[chosen], chosen)
-        codec = Classifier(Stack([backbone.network, head]), sizes, REVISIONS * is_sensor)
+        codec = Classifier(Stack([backbone.network, head]), sizes, REVISIONS * is_sensor, SEARCHES * is_sensor)
     counts = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
     for number, steps in enumerate(ROUNDS, 1):
         batches = _Labelled(backbone, labels, statics, trusted, pool, counts, device_of(context))
@@ -63,7 +63,9 @@ def classifiers(
         train(_Loss(codec, backbone.inputs.variance), batches, schedule, context, name)
         if is_sensor:
             with torch.no_grad(), seeded(context, f"{name} errors"):
-                codec.well_drawn.copy_((3 * codec.misfit(*batches()).median()).clamp_max(WELL_DRAWN))
+                errors = codec.misfit(*batches())
+                codec.well_drawn.copy_((3 * errors.median()).clamp_max(WELL_DRAWN))
+                codec.badly_drawn.copy_(torch.maximum(2 * errors.median(), errors.quantile(0.97)))
         read = backbone.map(lambda frames: torch.column_stack(codec.read(frames)[::2]), context)
         labels, margins = read[:, :-1].astype(np.int64), read[:, -1]
         yield Learned.of(codec, device_of(context)), labels
