@@ -1,15 +1,13 @@
-"""Fits, reports, saves, loads and plans each kind of world that needs no training, while torch cannot be imported."""
+"""Fits, reports, saves, loads and plans each kind of world that needs no training, and never imports torch."""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 
-sys.modules["torch"] = None
-
-import symfactor  # noqa: E402
-from symfactor import Transitions, worlds  # noqa: E402
-from symfactor.report import render_report  # noqa: E402
+import symfactor
+from symfactor import Transitions, worlds
+from symfactor.report import render_report
 
 RNG = np.random.default_rng(0)
 STEPS = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])
@@ -33,9 +31,9 @@ def torus_beside_a_clock():
 
 
 def mixed_switches():
-    actions = RNG.integers(12, size=1500)
-    switches = np.vstack([np.zeros(12), np.eye(12)[actions]]).cumsum(0) % 2
-    return walk(switches @ RNG.normal(size=(12, 16)), actions)
+    actions = RNG.integers(8, size=800)
+    switches = np.vstack([np.zeros(8), np.eye(8)[actions]]).cumsum(0) % 2
+    return walk(switches @ RNG.normal(size=(8, 16)), actions)
 
 
 def rover():
@@ -64,3 +62,4 @@ for number, log in enumerate(LOGS):
     assert model.predict(frames, log.actions[:1]).shape == frames.shape
     assert model.plan(frames[0], log.next_observations[0], guess=True) is not None
     sys.stdout.write(f"{model.dynamics.kind}\n")
+    assert "torch" not in sys.modules

@@ -4,7 +4,7 @@ import torch
 from scipy.linalg import expm
 
 from symfactor.errors import UnreachableGoalError
-from symfactor.kinds.continuous.blocks import AXES, Circle, Shift, Spin
+from symfactor.kinds.continuous.blocks import AXES, Circle, Shift, SO3Block
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.partition import group_dimension, relative_brackets
 from symfactor.kinds.continuous.planning import plan_displacements
@@ -14,7 +14,7 @@ RNG = np.random.default_rng(0)
 BLOCKS = [
     Circle.at(RNG.normal(size=3), RNG.normal(size=50)),
     Shift.at(RNG.normal(size=(3, 2)), RNG.normal(size=(50, 2))),
-    Spin(RNG.normal(size=(3, 3)), RNG.normal(size=(50, 6))),
+    SO3Block(RNG.normal(size=(3, 3)), RNG.normal(size=(50, 6))),
 ]
 
 
@@ -25,7 +25,7 @@ def test_a_block_moves_by_the_exponential_of_its_generators(block):
 
 
 def test_two_axes_generate_all_three_and_commute_with_a_dial():
-    spin = Spin(np.diag([1.0, 1.0, 0.0]), np.repeat(np.eye(3), 10, 0))
+    spin = SO3Block(np.diag([1.0, 1.0, 0.0]), np.repeat(np.eye(3), 10, 0))
     dial = Circle.at(np.array([0.0, 0.0, 2.0]), np.arange(30.0))
     assert (group_dimension([spin]), group_dimension([spin, dial])) == (3, 4)
     expected = np.sqrt(2) * np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0]])

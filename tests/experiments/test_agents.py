@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from symfactor.experiments.goal_agent import learning_curve, success
+from benchmarks import agents
+from benchmarks.goal_agent import learning_curve, success
 from symfactor.experiments.jobs import Files, execute
 from symfactor.experiments.suite import Choices
-from symfactor.experiments.suites import agents
 
 RING = (np.arange(15)[:, None] + [1, -1]) % 15
 

@@ -88,7 +88,7 @@ def test_too_many_solutions_to_try_give_a_plan_that_says_so():
 
 
 def test_a_group_without_useful_subgroups_gets_a_word_from_the_table():
-    """Top Spin: a ring of 14 that turns one way, and four of them that flip."""
+    """Top SO3Block: a ring of 14 that turns one way, and four of them that flip."""
     moves = np.array([np.roll(np.arange(14), 1), np.r_[3, 2, 1, 0, 4:14]])
     element = after(np.arange(14), moves, np.random.default_rng(0).integers(2, size=300))
     families = families_of(moves)

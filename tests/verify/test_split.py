@@ -1,5 +1,6 @@
 """The test rows: which they are, and that no model depends on them."""
 
+import copy
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,11 +8,12 @@ import pytest
 from continuous.mechanisms import world_of
 from core.small import TORUS, WORLD
 from learnt.logs import bits
-from verify.by_hand import prepared
+from verify.by_hand import assessed, prepared, verdict_on
 
 import symfactor
 from symfactor import Transitions, worlds
 from symfactor.algebra.permutations import components
+from symfactor.kinds.lattice import learner as lattice
 from symfactor.recipes.paper_settings import preset
 from symfactor.worlds.continuous import Driver
 from symfactor.worlds.joints import Dial
@@ -105,3 +107,35 @@ def test_a_log_that_is_no_group_keeps_every_row_for_its_model():
     model = symfactor.fit(data)
     assert model.structure.verdict == "not-a-group"
     assert model.predict(data.observations, data.actions) == pytest.approx(data.next_observations)
+
+
+def test_a_table_with_walls_has_test_rows_and_its_learner_has_none_of_them():
+    split = split_of(worlds.make("maze-and-dial").transitions())
+    assert len(split.test.rows) and not np.isin(split.test.rows, split.train.rows).any()
+    assert split.train.frame_count == split.log.frame_count
+    pairs = [set(zip(part.places[part.sources], part.actions, strict=True)) for part in (split.train, split.test)]
+    assert pairs[0].isdisjoint(pairs[1])
+
+
+def test_the_judge_leaves_a_model_as_it_was():
+    parts = prepared(worlds.make("maze-and-dial").transitions())
+    (learner,) = lattice.learners(parts.data, [])
+    candidate = next(learner.propose(parts.data))
+    before = copy.deepcopy([candidate.codec.arrays(), candidate.dynamics.arrays()])
+    assert verdict_on(assessed(candidate, parts), parts)[0].factors == candidate.claims.factors
+    np.testing.assert_equal([candidate.codec.arrays(), candidate.dynamics.arrays()], before)
+
+
+def test_a_few_states_that_no_row_joins_to_the_rest_leave_the_group_verified():
+    sizes = np.array([8, 6, 2])
+    states = np.array([*np.ndindex(*sizes)]).repeat(5, 0)
+    actions = np.tile(np.arange(5), len(states) // 5)
+    after = (states + np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1]])[actions]) % sizes
+    # Two states of one place, whose four neighbouring places the log never shows.
+    is_unseen = [np.abs(ends[:, :2] - (3, 3)).sum(1) == 1 for ends in (states, after)]
+    rows = ~np.any(is_unseen, 0)
+    before, after = (
+        np.hstack([np.eye(n)[own] for n, own in zip(sizes, ends[rows].T, strict=True)]) for ends in (states, after)
+    )
+    structure = symfactor.fit(Transitions(before, actions[rows], after)).structure
+    assert (structure.verdict, [factor.group for factor in structure.factors]) == ("verified", ["C8", "C6", "C2"])

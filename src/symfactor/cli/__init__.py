@@ -45,7 +45,7 @@ for _command in (fit, show, inspect, collect, report, evaluate, worlds, generate
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit: 0 when done, 2 on bad input or usage, 3 when a fit is not verified."""
     if arguments is None:
-        # The process is ours. Collecting garbage during the imports, and at the exit, would take a fifth of a small fit.
+        # The process is ours. Collecting garbage during the imports and at the exit takes a fifth of a small fit.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:

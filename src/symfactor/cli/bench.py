@@ -20,7 +20,10 @@ Names = list[str] | None
 
 
 def bench(
-    suite: Annotated[str, typer.Argument(metavar="SUITE", help=", ".join([*SUITES, *COLLECTIONS]), show_default=False)],
+    suite: Annotated[
+        str,
+        typer.Argument(metavar="SUITE", help=", ".join([*SUITES, *COLLECTIONS, "or module:NAME"]), show_default=False),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The results' folder. A sweep there is resumed.")],
     methods: Annotated[
         Names, typer.Option("--methods", "--method", help="Names or module:Class, with commas between.")
@@ -43,7 +46,7 @@ def bench(
     from symfactor.experiments.sweep import Sweep
     from symfactor.worlds.registry import entry_for
 
-    if any(":" in name for name in _listed(methods)):
+    if any(":" in name for name in [suite, *_listed(methods)]):
         # A user's module is looked for in the current folder too, as it would be by `python -m`.
         sys.path.append(str(Path.cwd()))
     names = list(dict.fromkeys(entry_for(name).name for name in _listed(worlds)))

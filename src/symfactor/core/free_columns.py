@@ -181,7 +181,7 @@ class ColumnSteps:
         return labels if len(kinds) <= OWN_CELLS else quantile_bins(labels, CHANGE_BINS, levels)
 
     def _levels(self, columns: np.ndarray | list[int]) -> Iterator[np.ndarray]:
-        """For each column, a label (N,) for each of its values if they are few, and otherwise for each of a few ranges."""
+        """For each column, a label (N,) for each of its values if they are few, or else for each of a few ranges."""
         for values in self.before[:, columns].T:
             kinds, labels = np.unique(values, return_inverse=True)
             is_few = len(kinds) <= max(OWN_CELLS, len(values) // ROWS_A_CELL)

@@ -1,8 +1,8 @@
 """The test of independence: is there anything in the log that foretells what a model calls chance?
 
 Both of its forms give a *surprise*: minus the logarithm of a bound on the p-value, corrected for everything that was
-tried. Dependence is found where that passes `SIGNIFICANT`. The bounds assume independent draws. What lasts along a walk,
-in the causes and in the effects alike, would break them, so each is calibrated on the log shifted against itself.
+tried. Dependence is found where that passes `SIGNIFICANT`. The bounds assume independent draws. What lasts along a
+walk, in the causes and in the effects alike, would break them, so each is calibrated on shifts of the log.
 """
 
 import math
@@ -18,7 +18,7 @@ from symfactor.core.statistics import SAMPLE_VALUES, affordable
 LEVEL = 1e-4
 """The chance that one question, with all its columns, lags and cells, finds a dependence where there is none."""
 SIGNIFICANT = -math.log(LEVEL)
-SHIFTS = (0.5, 0.31, 0.77)
+SHIFTS = (0.19, 0.31, 0.43, 0.59, 0.71, 0.83)
 """Shares of the log by which causes are moved against their effects, where they can have had no influence."""
 STRETCHES = 240
 LAG_EDGES = np.unique(np.r_[:16, np.geomspace(16, 512, 16).round()]).astype(int)
@@ -28,8 +28,8 @@ LAG_EDGES = np.unique(np.r_[:16, np.geomspace(16, 512, 16).round()]).astype(int)
 def lagged_surprise(causes: np.ndarray, effects: np.ndarray, *, lags: bool = True, least: float = 0.0) -> np.ndarray:
     """(k,) that one of the numbers `causes` (N, c) goes with each of the effects (N, k): then, or at any later row.
 
-    Each stretch of the log votes with its sum of products. Flipping the stretches' signs at random is a block permutation
-    whose tail Hoeffding bounds, however heavy the effects' own tails. A correlation below `least` does not count.
+    Each stretch of the log votes with its sum of products. Flipping the stretches' signs at random is a block
+    permutation whose tail Hoeffding bounds, however heavy the effects' own. A correlation below `least` does not count.
     """
     count = min(len(causes), max(2000, SAMPLE_VALUES // max(1, causes.shape[1] * effects.shape[1])))
     length = max(1, count // STRETCHES)
@@ -58,12 +58,13 @@ def lagged_surprise(causes: np.ndarray, effects: np.ndarray, *, lags: bool = Tru
     scores = squared_scores(causes)
     if lags and (surprises(scores) > SIGNIFICANT).any():
         shifted = [squared_scores(np.roll(causes, int(share * count), 0)) for share in SHIFTS]
-        scores /= np.mean(shifted, (0, 1)).clip(1)
+        by_chance = np.mean(shifted, 0)
+        scores /= np.maximum(by_chance, by_chance.mean(0)).clip(1)
     return surprises(scores)
 
 
 def strongest_lagged_cause(causes: np.ndarray, effect: np.ndarray) -> tuple[np.ndarray, int]:
-    """(N,) the one of the causes (N, c) that goes best with the effect (N,), at its best lag; and how many were tried."""
+    """(N,) the cause, of (N, c), that goes best with the effect (N,), at its best lag; and how many were tried."""
     count = min(len(causes), affordable((10, causes.shape[1]), 2000, len(causes)))
     lags, length = min(LAG_EDGES[-1], max(1, count // 8)), 1 << int(count + LAG_EDGES[-1]).bit_length()
     spectra = [np.fft.rfft(_standardised(part[:count]), length, axis=0) for part in (causes, effect[:, None])]
@@ -84,18 +85,20 @@ def cell_surprise(causes: np.ndarray, outcomes: np.ndarray, given: np.ndarray, t
     strata = _numbered(given)
     kinds = _numbered(strata, outcomes)
     shares = np.bincount(kinds)[kinds] / np.bincount(strata)[strata]
-    causes = _numbered(causes)
-    surprise = _log_bayes_factor(_numbered(strata, causes), kinds, shares) - math.log(tries)
-    if surprise <= SIGNIFICANT:
+    cells = _numbered(strata, _numbered(causes))
+    if (surprise := _log_bayes_factor(cells, kinds, shares) - math.log(tries)) <= SIGNIFICANT:
         return max(0.0, surprise)
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
     starts, lengths = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes, sizes)
-    by_chance = 0.0
+    cell_counts, kind_counts = (np.bincount(strata, 1 / np.bincount(own)[own]) for own in (cells, kinds))
+    pearsons = []
     for share in SHIFTS:
-        shifted = order[starts + (np.arange(len(order)) - starts + (share * lengths).astype(int)) % lengths]
-        cells = _numbered(strata[order], causes[shifted])
-        by_chance = max(by_chance, _log_bayes_factor(cells, kinds[order], shares[order]))
-    return max(0.0, surprise - 2 * by_chance)
+        shifted = cells[order[starts + (np.arange(len(order)) - starts + (share * lengths).astype(int)) % lengths]]
+        entries = _numbered(shifted, kinds[order])
+        pearsons.append((np.bincount(entries)[entries] / np.bincount(shifted)[shifted] / shares[order] - 1).sum())
+    # Rows that last count for less, by as much as Pearson's statistic passes its degrees of freedom by chance.
+    inflation = max(1.0, np.mean(pearsons) / max(1.0, (cell_counts - 1) @ (kind_counts - 1)))
+    return max(0.0, _log_bayes_factor(cells, kinds, shares, 1 / inflation) - math.log(tries))
 
 
 def quantile_bins(
@@ -117,10 +120,11 @@ def log_mixture(ratios: np.ndarray) -> float:
     return float(np.logaddexp.reduce(sums) - np.log(len(shares)))
 
 
-def _log_bayes_factor(cells: np.ndarray, kinds: np.ndarray, shares: np.ndarray) -> float:
-    """Each row (N,) has a cell, a kind of outcome, and that kind's share of its stratum."""
+def _log_bayes_factor(cells: np.ndarray, kinds: np.ndarray, shares: np.ndarray, worth: float = 1.0) -> float:
+    """Each row (N,), `worth` a draw or less, has a cell, a kind of outcome, and that kind's share of its stratum."""
     entries = _numbered(cells, kinds)
-    counts, sizes, rows = np.bincount(entries), np.bincount(cells), np.zeros(entries.max() + 1, int)
+    counts, sizes = worth * np.bincount(entries), worth * np.bincount(cells)
+    rows = np.zeros(len(counts), int)
     rows[entries] = np.arange(len(entries))
     factors = []
     # A cell's own chances are drawn round its stratum's: loosely, as by a rule, or closely, as by a faint influence.

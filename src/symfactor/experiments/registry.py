@@ -20,7 +20,6 @@ SUITES = {
     "distractors": "cameras:DISTRACTORS",
     "encoder": "cameras:ENCODER",
     "continuous": "continuous:SUITE",
-    "agents": "agents:SUITE",
     "speed": "speed:SUITE",
 }
 """Each value is "module:name" within `symfactor.experiments.suites`."""
@@ -29,7 +28,12 @@ COLLECTIONS = {"paper": ("discovery", "disentanglement", "long-horizon", "genera
 
 
 def suites_named(name: str) -> dict[str, "Suite"]:
-    """The suite of that name, or those of a collection."""
+    """The suite of that name, or those of a collection, or the user's own as `module:NAME`."""
+    if ":" in name:
+        try:
+            return {name.partition(":")[0].rpartition(".")[2]: resolve_name(name)}
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"Cannot import the suite {name!r}: {error}.") from None
     key = name.strip().casefold().replace("_", "-").replace("generalization", "generalisation")
     if key not in SUITES and key not in COLLECTIONS:
         raise InputError(f"There is no suite {name!r}. The suites are {', '.join([*SUITES, *COLLECTIONS])}.")

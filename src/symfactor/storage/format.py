@@ -85,7 +85,7 @@ def _under(prefix: str, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarra
 
 
 def _codec(config: dict[str, Any], arrays: Mapping[str, np.ndarray], encoder: Any, decoder: Any) -> Codec:
-    """What `Codec.config` and `Codec.arrays` gave. A field that an earlier format kept, and this one does not, is left."""
+    """What `Codec.config` and `Codec.arrays` gave. Fields that only an earlier format kept are passed over."""
     if config["kind"] not in STORED_CODECS:
         from symfactor.training.networks.custom import restored
 

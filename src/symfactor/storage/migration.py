@@ -14,7 +14,7 @@ _PIECE_STAGES = {"chain.stages.0.": "sites.", "chain.stages.2.": "cells.", "chai
 def migrated(
     manifest: Manifest, weights: dict[str, np.ndarray], sample: Sample
 ) -> tuple[Manifest, dict[str, np.ndarray]]:
-    """Formats 1 and 2 do not name their dynamics, or keep the range of continuous steps, which the sample stands for."""
+    """Formats 1 and 2 do not name their dynamics, or keep the range of continuous steps: the sample gives it."""
     if manifest.format_version >= 3:
         return manifest, weights
     weights = dict(weights)

@@ -14,8 +14,8 @@ class NearestState(Codec, kind="lookup"):
     """Observations to the `latents` (n, d) of the state whose `keys` (n, p) are nearest after the projection, and back.
 
     With `pictures` (n, …), a state decodes to its very frame, and otherwise through the projection. With a `fallback`
-    from features to latents, whatever lies beyond `reach` (in the features, and in the latent) of every known state goes
-    to that. A `reader` from observations to latents encodes in its place.
+    from features to latents, whatever lies beyond `reach` (in the features, and in the latent) of every known state
+    goes to that. A `reader` from observations to latents encodes in its place.
     """
 
     projection: Codec

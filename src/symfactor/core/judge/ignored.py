@@ -15,7 +15,7 @@ from symfactor.core.steering import LEAST_STEERED, steered_directions
 from symfactor.data.frames import distinct
 from symfactor.structure import Label, quoted
 
-SHUFFLES, MOST_DIMS = 32, 16
+MOST_DIMS = 16
 SHORT_LOOP, LONG_LOOP, ROLLED_DIRECTIONS = 8, 64, 48
 ROWS_A_STATE = 40
 """With fewer rows for each state, moves are grouped by their action alone."""
@@ -55,7 +55,7 @@ def check_unaffected(findings: Findings, trial: Trial) -> None:
         "later": _later(walk, changes),
     }
     if len(short.starts) >= limits.LEAST_LOOPS:
-        tests["round a short loop"] = _in_short_loops(walk, short, rng)
+        tests["round a short loop"] = _in_short_loops(walk, short)
         tests["round a long loop"] = _in_long_loops(walk, walk.loops(LONG_LOOP, apart=False), rng)
     else:
         tests["next"] = _in_the_next_frame(walk, rng)
@@ -85,18 +85,6 @@ def _where(walk: Walk, trial: Trial) -> str:
         return ""
     column = int(variances.argmax())
     return f" It shows most in column {graph.column_names[column] if graph.column_names else column!r}."
-
-
-def _excess(causes: np.ndarray, effects: np.ndarray, loops: Loops, rng: np.random.Generator) -> float:
-    """How well centred causes (L, c) foretell the best of the effects (L, k), where 1 is well beyond swapped ones."""
-    causes, effects = (
-        (part / np.linalg.norm(part, axis=0).clip(1e-6)).astype(np.float32) for part in (causes, effects)
-    )
-    real, *swapped = (
-        np.square(causes[order].T @ effects).sum(0).max()
-        for order in (slice(None), *(loops.swapped(rng) for _ in range(SHUFFLES // 2)))
-    )
-    return float(real / (limits.BEYOND_SHUFFLES * max(swapped) + 1e-30))
 
 
 def _unexplained_changes(walk: Walk) -> np.ndarray:
@@ -134,7 +122,7 @@ def _in_steps(walk: Walk, changes: np.ndarray) -> float:
     return float(surprises.max(initial=0) / SIGNIFICANT)
 
 
-def _in_short_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float:
+def _in_short_loops(walk: Walk, loops: Loops) -> float:
     """By how often a loop has each action, where it goes, and how it begins: in each direction and in every value."""
     first, last = walk.ends(loops)
     changes = (walk.features[last] - walk.features[first]).astype(float)
@@ -146,21 +134,10 @@ def _in_short_loops(walk: Walk, loops: Loops, rng: np.random.Generator) -> float
     pixels = np.vstack(
         [np.add.reduceat(walk.leftover(b) - walk.leftover(a), starts, 1) for a, b in zip(*parts, strict=True)]
     )
-    counts, places = (
-        within(loops.sums(values), loops.kinds) for values in (walk.chosen, walk.latents[walk.targets, :MOST_DIMS])
-    )
-    effects = within(np.hstack([changes, np.abs(changes), pixels, np.abs(pixels)]).astype(np.float32), loops.kinds)
-    by_sums = max(_excess(causes, effects, loops, rng) for causes in (counts, places))
-    effects = effects[:, : 2 * changes.shape[1]]
-    openings, sizes = walk.actions[loops.starts], np.square(effects).sum(0).clip(1e-30)
-
-    def by_opening(actions: np.ndarray) -> np.ndarray:
-        groups = distinct(loops.kinds * (openings.max() + 1) + actions)[1]
-        return np.square(effects - within(effects, groups)).sum(0) / sizes
-
-    by_chance = [by_opening(openings[loops.swapped(rng)]) for _ in range(SHUFFLES)]
-    spread = np.maximum(limits.BEYOND_SPREAD * np.std(by_chance, 0), limits.LEAST_INFLUENCE)
-    return max(by_sums, float(((by_opening(openings) - np.mean(by_chance, 0)) / spread).max(initial=0)))
+    courses = [loops.sums(walk.chosen), loops.sums(walk.latents[walk.targets, :MOST_DIMS]), walk.chosen[loops.starts]]
+    effects = np.hstack([changes, np.abs(changes), pixels, np.abs(pixels)]).astype(np.float32)
+    surprises = lagged_surprise(within(np.hstack(courses), loops.kinds), within(effects, loops.kinds), lags=False)
+    return float(surprises.max(initial=0) / SIGNIFICANT)
 
 
 def _steered(walk: Walk, rng: np.random.Generator, caution: float) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ class Residuals:
 
 
 def check_leftover(findings: Findings, trial: Trial) -> None:
-    """What the decoder leaves must be noise. A model that says it moves by itself must show that no action affects it."""
+    """What the decoder leaves must be noise. If it is said to move by itself, no action may affect it."""
     if trial.data.continuous:
         _check_spectrum(findings, trial)
     elif trial.claims.ignores_rest:
@@ -103,7 +103,7 @@ def _check_identities(findings: Findings, trial: Trial, residuals: Residuals) ->
 
 
 def _check_spectrum(findings: Findings, trial: Trial) -> None:
-    """For continuous actions, which may turn a missed factor by any amount: what is left must be white, and not last."""
+    """For continuous actions, which may turn a missed factor by any amount: what is left must be white noise."""
     residuals, compressed = Residuals(trial, trial.held), trial.data.detailed
     axes, latent_dim = compressed.projection.axes, trial.dynamics.matrices.shape[1]
     before, after = ((ends @ axes).astype(float) for ends in residuals.ends(slice(None)))

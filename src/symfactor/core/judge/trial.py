@@ -56,7 +56,7 @@ class Trial(CodecView):
 
     @cached_property
     def frame_states(self) -> np.ndarray:
-        """(F,) the model's state of each of the graph's frames, if it says which frames are one. Otherwise each is one."""
+        """(F,) the state of each of the graph's frames, if the model sorts them. Otherwise each is its own."""
         if self.claims.sorts_frames or self.claims.has_exceptions:
             return self.read_states(self.graph, self.claims.states)
         return np.arange(self.graph.frame_count)
@@ -67,7 +67,7 @@ class Trial(CodecView):
 
     @cached_property
     def violations(self) -> list[BijectionViolation]:
-        """Among the model's states, or else among the frames themselves, unless those also show what moves by itself."""
+        """Among the model's states, or else among the frames, unless those also show what moves by itself."""
         if self.data.continuous or self.claims.ignores_rest:
             return []
         if self.claims.sorts_frames or self.claims.has_exceptions:

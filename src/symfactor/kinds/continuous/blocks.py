@@ -174,7 +174,7 @@ def chords(turns: np.ndarray) -> np.ndarray:
     return np.sinc(turns / (2 * np.pi)) * np.exp(0.5j * turns)
 
 
-class Spin(Block):
+class SO3Block(Block):
     """Unit vectors that turn together in space: one for a direction, or two at right angles for a pose."""
 
     kind = "spin"

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
-from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift, Spin, as_pose, counted_turns
+from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift, SO3Block, as_pose, counted_turns
 from symfactor.kinds.continuous.partition import outside
 from symfactor.structure import Factor, Part
 
@@ -62,7 +62,13 @@ def read_blocks(generators: np.ndarray, latents: np.ndarray) -> list[Block]:
     blocks: list[Block] = []
     start, total = 0, latents.shape[1]
     while start < total:
-        shapes = [(Spin, 6), (Pose, 4), (Spin, 3), (Circle, 2), *((Shift, size) for size in range(2, total + 1))]
+        shapes = [
+            (SO3Block, 6),
+            (Pose, 4),
+            (SO3Block, 3),
+            (Circle, 2),
+            *((Shift, size) for size in range(2, total + 1)),
+        ]
         for kind, size in shapes:
             inside = slice(start, start + size)
             block, own = kind(np.zeros(0), latents[:, inside]), generators[:, inside, inside]
@@ -82,7 +88,7 @@ def read_blocks(generators: np.ndarray, latents: np.ndarray) -> list[Block]:
 
 def _read(block: Block, origin: np.ndarray, parts: list[Part]) -> np.ndarray:
     """(N, c) for one block."""
-    if isinstance(block, Spin):
+    if isinstance(block, SO3Block):
         return _rotation_vectors(block, origin) @ np.linalg.pinv(_axes(block.rates))
     if isinstance(block, Pose):
         places = (block.places - complex(*origin[:2])) / complex(*origin[2:]) / _unit(block.rates[:, 0], parts[:1])
@@ -95,7 +101,7 @@ def _read(block: Block, origin: np.ndarray, parts: list[Part]) -> np.ndarray:
 
 def _placed(block: Block, coordinates: np.ndarray, parts: list[Part]) -> np.ndarray:
     """(N, size) the inverse of `_read`, for a block whose latents are all the origin."""
-    if isinstance(block, Spin):
+    if isinstance(block, SO3Block):
         return block.moved(block.latents, coordinates @ _axes(block.rates))
     if isinstance(block, Pose):
         shifts = np.pad(coordinates[:, :2] * _unit(block.rates[:, 0], parts[:1]), ((0, 0), (0, 1)))
@@ -112,7 +118,7 @@ def _unit(rates: np.ndarray, parts: list[Part]) -> float:
     return float(rates[column] / parts[0].steps[column])
 
 
-def _rotation_vectors(spin: Spin, origin: np.ndarray) -> np.ndarray:
+def _rotation_vectors(spin: SO3Block, origin: np.ndarray) -> np.ndarray:
     """(N, 3) the least rotations that take the origin to the latents."""
     if spin.size == 3:
         across = np.cross(origin, spin.latents)

@@ -6,7 +6,17 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from symfactor.kinds.continuous.blocks import Block, Circle, Free, Pose, Shift, Spin, Stopped, as_pose, joint_generators
+from symfactor.kinds.continuous.blocks import (
+    Block,
+    Circle,
+    Free,
+    Pose,
+    Shift,
+    SO3Block,
+    Stopped,
+    as_pose,
+    joint_generators,
+)
 from symfactor.kinds.continuous.parts import joint_limits, joint_parts, pose_parts
 from symfactor.structure import Factor
 
@@ -33,7 +43,7 @@ class Subgroup:
         dimension, pose = group_dimension(self.blocks), as_pose(self.blocks)
         blocks: list[Block] = [pose] if pose else self.blocks
         only = blocks[0] if len(blocks) == 1 and not isinstance(blocks[0], Free) else None
-        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (Spin, 3): "SO(3)", (Pose, 3): "SE(2)"}
+        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (SO3Block, 3): "SO(3)", (Pose, 3): "SE(2)"}
         found = []
         if pose:
             found = pose_parts(pose, dims, units)
@@ -186,7 +196,7 @@ def _period(blocks: list[Block], column: int, unit: float) -> float | None:
     moved = [block for block in blocks if column in block.columns]
     # A column that steers a pose drives it round a circle. One that hardly does so was never seen to close it.
     moved = [block.heading if isinstance(block, Pose) and _steers(block, column) else block for block in moved]
-    if not moved or not all(isinstance(block, Circle | Spin) for block in moved):
+    if not moved or not all(isinstance(block, Circle | SO3Block) for block in moved):
         return None
     speeds = np.array([np.linalg.norm(block.rates[column]) for block in moved])
     for turns in range(1, 13):

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from symfactor.core.statistics import whitening
 from symfactor.core.training_data import TrainingData
 from symfactor.kinds.continuous.blocks import Shift
 
@@ -18,8 +19,8 @@ def unmixed_sliders(lines: list[Shift], frames: np.ndarray, data: TrainingData) 
     if len(lines) < 2:
         return lines
     positions, rates = np.column_stack([line.latents[:, 0] for line in lines]), np.hstack([b.rates for b in lines])
-    spreads, axes = np.linalg.eigh(np.cov(positions[frames].T))
-    positions, rates = (values @ axes / np.sqrt(spreads.clip(1e-12)) for values in (positions, rates))
+    white = whitening(positions[frames] - positions[frames].mean(0), floor=1e-12, negligible=0)
+    positions, rates = positions @ white, rates @ white
     centred = positions[frames] - positions[frames].mean(0)
     mixes = _read_alone(centred, frames, data)
     if len(mixes) != len(lines) or np.linalg.cond(mixes) > 10:

@@ -1,4 +1,4 @@
-"""Which learners to try where something may move by itself, and shares its columns or pixels with the controlled part."""
+"""The learners to try where something that moves by itself may share columns or pixels with the controlled part."""
 
 from collections.abc import Iterator
 
@@ -36,23 +36,27 @@ LEAST_COVERAGE = 2 / 3
 
 def likely_learners(data: TrainingData, history: History) -> Iterator[Learner]:
     """Those to try before latents for the whole observation are learnt."""
-    # A table's verdict is on the whole observation, so it alone ends nothing here.
-    if not any(one.is_final for one in history if not _is_whole_table(one)):
-        yield from _until_passed(_learners(data, history)[0], history)
+    if not _is_over(history):
+        yield from _until_over(_learners(data, history)[0], history)
 
 
 def other_learners(data: TrainingData, history: History) -> Iterator[Learner]:
-    if not any(one.is_final for one in history if not _is_whole_table(one)):
-        yield from _until_passed(_learners(data, history)[1], history)
+    if not _is_over(history):
+        yield from _until_over(_learners(data, history)[1], history)
 
 
-def _until_passed(learners: list[Learner], history: History) -> Iterator[Learner]:
+def _until_over(learners: list[Learner], history: History) -> Iterator[Learner]:
     for learner in learners:
-        if any(one.passed for one in history if not _is_whole_table(one)):
+        if _is_over(history):
             return
         # A latent takes long, and reads the frames no better than a table of the same states did.
         if not (isinstance(learner, ControlledLatent) and has_controlled_part(history)):
             yield learner
+
+
+def _is_over(history: History) -> bool:
+    """A table's verdict is on the whole observation, so it alone ends nothing here."""
+    return any(one.is_final for one in history if not _is_whole_table(one))
 
 
 def _is_whole_table(assessment: Assessment) -> bool:

@@ -39,8 +39,8 @@ _NO_PRODUCT = (
 class TableOfStates:
     """For a log that comes back to its states.
 
-    Once frames are sorted into states, A-VAE's losses have an exact minimum: an axis for each state, and for each action
-    the permutation that the log shows. Nothing has to be trained, and the table is exact evidence for the group.
+    Once frames are sorted into states, A-VAE's losses have an exact minimum: an axis for each state, and for each
+    action the permutation that the log shows. Nothing has to be trained, and the table is exact evidence.
     """
 
     title = "a table of states"

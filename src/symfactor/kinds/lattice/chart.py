@@ -39,7 +39,7 @@ class Source(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A `product` with a state for each of the log's n, of which some places are guessed (n,), and the actions outside it."""
+    """The place of each of n states in a `product`, whether that is a guess (n,), and the actions outside it."""
 
     product: Product
     other_actions: list[int]

@@ -113,7 +113,7 @@ def _option_scores(
     is_tried: np.ndarray,
     is_other: np.ndarray,
 ) -> np.ndarray:
-    """(4, m, n) the log-posterior of each of the options (4, m, n) as an action's own move, with the others' as they are.
+    """The log-posterior of each of the options (4, m, n) as an action's own move, with the others' as they are.
 
     The options are the group's move, staying, and two jumps.
     """

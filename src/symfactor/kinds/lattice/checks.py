@@ -18,6 +18,20 @@ from symfactor.kinds.lattice.dynamics import TabularDynamics
 from symfactor.kinds.lattice.slips import check_slips_are_chance
 from symfactor.structure import Exceptions, Factor, quoted
 
+MOST_LISTED = 0.6
+"""What has to be listed, such as jumps and other actions, as a share of the bits of the bare table."""
+LEAST_SAVED = 8.0
+"""The bits by which the description must beat the bare table."""
+MOST_UNSEEN_MISSED = 0.5
+"""The share of the withheld pairs that may be jumps."""
+LEAST_RECTANGLES, RECTANGLES_A_JUMP = 4, 20
+"""Rectangles of states that show two factors to be independent, where no loop of moves does; more for each jump."""
+MOST_GUESSED = 0.02
+"""The share of rows that touch a state whose coordinates are in doubt."""
+LEAST_REGULAR_JUMPS, MOST_UNDONE = 8, 0.75
+"""Among so many jumps or more, the share of the exceptions that may take no two states to one."""
+MOST_ALIKE, MOST_RIVAL = 0.85, 1.5
+"""For slips: the overlap of two actions' chances, and another move's chance over an action's own."""
 MANY_LAYERS = 10
 _REFUSED = "No group with exceptions was accepted either: "
 
@@ -59,13 +73,11 @@ def _check_description(findings: Findings, claims: Claims, departing: Departing)
     others = sum(_list_bits(row[own], 0) for row, own in zip(chart.moves, is_other, strict=True))
     listed = jumps + max(0.0, others - chart.layers.max() * name_bits)
     doubt = f"{_REFUSED}it would be hardly shorter than the bare table, with {departing.exceptions()}."
-    findings.require(
-        "share of the table that is still listed", listed / (listed + saved + 1e-9), limits.MOST_LISTED, doubt
-    )
+    findings.require("share of the table that is still listed", listed / (listed + saved + 1e-9), MOST_LISTED, doubt)
     per_layer = np.count_nonzero(chart.visits) / (chart.layers.max() + 1)
     if per_layer <= chart.layers.max() and is_other.sum() > np.count_nonzero(chart.visits) / 4:
         findings.doubts.append(f"{_REFUSED}most of what tells the states apart would be left to the other actions.")
-    findings.require("bits of the group and its jumps", jumps + tables + limits.LEAST_SAVED, saved, doubt)
+    findings.require("bits of the group and its jumps", jumps + tables + LEAST_SAVED, saved, doubt)
 
 
 def _list_bits(targets: np.ndarray, each: float) -> float:
@@ -101,7 +113,7 @@ def _check_guesses(findings: Findings, departing: Departing) -> None:
     doubt = f"{_REFUSED}the log leaves the place of {is_guessed.sum():,} of the states in doubt."
     if layers > MANY_LAYERS:
         doubt += f" No move joins its {layers:,} parts, as when each episode has a new layout. Log longer episodes."
-    findings.require("rows at states whose place is in doubt", guessed, limits.MOST_GUESSED, doubt)
+    findings.require("rows at states whose place is in doubt", guessed, MOST_GUESSED, doubt)
 
 
 def _check_held_out(findings: Findings, trial: Trial) -> None:
@@ -118,7 +130,7 @@ def _check_held_out(findings: Findings, trial: Trial) -> None:
     is_foreseen = ((expected.T[sources] == targets[:, None]) & (chart.slips[actions, :-1] > 0)).any(1)
     missed = 1 - np.average(is_foreseen[is_move], weights=held.counts[is_move])
     doubt = f"{_REFUSED}found without {is_move.sum():,} of the log's moves, it missed {missed:.0%} of them."
-    findings.require("held-out moves not predicted", missed, limits.MOST_UNSEEN_MISSED, doubt)
+    findings.require("held-out moves not predicted", missed, MOST_UNSEEN_MISSED, doubt)
 
 
 def _check_irreversible(findings: Findings, chart: Chart) -> None:
@@ -126,9 +138,9 @@ def _check_irreversible(findings: Findings, chart: Chart) -> None:
     is_logged = (chart.sources == Source.LOGGED) & (chart.kinds != Kind.OTHER)
     blocked, jumps = ((is_logged & (chart.kinds == kind)).sum() for kind in (Kind.BLOCKED, Kind.JUMP))
     merges = sum(len(row[own]) - len(np.unique(row[own])) for row, own in zip(chart.moves, is_logged, strict=True))
-    if jumps >= max(limits.LEAST_REGULAR_JUMPS, blocked / 2):
+    if jumps >= max(LEAST_REGULAR_JUMPS, blocked / 2):
         doubt = f"{_REFUSED}its {jumps:,} jumps can nearly all be undone, so they may belong to another group."
-        findings.require("exceptions that can be undone", 1 - merges / (blocked + jumps), limits.MOST_UNDONE, doubt)
+        findings.require("exceptions that can be undone", 1 - merges / (blocked + jumps), MOST_UNDONE, doubt)
 
 
 def _check_factors(findings: Findings, claims: Claims, departing: Departing) -> None:
@@ -173,7 +185,7 @@ def _fill_a_plane(chart: Chart, columns: np.ndarray, jumps: int) -> bool:
     is_kept = (chart.visits > 0) & (chart.layers == np.bincount(chart.layers, chart.visits).argmax())
     first, second = np.unique(chart.coordinates[is_kept][:, columns], axis=0).T
     rectangles = len(first) - len(np.unique(first)) - len(np.unique(second)) + 1
-    return bool(rectangles >= limits.LEAST_RECTANGLES + limits.RECTANGLES_A_JUMP * jumps)
+    return bool(rectangles >= LEAST_RECTANGLES + RECTANGLES_A_JUMP * jumps)
 
 
 def _check_slips(findings: Findings, dynamics: TabularDynamics) -> None:
@@ -189,7 +201,7 @@ def _check_slips(findings: Findings, dynamics: TabularDynamics) -> None:
     shares = moving / moving.sum(1, keepdims=True).clip(1e-9)
     for action in slipping[is_move[slipping]]:
         overlap = np.minimum(shares[action], shares[(same != same[action]) & is_move]).sum(1).max(initial=0)
-        if overlap > limits.MOST_ALIKE or moving[action].max() > limits.MOST_RIVAL * chances[action, same[action]]:
+        if overlap > MOST_ALIKE or moving[action].max() > MOST_RIVAL * chances[action, same[action]]:
             vague.append(labels[action])
     if findings.fails("actions that favour no move of their own", len(vague), 0):
         findings.doubts.append(f"{_REFUSED}the outcomes hardly depend on which of {quoted(vague)} was taken.")

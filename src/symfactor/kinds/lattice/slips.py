@@ -1,4 +1,4 @@
-"""A slip is chance. Where anything foretells one, the world has a rule that the model lacks, such as a gate or a switch."""
+"""A slip is chance. Where anything foretells one, the world has a rule that the model lacks, such as a gate."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,7 @@ from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.history import Steps, alike_frames, look_alikes
 from symfactor.core.judge.trial import Trial
 from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.core.statistics import within
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import distinct
 from symfactor.kinds.lattice.chart import Chart, Kind
@@ -41,10 +42,12 @@ def check_slips_are_chance(findings: Findings, trial: Trial, log: TransitionTabl
         findings.doubts.append(alike.message)
         return
     is_torn = np.isin(steps.pairs, steps.pairs[~is_own])
-    causes = [*_ignored_causes(trial, steps), *_past_causes(steps, is_torn, trial.data.labels)]
+    phases, frequencies = _strongest_rhythm(steps)
+    causes = [*_ignored_causes(trial, steps), *_past_causes(steps, is_torn, trial.data.labels), ("a rhythm", phases)]
 
     def surprise(cause: np.ndarray, rows: np.ndarray) -> float:
-        return cell_surprise(cause[rows], steps.targets[rows], steps.pairs[rows], len(causes))
+        tries = len(causes) * (frequencies if cause is phases else 1)
+        return cell_surprise(cause[rows], steps.targets[rows], steps.pairs[rows], tries)
 
     first = quoted(steps.rows[~is_own][:EXAMPLES].tolist())
     for name, cause in causes:
@@ -59,8 +62,8 @@ def check_slips_are_chance(findings: Findings, trial: Trial, log: TransitionTabl
         )
         if is_few:
             findings.doubts.append(
-                f"An action has several outcomes at a few places only (rows {first}). That may be chance, or a gate or a "
-                "switch that the observation does not show. Log more rows there, or what else the outcome depends on."
+                f"An action has several outcomes at a few places only (rows {first}). That may be chance, or a gate or "
+                "a switch that the observation does not show. Log more rows there, or what else the outcome depends on."
             )
         findings.notes.append("Slips are more common at some places than at others.")
     if not steps.has_history:
@@ -106,6 +109,16 @@ def _past_causes(steps: Steps, is_torn: np.ndarray, labels: Sequence[Label]) -> 
         name = f"how often {labels[action]!r} was taken before"
         yield name, (taken - taken[starts]) % 2
         yield name, went + 3 * ((taken - taken[np.where(last == UNKNOWN, starts, last)]) % 2)
+
+
+def _strongest_rhythm(steps: Steps) -> tuple[np.ndarray, int]:
+    """(N,) the phase of an unseen clock that goes best with the moves that fail; and how many were tried."""
+    count = len(steps.pairs)
+    moved = within((steps.sources != steps.targets)[:, None].astype(float), distinct(steps.pairs)[1])[:, 0]
+    spectrum = np.fft.rfft(moved, 4 * count)
+    best = np.abs(spectrum).argmax()
+    angles = 2 * np.pi * best * np.arange(count) / (4 * count) + np.angle(spectrum[best])
+    return (np.cos(angles) > 0).astype(int), len(spectrum)
 
 
 def _surprise_by_place(steps: Steps, chart: Chart, is_own: np.ndarray) -> float:

@@ -13,6 +13,7 @@ from symfactor.core.judge.log import check_each_action_is_tested
 from symfactor.core.judge.trial import Trial
 from symfactor.core.record import EXAMPLES, Contradiction
 from symfactor.core.states.noise import ROUNDING
+from symfactor.core.statistics import outlier_limit
 from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.kinds.pieces.group.colourings import Colourings, UndecidedError
 from symfactor.kinds.pieces.group.shifts import Dials
@@ -50,8 +51,8 @@ def _check_frames(findings: Findings, trial: Trial) -> None:
     """Any frame is read as some pieces. One that is drawn far worse than the rest shows none, and excuses no row."""
     graph = trial.graph
     errors = np.concatenate([np.square(trial.leftover(frames)).sum(1) for frames in graph.frame_chunks()])
-    usual, high = np.quantile(errors, [0.5, 0.9])
-    is_strange = errors > usual + limits.STRANGE_FRAME * (high - usual) + ROUNDING**2
+    # One false alarm among all the frames would refuse the log.
+    is_strange = errors > 2 * outlier_limit(errors) - np.median(errors) + ROUNDING**2
     rows = graph.rows[is_strange[graph.sources] | is_strange[graph.targets]].tolist()
     if findings.fails("transitions with a frame that shows no known pieces", len(rows), 0):
         message = (

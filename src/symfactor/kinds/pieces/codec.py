@@ -121,7 +121,7 @@ class PieceCodec(Codec, kind="pieces"):
         return np.stack([worst, worst * np.linalg.norm(parts / worst.clip(1e-300)[..., None], axis=2)], 2)
 
     def tells_apart(self, pair: np.ndarray) -> bool:
-        """The encoder reads anything as the nearest state, and would not see a twist of a corner that no action moves."""
+        """The encoder reads anything as the nearest state, and would miss a twist of a corner that nothing moves."""
         leftovers = self.leftover(pair)
         at_sites = self.sizes_of(leftovers)[:, 0].max(0)
         elsewhere = self.sizes_of(np.diff(leftovers, axis=0))[0, 1] / math.sqrt(2)

@@ -5,13 +5,13 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from symfactor.core.displacements import typical_steps
-from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.trial import Trial
 from symfactor.core.neighbours import square_distances
 from symfactor.core.split import STRETCHES
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
+from symfactor.kinds.continuous.checks import limits
 from symfactor.structure import quoted
 
 QUERIES, CANDIDATES, NEIGHBOURS, COMPONENTS = 500, 10_000, 4, 32
@@ -30,7 +30,7 @@ def check_exploration(findings: Findings, trial: Trial) -> bool:
 
 
 def _check_columns(findings: Findings, steps: np.ndarray) -> bool:
-    """Each column of the displacements (E, n) must move often enough, and apart from the others. True if not often enough."""
+    """Each column of the steps (E, n) must move apart from the others. Returns whether one moves too seldom."""
     tries = np.count_nonzero(steps, 0)
     findings.is_final |= len(steps) < limits.LEAST_ROWS_A_COLUMN * len(tries)
     if unused := np.flatnonzero(tries == 0).tolist():

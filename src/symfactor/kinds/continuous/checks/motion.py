@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.trial import ROWS_AT_ONCE, Trial
 from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, EncodedMoves
 from symfactor.kinds.continuous.checks.patterns import check_patterns
 from symfactor.kinds.continuous.checks.relations import check_generators, check_relations

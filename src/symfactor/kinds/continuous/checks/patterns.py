@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Findings
 from symfactor.core.record import EXAMPLES, Contradiction
 from symfactor.core.statistics import explained_variance
+from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
 from symfactor.kinds.continuous.moves import Motion
 from symfactor.kinds.continuous.partition import LEARNT, lie_algebra, moment_root

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.linalg import expm
 
-from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.limits import EQUIVARIANCE
 from symfactor.core.statistics import explained_variance
+from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
 from symfactor.kinds.continuous.partition import LEARNT, WIDEST_GAP, lie_algebra, moment_root, widest_gap
 from symfactor.structure import Factor
@@ -40,7 +41,7 @@ def check_parts(findings: Findings, factor: Factor, generators: np.ndarray) -> N
         stated[:, 0, second], stated[:, 1, first] = unit * steps, -unit * steps * bool(part.period)
         missed = float(np.linalg.norm(own[:, [first, second]] - stated) / (np.linalg.norm(stated) or 1e-300))
         doubt = f"The matrices do not move {part.name} of {named([int(a) for a in factor.actions])} as its steps say."
-        findings.require("difference between a part's steps and the matrices", missed, limits.EQUIVARIANCE, doubt)
+        findings.require("difference between a part's steps and the matrices", missed, EQUIVARIANCE, doubt)
 
 
 def _rollout(block: BlockMotion) -> tuple[int, float]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Explanation, Findings
 from symfactor.core.judge.trial import ROWS_AT_ONCE, Trial
 from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import EncodedMoves, named
 from symfactor.structure import Exceptions, Factor
 

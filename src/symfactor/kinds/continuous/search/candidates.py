@@ -7,7 +7,7 @@ import numpy as np
 from symfactor.kinds.continuous.moves import Moves
 from symfactor.kinds.continuous.partition import WIDEST_GAP, outside, widest_gap
 from symfactor.kinds.continuous.search.lines import Line
-from symfactor.kinds.continuous.search.waves import LEAST_GAIN, Wave
+from symfactor.kinds.continuous.search.waves import LEAST_GAIN, CircleCharacter
 
 EXACT_GAIN = 0.998
 CLEAN_GAIN = 0.99
@@ -15,7 +15,7 @@ SHARP_GAIN = 0.97
 GOOD_GAIN = 0.85
 ROUGH_GAIN = 0.6
 
-Found = TypeVar("Found", Line, Wave)
+Found = TypeVar("Found", Line, CircleCharacter)
 
 
 def independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]:
@@ -28,12 +28,12 @@ def independent(candidates: list[Found], known: list[np.ndarray]) -> list[Found]
     return kept
 
 
-def is_new(candidate: Line | Wave, known: list[np.ndarray]) -> bool:
+def is_new(candidate: Line | CircleCharacter, known: list[np.ndarray]) -> bool:
     """Whether its rates leave the span of the known ones by more than its own error."""
     return outside(candidate.rates, known) > max(0.1, np.sqrt(max(0.0, 1 - candidate.gain)))
 
 
-def cut_open(wave: Wave, moves: Moves, held: Moves) -> Line | Wave:
+def cut_open(wave: CircleCharacter, moves: Moves, held: Moves) -> Line | CircleCharacter:
     """The wave if it closes, and else the line that it bends."""
     width, middle = widest_gap(wave.angles[moves.sources], moves.steps @ wave.rates)
     if width < WIDEST_GAP:

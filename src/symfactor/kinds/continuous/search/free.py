@@ -22,7 +22,7 @@ LEAST_SHARE = 0.05
 def learnt_blocks(
     motion: Motion, known: list[Block], size: int, steps: int, context: FitContext, stage: str
 ) -> tuple[list[Block], float]:
-    """The blocks with `size` new numbers in the first, and the share of the held-out frames' variance that they miss."""
+    """The blocks with `size` new numbers in the first, and the share of held-out variance that they miss."""
     fitted = motion.fitted
     with seeded(context, f"{stage} weights"):
         inputs, ends = half_whitened(motion.features[:, :64]), np.stack([fitted.sources, fitted.targets])

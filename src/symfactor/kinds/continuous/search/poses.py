@@ -10,7 +10,7 @@ from symfactor.kinds.continuous.moves import Moves
 from symfactor.kinds.continuous.parts import strongest
 from symfactor.kinds.continuous.rates import significant
 from symfactor.kinds.continuous.search.space import FEW_FUNCTIONS, FunctionSpace
-from symfactor.kinds.continuous.search.waves import Wave
+from symfactor.kinds.continuous.search.waves import CircleCharacter
 
 LEAST_GAIN = 0.6
 
@@ -23,7 +23,7 @@ class FoundPose:
     gain: float
 
 
-def plain_headings(features: np.ndarray, fitted: Moves, held: Moves) -> list[Wave]:
+def plain_headings(features: np.ndarray, fitted: Moves, held: Moves) -> list[CircleCharacter]:
     """Waves that are linear in a few features (F, q): eigenvectors of generators that are fitted to those directly.
 
     Where a robot drives laps, heading, place and distance all go round together, and a search for the slowest wave
@@ -41,7 +41,7 @@ def plain_headings(features: np.ndarray, fitted: Moves, held: Moves) -> list[Wav
         turns = np.angle(np.exp(1j * (angles[fitted.targets] - angles[fitted.sources])))
         rates = np.linalg.lstsq(fitted.steps, turns)[0]
         gain = held.r_squared(np.exp(1j * angles), np.exp(1j * (angles[held.sources] + held.steps @ rates)))
-        waves.append(Wave(rates, angles, gain))
+        waves.append(CircleCharacter(rates, angles, gain))
     return waves
 
 

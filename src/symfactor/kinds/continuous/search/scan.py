@@ -10,8 +10,8 @@ from symfactor.kinds.continuous.partition import outside
 from symfactor.kinds.continuous.search.candidates import CLEAN_GAIN, GOOD_GAIN, cut_open, is_new
 from symfactor.kinds.continuous.search.lines import Line
 from symfactor.kinds.continuous.search.space import FunctionSpace
-from symfactor.kinds.continuous.search.spins import FoundSpin, find_spin
-from symfactor.kinds.continuous.search.waves import GENTLE_RATE, LADDER, Wave, follow, spectral_peaks
+from symfactor.kinds.continuous.search.spins import FoundSO3Block, find_spin
+from symfactor.kinds.continuous.search.waves import GENTLE_RATE, LADDER, CircleCharacter, follow, spectral_peaks
 
 PATIENCE = 300
 """The work of a `FunctionSpace` after which the search for waves, or for spins, gives up if it has found no more."""
@@ -19,14 +19,14 @@ PATIENCE = 300
 
 def waves_and_clear_spins(
     space: FunctionSpace, lines: list[Line], likeness: np.ndarray, moves: Moves
-) -> tuple[list[Line | Wave], np.ndarray, list[FoundSpin]]:
+) -> tuple[list[Line | CircleCharacter], np.ndarray, list[FoundSO3Block]]:
     """The waves, cut open where they do not close, each column's rough rate (n,) or else 0, and spins that are plain.
 
     The columns of a spin have no good wave, so the long search for one is spared them.
     """
     count = space.fitted.steps.shape[1]
     known = [line.rates for line in lines if line.gain > CLEAN_GAIN]
-    found: list[Line | Wave] = []
+    found: list[Line | CircleCharacter] = []
     rough = np.zeros(count)
 
     def is_open(column: int) -> bool:
@@ -58,12 +58,12 @@ def waves_and_clear_spins(
 
 def more_spins(
     space: FunctionSpace,
-    rivals: list[Line | Wave],
+    rivals: list[Line | CircleCharacter],
     rough: np.ndarray,
     likeness: np.ndarray,
     taken: list[int],
     most: int,
-) -> list[FoundSpin]:
+) -> list[FoundSO3Block]:
     """Spins among the columns that no line or wave explains cleanly. A spin must explain them clearly better."""
     gains = np.isin(range(len(rough)), taken).astype(float)
     for rival in rivals:
@@ -71,7 +71,7 @@ def more_spins(
     open_columns = [int(i) for i in np.argsort(gains) if gains[i] < CLEAN_GAIN and space.fitted.steps[:, i].any()]
     # Columns with neither a rate nor a gain are most likely dead, and so come last.
     open_columns.sort(key=lambda column: not rough[column])
-    spins: list[FoundSpin] = []
+    spins: list[FoundSO3Block] = []
     trials = chain(combinations(open_columns, 3), combinations(open_columns, 2))
     unclaimed = (trial for trial in map(list, trials) if not any(spin.claims[trial].any() for spin in spins))
     last_find = space.work
@@ -85,6 +85,6 @@ def more_spins(
     return spins
 
 
-def claimed(spins: list[FoundSpin]) -> list[int]:
+def claimed(spins: list[FoundSO3Block]) -> list[int]:
     """The columns that turn these spins."""
     return [int(column) for spin in spins for column in np.flatnonzero(spin.claims)]

@@ -19,11 +19,11 @@ from symfactor.kinds.continuous.search.lines import Line, by_columns, find_lines
 from symfactor.kinds.continuous.search.poses import find_pose, plain_headings
 from symfactor.kinds.continuous.search.scan import claimed, more_spins, waves_and_clear_spins
 from symfactor.kinds.continuous.search.space import FunctionSpace, half_whitened, is_function_of, unturned
-from symfactor.kinds.continuous.search.spins import FoundSpin
+from symfactor.kinds.continuous.search.spins import FoundSO3Block
 from symfactor.kinds.continuous.search.stops import cut_at_a_gap, find_stopped, without
 from symfactor.kinds.continuous.search.waves import (
     LEAST_GAIN,
-    Wave,
+    CircleCharacter,
     best_of_its_winding,
     purified,
     separated,
@@ -93,9 +93,9 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: boo
     lines += [line for line in found if isinstance(line, Line)]
     lines = [*stopped, *independent(lines, [line.rates for line in stopped])]
     # A line carries waves at any rate, which must not be mixed into the true ones.
-    every_wave = [wave for wave in found if isinstance(wave, Wave)]
+    every_wave = [wave for wave in found if isinstance(wave, CircleCharacter)]
     waves = separated(independent(every_wave, [line.rates for line in lines if line.gain > EXACT_GAIN]), space.held)
-    known: list[Line | Wave] = [*lines, *waves]
+    known: list[Line | CircleCharacter] = [*lines, *waves]
     headings = plain_headings(features, space.fitted, space.held)
     sharp = [one.rates for one in known if one.gain > SHARP_GAIN]
     if not _spans([*sharp, *(rates for spin in spins for rates in spin.block.rates.T)], moves):
@@ -136,14 +136,14 @@ def _may_be_laps(moves: Moves) -> bool:
     return 1 < moves.steps.shape[1] <= 3 and float(np.linalg.norm(moves.steps.mean(0))) > ONE_WAY
 
 
-def _headings(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
+def _headings(space: FunctionSpace, waves: list[CircleCharacter]) -> list[CircleCharacter]:
     """The good waves, as exact as they can be made, and those of which they may be harmonics."""
     waves = [purified(space, wave) for wave in independent(waves, []) if wave.gain > ROUGH_GAIN]
     good = separated([wave for wave in waves if wave.gain > GOOD_GAIN], space.held)
     return [*good, *(slower for wave in good for slower in subharmonics(space, wave))]
 
 
-def _poses(space: FunctionSpace, headings: list[Wave], rivals: list[Line | Wave]) -> list[Pose]:
+def _poses(space: FunctionSpace, headings: list[CircleCharacter], rivals: list[Line | CircleCharacter]) -> list[Pose]:
     """The best poses with columns of their own, whose places no line or wave explains far better."""
     good = (Circle.at(wave.rates, wave.angles) for wave in headings if wave.gain > ROUGH_GAIN)
     circles = (refit(circle, space.fitted[:4000], LEAST_SHARE) for circle in good)
@@ -159,7 +159,7 @@ def _poses(space: FunctionSpace, headings: list[Wave], rivals: list[Line | Wave]
     return poses
 
 
-def _is_inside(rival: Line | Wave, pose: Pose) -> bool:
+def _is_inside(rival: Line | CircleCharacter, pose: Pose) -> bool:
     return outside(rival.rates, list(pose.rates.T)) < 0.3
 
 
@@ -168,12 +168,14 @@ def _counts_turns(line: Line, pose: Pose) -> bool:
     return line.gain > SHARP_GAIN and not line.has_stops and outside(line.rates, [pose.rates[:, 2]]) < 0.1
 
 
-def _outdone(rival: Line | Wave, spin: FoundSpin) -> bool:
+def _outdone(rival: Line | CircleCharacter, spin: FoundSO3Block) -> bool:
     inside = np.square(rival.rates[spin.claims]).sum() / np.square(rival.rates).sum()
     return inside > 0.3 and rival.gain < spin.gain
 
 
-def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> tuple[list[Line], list[Wave]]:
+def _lines_or_circles(
+    space: FunctionSpace, lines: list[Line], waves: list[CircleCharacter]
+) -> tuple[list[Line], list[CircleCharacter]]:
     """Settle the directions that have both: a line carries waves at any rate, and a cut circle is a rough line."""
     for line in sorted(lines, key=lambda line: line.gain):
         others = [other.rates for other in lines if other is not line]
@@ -188,17 +190,20 @@ def _lines_or_circles(space: FunctionSpace, lines: list[Line], waves: list[Wave]
     return lines, independent(waves, [line.rates for line in lines])
 
 
-def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[Wave]) -> list[Block]:
+def _abelian_blocks(space: FunctionSpace, lines: list[Line], waves: list[CircleCharacter]) -> list[Block]:
     """Lines and circles that each involve as few columns as they can. A joint with stops is mixed with nothing."""
     stopped, fitted = [line for line in lines if line.has_stops], space.fitted
     lines = [line for line in lines if not line.has_stops]
     waves = with_fundamentals(space, waves)
     for place, wave in enumerate(waves if stopped else []):
         missed = np.sin(wave.angles[fitted.targets] - wave.angles[fitted.sources] - fitted.steps @ wave.rates)
-        waves[place] = Wave(*without(stopped, wave.rates, wave.angles, missed, fitted), wave.gain)
+        waves[place] = CircleCharacter(*without(stopped, wave.rates, wave.angles, missed, fitted), wave.gain)
     if lines:
         pivots, rates, positions = by_columns(lines)
-        waves = [Wave(w.rates - w.rates[pivots] @ rates, w.angles - w.rates[pivots] @ positions, w.gain) for w in waves]
+        waves = [
+            CircleCharacter(w.rates - w.rates[pivots] @ rates, w.angles - w.rates[pivots] @ positions, w.gain)
+            for w in waves
+        ]
         lines = [Line(rate, position, 1.0) for rate, position in zip(rates, positions, strict=True)]
     circles = [Circle.at(wave.rates, wave.angles) for wave in separated(waves, space.held)]
     return [*(line.block() for line in [*stopped, *lines]), *circles]

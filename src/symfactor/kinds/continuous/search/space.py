@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from symfactor.core.clock import check_time
 from symfactor.core.neighbours import square_distances
+from symfactor.core.statistics import whitening
 from symfactor.data.frames import chunks
 from symfactor.kinds.continuous.moves import Moves
 
@@ -36,9 +37,7 @@ class FunctionSpace:
         before, after = features[self.fitted.sources].astype(float), features[self.fitted.targets].astype(float)
         mean, unit = (before.mean(0) + after.mean(0)) / 2, before.std(0) + 1e-12
         before, after = (before - mean) / unit, (after - mean) / unit
-        variances, axes = eigh((before.T @ before + after.T @ after) / (2 * len(before)))
-        kept = variances > 1e-7 * variances[-1]
-        white = axes[:, kept] / np.sqrt(variances[kept])
+        white = whitening(np.vstack([before, after]), negligible=1e-7)
         change = after - before
         changes = change.T @ change / len(before)
         # A handful of functions cannot learn a log by heart, and a ridge would only bend them.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from symfactor.kinds.continuous.blocks import Spin
+from symfactor.kinds.continuous.blocks import SO3Block
 from symfactor.kinds.continuous.moves import Moves
 from symfactor.kinds.continuous.rates import refit
 from symfactor.kinds.continuous.search.space import FunctionSpace, is_function_of
@@ -17,8 +17,8 @@ LEAST_SPREAD = 0.03
 
 
 @dataclass(frozen=True)
-class FoundSpin:
-    block: Spin
+class FoundSO3Block:
+    block: SO3Block
     gain: float
 
     @property
@@ -30,7 +30,7 @@ class FoundSpin:
 
 def find_spin(
     space: FunctionSpace, columns: Sequence[int], guesses: np.ndarray | None, likeness: np.ndarray
-) -> FoundSpin | None:
+) -> FoundSO3Block | None:
     """The best spin that starts with two or three columns as axes at right angles. `guesses` are their rates."""
     axes = np.eye(space.fitted.steps.shape[1])[:, columns] @ np.eye(3)[: len(columns)]
     # A wave about one axis is often the second harmonic, if the sensor is far from linear.
@@ -57,24 +57,24 @@ def find_spin(
     return None if any(_solve(space, other).gain > found.gain for other in flatter) else found
 
 
-def _solve(space: FunctionSpace, rates: np.ndarray) -> FoundSpin:
+def _solve(space: FunctionSpace, rates: np.ndarray) -> FoundSO3Block:
     """The best direction at these rates (n, 3), with a second one if the observation shows a whole pose."""
     turns = Rotation.from_rotvec(space.fitted.steps @ rates).as_matrix() - np.eye(3)
     gains = np.block([[space.moment(turns[:, row, column]) for column in range(3)] for row in range(3)])
     first, *others = (_unit(space.values @ vector.reshape(3, -1).T) for vector in space.best(gains, 6).T)
-    direction = _scored(Spin(rates, first), space.held)
+    direction = _scored(SO3Block(rates, first), space.held)
     for other in others:
         across = other - first * (first * other).sum(1, keepdims=True)
-        second = _scored(Spin(rates, _unit(across)), space.held)
+        second = _scored(SO3Block(rates, _unit(across)), space.held)
         is_apart = np.median(np.linalg.norm(across, axis=1)) > 0.3
         # A field of tangents to the sphere turns almost as a second axis would, but tells nothing new.
         if is_apart and second.gain > 0.8 * direction.gain > 0 and not is_function_of(second.block.latents, first):
-            return FoundSpin(Spin(rates, np.concatenate([first, second.block.latents], 1)), direction.gain)
+            return FoundSO3Block(SO3Block(rates, np.concatenate([first, second.block.latents], 1)), direction.gain)
     return direction
 
 
-def _scored(block: Spin, moves: Moves) -> FoundSpin:
-    return FoundSpin(block, moves.r_squared(block.latents, block.predicted(moves.sources, moves.steps)))
+def _scored(block: SO3Block, moves: Moves) -> FoundSO3Block:
+    return FoundSO3Block(block, moves.r_squared(block.latents, block.predicted(moves.sources, moves.steps)))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -23,19 +23,19 @@ BLENDS = range(-4, 5)
 
 
 @dataclass(frozen=True)
-class Wave:
+class CircleCharacter:
     """The rates (n,), each frame's angle (F,), and the gain on held-out transitions."""
 
     rates: np.ndarray
     angles: np.ndarray
     gain: float
 
-    def rivals(self, other: "Wave") -> bool:
+    def rivals(self, other: "CircleCharacter") -> bool:
         """Whether it fits about as well as the other, or better. A poor wave must never be mixed into a good one."""
         return 1 - self.gain < 3 * (1 - other.gain) + 0.1
 
 
-def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> Wave | None:
+def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> CircleCharacter | None:
     """The wave `within` a distance of the rates (n,), reached by solving in turn for the function and for its rates."""
     fitted, held, start = space.fitted, space.held, rates
     for attempt in range(6):
@@ -48,10 +48,10 @@ def follow(space: FunctionSpace, rates: np.ndarray, within: float = np.inf) -> W
             return None
         if np.linalg.norm(rates - previous) < 0.02 * min(1.0, float(np.linalg.norm(rates))):
             break
-    return Wave(rates, np.angle(values), gain) if gain > LEAST_GAIN else None
+    return CircleCharacter(rates, np.angle(values), gain) if gain > LEAST_GAIN else None
 
 
-def purified(space: FunctionSpace, wave: Wave) -> Wave:
+def purified(space: FunctionSpace, wave: CircleCharacter) -> CircleCharacter:
     """The wave of the one best function, if that is better. `follow` blends the near best, and slow places too."""
     fitted = space.fitted
     for _ in range(0 if wave.gain > 0.999 else 4):
@@ -59,11 +59,11 @@ def purified(space: FunctionSpace, wave: Wave) -> Wave:
         rates = _rates(values[fitted.targets] * values[fitted.sources].conj(), fitted.steps, wave.rates)
         if 1 - (gain := _gain(space.held, values, rates)) > 0.9 * (1 - wave.gain):
             break
-        wave = Wave(rates, np.angle(values), gain)
+        wave = CircleCharacter(rates, np.angle(values), gain)
     return wave
 
 
-def best_of_its_winding(space: FunctionSpace, wave: Wave) -> Wave:
+def best_of_its_winding(space: FunctionSpace, wave: CircleCharacter) -> CircleCharacter:
     """Among the waves that turn as far as this one over the whole log, the one of the greatest gain.
 
     Where a log goes round laps, heading and distance both close once a lap, and so does every blend of the two. Each
@@ -87,14 +87,14 @@ def best_of_its_winding(space: FunctionSpace, wave: Wave) -> Wave:
         bounds, options = (nearest - 1, nearest + 1), {"xatol": 0.01, "maxiter": 8}
         rates = rates + along * minimize_scalar(missed, bounds=bounds, args=(rates, along), options=options).x
     values, rates = blend(rates)
-    return Wave(rates, np.angle(values), _gain(space.held, values, rates))
+    return CircleCharacter(rates, np.angle(values), _gain(space.held, values, rates))
 
 
-def subharmonics(space: FunctionSpace, wave: Wave) -> Iterator[Wave]:
+def subharmonics(space: FunctionSpace, wave: CircleCharacter) -> Iterator[CircleCharacter]:
     """The best waves at fractions of its rates. In small steps a harmonic gives truer rates than a fundamental does."""
     for order in range(2, MOST_HARMONIC + 1):
         values = np.exp(1j * np.angle(_function(space, wave.rates / order, constant=True, within=0.0)))
-        yield Wave(wave.rates / order, np.angle(values), _gain(space.held, values, wave.rates / order))
+        yield CircleCharacter(wave.rates / order, np.angle(values), _gain(space.held, values, wave.rates / order))
 
 
 def _function(space: FunctionSpace, rates: np.ndarray, constant: bool, within: float = 0.05) -> np.ndarray:
@@ -156,7 +156,7 @@ def spectral_peaks(column: int, moves: Moves, likeness: np.ndarray) -> Iterator[
     yield from (np.array(rates) for _, rates in sorted(peaks)[:3])
 
 
-def with_fundamentals(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
+def with_fundamentals(space: FunctionSpace, waves: list[CircleCharacter]) -> list[CircleCharacter]:
     """Replace each wave that is a harmonic by its fundamental, so that the waves, best first, span the lattice."""
     waves = list(waves)
     for _ in range(4 * len(waves)):
@@ -178,7 +178,7 @@ def with_fundamentals(space: FunctionSpace, waves: list[Wave]) -> list[Wave]:
     return waves
 
 
-def separated(waves: list[Wave], held: Moves) -> list[Wave]:
+def separated(waves: list[CircleCharacter], held: Moves) -> list[CircleCharacter]:
     """A basis of the same lattice that is as short as pairwise reduction makes it.
 
     If the lattice splits between sets of columns, each vector of this basis lies in one set.
@@ -193,7 +193,7 @@ def separated(waves: list[Wave], held: Moves) -> list[Wave]:
                 times, changed = round(overlap), True
                 rates, values = one.rates - times * other.rates, np.exp(1j * (one.angles - times * other.angles))
                 # The other's motion may have flattered it, so what remains is scored anew.
-                waves[i] = Wave(rates, np.angle(values), _gain(held, values, rates))
+                waves[i] = CircleCharacter(rates, np.angle(values), _gain(held, values, rates))
     return waves
 
 

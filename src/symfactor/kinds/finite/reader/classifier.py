@@ -38,7 +38,7 @@ def classifiers(
     """One classifier, trained on and on, and the labels (F, K + 1) that it gives, after each round.
 
     Each round learns from the frames whose transitions agree with the tables, then labels all of them anew. If the
-    decoder cannot correct a label, a frame's neighbours along its walk may outvote it, so that the hardest are learnt too.
+    decoder cannot correct a label, a frame's neighbours along its walk may outvote it, so the hardest are learnt too.
     """
     graph, product, on_components = backbone.inputs.graph, task.product, backbone.reads_features
     labels, statics, sizes, chosen = task.labels, task.statics, product.sizes, task.sample(graph)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symfactor.data.formats.faults import needing_extra
+from benchmarks.goal_agent import learning_curve
 from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
@@ -44,9 +44,6 @@ def jobs(choices: Choices) -> Iterator[Job]:
 
 
 def run(job: Job, world: FiniteWorld) -> Measures:
-    with needing_extra("dev", "The suite agents"):
-        from symfactor.experiments.goal_agent import learning_curve
-
     views, curve, needed = views_of(job, world), [], math.inf
     for steps, share in learning_curve(world.table, views, job.settings["budget"], job.seed, job.settings["device"]):
         curve.append((steps, share))
