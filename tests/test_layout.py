@@ -19,4 +19,13 @@ def test_a_fit_that_trains_nothing_never_imports_torch(tmp_path):
     script = Path(__file__).with_name("without_torch.py")
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
-    assert done.stdout.split() == ["finite", "finite", "finite", "lattice", "lattice", "pieces", "continuous", "finite"]
+    assert done.stdout.split() == [
+        "finite",
+        "finite",
+        "finite",
+        "lattice",
+        "lattice",
+        "pieces",
+        "continuous",
+        "lattice",
+    ]

@@ -47,7 +47,7 @@ def test_independent_series_are_not_found_dependent_however_long_they_last(memor
             series[row] += memory * series[row - 1]
         causes, outcomes = (np.searchsorted(np.quantile(own, [0.25, 0.5, 0.75]), own) for own in series.T[:2])
         assert lagged_surprise(series[:, :3], np.diff(series[:, 3:], axis=0, prepend=0)).max() <= SIGNIFICANT
-        assert memory > 0.99 or cell_surprise(causes, outcomes, 0 * causes) <= SIGNIFICANT
+        assert cell_surprise(causes, outcomes, 0 * causes, may_last=True) <= SIGNIFICANT
 
 
 def test_a_cause_is_found_within_its_strata_and_not_where_they_explain_it():
@@ -100,6 +100,17 @@ def test_a_traffic_light_is_no_slip(is_seen, seed):
 
     structure = fit_walk(step, (0, 0, 0), 4000, seed, lambda state: state[: 2 + is_seen])
     assert not (structure.explained and structure.exceptions.slip_rate)
+
+
+@pytest.mark.parametrize("is_seen", [True, False], ids=["beside a clock", "unseen"])
+def test_a_door_that_shuts_half_way_through_the_log_is_no_slip(is_seen):
+    def step(state, action, rng):
+        there = in_a_room(state[:2], action)
+        is_shut = state[2] > 6000 and state[0] + there[0] == 5 and state[1] < 4
+        return (*(state[:2] if is_shut else there), state[2] + 1)
+
+    structure = fit_walk(step, (0, 0, 0), 12_000, 0, lambda state: state[: 2 + is_seen])
+    assert not structure.explained
 
 
 @pytest.mark.parametrize("seed", range(3))

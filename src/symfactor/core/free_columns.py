@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +33,8 @@ LEAST_KEPT, LEAST_DRIFT = 0.1, 1.5
 CHANGE_BINS = (0.02, 0.15, 0.5, 0.85, 0.98)
 SUSPICIOUS = SIGNIFICANT / 2
 """A column is kept on less evidence than the judge, who sees more rows, needs to refuse a model that ignores it."""
+
+_surprise = partial(cell_surprise, may_last=True)
 
 
 def free_columns(log: FrameGraph, rng: np.random.Generator) -> Mask | None:
@@ -119,12 +122,12 @@ class ColumnSteps:
         tries, whole = int(columns.sum()), np.zeros_like(self.actions)
         changes, surprises = self.after[:, columns] - self.before[:, columns], np.zeros(tries)
         for number, (change, levels) in enumerate(zip(changes.T, self._levels(columns), strict=True)):
-            surprises[number] = cell_surprise(self.actions, outcomes := self._outcomes(change), whole, tries)
+            surprises[number] = _surprise(self.actions, outcomes := self._outcomes(change), whole, tries)
             if surprises[number] <= SIGNIFICANT:
-                by_turn = cell_surprise(self.actions, self._outcomes(change, levels), levels, tries)
+                by_turn = _surprise(self.actions, self._outcomes(change, levels), levels, tries)
                 # A rare push shows in too few stretches for their vote, but its rows stand out by themselves.
                 push, pushes_tried = strongest_lagged_cause(self.pushes, change)
-                by_push = cell_surprise(quantile_bins(push, CHANGE_BINS), outcomes, whole, tries * pushes_tried)
+                by_push = _surprise(quantile_bins(push, CHANGE_BINS), outcomes, whole, tries * pushes_tried)
                 surprises[number] = max(surprises[number], by_turn, by_push)
         if not len(left := np.flatnonzero(surprises <= SIGNIFICANT)):
             return surprises
@@ -153,10 +156,8 @@ class ColumnSteps:
                 quantile_bins(noisy, CHANGE_BINS, levels),
                 ((states, whole), (moves, whole), (self.actions, own)),
             )
-            found = [cell_surprise(cause, ranks, given, 4 * columns.sum()) for cause, given in tests]
-            surprises.append(
-                max(*found, cell_surprise(moves, self._outcomes(change, levels), levels, 4 * columns.sum()))
-            )
+            found = [_surprise(cause, ranks, given, 4 * columns.sum()) for cause, given in tests]
+            surprises.append(max(*found, _surprise(moves, self._outcomes(change, levels), levels, 4 * columns.sum())))
         return np.array(surprises)
 
     def _come_back_with_the_rest(self, columns: np.ndarray) -> np.ndarray:

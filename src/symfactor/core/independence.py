@@ -2,7 +2,7 @@
 
 Both of its forms give a *surprise*: minus the logarithm of a bound on the p-value, corrected for everything that was
 tried. Dependence is found where that passes `SIGNIFICANT`. The bounds assume independent draws. What lasts along a
-walk, in the causes and in the effects alike, would break them, so each is calibrated on shifts of the log.
+walk, in the causes and in the effects alike, would break them, and is measured on shifts of the log.
 """
 
 import math
@@ -73,11 +73,14 @@ def strongest_lagged_cause(causes: np.ndarray, effect: np.ndarray) -> tuple[np.n
     return np.roll(causes[:, cause], lag), correlations.size
 
 
-def cell_surprise(causes: np.ndarray, outcomes: np.ndarray, given: np.ndarray, tries: int = 1) -> float:
+def cell_surprise(
+    causes: np.ndarray, outcomes: np.ndarray, given: np.ndarray, tries: int = 1, *, may_last: bool = False
+) -> float:
     """That the `causes` (N,) bear on the `outcomes` (N,) among rows with the same `given` (N,). All are labels.
 
     A cell holds the rows of one cause within one stratum. The evidence is a Bayes factor for an unknown share of the
     cells having outcomes of their own, which Markov's inequality turns into a p-value. It is one of so many `tries`.
+    Chance is a fresh draw in every row, unless the outcomes `may_last` by themselves, as a distractor's do.
     """
     if not len(causes):
         return 0.0
@@ -86,7 +89,8 @@ def cell_surprise(causes: np.ndarray, outcomes: np.ndarray, given: np.ndarray, t
     kinds = _numbered(strata, outcomes)
     shares = np.bincount(kinds)[kinds] / np.bincount(strata)[strata]
     cells = _numbered(strata, _numbered(causes))
-    if (surprise := _log_bayes_factor(cells, kinds, shares) - math.log(tries)) <= SIGNIFICANT:
+    surprise = _log_bayes_factor(cells, kinds, shares) - math.log(tries)
+    if surprise <= SIGNIFICANT or not may_last:
         return max(0.0, surprise)
     order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
     starts, lengths = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes, sizes)

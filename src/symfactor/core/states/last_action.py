@@ -3,6 +3,7 @@
 import numpy as np
 
 from symfactor.algebra.product import group_means
+from symfactor.core.independence import SIGNIFICANT, cell_surprise
 from symfactor.core.neighbours import cuts_at_gaps
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import FrameGraph, distinct
@@ -11,8 +12,6 @@ MOST_LOOKS, LEAST_PAIRS = 2500, 20
 TELLING = 0.7
 """Of the looks that were reached more than one way, the share that only one action leads to."""
 MOST_KEPT = 0.75
-SAME_CHANCES = 0.85
-"""Under slips, how nearly two looks of a state must agree in their outcomes as often as one does with itself."""
 
 
 def merge_last_action_variants(looks: np.ndarray, features: np.ndarray, graph: FrameGraph) -> np.ndarray | None:
@@ -45,5 +44,10 @@ def _have_the_same_outcomes(table: TransitionTable, states: np.ndarray) -> bool:
 
     own, own_alike = pairs(table.sources), pairs(table.sources, table.targets)
     across, alike = pairs(states[table.sources]) - own, pairs(states[table.sources], table.targets) - own_alike
-    least = 1.0 if own_alike == own else SAME_CHANCES * own_alike / own
-    return across >= LEAST_PAIRS and alike >= least * across and states.max() < MOST_KEPT * table.size
+    if across < LEAST_PAIRS or states.max() >= MOST_KEPT * table.size:
+        return False
+    if own_alike == own:
+        return alike == across
+    rows = np.repeat(np.arange(len(table.counts)), table.counts)
+    looks, moves = table.sources[rows], states[table.sources[rows]] * len(table.labels) + table.actions[rows]
+    return cell_surprise(looks, table.targets[rows], moves) <= SIGNIFICANT
