@@ -10,6 +10,7 @@ from symfactor.core.clock import TimeUpError
 from symfactor.core.codec_view import CodecView
 from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.history import LOOK_ALIKE_ADVICE
 from symfactor.core.judge.ignored import check_ignored
 from symfactor.core.judge.leftover import check_leftover
 from symfactor.core.judge.log import NOTHING_CHANGES, check_given_groups, check_log
@@ -173,7 +174,9 @@ def _reasons(findings: Findings, best: Assessment, history: History) -> list[str
     claims, others = best.candidate.claims, [one for one in history if one is not best]
     limits = [limit for one in others for limit in one.candidate.limits]
     if findings.refutations:
-        refused = [one.findings for one in others if one.candidate.claims.has_exceptions]
+        # Where states look alike, that is also why no map was accepted.
+        is_hidden = LOOK_ALIKE_ADVICE in findings.reasons[0]
+        refused = [one.findings for one in others if one.candidate.claims.has_exceptions and not is_hidden]
         return [*limits, *findings.reasons, *(why for found in refused for why in [*found.gaps, *found.doubts][:1])]
     # What is left over beside the very same factors was not taken for a distractor.
     partial = [one for one in others if one.candidate.claims.ignores_rest and one.findings.misses_state]

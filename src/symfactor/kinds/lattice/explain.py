@@ -87,7 +87,9 @@ def _best_layout(log: TransitionTable, looks: np.ndarray, rng: np.random.Generat
     geometry, is_member = best.geometry, np.isin(links.actions, best.roles.actions)
     members, others = links.select(is_member), links.select(~is_member).likely()
     placement = align(geometry, best.placement, members, others, looks)
-    if placement.is_guessed.any() and not placement.is_guessed.all():
+    if placement.is_guessed.all():
+        return None
+    if placement.is_guessed.any():
         # The sure states of all layers show where the axes end, which settles many a guess.
         is_sure = best.placement.agrees(geometry, best.firm)
         again = repair(

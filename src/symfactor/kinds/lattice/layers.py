@@ -4,6 +4,8 @@ A layer is laid over the others where its walls, its looks and the other actions
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +24,7 @@ WORK, LEAST_WORK = 3 * 10**7, 4000
 OVERLAP, SAME_WALL, OTHER_WALL, SAME_LOOK, CARRIED = 0.3, 1.0, -2.0, 3.0, 6.0
 """Log-odds: for a position that both have, an action blocked in both or in one, a look, and another action's link."""
 SAME_OUTLINE, STEPPED = 20.0, 4.0
+LARGEST = 100
 
 
 def align(geometry: Geometry, placement: Placement, links: Links, others: Links, looks: np.ndarray) -> Placement:
@@ -34,10 +37,21 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
     is_within = forest.trees[others.sources] == forest.trees[others.targets]
     others = others.select(np.bincount(others.actions, 2 * is_within - 0.5, count)[others.actions] < 0)
     crossings = links.select(forest.trees[links.sources] != forest.trees[links.targets]).likely()
-    overlay = _Overlay(geometry, forest, moves, crossings, others, looks)
-    positions, layers, is_guessed = placement.positions.copy(), forest.trees.copy(), placement.is_guessed.copy()
-    members = [forest.order[places] for places in members_of(layers[forest.order])]
-    first, *rest = sorted(members, key=len, reverse=True)
+    overlay = partial(_Overlay, geometry, forest, moves, crossings, others, looks)
+    members = sorted((forest.order[own] for own in members_of(forest.trees[forest.order])), key=len, reverse=True)
+    work = max(WORK // len(members), LEAST_WORK)
+    if len(members) > 10 * LARGEST:
+        # The largest layers have the most to go by. If they find no place, neither will thousands of smaller ones.
+        trial = _overlaid(overlay(), placement, members[:LARGEST], work)
+        if trial.is_guessed[np.concatenate(members[:LARGEST])].mean() > 0.5:
+            return replace(placement, is_guessed=np.ones_like(placement.is_guessed))
+    return _overlaid(overlay(), placement, members, work)
+
+
+def _overlaid(overlay: "_Overlay", placement: Placement, members: list[np.ndarray], work: int) -> Placement:
+    """With each of these layers' states laid over the first's, in so much `work` each."""
+    geometry, looks, (first, *rest) = overlay.geometry, overlay.all_looks, members
+    positions, layers, is_guessed = placement.positions.copy(), overlay.forest.trees.copy(), placement.is_guessed.copy()
     if not len(sure := first[~is_guessed[first]]):
         return placement
     trend = Trend.of(positions[sure], geometry.all_sizes, looks[sure])
@@ -49,9 +63,7 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
         waiting, passes = [], passes + 1
         for states in rest:
             check_time()
-            start, is_sure = overlay.best_start(
-                states, positions[states], is_guessed, trend, max(WORK // len(members), LEAST_WORK)
-            )
+            start, is_sure = overlay.best_start(states, positions[states], is_guessed, trend, work)
             is_sure &= not (trend and trend.may_carry(start, overlay.box))
             if is_patient and not is_sure:
                 waiting.append(states)
