@@ -33,6 +33,7 @@ _OPTION_TEXTS = {
     "encoding": ("NAME", "The encoding of a text table, such as cp1251."),
     "columns": ("NAMES", "The names of the columns of a text table that has no header."),
     "action_leads": ("from|to", "Whether a row's action leads from its observation, or led to it."),
+    "lag": ("ROWS", "By how many rows the observations lag behind the actions."),
     "resets": (
         "WHERE",
         "Which rows are resets: none; same-step, next-step or previous-step, counted from a flag; every Nth; or jumps.",

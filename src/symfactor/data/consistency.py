@@ -7,6 +7,7 @@ model of the step. Neither knows anything of groups.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,10 @@ SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
 """A shorter log is read as its names say."""
 CONVINCING = 6.0
-"""The `surprise` from which a reading is believed."""
+"""In nats, the evidence from which a reading is believed."""
+_SIGNIFICANT = 4.0
+"""The same in standard errors."""
+_REGRESSED_ROWS = 3000
 _SKETCH, _COMPONENTS = 251, 24
 _MOST_LABELS, _MOST_COORDINATES = 256, 12
 _PROBED_FRAMES = 600
@@ -54,6 +58,56 @@ def surprise(marked: np.ndarray, suspects: np.ndarray, others: np.ndarray) -> fl
     return sum(part * math.log(part / count / chance) for part, chance in parts if part)
 
 
+def numbered(values: np.ndarray) -> np.ndarray:
+    """(n,) a number from 0 for each distinct row of numbers or text (n, …)."""
+    if values.dtype.kind not in "biuf":
+        values = np.array([str(row) for row in values.tolist()], "T")
+    return np.unique(digests_of(values, values.dtype) if values.ndim > 1 else values, return_inverse=True)[1]
+
+
+def code_length(outcomes: np.ndarray, *keys: np.ndarray) -> float:
+    """In nats, what it takes to write down the `outcomes` (n,) one by one, each foretold by the earlier rows with its
+    keys (n,). A key that tells nothing makes this longer, so two lengths can be compared as they are."""
+    contexts, seen = joint(0 * outcomes, *keys), np.arange(len(outcomes))
+    totals, hits = (np.append(0, np.log(seen + prior).cumsum()) for prior in (1, 1 / (outcomes.max(initial=0) + 1)))
+    return float(totals[np.bincount(contexts)].sum() - hits[np.bincount(joint(contexts, outcomes))].sum())
+
+
+class Comparison(NamedTuple):
+    """How badly a reading, its rival, and a guess without any action predict the same rows."""
+
+    ours: float = 1.0
+    theirs: float = 1.0
+    blind: float = 1.0
+    is_significant: bool = False
+
+    @classmethod
+    def of(cls, misses: np.ndarray) -> "Comparison":
+        """From the three's misses (3, n), which are NaN where a row could not be judged."""
+        misses = misses[:, ~np.isnan(misses).any(0)]
+        if misses.shape[1] < FEWEST_ROWS // 3:
+            return cls()
+        # A few resets would outweigh all other rows.
+        misses = np.minimum(misses, np.quantile(misses, 0.95) or np.inf)
+        lead = misses[1] - misses[0]
+        ours, theirs, blind = misses.mean(1).tolist()
+        return cls(ours, theirs, blind, bool(lead.mean() * np.sqrt(len(lead)) > _SIGNIFICANT * lead.std()))
+
+    @property
+    def explained(self) -> float:
+        return 1 - self.ours / self.blind if self.blind else 0.0
+
+    @property
+    def halves_the_misses(self) -> bool:
+        return self.is_significant and self.ours < self.theirs / 2
+
+    @property
+    def is_far_better(self) -> bool:
+        """Whether it misses half as much as its rival, or explains three times as much."""
+        explains_more = self.blind - self.ours > 3 * max(self.blind - self.theirs, 0)
+        return self.halves_the_misses or (self.is_significant and explains_more)
+
+
 @dataclass(frozen=True)
 class Moves:
     """Actions as numbers from 0, or None where they take too many values; and as coordinates (n, k)."""
@@ -65,11 +119,21 @@ class Moves:
     def of(cls, actions: np.ndarray) -> "Moves":
         is_numeric = actions.dtype.kind in "biuf"
         values = np.nan_to_num(actions.astype(float), posinf=0, neginf=0) if is_numeric else actions
-        keys = digests_of(values, values.dtype) if is_numeric else np.array([str(row) for row in values.tolist()], "T")
-        distinct, labels = np.unique(keys, return_inverse=True)
-        if not is_numeric or (values == np.round(values)).all() or len(distinct) <= min(_MOST_LABELS, len(keys) // 4):
-            return cls(labels, (labels[:, None] == np.arange(min(len(distinct), _MOST_COORDINATES))).astype(float))
+        labels = numbered(values)
+        count = labels.max(initial=0) + 1
+        if not is_numeric or (values == np.round(values)).all() or count <= min(_MOST_LABELS, len(labels) // 4):
+            return cls(labels, (labels[:, None] == np.arange(min(count, _MOST_COORDINATES))).astype(float))
         return cls(None, _components(_standardised(values.reshape(len(values), -1)), _MOST_COORDINATES))
+
+    def __getitem__(self, rows: np.ndarray) -> "Moves":
+        return Moves(None if self.labels is None else self.labels[rows], self.values[rows])
+
+    @property
+    def classes(self) -> list[np.ndarray]:
+        """The labels (n,), or for each coordinate whether it is above its median."""
+        if self.labels is not None:
+            return [self.labels]
+        return list((self.values > np.median(self.values, axis=0)).T.astype(int))
 
 
 @dataclass(frozen=True)
@@ -122,21 +186,24 @@ class Sample:
         """(n,) squared."""
         return np.square(self.steps).sum(1)
 
-    def misses(self, moves: Moves | None, rows: np.ndarray, by_table: bool) -> np.ndarray:
+    def misses(
+        self, moves: Moves | None, rows: np.ndarray, by_table: bool, context: np.ndarray | None = None
+    ) -> np.ndarray:
         """(len(rows),) how badly the others among `rows` predict each one: from its action too, if `moves` are given.
 
-        In a table this is the share of them that lead elsewhere, and NaN where there are none.
+        In a table this is the share of them that lead elsewhere, and NaN where there are none. Otherwise they may also
+        draw on a `context` (n, c).
         """
         if by_table and self.states is not None:
             keys = [self.states[0, rows], *([] if moves is None or moves.labels is None else [moves.labels[rows]])]
             return _disagreement(keys, self.states[1, rows])
         inputs, steps = np.c_[np.ones(len(rows)), self.points[0, rows]], self.steps[rows]
+        if context is not None:
+            inputs = np.hstack([inputs, context[rows]])
         if moves is None:
             return _left_out_errors(inputs, steps)
         if moves.labels is None:
-            return _left_out_errors(
-                np.hstack([inputs, *(inputs * value[:, None] for value in moves.values[rows].T)]), steps
-            )
+            return _left_out_errors(_products(inputs, moves.values[rows]), steps)
         errors, order = np.empty(len(rows)), np.argsort(moves.labels[rows], kind="stable")
         for part in (order[own] for own in runs(moves.labels[rows][order])):
             errors[part] = _left_out_errors(inputs[part], steps[part])
@@ -145,16 +212,45 @@ class Sample:
     def is_table(self, moves: Moves) -> bool:
         return moves.labels is not None and self.states is not None
 
-    def policy_share(self, moves: Moves, rows: np.ndarray) -> float:
-        """How much of the choice of action the observation before it settles, from 0 to 1."""
+    def compare(self, one: Moves, other: Moves, rows: np.ndarray) -> Comparison:
+        """Two readings of the actions, on some `rows`."""
+        by_table = self.is_table(one) and self.is_table(other)
+        rows = rows if by_table else rows[:_REGRESSED_ROWS]
+        if len(rows) < FEWEST_ROWS:
+            return Comparison()
+        return Comparison.of(np.array([self.misses(moves, rows, by_table) for moves in (one, other, None)]))
+
+    def is_chosen_from_the_outcome(self, moves: Moves, rows: np.ndarray) -> bool:
+        """Whether these actions follow from the next observation, with little help from the one before.
+
+        A policy's next action does. It then gives that observation away, though it was not the cause.
+        """
         if moves.labels is not None and self.states is not None:
-            labels = moves.labels[rows]
-            errors, spread = _disagreement([self.states[0, rows]], labels), _disagreement([0 * labels], labels)
+            here, there = self.states[:, rows]
+            alone, both = (_disagreement(keys, moves.labels[rows]) for keys in ([there], [there, here]))
+            alone, both = alone[~np.isnan(both)], both[~np.isnan(both)]
+            spread = _disagreement([0 * here], moves.labels[rows]).mean()
         else:
-            values = moves.values[rows]
-            errors = _left_out_errors(np.c_[np.ones(len(rows)), self.points[0, rows]], values)
-            spread = np.square(values - values.mean(0)).sum(1)
-        return float(1 - np.nansum(errors) / (spread[~np.isnan(errors)].sum() or 1))
+            values, there = moves.values[rows], np.c_[np.ones(len(rows)), self.points[1, rows]]
+            alone, both = (_left_out_errors(known, values) for known in (there, np.c_[there, self.steps[rows]]))
+            spread = values.var(0).sum()
+        return bool(len(alone) and alone.mean() <= min(spread / 2, 2 * both.mean() + spread / 1000))
+
+    def obeys(self, moves: Moves, suspects: np.ndarray, others: np.ndarray) -> bool:
+        """Whether in the `suspects` (n,) the action still does some of what it does in the `others` (n,).
+
+        A reset pays no heed to the action. Where only a car moves on at the same time, the agent still does.
+        """
+        taught, tested = (np.flatnonzero(rows)[:_REGRESSED_ROWS] for rows in (others, suspects))
+        inputs = np.c_[np.ones(len(self)), self.points[0]]
+        known = _products(inputs[taught], moves.values[taught])
+        weights = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ self.steps[taught])
+        right, *wrong = (
+            np.square(self.steps[tested] - _products(inputs[tested], moves.values[np.roll(tested, by)]) @ weights)
+            for by in range(5)
+        )
+        lead = (np.mean(wrong, axis=0) - right).sum(1)
+        return bool(len(lead) >= FEWEST_ROWS // 3 and lead.mean() * np.sqrt(len(lead)) > _SIGNIFICANT * lead.std())
 
     def strange(self, moves: Moves) -> np.ndarray:
         """(n,) whether a row's outcome is not what its action does elsewhere in the log."""
@@ -184,6 +280,11 @@ class Sample:
 def _disagreement(keys: list[np.ndarray], outcomes: np.ndarray) -> np.ndarray:
     others = repeats(*keys) - 1.0
     return 1 - (repeats(*keys, outcomes) - 1) / np.where(others > 0, others, np.nan)
+
+
+def _products(inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The inputs (n, p), alone and times each coordinate of the actions (n, k)."""
+    return np.hstack([inputs, *(inputs * value[:, None] for value in values.T)])
 
 
 def _left_out_errors(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:

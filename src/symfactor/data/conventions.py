@@ -18,9 +18,14 @@ USUAL = {
     "truncations truncation dones done is_last is_terminal is_done episode_end episode_terminals done_buf",
     "starts": "episode_starts episode_start is_first",
     "end_rows": "episode_ends meta/episode_ends",
+    "splits": "",
     "lengths": "lengths episode_lengths seq_lens",
     "filled": "mask masks valid",
     "step": "step steps timestep timesteps time_step step_id step_index step_idx step_number frame_index tick t",
+    "time": "timestamp timestamps time times time_s stamp datetime elapsed elapsed_time",
+    "allowed": "action_mask action_masks actions_mask legal_actions legal_actions_mask valid_actions avail_actions "
+    "available_actions",
+    "action_names": "action_names action_meanings action_name action_label",
     "factors": "factors latents_classes labels",
 }
 """The names of each role, likeliest first. Stable-Baselines3, CleanRL, RLlib, Dreamer and D4RL need nothing more."""
@@ -28,8 +33,14 @@ USUAL = {
 COUNTERS = re.compile(r"_?index(_level_\d+_)?|level_0|idx|id|row_(id|number)|frame(_id|_number)?|unnamed:.*|#")
 """Names of row numbers. A column of such a name that does not count may be a position."""
 
-OUTCOMES = re.compile(r".*(rew|return|done|prob|discount|success|advantage|value|vf_|logit|(prev|previous|last)_act).*")
-"""Bookkeeping that rises and falls by its nature. Any other that does so may be a position too."""
+OUTCOMES = re.compile(
+    r".*(rew|return|done|prob|discount|success|advantage|q_value|value_target|vf_|logit|termin|truncat).*|r|values"
+    r"|(.*_)?act(ion)?s?([_./\[\d].*)?|(dyn|enc|dec|log|mask|collector)/.*"
+)
+"""Bookkeeping that the actions change by its nature, and an agent's own memory. Any other that they change is state."""
+
+TIMEOUTS = re.compile("trunc|timeout|is_last")
+"""Names of flags that are set when an episode times out."""
 
 RUNS = "run runs run_id trial trials trial_id session"
 """Names of an episode's number, if the column never falls."""
@@ -39,9 +50,10 @@ BOOKKEEPING = re.compile(
     r"(.*_)?(rewards?|returns?|time|timestamps?|date|datetime|dones?|seed)|(rewards?|time|timestamp|infos?|episode)[_./(].*"
     r"|(global_|total_|env_)steps?|(actions?|acts?)([_./\[].*|\d+)?|rews?|rew_buf|discounts?|log_?probs?|(is_)?success"
     r"|elapsed(_.*)?|task_index|infos?|advantages?|value_targets|vf_preds|agent_index|unroll_id|weights_seq_no|stepid"
-    rf"|step_count|terminated|truncated|reset|epsilon|q_values?|values|logits|_final_.*|(meta|metadata|mask|collector|log)/.*|{COUNTERS.pattern})"
+    r"|step_count|terminated|truncated|reset|epsilon|q_values?|values|logits|_final_.*|consec"
+    rf"|(meta|metadata|mask|collector|log|dyn|enc|dec)/.*|{COUNTERS.pattern})"
 )
-"""Names of what is never part of an observation. Anything else that is left out gets a warning."""
+"""Names of what is no part of an observation, unless the actions change it. Any other left out gets a warning."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +64,9 @@ class Convention:
         signs: names by which its logs are known. All must be there.
         names: by role, the names that replace the usual ones. `a | b` takes b only where there is no a.
         episodes: finds the `episode` and the `name` in an array's name, unless each episode is a group.
-        documented: whether the tool itself settles that an action leads from its row, and that no reset is hidden.
+        documented: whether the tool hides no reset, and its actions lead from their row unless the steps say otherwise.
         robot: whether cameras are scaled down, and stand back where a state was logged.
+        refusal: why its logs cannot be read, and what to do.
     """
 
     tool: str = ""
@@ -62,9 +75,17 @@ class Convention:
     episodes: str = ""
     documented: bool = False
     robot: bool = False
+    refusal: str = ""
 
+
+COMPACT_BUFFER = (
+    "This buffer was dumped by TorchRL's FlatStorageCheckpointer, NestedStorageCheckpointer or H5StorageCheckpointer, "
+    "which fold the next observations away. Load it with TorchRL, and save buffer[:].to_h5(path)."
+)
 
 CONVENTIONS = (
+    Convention("TorchRL", "*is_full *shift", refusal=COMPACT_BUFFER),
+    Convention("imitation", "obs acts indices terminal", {"splits": "indices", "ignore": "terminal"}, documented=True),
     Convention(
         "d3rlpy",
         "num_episodes actions_0",

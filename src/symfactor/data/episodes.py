@@ -31,11 +31,13 @@ class Contents:
     Attributes:
         lengths: the number of actions in each stretch of rows that belong together, where the source keeps such apart.
         share: the part of the source that they hold, which only a preview leaves below 1.
+        notes: on the files that were left out.
     """
 
     arrays: Arrays
     lengths: np.ndarray | None = None
     share: float = 1.0
+    notes: tuple[str, ...] = ()
 
 
 def joined_episodes(
@@ -60,7 +62,7 @@ def joined_episodes(
     names = list(dict.fromkeys(name for members in episodes.values() for name in members))
     stack = _Stack(arrays, {episode: episodes[episode] for episode in order}, _actions_among(names, options), preview)
     joined = {name: partial(stack.rows, name) for name in names}
-    return Contents(outside | joined, stack.lengths, contents.share * stack.share), options
+    return Contents(outside | joined, stack.lengths, contents.share * stack.share, contents.notes), options
 
 
 def _numbered(arrays: Arrays, pattern: str) -> dict[str, dict[str, str]]:

@@ -2,10 +2,10 @@
 
 import math
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from symfactor.data.layouts import Layout
 from symfactor.data.notes import listed
 from symfactor.data.observations import check_finite
 from symfactor.data.options import ReadOptions
@@ -14,18 +14,17 @@ from symfactor.data.stored import merged_axes
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
-if TYPE_CHECKING:
-    from symfactor.data.layouts import Layout
 
-
-def factor_grid(layout: "Layout") -> Transitions:
-    images, factors = layout.true_factors() or ((), np.empty((0, 0)))
+def factor_grid(layout: Layout) -> Transitions:
+    images, factors = true_factors(layout) or ((), np.empty((0, 0)))
     names = layout.roles.taken.get("factors", [])
     return Transitions.from_factor_grid(images, factors, names if len(names) == factors.shape[1] > 1 else None)
 
 
-def true_factors(layout: "Layout") -> tuple[Rows, np.ndarray] | None:
+def true_factors(layout: Layout) -> tuple[Rows, np.ndarray] | None:
     """The observations (N, …) with their factors (N, k), where the file has some."""
+    if not layout.may_hold_factors:
+        return None
     names = layout.roles.find("factors")
     # Beside actions, an array named `labels` could be anything.
     if not layout.options.grid and (
@@ -43,7 +42,7 @@ def true_factors(layout: "Layout") -> tuple[Rows, np.ndarray] | None:
     return frames, factors
 
 
-def _factor_columns(layout: "Layout", count: int) -> np.ndarray:
+def _factor_columns(layout: Layout, count: int) -> np.ndarray:
     names = layout.roles.find("factors")
     factors = layout.columns(names)
     if len(factors) != count or factors.ndim > 2 or factors.dtype.kind not in "biuf":

@@ -1,24 +1,25 @@
 """A source's named arrays, and which of them are its observations, actions and marks."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from symfactor.data import cameras, lanes
 from symfactor.data.actions import action_array
-from symfactor.data.assembly import assemble
-from symfactor.data.consistency import sample_size
+from symfactor.data.consistency import SAMPLE_ROWS, joint, numbered, sample_size
 from symfactor.data.conventions import BUFFER_STATE, FIELDS_KEY, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
-from symfactor.data.factors import factor_grid, true_factors
-from symfactor.data.fields import stored_fields_of
+from symfactor.data.fields import Field, stored_fields_of, text_field
+from symfactor.data.influence import Influence
 from symfactor.data.marks import Marks, Place, loaded, read_marks, row_place
 from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.observations import column_names, joined_fields
 from symfactor.data.options import ReadOptions
-from symfactor.data.rows import Rows
+from symfactor.data.rows import Rows, is_last
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -26,17 +27,17 @@ from symfactor.errors import InputError
 def array_layout(contents: Contents, options: ReadOptions, preview: bool) -> "Layout":
     """The layout of the arrays of any container."""
     convention = convention_of(contents.arrays)
+    if convention.refusal:
+        raise InputError(convention.refusal)
     contents, options = joined_episodes(contents, options, convention, preview)
     convention = convention if convention.tool else convention_of(contents.arrays)
-    layout = Layout(contents, options, convention, [])
+    layout = Layout(contents, options, convention, list(contents.notes))
     roles = layout.roles
     # A buffer that was saved whole has a few single numbers too, and one is named like a position.
     counts = [name for name in BUFFER_STATE if name in roles.free and len(layout.arrays[name]()) == 1]
     roles.take("ignore", [*roles.taken.get("ignore", []), *counts])
-    if roles.find("actions") and not roles.find("observations") and (rest := roles.unexplained):
-        partners = roles.partners(rest).values()
-        names = roles.take("observations", [name for name in rest if name not in partners])
-        layout.notes.append(f"Nothing is named observations, so these are taken for them: {listed(names)}.")
+    if roles.find("actions") and not roles.find("observations"):
+        layout.take_unnamed_observations()
     roles.require("observations")
     return layout
 
@@ -46,6 +47,7 @@ class Layout:
 
     # Arrays without next observations or episode marks more likely lack a key than hold one long episode.
     needs_marks = True
+    may_hold_factors = True
 
     def __init__(self, contents: Contents, options: ReadOptions, convention: Convention, notes: list[str]) -> None:
         self.arrays = {name: cache(opener) for name, opener in contents.arrays.items()}
@@ -53,25 +55,53 @@ class Layout:
         self.place: Place = row_place
         self.videos: set[str] = set()
         self.column_names: list[str] = []
+        self.source_fields: list[Field] = []
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
 
-    def transitions(self) -> Transitions:
+    def described(self, data: Transitions) -> Transitions:
+        """The transitions of these arrays, with what the source says about them."""
         stored_names, stored_fields = self._stored_text(NAMES_KEY), self._stored_text(FIELDS_KEY)
-        if self.options.grid or (not self.is_log() and self.roles.find("factors")):
-            data = factor_grid(self)
-        else:
-            self.settle_arrays()
-            data = assemble(self)
-            if self.needs_marks and not self.options.observations and (unused := self.roles.unexplained):
-                self.notes.append(left_out(unused, f"in favour of {listed(self.roles.find('observations'), 3)}"))
+        unused = self.roles.unexplained
+        if self.needs_marks and unused and not (self.options.observations or data.from_grid):
+            self.notes.append(left_out(unused, f"in favour of {listed(self.roles.find('observations'), 3)}"))
         tool = self.roles.convention.tool
         data.notes[:0] = [*self.notes, *[f"The layout is that of {tool}."] * bool(tool)]
         data.fields = self.roles.report()
         data.from_video = not self.videos.isdisjoint(data.fields["observations"])
         fits = data.observation_shape == (len(stored_names),)
         data.column_names = self.column_names or (stored_names if fits else [])
-        data.source_fields = stored_fields_of(stored_fields, data.observation_shape)
+        data.source_fields = stored_fields_of(stored_fields, data.observation_shape) or self.source_fields
         return data
+
+    def influence(self, observed: list[np.ndarray]) -> Influence:
+        """For asking which columns the actions change, beside those that are `observed` beyond doubt."""
+        roles, names = self.roles, self.roles.require("actions")
+        actions = self.columns(names)[:SAMPLE_ROWS]
+        count = len(actions)
+        ids = [self.arrays[name]()[:count] for name in (*roles.find("environment"), *roles.find("episode"))]
+        if self.lengths is not None:
+            ids.append(np.repeat(np.arange(len(self.lengths)), self.lengths)[:count])
+        episodes = joint(np.zeros(count, int), *(numbered(values) for values in ids if len(values) == count))
+        order = np.argsort(episodes, kind="stable")
+        followed = np.flatnonzero(~is_last(episodes[order]))
+        return Influence(
+            actions, [part for part in observed if len(part) >= count], order[followed], order[followed + 1]
+        )
+
+    def take_unnamed_observations(self) -> None:
+        """Where nothing is named so: the arrays that are no bookkeeping, or that the actions change."""
+        roles, count = self.roles, len(self.arrays[self.roles.find("actions")[0]]())
+        names = [name for name in roles.unexplained if len(self.arrays[name]()) >= count]
+        vectors = [rows[:SAMPLE_ROWS] for name in names if len((rows := self.arrays[name]()).shape) <= 2]
+        influence = self.influence(vectors)
+        for name in [name for name in roles.doubtful if name not in names]:
+            with suppress(InputError):
+                if (rows := self.arrays[name]()).shape in ((count,), (count + 1,), (count, 1)):
+                    partner = [self.arrays[other]()[:SAMPLE_ROWS] for other in roles.partners([name]).values()]
+                    names += [name] * influence.changes(rows[:SAMPLE_ROWS], *partner)
+        partners = roles.partners(names).values()
+        if names := roles.take("observations", [name for name in roles.free if name in names and name not in partners]):
+            self.notes.append(f"Nothing is named observations, so these are taken for them: {listed(names)}.")
 
     def _stored_text(self, key: str) -> list[str]:
         if key not in self.roles.free or not self.needs_marks:
@@ -83,11 +113,10 @@ class Layout:
             return []
         return names[:].tolist() if names.dtype.kind in "UT" and len(names.shape) == 1 else []
 
-    def true_factors(self) -> tuple[Rows, np.ndarray] | None:
-        return true_factors(self)
-
     def frames(self, role: str) -> Rows:
         fields = {name: self.arrays[name]() for name in self.roles.find(role)}
+        if len(fields) == 1 and (texts := next(iter(fields.values()))).dtype.kind in "SUT" and len(texts.shape) == 1:
+            return self._from_text(*fields, texts[:])
         is_robot = self.roles.convention.robot
         if size := self.options.image_size or (is_robot and cameras.IMAGE_SIZE):
             fields = {
@@ -103,6 +132,13 @@ class Layout:
         is_nameless = self.needs_marks and len(fields) == 1 and plain_name(*fields) in USUAL[role].split()
         self.column_names = [] if is_nameless else column_names(widths)
         return rows
+
+    def _from_text(self, name: str, texts: np.ndarray) -> Rows:
+        """Observations that are one string each."""
+        if not self.source_fields:
+            partners = [self.arrays[other]()[:] for other in self.roles.taken.get("next_observations", [])]
+            self.source_fields = [replace(text_field(name, [texts, *partners]), name="")]
+        return self.source_fields[0].encoded(texts)
 
     def is_log(self) -> bool:
         return bool(self.roles.find("actions") or self.roles.find("next_observations"))

@@ -1,7 +1,8 @@
 """What a log's arrays say about its episodes: flags, episode and environment numbers, and step counters."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.actions import missing_actions
 from symfactor.data.consistency import joint
+from symfactor.data.conventions import TIMEOUTS
 from symfactor.data.episodes import Arrays
-from symfactor.data.names import Roles
+from symfactor.data.names import Roles, plain_name
 from symfactor.data.rows import Rows, total_bytes
 from symfactor.errors import InputError
 
@@ -30,6 +32,8 @@ class Marks:
         episode: a number for each episode, which also changes with the lane.
         ends: 0, or on an episode's last row a number for its combination of flags.
         has_starts: whether first rows were flagged, which leaves less doubt than a flag for the end.
+        has_timeouts: whether the flags cover timeouts, so that none can be hidden.
+        time: in the file's own units, or as text.
     """
 
     lane: np.ndarray | None = None
@@ -37,6 +41,8 @@ class Marks:
     ends: np.ndarray | None = None
     step: np.ndarray | None = None
     has_starts: bool = False
+    has_timeouts: bool = False
+    time: np.ndarray | None = None
 
     @property
     def numbers_episodes(self) -> bool:
@@ -77,6 +83,8 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
     episodes = [_ids(column(name), name, place) for name in roles.find("episode")]
     for name in roles.find("end_rows"):
         lanes.append(_ids_from_ends(loaded(name, arrays[name]()).ravel(), name, count))
+    for name in roles.find("splits"):
+        lanes.append(_ids_from_ends(np.append(loaded(name, arrays[name]()), count), name, count))
     for name in roles.find("lengths") if lengths is None else ():
         if (sizes := arrays[name]()).dtype.kind in "iu" and len(sizes) < count == loaded(name, sizes).sum():
             lanes.append(_ids_from_ends(np.cumsum(sizes[:]), name, count))
@@ -92,7 +100,17 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
         else None,
         next((step.astype(float) for step in steps if step.dtype.kind in "iuf" and np.isfinite(step).all()), None),
         bool(roles.find("starts")),
+        any(TIMEOUTS.search(plain_name(name)) for name in roles.find("ends")),
+        next(_clocks(arrays, roles, count), None),
     )
+
+
+def _clocks(arrays: Arrays, roles: Roles, count: int) -> Iterator[np.ndarray]:
+    for name in roles.find("time"):
+        # A time of no use does no harm.
+        with suppress(InputError):
+            if (rows := arrays[name]()).shape in ((count,), (count, 1)):
+                yield loaded(name, rows).ravel()
 
 
 def _row_before(flags: np.ndarray, lane: np.ndarray | None) -> np.ndarray:

@@ -5,12 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from symfactor.data.conventions import BOOKKEEPING, USUAL, Convention
+from symfactor.data.conventions import BOOKKEEPING, OUTCOMES, USUAL, Convention
 from symfactor.data.notes import listed
 from symfactor.data.options import Names, ReadOptions, as_list, flag
 from symfactor.errors import InputError
 
 _NO_CONVENTION = Convention()
+_STATE_LETTER = re.compile(r"s(?=$|[_./\[\d])")
 
 
 def plain_name(name: str) -> str:
@@ -37,6 +38,17 @@ class Roles:
             if chosen := getattr(options, role, None):
                 self.take(role, self.named(role, chosen, self.free))
         self.take("ignore", [*self.taken.get("ignore", []), *self._conventional("ignore")])
+        self._take_single_letters()
+
+    def _take_single_letters(self) -> None:
+        """Beside `s` and `sp`, the textbook's `a` is the action, `r` the reward and `d` the flag."""
+        states = [name for name in self.free if _STATE_LETTER.match(self._plain[name])]
+        if not self.partners(states):
+            return
+        for role, pattern in (("actions", r"a(_?\d+|[_./\[].+)?"), ("ignore", "r"), ("ends", "d")):
+            if role == "ignore" or not (role in self.taken or self._usual(role)):
+                letters = [name for name in self.free if re.fullmatch(pattern, self._plain[name])]
+                self.take(role, [*self.taken.get(role, []), *letters])
 
     @property
     def free(self) -> list[str]:
@@ -48,6 +60,11 @@ class Roles:
         known = {name for role in USUAL if role not in ("observations", "filled") for name in USUAL[role].split()}
         plain = ((name, self._plain[name]) for name in self.free)
         return [name for name, word in plain if word.split("/")[0] not in known and not BOOKKEEPING.fullmatch(word)]
+
+    @property
+    def doubtful(self) -> list[str]:
+        """The free names that are state if the actions change their values."""
+        return [name for name in self.free if not OUTCOMES.fullmatch(self._plain[name])]
 
     def take(self, role: str, names: Sequence[str]) -> list[str]:
         if names:
@@ -68,9 +85,16 @@ class Roles:
         found = self._usual(role)
         if role == "ends":
             return self.take(role, [name for members in found for name in members])
+        if role in ("time", "action_names"):
+            return self.take(role, found[0][:1] if found else [])
         if found and len(twins := [name for name in found[0] if "/" not in name]) > 1:
             raise InputError(f"{listed(twins)} could each be the {role}. Rename or ignore all but one.")
         return self.take(role, found[0] if found else [])
+
+    def within_groups(self, role: str) -> list[str]:
+        """The names such as `infos/action_mask`, whether or not they have another role."""
+        inner = (name for name in self.names if self._plain[name].rpartition("/")[2] in USUAL[role].split())
+        return [name for name in inner if self.role_of.get(name) != "ignore" and not name.startswith("next")]
 
     def require(self, role: str) -> list[str]:
         if names := self.find(role):
@@ -92,6 +116,9 @@ class Roles:
             head, slash, tail = plain.partition("/")
             spellings = [f"next{mark}{plain}" for mark in ("_", "", ".", "/")]
             spellings += [f"{head}_next{slash}{tail}", f"new_{plain}", f"{plain}'"]
+            if _STATE_LETTER.match(plain):
+                spellings += [f"{letters}{plain[1:]}" for letters in ("sp", "s'", "ns", "s_next", "s_prime")]
+                spellings += ["s2"] * (plain == "s" and "s1" not in free)
             if heads == {head}:
                 spellings += [f"{usual}{slash}{tail}" for usual in USUAL["next_observations"].split()]
             if partner := next((free[spelling] for spelling in spellings if spelling in free), None):

@@ -1,5 +1,6 @@
 """The options of the readers, for `symfactor.read` and the command line."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -45,6 +46,7 @@ class ReadOptions:
     encoding: str | None = None
     columns: Names = None
     action_leads: str = "auto"
+    lag: int | None = None
     resets: str = "auto"
     env_axis: str = "auto"
     targets: Names = None
@@ -64,6 +66,10 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
             allowed = [*_CHOICES.get(name, ()), *["a whole number above 1"] * takes_number]
             raise InputError(f"{flag(name)} takes {', '.join(allowed)}; not {given[name]!r}.")
     checked: dict[str, Any] = {name: int(word) if name == "image_size" else word for name, word in words.items()}
+    if given.get("lag") is not None:
+        if not re.fullmatch(r"-?[0-9]{1,6}", str(given["lag"]).strip()):
+            raise InputError(f"--lag takes a whole number of rows; not {given['lag']!r}.")
+        checked["lag"] = int(given["lag"])
     return ReadOptions(**{name: value for name, value in given.items() if value is not None} | checked)
 
 

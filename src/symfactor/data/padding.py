@@ -19,20 +19,20 @@ _FEWEST_UNFILLED = 16
 def filled_rows(
     arrays: Arrays, roles: Roles, frames: list[Rows], actions: np.ndarray, lengths: np.ndarray | None, notes: list[str]
 ) -> np.ndarray:
-    """(N,) False for the padding with which stretches of these `lengths` end. `frames` have a row an action."""
+    """(N,) False for the padding of stretches of these `lengths`. `frames` have a row an action."""
     filled = None if lengths is None else _declared(arrays, roles, actions, lengths)
     if filled is None:
         filled = _before_zeros(frames, actions, np.array([len(actions)]) if lengths is None else lengths)
     if not filled.all():
         notes.append(
-            f"{counted((~filled).sum(), 'row')} went as the unfilled end of a buffer or of episodes. "
+            f"{counted((~filled).sum(), 'row')} went as the unfilled end of a buffer, or the padding of episodes. "
             "--resets none keeps them."
         )
     return filled
 
 
 def _declared(arrays: Arrays, roles: Roles, actions: np.ndarray, lengths: np.ndarray) -> np.ndarray | None:
-    """By an array of lengths, a mask, or the action −1; if that leaves a start of every stretch, and nothing else."""
+    """By an array of lengths, a mask, or the action −1; if that leaves at most one piece of every stretch."""
     steps = np.arange(len(actions)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     readings = []
     with suppress(InputError):
@@ -43,10 +43,10 @@ def _declared(arrays: Arrays, roles: Roles, actions: np.ndarray, lengths: np.nda
             if (given := arrays[name]()).shape in (steps.shape, (len(steps), 1)) and given.dtype.kind in "biuf":
                 readings.append(given[:].ravel() != 0)
     if actions.ndim == 1 and actions.dtype.kind in "if" and len(lengths) > 4:
-        readings.append(actions >= 0)
+        readings += [actions >= 0] if (actions[steps == 0] >= 0).all() or (actions > 1).any() else []
     for filled in readings:
-        resumes = filled[1:] & ~filled[:-1] & (steps[1:] > 0)
-        if filled[steps == 0].all() and not filled.all() and not resumes.any():
+        pieces = np.bincount(np.cumsum(steps == 0), filled & (~np.roll(filled, 1) | (steps == 0)))
+        if pieces.max() == 1 and not filled.all():
             return filled
     roles.release("filled")
     return None

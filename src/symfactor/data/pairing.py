@@ -1,34 +1,25 @@
 """From a log's rows to its transitions: which observation follows which, by which action, and without the resets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from symfactor.data.actions import missing_actions
-from symfactor.data.alignment import leads_to_its_row
+from symfactor.data.alignment import LONGEST_LAG, found_lag
 from symfactor.data.consistency import Sample
+from symfactor.data.defects import check_copies, placeholders, written_once
 from symfactor.data.marks import Marks
 from symfactor.data.options import ReadOptions
 from symfactor.data.resets.flagged import reset_rows
-from symfactor.data.resets.timeline import Timeline
+from symfactor.data.resets.timeline import Pairs, Timeline
 from symfactor.data.rows import Rows, is_last, selected
 from symfactor.data.time_order import consecutive_rows
 from symfactor.data.transitions import dropped_actions_note
 from symfactor.errors import InputError
 
 _MOST_INTERLEAVED = 256
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """For each transition (n,), the row of its observation, of its action and of its next observation."""
-
-    before: np.ndarray
-    action: np.ndarray
-    after: np.ndarray
-
-    def __getitem__(self, which: np.ndarray) -> "Pairs":
-        return Pairs(self.before[which], self.action[which], self.after[which])
+_LATE, _EARLY = list(range(1, LONGEST_LAG + 1)), list(range(-LONGEST_LAG, 0))
 
 
 @dataclass(frozen=True)
@@ -42,15 +33,17 @@ class Pairing:
     documented: bool
     notes: list[str]
 
-    def of_transitions(self, before: Rows, after: Rows, rows: Pairs, final_rows: np.ndarray | None = None) -> Pairs:
+    def of_transitions(
+        self, before: Rows, after: Rows, rows: Pairs, final_rows: np.ndarray | None, names: Sequence[str]
+    ) -> Pairs:
         """Where each action's two observations are known, as `rows`. They stay in the order of the file.
 
-        `final_rows` (N,) are those whose true final observation was logged apart.
+        `final_rows` (N,) are those whose true final observation was logged apart. `names` are those of the columns.
         """
-        marks = self.marks
+        marks, frames = self.marks, [selected(before, rows.before), selected(after, rows.after)]
         lane = _interleaved(before, after) if marks.lane is None and not self.documented else marks.lane
         order = np.arange(len(self.actions)) if lane is None else np.argsort(lane, kind="stable")
-        order = order[self.filled[order]]
+        order = order[(self.filled & written_once(frames, self.actions, marks, self.notes))[order]]
         flags = np.zeros(len(order), np.int64) if marks.ends is None else marks.ends[order].astype(np.int64)
         last = np.zeros(len(order), bool) if lane is None else is_last(lane[order])
         if marks.episode is not None and not flags.any():
@@ -58,11 +51,13 @@ class Pairing:
         last[-1] = True
         if final_rows is not None:
             flags, last = np.where(final_rows[order], 0, flags), last | final_rows[order]
-        timed = rows[order]
-        log = Timeline(
-            selected(before, timed.before), self.actions[order], selected(after, timed.after), last, flags, True
-        )
-        return rows[np.sort(order[~reset_rows(log, self.options.resets, self.documented, self.notes)])]
+        log = Timeline(before, self.actions, after, rows[order], marks, last, flags, has_next=True)
+        check_copies(log, names)
+        lag = self._given_lag(has_next=True)
+        if lag is None:
+            lag = found_lag(log, _EARLY + _LATE, 0, self.notes) if log.is_chained else 0
+        kept = self._without_resets(log, lag, self.documented)
+        return kept[np.argsort(kept.before, kind="stable")]
 
     def of_steps(self, frames: Rows) -> Pairs:
         """Where each row is one step, with an observation and an action."""
@@ -71,58 +66,59 @@ class Pairing:
             # A flag on the last action belongs to the row after it, if that holds only the final observation.
             early = (marks.ends > 0) & np.append(empty[1:], False)
             marks = replace(marks, ends=((marks.ends > 0) & ~early) | np.roll(early, 1))
-        order, last, flagged = consecutive_rows(len(self.actions), marks, self.notes)
+        once = np.flatnonzero(written_once([frames], self.actions, marks, self.notes))
+        order, last, flagged = consecutive_rows(once, marks, self.notes)
         filled, empty = self.filled[order], empty[order]
-        last |= np.append(~filled[1:], True)
-        if not (filled & ~last & ~flagged).any():
+        last |= ~filled | np.append(~filled[1:], True)
+        if not (~last & ~flagged).any():
             raise InputError(
                 "There are no transitions: no episode has two rows in a row. Check what marks the episodes."
             )
         before, after = order[~last], order[np.roll(~last, 1)]
         # A pair that a flag cuts is kept for now: the flag may stand a row off the reset.
-        log = Timeline(
-            selected(frames, before),
-            self.actions[before],
-            selected(frames, after),
-            np.roll(last, -1)[~last],
-            flagged[~last].astype(np.int64),
-            False,
-            None if marks.ends is None else marks.ends[after] > 0,
-            marks.has_starts,
-        )
+        ends, flags = np.roll(last, -1)[~last], flagged[~last].astype(np.int64)
+        follows = None if marks.ends is None else marks.ends[after] > 0
+        log = Timeline(frames, self.actions, frames, Pairs(before, before, after), marks, ends, flags, False, follows)
         first = np.roll(last | flagged, 1) & filled
-        if self._leads_to_its_row(log, self.actions[after], self.actions[order[first]], empty[first], empty[~first]):
-            pairs, log = Pairs(before, after, after), replace(log, actions=self.actions[after])
-        else:
-            pairs = Pairs(before, before, after)
-            if dropped := int(((last | flagged) & filled & ~empty).sum()):
-                self.notes.append(dropped_actions_note(dropped))
+        lag = self._lag_of_steps(log, self.actions[order[first]], empty[first], empty[~first])
+        if lag >= 0 and (dropped := int(((last | flagged) & filled & ~empty).sum())):
+            self.notes.append(dropped_actions_note(dropped))
         # Empty cells have shown where the episodes end.
-        return pairs[~reset_rows(log, self.options.resets, self.documented or bool(empty[:-1].any()), self.notes)]
+        return self._without_resets(log, lag, self.documented or bool(empty[:-1].any()))
 
-    def _leads_to_its_row(
-        self,
-        log: Timeline,
-        following: np.ndarray,
-        firsts: np.ndarray,
-        empty_firsts: np.ndarray,
-        empty_others: np.ndarray,
-    ) -> bool:
-        if self.options.action_leads != "auto":
-            return self.options.action_leads == "to"
-        if empty_firsts.all() and not empty_others.any():
+    def _given_lag(self, has_next: bool) -> int | None:
+        if self.options.lag is not None:
+            return self.options.lag
+        return {"from": 0, "to": 0 if has_next else -1}.get(self.options.action_leads)
+
+    def _lag_of_steps(self, log: Timeline, firsts: np.ndarray, empty_firsts: np.ndarray, empty_rest: np.ndarray) -> int:
+        """`firsts` are the actions in each episode's first row."""
+        if (given := self._given_lag(has_next=False)) is not None:
+            return given
+        if empty_firsts.all() and not empty_rest.any():
             self.notes.append(
                 "Each episode's first row has no action, so a row's action is taken to be the one that led to it."
             )
-            return True
-        if self.documented or empty_firsts.any() or empty_others.any():
-            return False
-        size, flagged = len(log.sample), log.flags > 0
-        plain = np.flatnonzero(~(flagged | log.shifted(flagged, 1) | log.shifted(flagged, -1))[:size])
+            return -1
+        if empty_firsts.any() or empty_rest.any():
+            return found_lag(log, _LATE, 0, self.notes)
         # One-hot rows and displacements are seldom all zeros, as Dreamer's dummy is. A label 0 often is.
         is_row = firsts.dtype.kind in "biuf" and firsts.ndim == 2
-        blank = is_row and not firsts.any() and bool(following[~flagged].any(1).all())
-        return leads_to_its_row(log.sample, log.actions[:size], following[:size], plain, blank, self.notes)
+        is_blank = is_row and not firsts.any() and self.actions[log.rows.after[log.flags == 0]].any(1).all()
+        return found_lag(log, _EARLY + _LATE, -1 if is_blank else 0 if self.documented else None, self.notes)
+
+    def _without_resets(self, log: Timeline, lag: int, hides_none: bool) -> Pairs:
+        actions = log.action_rows(lag, len(log.last)) if lag else log.rows.action
+        dropped, choice = actions < 0, self.options.resets
+        if lag:
+            log = replace(log, rows=replace(log.rows, action=np.where(dropped, log.rows.action, actions)))
+        if choice != "none":
+            dropped |= placeholders(log, self.notes)
+        if dropped.any() and choice == "auto" and log.flags.any():
+            # The rows beside a flag are odd anyway, so they cannot show which of them is the reset.
+            flagged = log.flags > 0
+            return log.rows[~(dropped | flagged | log.shifted(flagged, 1))]
+        return log.rows[~(dropped | reset_rows(log, choice, hides_none, self.notes))]
 
 
 def _interleaved(before: Rows, after: Rows) -> np.ndarray | None:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.assembly import assemble
 from symfactor.data.episodes import Contents
+from symfactor.data.factors import true_factors
 from symfactor.data.formats.folder import files_in, folder_arrays, folder_table
 from symfactor.data.layouts import Layout, array_layout
 from symfactor.data.options import ReadOptions, read_options
@@ -46,8 +48,8 @@ def read(path: str | os.PathLike[str], **options: Any) -> Transitions:
 
     Args:
         options: `observations`, `actions`, `next_observations`, `episode`, `ends`, `factors` and `ignore` name arrays
-            or columns. `resets`, `action_leads`, `env_axis`, `targets`, `one_episode`, `action_kind`, `grid`,
-            `image_size`, `columns`, `separator`, `decimal` and `encoding` settle what the file leaves open.
+            or columns. `resets`, `action_leads`, `lag`, `env_axis`, `targets`, `one_episode`, `action_kind`,
+            `grid`, `image_size`, `columns`, `separator`, `decimal` and `encoding` settle what the file leaves open.
             docs/your-own-data.md describes each.
 
     Raises:
@@ -69,7 +71,7 @@ def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np
     """A file's observations (N, …) with their true factors (N, k), or None. `read` keeps these from a learner."""
     settings, location = read_options(options), Path(path).expanduser()
     with _located(location):
-        return _layout(location, settings, preview=False).true_factors()
+        return true_factors(_layout(location, settings, preview=False))
 
 
 def holds_transitions(folder: Path) -> bool:
@@ -82,7 +84,7 @@ def _read(path: str | os.PathLike[str], options: dict[str, Any], preview: bool) 
     settings, location = read_options(options), Path(path).expanduser()
     with _located(location):
         layout = _layout(location, settings, preview)
-        data = layout.transitions()
+        data = assemble(layout)
     if isinstance(data.observations, LazyRows):
         data.observations = _LocatedRows(data.observations, Path(path))
     if isinstance(data.next_observations, LazyRows):

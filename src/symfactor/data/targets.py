@@ -1,5 +1,7 @@
 """A robot's actions are often absolute targets. The displacement that one asks for is the target less the state."""
 
+from itertools import product
+
 import numpy as np
 
 from symfactor.data.consistency import FEWEST_ROWS, sample_size
@@ -7,37 +9,35 @@ from symfactor.data.notes import Caution, listed
 from symfactor.data.rows import Rows, blocks
 from symfactor.errors import InputError
 
-_MOST_VALUES = 1024
+_MOST_VALUES, _MOST_ANGLES = 1024, 32
+_PERIODS = (2 * np.pi, 360.0)
 _LEAST_GAIN = 0.15
 _LEAST_CORRELATION = 0.4
 """An arm lags behind its target. In a public log of an SO-101, motion correlated 0.65 to 0.92 with the difference."""
 
 
-def chosen_displacements(actions: np.ndarray, state: Rows, name: str, notes: list[str]) -> np.ndarray:
-    """The `actions` (N, n) or (N,) less the `state` (N, n) that the user named."""
-    width, size = int(np.prod(actions.shape[1:])), int(np.prod(state.shape[1:]))
+def chosen_displacements(actions: np.ndarray, before: Rows, after: Rows, name: str, notes: list[str]) -> np.ndarray:
+    """The `actions` (N, n) or (N,) less the state (N, n) that the user named."""
+    width, size = int(np.prod(actions.shape[1:])), int(np.prod(before.shape[1:]))
     if actions.dtype.kind not in "biufO" or size != width:
         raise InputError(f"--targets needs a number of state for each of the actions' {width}, and {name} has {size}.")
+    try:
+        asked, here, steps = _first_rows(actions, before, after)
+    except ValueError as error:
+        raise InputError("--targets needs actions that are numbers, and these hold text.") from error
     notes.append(f"The actions are taken for targets of {name}, and turned into displacements.")
-    return _less(actions, state, dict(enumerate(range(width))))
+    periods = {column: _period(asked[:, column], here[:, column], steps[:, column]) for column in range(width)}
+    return _less(actions, before, dict(enumerate(range(width))), periods)
 
 
 def found_displacements(actions: np.ndarray, before: Rows, after: Rows, name: str, notes: list[str]) -> np.ndarray:
     """The same, if the state (N, …) is seen to follow at least half of the actions' coordinates. Else the actions."""
-    rows = slice(sample_size(before))
-    if (
-        actions.dtype.kind not in ("fiu" if actions.ndim > 1 else "f")
-        or len(actions) < FEWEST_ROWS
-        or np.prod(before.shape[1:]) > _MOST_VALUES
-    ):
+    if len(actions) < FEWEST_ROWS or np.prod(before.shape[1:]) > _MOST_VALUES:
         return actions
-    asked = actions[rows].reshape(rows.stop, -1).astype(float)
-    # A few values are labels, or steps of a few sizes.
-    if asked.shape[1] > _MOST_VALUES or len(np.unique(asked[:1000])) <= 20:
-        return actions
-    here, there = (frames[rows].reshape(rows.stop, -1).astype(float) for frames in (before, after))
+    asked, here, steps = _first_rows(actions, before, after)
     with np.errstate(all="ignore"):
-        followed, rescaled = _followed(asked, here, there - here)
+        followed, rescaled = _followed(asked, here, steps)
+        periods = _followed_round(asked[:_MOST_VALUES], here[:_MOST_VALUES], steps[:_MOST_VALUES], followed)
     moving = np.flatnonzero(asked.std(0) > 0).tolist()
     if not (followed or rescaled):
         return actions
@@ -56,7 +56,45 @@ def found_displacements(actions: np.ndarray, before: Rows, after: Rows, name: st
         f"{which} are absolute targets, which {name} follows. Each was turned into the target less the state; "
         "--targets none keeps them."
     )
-    return _less(actions, before, followed)
+    return _less(actions, before, followed, periods)
+
+
+def _first_rows(actions: np.ndarray, before: Rows, after: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The actions (n, k), the state (n, l) and its steps (n, l)."""
+    size = sample_size(before)
+    asked, here, there = (rows[:size].reshape(size, -1).astype(float) for rows in (actions, before, after))
+    return asked, here, there - here
+
+
+def _wrapped(angles: np.ndarray, period: float) -> np.ndarray:
+    return angles - period * np.round(angles / period) if period else angles
+
+
+def _period(asked: np.ndarray, here: np.ndarray, steps: np.ndarray) -> float:
+    """2π or 360 if a state (n,) goes the short way round to its target (n,), and otherwise 0."""
+    periods = [period for period in _PERIODS if period / 2 < np.abs(asked - here).max() and np.ptp(asked) <= period]
+
+    def agreement(period: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(_own(_wrapped(asked - here, period), _wrapped(steps, period)))
+
+    return max([0.0, *periods], key=agreement)
+
+
+def _followed_round(
+    asked: np.ndarray, here: np.ndarray, steps: np.ndarray, followed: dict[int, int]
+) -> dict[int, float]:
+    """The period of each target that is an angle. `followed` gains those that only show as angles."""
+    periods = {}
+    wide = np.flatnonzero(np.ptp(here, axis=0) > _PERIODS[0] / 2)[:_MOST_ANGLES].tolist()
+    for column, state in product(range(min(asked.shape[1], _MOST_ANGLES)), wide):
+        if period := _period(asked[:, column], here[:, state], steps[:, state]):
+            own = here[:, [state]]
+            nearest = own + _wrapped(asked[:, [column]] - own, period)
+            is_displacement = _is_a_displacement(asked[:, column], own[:, 0], _wrapped(steps[:, [state]], period), 0)
+            if not is_displacement and _followed(nearest, own, _wrapped(steps[:, [state]], period))[0]:
+                followed[column], periods[column] = state, period
+    return periods
 
 
 def _followed(asked: np.ndarray, here: np.ndarray, steps: np.ndarray) -> tuple[dict[int, int], list[int]]:
@@ -107,11 +145,10 @@ def _scores(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num((values - values.mean(0)) / values.std(0), posinf=0, neginf=0)
 
 
-def _less(actions: np.ndarray, state: Rows, followed: dict[int, int]) -> np.ndarray:
-    try:
-        moves = actions.astype(float).reshape(len(actions), -1)
-    except ValueError as error:
-        raise InputError("--targets needs actions that are numbers, and these hold text.") from error
+def _less(actions: np.ndarray, state: Rows, followed: dict[int, int], periods: dict[int, float]) -> np.ndarray:
+    moves = actions.astype(float).reshape(len(actions), -1)
     for block in blocks(state):
         moves[block, list(followed)] -= state[block].reshape(block.stop - block.start, -1)[:, list(followed.values())]
+    for column, period in periods.items():
+        moves[:, column] = _wrapped(moves[:, column], period)
     return moves.reshape(actions.shape)

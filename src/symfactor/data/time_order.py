@@ -7,16 +7,16 @@ from symfactor.data.rows import is_last
 from symfactor.errors import InputError
 
 
-def consecutive_rows(count: int, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows in the order of time (N,); which of those end an episode for certain, and which others have a flag."""
-    episode = np.zeros(count, np.int64) if marks.episode is None else marks.episode
-    order = np.arange(count) if marks.lane is None else np.argsort(marks.lane, kind="stable")
+def consecutive_rows(rows: np.ndarray, marks: Marks, notes: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `rows` (N,) in the order of time; which of those end an episode for certain, and which others have a flag."""
+    episode = np.zeros(rows[-1] + 1, np.int64) if marks.episode is None else marks.episode
+    order = rows if marks.lane is None else rows[np.argsort(marks.lane[rows], kind="stable")]
     if marks.step is not None:
         order = order[_time_order(episode[order], marks.step[order], notes)]
     last = is_last(episode[order])
     if marks.episode is not None and last.sum() > len(np.unique(episode)):
         notes.append("An episode's rows do not all stand together. Only neighbouring rows of one episode are paired.")
-    flagged = np.zeros(count, bool) if marks.ends is None else marks.ends[order] > 0
+    flagged = np.zeros(len(rows), bool) if marks.ends is None else marks.ends[order] > 0
     if marks.numbers_episodes:
         # A flag may mark the last action, with the episode's final observation in the row after it.
         flagged &= ~np.append(last[1:], False)

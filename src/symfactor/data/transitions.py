@@ -37,6 +37,8 @@ class Transitions:
         column_names: a name for each column of observations (N, D): a header's, or a field's, with `[i]` where the
             field has several columns. Empty for other shapes, and where the source names nothing.
         source_fields: the observations as an environment gave them, and a table's columns of words.
+        allowed: (N, m) whether each of the labels was legal in a row's observation, or None without an action mask.
+        action_names: what the source calls each of the labels, where those are numbers; or else empty.
         fields: the arrays or columns of a file, by the role that they were given.
 
     Raises:
@@ -58,6 +60,8 @@ class Transitions:
         self.observations, widths = observed(observations, "observations", self.notes)
         self.column_names: list[str] = column_names(widths)
         self.source_fields: list[Field] = []
+        self.allowed: np.ndarray | None = None
+        self.action_names: list[str] = []
         self.next_observations, next_widths = observed(next_observations, "next_observations", [])
         _check_order(widths, next_widths, "next_observations")
         actions = action_array(actions)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.fields import Field
 from symfactor.data.marks import MISSING, Place
 from symfactor.errors import InputError
 
@@ -90,13 +91,12 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
     return values
 
 
-def categories(name: str, column: np.ndarray, known: list[str], place: Place) -> np.ndarray:
-    """Text as one-hot rows (N, len(known))."""
-    limits.check_bytes(name, len(known) * len(column), limits.MAX_LOADED_BYTES, "Give its values as numbers.")
+def encoded(field: Field, column: np.ndarray, place: Place) -> np.ndarray:
+    """Text as the field's columns (N, width)."""
+    limits.check_bytes(field.name, field.width * len(column), limits.MAX_LOADED_BYTES, "Give its values as numbers.")
     if len(empty := np.flatnonzero(np.equal(column, np.array(None)))):
-        raise InputError(f"{name} is empty in {place(int(empty[0]))}. Fill it in, or leave it out with --ignore.")
-    numbers = {cell: number for number, cell in enumerate(known)}
-    return (np.array([numbers[cell] for cell in column])[:, None] == np.arange(len(known))).view(np.uint8)
+        raise InputError(f"{field.name} is empty in {place(int(empty[0]))}. Fill it in, or leave it out with --ignore.")
+    return field.encoded(column)
 
 
 def labels_or_numbers(name: str, column: np.ndarray, place: Place) -> np.ndarray:

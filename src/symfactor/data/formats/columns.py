@@ -1,14 +1,15 @@
 """What each column of a table means: a row a step, or a row a transition with `next_<column>`."""
 
 import re
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from symfactor.data.conventions import BOOKKEEPING, OUTCOMES, RUNS, convention_of
+from symfactor.data.consistency import SAMPLE_ROWS
+from symfactor.data.conventions import BOOKKEEPING, RUNS, USUAL, convention_of
 from symfactor.data.episodes import Contents
-from symfactor.data.fields import MAX_ONE_HOT, Field
+from symfactor.data.fields import MAX_ONE_HOT, Field, spelt_out, text_field
 from symfactor.data.formats import cells
 from symfactor.data.formats.images import SUFFIXES, ImageFiles
 from symfactor.data.formats.table import Table
@@ -23,6 +24,7 @@ from symfactor.errors import InputError
 from symfactor.structure import Label
 
 ACTION_COLUMN = re.compile(r"(actions?|acts?)([_./\[]\W*(?P<suffix>.+?)\]?|(?P<number>\d+))?")
+_MASK_COLUMN = re.compile(rf"({USUAL['allowed'].replace(' ', '|')})([_.\[]\d+\]?)?")
 _ACTION_NAMES = ("name", "label", "id", "index", "idx", "taken", "type")
 _OBSERVED = ("observations", "next_observations")
 
@@ -34,6 +36,7 @@ class TableLayout(Layout):
 
     def __init__(self, folder: Path, table: Table, options: ReadOptions) -> None:
         self._table, self._images = table.columns, ImageFiles(folder, table.place)
+        self._text_field = cache(self._field_of_text)
         contents = Contents({name: partial(self._column, name) for name in table.columns}, table.lengths, table.share)
         super().__init__(contents, options, convention_of(table.columns), table.notes)
         self.place = table.place
@@ -41,36 +44,32 @@ class TableLayout(Layout):
             raise InputError("There are no transitions: the table has no rows below its header.")
         if not (self._find_actions() or options.factors or options.grid):
             self.roles.require("actions")
-        for role in ("episode", "environment", "ends", "starts", "step"):
+        self.may_hold_factors = bool(options.factors or options.grid)
+        for role in ("episode", "environment", "ends", "starts"):
             self.roles.find(role)
         runs = [
             name for name in self.roles.free if plain_name(name) in RUNS.split() and _never_falls(self._table[name])
         ]
         self.roles.take("episode", self.roles.find("episode") or runs)
-        if self._is_t_a_coordinate():
-            self.roles.release("step")
         self._find_observations()
 
     def field(self, name: str) -> Rows:
         return cells.numbers(name, self._table[name], self.place)
 
-    def true_factors(self) -> tuple[Rows, np.ndarray] | None:
-        return super().true_factors() if self.options.factors or self.options.grid else None
-
-    def transitions(self) -> Transitions:
-        data = super().transitions()
+    def described(self, data: Transitions) -> Transitions:
         worded = (name for name in self.roles.find("observations") if not self._is_images(name))
-        data.source_fields = [Field(name, words=tuple(words)) for name in worded if (words := self._categories(name))]
+        self.source_fields = [field for name in worded if (field := self._text_field(name))]
         names = self.roles.taken.get("actions", [])
         if len(names) > 1 and not data.continuous and all(isinstance(label, int) for label in data.labels):
             # One-hot columns carry their labels in their names.
             labels = np.array([_suffix(name) for name in names], object)
-            named = Transitions(data.observations, labels[data.actions], data.next_observations, notes=self.notes)
-            named.fields, named.column_names, named.source_fields = data.fields, data.column_names, data.source_fields
-            return named
-        if data.continuous and len(names) > 1:
+            named = Transitions(data.observations, labels[data.actions], data.next_observations)
+            if data.allowed is not None:
+                named.allowed = data.allowed[:, [labels[data.labels].tolist().index(label) for label in named.labels]]
+            data = named
+        elif data.continuous and len(names) > 1:
             data.notes.append(f"The action coordinates, from 0, are the columns {listed(names)}.")
-        return data
+        return super().described(data)
 
     def settle_arrays(self) -> None:
         """The columns have their roles. A row may still hold a whole episode, as lists."""
@@ -103,44 +102,32 @@ class TableLayout(Layout):
             return cells.labels_or_numbers(name, column, self.place)
         if role in _OBSERVED and self._is_images(name):
             return self._images.rows(name, column)
-        if role in _OBSERVED and (known := self._categories(name)):
-            return cells.categories(name, column, known, self.place)
+        if role in _OBSERVED and (field := self._text_field(name)):
+            return cells.encoded(field, column, self.place)
         if role in ("actions", "observations", "next_observations", "factors"):
             return cells.numbers(name, column, self.place, blanks=role == "actions")
-        if role == "step" and column.dtype == object and cells.holds_numbers(column):
+        if role in ("step", "time") and column.dtype == object and cells.holds_numbers(column):
             return cells.numbers(name, column, self.place, blanks=True)
         return column
 
-    def _categories(self, name: str) -> list[str]:
-        """The values of a column of words and of its partner; none if it holds numbers."""
+    def _field_of_text(self, name: str) -> Field | None:
+        """For a column of text and its partner; none if they hold numbers."""
         place = self.roles.taken[self.roles.role_of[name]].index(name)
         pair = [self._table[names[place]] for role in _OBSERVED if len(names := self.roles.taken.get(role, [])) > place]
-        if any(column.dtype != object or cells.holds_numbers(column) for column in pair):
-            return []
-        if len(known := {cell for column in pair for cell in set(column) if cell}) > MAX_ONE_HOT:
-            raise InputError(
-                f"{name} holds {len(known):,} different texts, and the limit is {MAX_ONE_HOT:,}. Give numbers: packed "
-                "or pickled values, as RLlib writes them when it compresses columns, are never unpacked."
-            )
-        return sorted(known)
+        if any(column.dtype != object for column in pair):
+            return None
+        if not any(map(cells.holds_numbers, pair)):
+            return text_field(name, [column[np.not_equal(column, np.array(None))] for column in pair])
+        texts = {cell for column in pair for cell in set(column) if cell}
+        return spelt_out(name, texts) if all(map(str.isalnum, texts)) else None
 
     def _is_images(self, name: str) -> bool:
         column = self._table[name]
         return column.dtype == object and next((cell for cell in column if cell), "").lower().endswith(SUFFIXES)
 
-    def _is_t_a_coordinate(self) -> bool:
-        """A counter falls only to its start, unless the rows are shuffled, and then no step of an episode repeats."""
-        names = self.roles.find("step")
-        if [plain_name(name) for name in names] != ["t"] or (values := self._table[names[0]]).dtype.kind not in "iuf":
-            return False
-        falls = (values[1:] < values[:-1]) & (values[1:] > values.min())
-        steps = set(
-            zip(values.tolist(), *(self._table[name].tolist() for name in self.roles.find("episode")), strict=True)
-        )
-        return bool(falls.sum() > 0.03 * len(values) and len(steps) < 0.8 * len(values))
-
     def _find_actions(self) -> list[str]:
         """The column `action`, or one such as `action_name`, or else all of `action_0`, `action_1`, …"""
+        self.roles.take("allowed", [name for name in self.roles.free if _MASK_COLUMN.fullmatch(plain_name(name))])
         if found := self.roles.find("actions"):
             return found
         names = [name for name in self.roles.free if ACTION_COLUMN.fullmatch(plain_name(name))]
@@ -160,6 +147,13 @@ class TableLayout(Layout):
         if partners and rest and chosen:
             raise InputError(f"There is no next_{rest[0]} for {rest[0]}. Name the columns with --next-observations.")
         if partners and rest:
+            influence = self.influence([self._table[name] for name in partners])
+            few = [name for name in rest if _has_few_values(self._table[name])]
+            if state := [name for name in few if influence.changes(self._table[name])]:
+                raise InputError(
+                    f"The actions change {listed(state)}, but no next_ column holds the next value. "
+                    f"Add next_{state[0]}, or leave it out with --ignore."
+                )
             self.notes.append(left_out(rest, "because no next_ column matches"))
         if not (partners or chosen):
             self._warn_of_next_values(names)
@@ -178,30 +172,44 @@ class TableLayout(Layout):
                 return
 
     def _candidates(self) -> list[str]:
-        """The columns of images, or else the numeric ones that are no bookkeeping, or else those of words."""
+        """The columns of images; or else what the actions change, and the numbers that are no bookkeeping."""
         table, free = self._table, self.roles.free
-        names = [name for name in free if not BOOKKEEPING.fullmatch(plain_name(name))]
-        varying = [name for name in names if _varies(table[name])]
-        doubtful = [name for name in free if name not in names and not OUTCOMES.fullmatch(plain_name(name))]
-        if wandering := [name for name in doubtful if _wanders(table[name])]:
-            self.notes.append(left_out(wandering, "for its name, though it moves like a position"))
-        numeric = [name for name in names if cells.holds_numbers(table[name])]
+        marks = {*USUAL["step"].split(), *USUAL["time"].split()}
+        names = [name for name in free if not (BOOKKEEPING.fullmatch(plain := plain_name(name)) or plain in marks)]
+        varying = [name for name in names if _varies(table[name]) and not _counts_rows(name, table[name])]
         if images := [name for name in free if self._is_images(name)]:
-            if others := [name for name in varying if name not in images and not _counts_rows(name, table[name])]:
+            if others := [name for name in varying if name not in images]:
                 self.notes.append(left_out(others, "because there are images"))
             return images
-        if not (chosen := numeric or varying):
+        numeric = [name for name in names if cells.holds_numbers(table[name])]
+        counters = [name for name in numeric if _counts_rows(name, table[name])]
+        numeric = [name for name in numeric if name not in counters]
+        changed = self._changed([name for name in self.roles.doubtful if name not in (*numeric, *counters)], numeric)
+        if not (chosen := {*(numeric or varying), *changed} or set(counters)):
             raise InputError(
                 f"No column holds observations, as numbers or as paths of images; found {listed(self.roles.names)}. "
                 "Name them with --observations."
             )
         if text := [name for name in varying if name not in chosen]:
-            self.notes.append(left_out(text, "as text"))
-        counters = [name for name in chosen if _counts_rows(name, table[name])]
-        if counters and len(counters) < len(chosen):
+            self.notes.append(left_out(text, "as text that the actions do not change"))
+        if counters and not chosen.issuperset(counters):
             self.notes.append(f"Left out, because it only counts the rows: {listed(counters)}.")
-            return [name for name in chosen if name not in counters]
-        return chosen
+        return [name for name in free if name in chosen]
+
+    def _changed(self, names: list[str], observed: list[str]) -> list[str]:
+        """Of these columns, the ones that the actions change, and those of their next values."""
+        table, changed = self._table, []
+        names = [name for name in names if _varies(table[name][:SAMPLE_ROWS])]
+        if not names or not self.roles.find("actions") or table[self.roles.find("actions")[0]].ndim > 2:
+            return []
+        partners = self.roles.partners([*names, *observed])
+        influence = self.influence([table[name] for name in observed if name not in partners.values()])
+        for name in [name for name in names if name not in partners.values()]:
+            pair = [name, partners[name]] if name in partners else [name]
+            # Where the others have a next value, a column without one was not meant as state.
+            if (name in partners or not partners) and influence.changes(*(table[own] for own in pair)):
+                changed += pair
+        return changed
 
 
 def _varies(column: np.ndarray) -> bool:
@@ -214,12 +222,8 @@ def _never_falls(column: np.ndarray) -> bool:
     return column.dtype.kind in "iuf" and column.ndim == 1 and bool((np.diff(column) >= 0).all())
 
 
-def _wanders(column: np.ndarray) -> bool:
-    """Whether a column comes back to few values, and often falls without starting again."""
-    if column.dtype.kind not in "iuf" or column.ndim > 1:
-        return False
-    falls = (column[1:] < column[:-1]) & (column[1:] > column.min())
-    return bool(falls.sum() > 0.03 * len(column) and len(np.unique(column)) < len(column) / 2)
+def _has_few_values(column: np.ndarray) -> bool:
+    return column.ndim == 1 and len(set(column[:SAMPLE_ROWS].tolist())) <= min(MAX_ONE_HOT, len(column) / 4)
 
 
 def _suffix(name: str) -> Label:

@@ -13,6 +13,7 @@ import duckdb
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.fields import spelt_out
 from symfactor.data.formats import cells
 from symfactor.data.formats.database import as_text, connection, literal
 from symfactor.data.formats.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header, tidy
@@ -141,9 +142,12 @@ def _typed_columns(database: duckdb.DuckDBPyConnection, options: ReadOptions, pl
         key: np.ma.filled(column, np.nan)
         for key, column in body.select("try_cast(columns(*) as double)").fetchnumpy().items()
     }
-    # Labels and episode numbers keep their spelling, and all their digits.
+    # Labels, episode numbers and states that are strings of digits keep their spelling, and all their digits.
     roles = Roles(list(names.values()), options)
     spelt = {*roles.find("actions"), *roles.find("episode")}
+    digits = body.limit(HEADER_LINES).aggregate("bool_and(regexp_full_match(trim(columns(*)), '[0-9]{3,}'))")
+    long = text([key for key, is_long in zip(names, digits.fetchall()[0], strict=True) if is_long])
+    spelt |= {name for name, column in long.items() if spelt_out(name, set(column) - {None})}
     as_written = [key for key, name in names.items() if name in spelt or np.isnan(cast[key]).any()]
     texts = text(as_written)
     if options.decimal == "," or any(map(cells.has_comma_numbers, texts.values())):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,7 @@ def _undamaged() -> Iterator[None]:
 class MinariLayout(Layout):
     """Episodes of T actions and T + 1 observations. A large dataset keeps its observations on disk."""
 
-    needs_marks = False
+    needs_marks = may_hold_factors = False
 
     def __init__(self, folder: Path, options: ReadOptions, preview: bool) -> None:
         from minari.serialization import deserialize_space
@@ -86,14 +87,12 @@ class MinariLayout(Layout):
         if self._has_jpeg:
             notes.append("Minari stored the images as JPEG, so they differ a little from what the environment showed.")
         kept = ReadOptions(action_kind=kind, targets=options.targets, image_size=options.image_size)
+        kept = replace(kept, action_leads=options.action_leads, lag=options.lag, resets=options.resets)
         share = 1.0 if len(actions) == total else steps / max(declared, steps + 1)
         super().__init__(Contents(arrays, lengths, share), kept, Convention(documented=True), notes)
 
-    def true_factors(self) -> None:
-        return None
-
-    def transitions(self) -> Transitions:
-        data = super().transitions()
+    def described(self, data: Transitions) -> Transitions:
+        data = super().described(data)
         data.fields = {"observations": self._fields.names, "actions": ["actions"], "left_out": self._fields.left_out}
         data.column_names, data.source_fields = column_names(self._widths), self._fields.fields
         return data

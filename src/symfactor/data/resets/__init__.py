@@ -1,5 +1,5 @@
 """Which rows are no transitions, because the environment was reset between their two observations.
 
 Dropping a true row could turn a world with a flaw into a verified one. So a row goes only for where it stands: beside
-a flag, at a timeout, or on its way to the start. Walls and slips stay.
+a flag, or at a timeout. Walls, slips and jumps stay.
 """

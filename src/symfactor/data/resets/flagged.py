@@ -5,7 +5,7 @@ import numpy as np
 from symfactor.data.consistency import CONVINCING, FEWEST_ROWS, surprise
 from symfactor.data.notes import Caution
 from symfactor.data.options import RESET_OFFSETS
-from symfactor.data.resets.timeline import CHAINED, Timeline
+from symfactor.data.resets.timeline import Timeline
 from symfactor.data.resets.unmarked import any_jumps, unmarked_resets
 from symfactor.data.text import counted
 
@@ -24,11 +24,10 @@ def reset_rows(log: Timeline, choice: str, documented: bool, notes: list[str]) -
         return resets | _told(any_jumps(log) & ~resets, choice, notes)
     if choice == "none" or documented:
         return resets
-    is_chained = log.breaks[~flagged[: len(log.sample)]].sum() <= (1 - CHAINED) * len(log.sample)
     if flagged.any():
-        resets = _beside_flags(log, is_chained, notes)
+        resets = _beside_flags(log, log.is_chained, notes)
     # A log that keeps a true final observation at any unflagged end keeps them all.
-    if is_chained and not (log.breaks & ~flagged[: len(log.sample)]).any() and len(log.sample) > 20:
+    if log.is_chained and not (log.breaks & ~flagged[: len(log.sample)]).any() and len(log.sample) > 20:
         resets = resets | unmarked_resets(log, resets, notes)
     return resets
 
@@ -71,7 +70,7 @@ def _beside_flags(log: Timeline, is_chained: bool, notes: list[str]) -> np.ndarr
                     "If the environment was reset there, give --resets same-step or --resets next-step."
                 )
             )
-        if not (log.has_next or log.has_starts) and size >= FEWEST_ROWS:
+        if not (log.has_next or log.marks.has_starts) and size >= FEWEST_ROWS:
             notes.append(
                 Caution(
                     "The steps do not show which row beside a flag is the reset, so the flagged rows were dropped. If "

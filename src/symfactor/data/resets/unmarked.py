@@ -9,47 +9,34 @@ from symfactor.data.notes import Caution
 from symfactor.data.resets.timeline import Timeline
 from symfactor.data.text import counted
 
-_KEEP = "--resets none keeps them."
-
 
 def unmarked_resets(log: Timeline, known: np.ndarray, notes: list[str]) -> np.ndarray:
-    """(N,) the timeouts, or else the jumps to a start, among the rows that are not `known` (N,) to be resets."""
+    """(N,) the timeouts among the rows that are not `known` (N,) to be resets. Other jumps stay, and are named."""
     size, resets = len(log.sample), np.zeros(len(known), bool)
     usable = ~known[:size]
     if not (log.strange & usable).any():
         return resets
-    ends = known if known.any() else log.flags > 0
-    ages = log.ages(ends)
-    if timeouts := _timeouts(log, ages[:size], usable):
+    ages = log.ages(known if known.any() else log.flags > 0)
+    if not log.marks.has_timeouts and (timeouts := _timeouts(log, ages[:size], usable)):
         period, phase = timeouts
         timed = (ages % period == phase) & ~known
         others = usable & ~timed[:size]
         leaps = log.sample.leaps(others)
-        if leaps[timed[:size]].mean() < 0.2 or surprise(leaps, timed[:size], others) < CONVINCING:
+        is_leap = leaps[timed[:size]].mean() >= 0.2 and surprise(leaps, timed[:size], others) >= CONVINCING
+        if not is_leap or log.sample.obeys(log.moves, timed[:size], others):
             notes.append(
                 Caution(
-                    f"One row in every {period:,} disagrees with the rest, but could be a wall or a slip, and was "
+                    f"One row in every {period:,} disagrees with the rest, but the world may do that, and it was "
                     f"kept. If episodes time out there, give --resets {period}."
                 )
             )
             return resets
-        resets = timed
+        resets, usable = timed, others
         notes.append(
             f"Nothing marks it, but one row in every {period:,} leaps where no action leads. "
-            f"{counted(resets.sum(), 'row')} went as timeouts; {_KEEP}"
+            f"{counted(resets.sum(), 'row')} went as timeouts; --resets none keeps them."
         )
-    # A log that marks the ends of its episodes would have marked these.
-    elif not (ends.any() or log.last[:-1].any()) and _jumps_to_the_start(log.sample, log.moves, usable)[1]:
-        whole = (
-            (log.sample, log.moves) if size == len(known) else (Sample(log.before, log.after), Moves.of(log.actions))
-        )
-        resets = _jumps_to_the_start(*whole, ~known)[0]
-        notes.append(
-            f"Nothing marks them, but rows jump to a start from all over, whatever the action. "
-            f"{counted(resets.sum(), 'row')} went as resets; {_KEEP}"
-        )
-    usable = usable & ~resets[:size]
-    left = (_jumps_to_the_start(log.sample, log.moves, usable)[0] | _lone_leaps(log.sample, log.moves, usable)) & usable
+    left = (_jumps_to_the_start(log.sample, log.moves, usable) | _lone_leaps(log.sample, log.moves, usable)) & usable
     if left.any():
         notes.append(
             Caution(
@@ -92,8 +79,8 @@ def _are_all_odd(log: Timeline, suspects: np.ndarray, usable: np.ndarray) -> boo
     return bool(is_borne_out.mean() <= 0.2 + 1.5 * max(1, outcomes) / (states.max() + 1))
 
 
-def _jumps_to_the_start(sample: Sample, moves: Moves, usable: np.ndarray) -> tuple[np.ndarray, bool]:
-    """(n,) the rows that jump to a start, and whether they can only be resets."""
+def _jumps_to_the_start(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
+    """(n,) the rows that jump to a start. A portal or a fall looks just like a reset."""
     if sample.states is None or moves.labels is None:
         return _leaps_to_one_place(sample, moves, usable)
     sources, targets = sample.states
@@ -109,24 +96,14 @@ def _jumps_to_the_start(sample: Sample, moves: Moves, usable: np.ndarray) -> tup
     is_start[sources[0]] |= surplus[sources[0]] >= 1.5
     arrives = is_start[targets] & usable
     if not is_start[sources[0]] or is_start.mean() > 0.25:
-        return np.zeros(len(sample), bool), False
-    is_terminal = np.bincount(sources, usable & (~arrives | (sources == targets)))[sources] == 0
-    is_terminal &= usable & (np.bincount(sources, usable)[sources] > tried + 1)
+        return np.zeros(len(sample), bool)
     is_usual = (2 * alike > tried) & ((alike > 1) | (sources == targets))
-    contradicted = arrives & ~is_terminal & ~is_usual & (tried > alike)
-    moving = arrives & is_usual & ~is_terminal & (sources != targets)
+    moving = arrives & is_usual & (sources != targets)
+    # One action takes several states there, as off a cliff.
     teleports = moving & (repeats(np.where(moving, joint(targets, moves.labels) + 1, 0)) > alike)
-    # A jump that was tried only once is a reset, unless the world is seen to make such jumps itself.
-    jumps = is_terminal | contradicted | (arrives & ~is_usual & ~teleports.any())
-    others = usable & ~arrives
-    elsewhere = np.where(others, pairs + 1, 0)
-    slips = (repeats(elsewhere, targets) < repeats(elsewhere))[others].any()
-    if not slips and _falls_anywhere(sources, contradicted):
-        return jumps, True
-    if is_terminal.any():
-        return is_terminal if slips else jumps & ~contradicted, True
-    leaps, leaves = jumps & sample.leaps(others), usable & is_start[sources]
-    return (leaps & contradicted) | _one_way(leaps | teleports, leaves, sample.states, moves.labels), False
+    leaps = arrives & ~is_usual & sample.leaps(usable & ~arrives)
+    leaves = usable & is_start[sources]
+    return (leaps & (tried > alike)) | _one_way(leaps | teleports, leaves, sample.states, moves.labels)
 
 
 def _one_way(arrives: np.ndarray, leaves: np.ndarray, states: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -139,13 +116,7 @@ def _one_way(arrives: np.ndarray, leaves: np.ndarray, states: np.ndarray, labels
     return one_way & (len(np.unique(sources[one_way])) > len(np.setdiff1d(labels, labels[leaves])))
 
 
-def _falls_anywhere(sources: np.ndarray, jumps: np.ndarray) -> bool:
-    """A trap springs in its own places. A reset by the clock is no likelier where another was seen."""
-    again, visits = np.bincount(sources, jumps)[sources[jumps]] - 1, repeats(sources)[jumps] - 1
-    return len(np.unique(sources[jumps])) >= 3 and again.sum() <= 3 * jumps.mean() * visits.sum()
-
-
-def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> tuple[np.ndarray, bool]:
+def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
     """The same where states do not repeat: long strange steps from far apart that end near the first frame."""
     strange, (here, there) = sample.strange(moves) & usable, sample.points
     leaps = strange & _is_long(sample)
@@ -155,8 +126,8 @@ def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> tup
         scatter = np.median(np.square(here[leaps] - np.median(here[leaps], axis=0)).sum(1))
         reach = 9 * radius + 1e-9
         if radius < 0.1 * scatter and np.square(here[0] - start).sum() <= reach:
-            return strange & (np.square(there - start).sum(1) <= reach), True
-    return np.zeros(len(sample), bool), False
+            return strange & (np.square(there - start).sum(1) <= reach)
+    return np.zeros(len(sample), bool)
 
 
 def _is_long(sample: Sample) -> np.ndarray:
@@ -178,8 +149,8 @@ def _lone_leaps(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
 
 def any_jumps(log: Timeline) -> np.ndarray:
     """(N,) for a user who knows that every jump is a reset: to a start, or against the other rows."""
-    sample, moves = Sample(log.before, log.after), Moves.of(log.actions)
-    jumps = _jumps_to_the_start(sample, moves, np.ones(len(sample), bool))[0]
+    sample, moves = Sample(log.before, log.after), Moves.of(log.all_actions[log.rows.action])
+    jumps = _jumps_to_the_start(sample, moves, np.ones(len(sample), bool))
     if sample.states is None or moves.labels is None:
         return jumps | (sample.strange(moves) & _is_long(sample))
     pairs = joint(sample.states[0], moves.labels)

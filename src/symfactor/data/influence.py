@@ -1,0 +1,73 @@
+"""Which columns the actions change. Such a column is part of the state, whatever it is called."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from symfactor.data.consistency import CONVINCING, Moves, code_length, joint, numbered
+
+
+def evidence_of_change(before: np.ndarray, after: np.ndarray, moves: Moves) -> float:
+    """In nats, how much the actions tell of the way from one value (n, …) to the next: its direction, or its end."""
+    old, new = numbered(np.concatenate([before, after])).reshape(2, -1)
+    direction = np.sign(new - old) + 1
+    plain, from_value = code_length(direction), code_length(new, old)
+    return max(
+        max(plain - code_length(direction, causes), from_value - code_length(new, old, causes))
+        for causes in moves.classes
+    )
+
+
+@dataclass(frozen=True)
+class Influence:
+    """The first rows of a log: the `actions` (n, …), the columns (n, …) that are `observed` beyond doubt, and the
+    `rows` (k,) that are followed within their episode, by the `next_rows` (k,)."""
+
+    actions: np.ndarray
+    observed: Sequence[np.ndarray]
+    rows: np.ndarray
+    next_rows: np.ndarray
+
+    @cached_property
+    def _moves(self) -> Moves:
+        return Moves.of(self.actions)
+
+    @cached_property
+    def _states(self) -> np.ndarray:
+        return joint(np.zeros(len(self.actions), int), *(numbered(part[: len(self.actions)]) for part in self.observed))
+
+    def changes(self, column: np.ndarray, partner: np.ndarray | None = None) -> bool:
+        """Whether the actions change a column (n, …), whose next values may be in a `partner`, and it keeps them."""
+        column, moves = column[: len(self.actions)], self._moves
+        if partner is not None:
+            return len(column) > 0 and evidence_of_change(column, partner[: len(column)], moves) > CONVINCING
+        before, after = column[self.rows], column[self.next_rows]
+        if not len(before) or _counts(before, after, moves[self.rows]):
+            return False
+        # An action may lead from its row or to it.
+        readings = moves[self.rows], moves[self.next_rows]
+        evidence = [evidence_of_change(before, after, reading) for reading in readings]
+        return max(evidence) > CONVINCING and not self._only_reports(numbered(column), readings[np.argmax(evidence)])
+
+    def _only_reports(self, values: np.ndarray, moves: Moves) -> bool:
+        """Whether the rest of a row tells the values (n,) better than their own past does, as it tells "blocked"."""
+        if 4 * values.max() > len(self.rows):
+            return False
+        old, new = values[self.rows], values[self.next_rows]
+        reports = [
+            code_length(new, causes[rows], *known)
+            for rows in (self.rows, self.next_rows)
+            for causes in self._moves.classes
+            for known in ([], [self._states[rows]])
+        ]
+        own = min(code_length(new, old, causes) for causes in moves.classes)
+        return min(code_length(new, self._states[self.next_rows]), *reports) <= own
+
+
+def _counts(before: np.ndarray, after: np.ndarray, moves: Moves) -> bool:
+    """Whether numbers (k,) only rise or start again, under every action. A slow action moves a clock too."""
+    if before.dtype.kind not in "iuf" or before.ndim > 1 or ((after < before) & (after > before.min())).any():
+        return False
+    return moves.labels is None or len(np.unique(moves.labels[after != before])) == len(np.unique(moves.labels))
