@@ -114,7 +114,7 @@ def _open(model: Model, source: World | Transitions | dict[str, Any]) -> tuple[G
         graph, known = world_graph(model, source), source
     else:
         graph, known = _log_graph(model, source), None
-    shape, fitted = tuple(graph.frames.shape[1:]), tuple(model.record.observation_shape)
+    shape, fitted = tuple(graph.frames.shape[1:]), model.forms.shape
     if shape != fitted:
         raise InputError(f"The source's observations have shape {shape}, and the model was fitted on {fitted}.")
     return graph, known

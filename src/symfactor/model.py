@@ -13,6 +13,8 @@ import numpy as np
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.codec import Codec
 from symfactor.core.dynamics.base import Dynamics
+from symfactor.core.legal_actions import allowed_by
+from symfactor.core.newest_frame import NewestFrame
 from symfactor.core.planning.planner import Planner
 from symfactor.core.reading.familiarity import spread_of
 from symfactor.core.reading.reader import Predicate, Reader, Reading
@@ -43,7 +45,9 @@ class Model:
         self.dynamics = dynamics
         self.reader = Reader(self.codec, record.sample.frames, has_states=not self.continuous)
         fields = [Field.of(stored) for stored in record.config.get("source_fields", [])]
-        self.forms = ObservationForms(record.observation_shape, record.config.get("column_names"), fields)
+        self.newest = NewestFrame.of(stored) if (stored := record.config.get("newest_frame")) else None
+        shape = self.newest.shape if self.newest else record.observation_shape
+        self.forms = ObservationForms(shape, record.config.get("column_names"), fields)
 
     @property
     def actions(self) -> list[Label]:
@@ -60,7 +64,8 @@ class Model:
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
-        return self.reader.decode(checked_rows("latents", latents, (self.structure.latent_dim,)).astype(np.float64))
+        latents = checked_rows("latents", latents, (self.structure.latent_dim,)).astype(np.float64)
+        return self._as_logged(self.reader.decode(latents))
 
     def matrix(self, action: Any) -> np.ndarray:
         """The matrix (d, d) of a label, or of displacements (n,): encode(x') ≈ matrix(g) @ encode(x)."""
@@ -79,7 +84,7 @@ class Model:
         # Where no group passed, the matrices only approximate the log's own moves.
         rows, outcomes = self._planner.logged_outcomes(starts, actions)
         predicted[rows] = outcomes
-        return predicted
+        return self._as_logged(predicted)
 
     def plan(self, observation: Any, goal: Any, guess: bool = False) -> list[Any]:
         """A shortest list of action labels from one observation to the goal; continuous: of displacements (n,).
@@ -91,10 +96,11 @@ class Model:
         Raises:
             UnreachableGoalError: if there is no plan. It says whether the goal is impossible or only unknown.
         """
-        start = self._warned(self.reader.read(self.forms.one(observation, "observation")), "The observation")
+        start = self._warned(self._reading(self.forms.one(observation, "observation")), "The observation")
         if callable(goal):
-            return self._planner.plan(start, _checked_predicate(goal), guess=guess)
-        end = self._warned(self.reader.read(self.forms.one(goal, "goal")), "The goal")
+            is_goal = _checked_predicate(lambda frames: goal(self._as_logged(frames)))
+            return self._planner.plan(start, is_goal, guess=guess)
+        end = self._warned(self._reading(self.forms.one(goal, "goal")), "The goal")
         return self._planner.plan(start, end, guess=guess)
 
     def route(self, start: Any, goal: Any, guess: bool = False) -> list[Any]:
@@ -121,13 +127,16 @@ class Model:
         return coordinates
 
     def allowed(self, observations: Any) -> np.ndarray:
-        """(N, m) for the `actions`: False where one is known to be blocked."""
+        """(N, m) for the `actions`: False where one is known to be blocked, or the log's action mask forbids it."""
         reading = self._read(observations)
-        return self.dynamics.allowed(reading.latents) | ~reading.is_familiar[:, None]
+        allowed = self.dynamics.allowed(reading.latents)
+        if self.record.legal:
+            allowed = allowed_by(self.record.legal, reading.latents, allowed)
+        return allowed | ~reading.is_familiar[:, None]
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        return self.reader.read(self.forms.batch(observations)).is_familiar
+        return self._reading(self.forms.batch(observations)).is_familiar
 
     def module(self) -> "nn.Module":
         """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
@@ -136,7 +145,7 @@ class Model:
         """
         from symfactor.storage.export import encoder_of
 
-        return encoder_of(self.codec, spread_of(self.record.sample.frames), self.structure.latent_dim)
+        return encoder_of(self.codec, spread_of(self.record.sample.frames), self.structure.latent_dim, self.newest)
 
     def save(self, directory: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the run, all of it or none. A run already there is replaced only with `overwrite`."""
@@ -151,7 +160,13 @@ class Model:
         return Planner(self.structure, self.dynamics, self.reader, self.record)
 
     def _read(self, observations: Any) -> Reading:
-        return self._warned(self.reader.read(self.forms.batch(observations)), depth=4)
+        return self._warned(self._reading(self.forms.batch(observations)), depth=4)
+
+    def _reading(self, observations: np.ndarray) -> Reading:
+        return self.reader.read(self.newest.reduced(observations) if self.newest else observations)
+
+    def _as_logged(self, frames: np.ndarray) -> np.ndarray:
+        return self.newest.restored(frames) if self.newest else frames
 
     def _warned(self, reading: Reading, name: str = "", depth: int = 3) -> Reading:
         if len(strange := np.flatnonzero(~reading.is_familiar)):

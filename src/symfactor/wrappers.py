@@ -27,7 +27,7 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
             self, model=model, observations=observations, _disable_deepcopy=True
         )
         super().__init__(env)
-        self._model, space, shape = model, env.observation_space, model.record.observation_shape
+        self._model, space, shape = model, env.observation_space, model.forms.shape
         is_plain = space.shape is not None and (space.shape or (1,)) == shape
         fields = [] if is_plain else ObservationFields(space, ReadOptions(observations=observations)).fields
         is_known = model.forms.fields and not observations and {*model.forms.fields} <= {*fields}

@@ -104,20 +104,32 @@ def test_unmarked_timeouts(tmp_path, seed, world, period, start):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("world", WORLDS.values(), ids=WORLDS)
-def test_unmarked_jumps_to_a_start(tmp_path, seed, world):
+def test_unmarked_jumps_to_a_start_may_be_falls_and_go_only_when_asked(tmp_path, seed, world):
     log, true = chain(seed, by_chance, start=0 * world.get("sizes", SIZES), **world)
-    data = symfactor.read(path := npz(tmp_path / "log", **log))
+    assert_same(data := symfactor.read(path := npz(tmp_path / "log", **log)), log)
+    assert said(data, "--resets jumps") == [Caution]
+    data = symfactor.read(path, resets="jumps")
     # A reset that goes where the action goes is as good as a transition.
     angles = [np.arctan2(*np.split(frames, 2, 1)[::-1]) for frames in (data.observations[:], data.next_observations[:])]
     steps = np.round(np.angle(np.exp(1j * (angles[1] - angles[0]))) * world.get("sizes", SIZES) / 2 / np.pi)
     assert (steps == np.kron(np.eye(steps.shape[1]), [[1], [-1]])[data.actions]).all()
-    assert len(data) >= 0.99 * true.sum() and said(data, "jump to a start") == [str]
-    assert len(symfactor.read(path, resets="none")) == 3000
+    assert len(data) >= 0.99 * true.sum()
 
 
-def test_a_terminal_state_that_leads_to_the_start(tmp_path):
+def test_a_portal_to_the_start_is_kept(tmp_path):
     log, true = chain(0, lambda age, cell, random: tuple(cell) == (2, 2), start=(0, 0), spends_a_step=True)
-    assert_same(symfactor.read(npz(tmp_path / "log", **log)), only(log, true))
+    assert_same(symfactor.read(path := npz(tmp_path / "log", **log)), log)
+    assert_same(symfactor.read(path, resets="jumps"), only(log, true))
+
+
+@pytest.mark.parametrize("flags", [{}, {"dones": np.zeros(3000)}, {"truncated": np.arange(3000) == 2999}], ids=" ".join)
+@pytest.mark.parametrize("period", [3, 6, 25])
+def test_a_car_that_moves_at_regular_times_is_no_timeout(tmp_path, flags, period):
+    log, _ = chain(0, never)
+    car = np.repeat(9 * np.eye(10)[np.arange(3001) // period % 10], 8, axis=1)
+    log["observations"] = np.hstack([log["observations"], car[:-1]])
+    log["next_observations"] = np.hstack([log["next_observations"], car[1:]])
+    assert_same(symfactor.read(npz(tmp_path / "log", **log, **flags)), log)
 
 
 def walled(cell, action, random):

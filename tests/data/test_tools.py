@@ -58,9 +58,7 @@ def test_a_file_that_was_cut_short_gets_one_error(tmp_path, capsys, write):
 @pytest.mark.parametrize(
     ("write", "file"),
     [
-        (tools.lerobot, "data/chunk-000/episode_000003.parquet"),
         (tools.lerobot, "meta/episodes.jsonl"),
-        (tools.lerobot_3, "data/chunk-000/file-001.parquet"),
         (tools.lerobot_3, "meta/episodes/chunk-000/file-000.parquet"),
         (tools.diffusion_policy, "data/state/2.0"),
         (tools.subfolders, "episode_4/actions.npy"),

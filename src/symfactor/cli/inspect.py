@@ -1,6 +1,7 @@
 """`symfactor inspect`: what was read, without training."""
 
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -47,7 +48,8 @@ def _print_summary(summary: "Summary") -> None:
     if summary.rows_examined < summary.transitions:
         print_line(f"  (values, repeats and warnings are from the first {summary.rows_examined:,} transitions only)")
     print_line(f"Actions: {len(summary.actions):,}, {summary.action_kind}")
-    shown = [f"{label!s:.40}" for label in summary.actions[:MOST_ACTIONS_SHOWN]]
+    names = zip_longest(summary.actions[:MOST_ACTIONS_SHOWN], summary.action_names[:MOST_ACTIONS_SHOWN])
+    shown = [f"{label!s:.40} {name:.40}" if name else f"{label!s:.40}" for label, name in names]
     for number, label in enumerate(shown):
         span = ", from {:.4g} to {:.4g}".format(*summary.action_ranges[number]) if summary.action_ranges else ""
         print_line(f"  {label:<{max(map(len, shown))}}  {summary.action_counts[number]:>9,} transitions{span}")

@@ -102,10 +102,24 @@ class LoggedMoves:
 
 
 @dataclass(frozen=True)
+class LegalActions:
+    """What the log's action mask says of n states, each known by its latent.
+
+    Attributes:
+        latents: (n, d).
+        allowed: (n, m).
+    """
+
+    latents: np.ndarray
+    allowed: np.ndarray
+
+
+@dataclass(frozen=True)
 class Record:
     """`config` holds the recipe, the seed and the settings; `source` what the command line read, if it did.
 
     `moves` are kept where plans cannot rest on the group: it did not pass, or the log avoids some of its moves.
+    `observation_shape` is that of the newest frame, if the config names one.
     """
 
     config: dict[str, Any]
@@ -116,3 +130,4 @@ class Record:
     sample: Sample
     source: dict[str, Any] | None = None
     moves: LoggedMoves | None = None
+    legal: LegalActions | None = None

@@ -58,4 +58,5 @@ def action_names(layout: Layout, data: Transitions, pairs: Pairs) -> list[str]:
             elif numbers.min() >= 0 and numbers.max() < len(texts):
                 return [str(text) for text in texts[numbers]]
     columns = layout.roles.find("actions")
-    return list(columns) if data.continuous and len(columns) == len(numbers) > 1 else []
+    names = layout.part_names.get(columns[0], columns)
+    return list(names) if data.continuous and len(names) == len(numbers) > 1 else []

@@ -4,6 +4,7 @@ import copy
 import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import EnumType
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,29 @@ def collect(
         fields = None if render else ObservationFields(stepper.observation_space, options)
         look = fields.pick if fields else lambda frame: [np.array(frame)]
         seen, lengths, taken = _walk(stepper, policy, look, steps, seed, progress)
+        names = _action_names(made)
     frames, widths = fields.observed(seen) if fields else (seen[0], {})
     rows, notes = episode_rows(lengths), fields.notes if fields else []
     data = Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
     data.column_names = column_names(widths)
     data.source_fields = fields.fields if fields else [Field("", frames.shape[1:])]
+    if not data.continuous and all(label in names for label in data.labels):
+        data.action_names = [names[label] for label in data.labels]
     return data
+
+
+def _action_names(env: Any) -> dict[Any, str]:
+    """By number: Atari's meanings, or the members of an enumeration such as MiniGrid's."""
+    inner = getattr(getattr(env, "envs", [env])[0], "unwrapped", None)
+    # A wrapper may number the actions anew.
+    if getattr(inner, "action_space", None) != getattr(env, "single_action_space", env.action_space):
+        return {}
+    if callable(meanings := getattr(inner, "get_action_meanings", None)):
+        return dict(enumerate(map(str, meanings())))
+    members = getattr(inner, "actions", None)
+    return (
+        {member.value: member.name for member in members.__members__.values()} if isinstance(members, EnumType) else {}
+    )
 
 
 def _walk(

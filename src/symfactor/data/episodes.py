@@ -77,17 +77,17 @@ def _numbered(arrays: Arrays, pattern: str) -> dict[str, dict[str, str]]:
 def _grouped(arrays: Arrays, options: ReadOptions) -> dict[str, dict[str, str]]:
     """The outermost groups that hold actions, and their like. A group that lacks them was cut short."""
     holders = _holders(arrays, options)
-    depth = min((holder.count("/") + bool(holder) for holder in holders), default=0)
-    holders = {holder for holder in holders if holder.count("/") + 1 == depth}
-    if not depth or (options.actions and len(holders) == 1):
+    if "" in holders or (options.actions and len(holders) == 1):
         return {}
     kinds = {re.sub(r"\d+", "0", holder) for holder in holders}
     episodes: dict[str, dict[str, str]] = defaultdict(dict)
     for stored in arrays:
-        *groups, name = stored.split("/", depth)
-        episode = "/".join(groups)
-        if episode in holders or (not options.actions and re.sub(r"\d+", "0", episode) in kinds):
-            episodes[episode][name] = stored
+        steps = stored.split("/")
+        for depth in range(1, len(steps)):
+            episode = "/".join(steps[:depth])
+            if episode in holders or (not options.actions and re.sub(r"\d+", "0", episode) in kinds):
+                episodes[episode]["/".join(steps[depth:])] = stored
+                break
     return episodes
 
 

@@ -3,12 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from symfactor.data.observations import column_names
 from symfactor.errors import InputError
 
 MAX_ONE_HOT = 1024
@@ -49,6 +51,10 @@ class Field:
     def width(self) -> int:
         return self.places or len(self.words) or sum(map(_digits, self.sizes)) or math.prod(self.shape)
 
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.columns) or column_names({self.name: self.width})
+
     def encoded(self, values: np.ndarray) -> np.ndarray:
         """(N, width) for categories (N, *shape). Other numbers stay as they are."""
         if self.words:
@@ -78,6 +84,16 @@ class Field:
         if odd := [text for text, row in zip(texts, rows, strict=True) if len(row) != self.places]:
             raise InputError(f"{self.name or 'An observation'} has {self.places} places, unlike {odd[0]!r:.60}.")
         return np.array([[numbers.get(token, -1) for token in row] for row in rows], np.int16)
+
+
+def named_fields(widths: Mapping[str, int], parts: Mapping[str, list[str]]) -> list[Field]:
+    """Vectors with the names of their `parts`. A name that several have, as a joint's, follows that of its vector."""
+    counts = Counter(part for name in widths for part in parts.get(name, ()))
+    fields = []
+    for name, width in widths.items():
+        own = [part if counts[part] == 1 else f"{name}[{part}]" for part in parts.get(name, ())]
+        fields.append(Field(name, (width,), columns=tuple(own) if len(own) == width else ()))
+    return fields
 
 
 def text_field(name: str, columns: Sequence[np.ndarray]) -> Field:

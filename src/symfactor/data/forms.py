@@ -27,6 +27,8 @@ class ObservationForms:
         self.shape, self.kept_names = shape, names is not None
         stated = {field.name: field for field in fields}
         self.fields = [stated.get(field.name, field) for field in _fields_of(names or [])] or list(fields)
+        if any(field.columns for field in fields):
+            self.fields = list(fields)
 
     def batch(self, given: Any, name: str = "observations") -> np.ndarray:
         """(N, …). A data frame's row, a mapping or an environment's observation may be a single one."""
@@ -114,7 +116,7 @@ class ObservationForms:
             if not _fits(array := _values(value, field.name), field):
                 raise InputError(f"{field.name} in {name} has the shape {array.shape}, and {field.shape} in the log.")
             return field.encoded(array.reshape(-1, math.prod(field.shape)))
-        columns = [self._find(parts, column) for column in column_names({field.name: field.width})]
+        columns = [self._find(parts, column) for column in field.column_names]
         if any(column is _MISSING for column in columns):
             return None
         return _values([_values(column, field.name) for column in columns], field.name).reshape(field.width, -1).T

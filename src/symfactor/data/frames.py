@@ -67,6 +67,11 @@ class FrameGraph:
         return self._data.column_names
 
     @property
+    def allowed(self) -> np.ndarray | None:
+        """(N, m) the action mask of each of the log's rows, if it has one."""
+        return self._data.allowed
+
+    @property
     def from_grid(self) -> bool:
         return self._data.from_grid
 

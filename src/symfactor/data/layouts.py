@@ -12,7 +12,7 @@ from symfactor.data.actions import action_array
 from symfactor.data.consistency import SAMPLE_ROWS, joint, numbered, sample_size
 from symfactor.data.conventions import BUFFER_STATE, FIELDS_KEY, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes import Contents, joined_episodes
-from symfactor.data.fields import Field, stored_fields_of, text_field
+from symfactor.data.fields import Field, named_fields, stored_fields_of, text_field
 from symfactor.data.influence import Influence
 from symfactor.data.marks import Marks, Place, loaded, read_marks, row_place
 from symfactor.data.names import Roles, plain_name
@@ -54,6 +54,7 @@ class Layout:
         self.lengths, self.share = contents.lengths, contents.share
         self.place: Place = row_place
         self.videos: set[str] = set()
+        self.part_names: dict[str, list[str]] = {}
         self.column_names: list[str] = []
         self.source_fields: list[Field] = []
         self.roles, self.options, self.notes = Roles(list(self.arrays), options, convention), options, notes
@@ -131,6 +132,9 @@ class Layout:
         # One array that is called `obs` says nothing of its columns. A table's header always does.
         is_nameless = self.needs_marks and len(fields) == 1 and plain_name(*fields) in USUAL[role].split()
         self.column_names = [] if is_nameless else column_names(widths)
+        if self.part_names.keys() & widths.keys():
+            self.source_fields = named_fields(widths, self.part_names)
+            self.column_names = [column for field in self.source_fields for column in field.column_names]
         return rows
 
     def _from_text(self, name: str, texts: np.ndarray) -> Rows:

@@ -1,8 +1,11 @@
 """`read`: transitions from a path, in whichever format it has."""
 
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from itertools import accumulate, chain
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,34 +17,56 @@ from symfactor.data import limits
 from symfactor.data.assembly import assemble
 from symfactor.data.episodes import Contents
 from symfactor.data.factors import true_factors
-from symfactor.data.formats.folder import files_in, folder_arrays, folder_table
+from symfactor.data.formats.columns import TableLayout
+from symfactor.data.formats.folder import episode_files, files_in, folder_arrays, folder_table, is_ours
 from symfactor.data.layouts import Layout, array_layout
+from symfactor.data.notes import listed
 from symfactor.data.options import ReadOptions, read_options
 from symfactor.data.rows import LazyRows, Rows
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
-_FORMATS = ".npz, HDF5, Zarr, CSV, TSV or Parquet, a folder of these or of .npy files, or a Minari or LeRobot dataset"
+_FORMATS = (
+    ".npz, HDF5, Zarr, .mat, CSV, TSV, JSON Lines or Parquet, a folder of these or of .npy files, or a Minari or "
+    "LeRobot dataset"
+)
 # A reader is "module:function" within `formats`. One named …_arrays or …_table gives those; any other, a layout.
 _SIGNATURES = {b"PK": "npy:npz_arrays", b"\x89HDF": "hdf5:hdf5_arrays", b"PAR1": "parquet:parquet_table"}
+_TEXT_SUFFIXES = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "csv:csv_table"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "parquet:json_table"),
+}
 _SUFFIXES = {
     ".npy": "npy:npy_arrays",
     ".npz": "npy:npz_arrays",
+    ".mat": "matlab:matlab_arrays",
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5:hdf5_arrays"),
     **dict.fromkeys([".parquet", ".pq"], "parquet:parquet_table"),
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "csv:csv_table"),
+    **_TEXT_SUFFIXES,
+    **{f"{suffix}.gz": name for suffix, name in _TEXT_SUFFIXES.items()},
 }
 _FOLDER_SIGNS = {
     "meta/info.json": "lerobot:open_lerobot",
     **dict.fromkeys([".zgroup", "zarr.json"], "zarr:zarr_arrays"),
     **dict.fromkeys(["*.memmap", "storage/meta.json"], "tensordict:tensordict_arrays"),
     **dict.fromkeys(["main_data.hdf5", "data/main_data.hdf5", "data/metadata.json"], "minari:open_minari"),
+    "storage/checkpoint.h5": "tensordict:tensordict_arrays",
     "0/part-0.*": "minari:open_minari",
+}
+_RECIPE = 'Convert it as "Other formats" in docs/your-own-data.md shows.'
+_REFUSALS = {
+    r".*\.(xlsx?|ods)": "This is a workbook. Save its sheet as CSV.",
+    r".*\.tfrecords?(-\d+-of-\d+)?|.*\.array_record-.*": f"This is RLDS, or other TensorFlow records. {_RECIPE}",
+    r".*\.mcap": f"This is an MCAP recording. {_RECIPE}",
+    r".*\.(bag|db3)": f"This is a ROS bag. {_RECIPE}",
+    r".*\.pth?": f"This is a PyTorch file, which would have to be unpickled. {_RECIPE}",
+    r".*\.(pkl|pickle)": "This would have to be unpickled. Load it yourself, and save its arrays with np.savez.",
+    r".*\.(gz|bz2|xz|zst|zip|tar)": "This is an archive. Unpack it first.",
 }
 
 
 def read(path: str | os.PathLike[str], **options: Any) -> Transitions:
-    """Read .npz, HDF5, Zarr, CSV, TSV or Parquet, a folder of these or of .npy files, or a Minari or LeRobot dataset.
+    """Read a file of arrays or a table, a folder of these, or a Minari or LeRobot dataset.
 
     Large arrays stay on disk, so the file must stay in place while the result is in use. The result's `notes` say what
     was chosen or left out.
@@ -75,9 +100,8 @@ def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np
 
 
 def holds_transitions(folder: Path) -> bool:
-    """Whether a folder is a source. A run or a sweep is none, whatever arrays and tables it holds."""
-    is_ours = any((folder / name).exists() for name in ("structure.json", "checkpoints", "results.csv"))
-    return not is_ours and bool(_folder_reader(folder) or files_in(folder, set(_SUFFIXES)))
+    """Whether a folder is a source."""
+    return not is_ours(folder) and bool(_folder_reader(folder) or any(map(_reader_by_suffix, files_in(folder))))
 
 
 def _read(path: str | os.PathLike[str], options: dict[str, Any], preview: bool) -> tuple[Transitions, float]:
@@ -93,21 +117,57 @@ def _read(path: str | os.PathLike[str], options: dict[str, Any], preview: bool) 
 
 
 def _layout(path: Path, options: ReadOptions, preview: bool) -> Layout:
-    files: list[Path] = []
     if not (name := _folder_reader(path) if path.is_dir() else _file_reader(path)):
-        name, files = _episode_files(path)
-    # Each format's library is imported only for its own files.
-    reader: Callable[..., Any] = resolve_name(f"{__package__}.formats.{name}")
+        return _folder_layout(path, options, preview)
     if name.endswith("_arrays"):
-        contents = folder_arrays(path, files, reader, preview) if files else Contents(reader(path))
-        return array_layout(contents, options, preview)
-    if name.endswith("_table"):
-        from symfactor.data.formats.columns import TableLayout
+        return array_layout(Contents(_reader(name)(path)), options, preview)
+    opened = _reader(name)(path, options, preview)
+    return TableLayout(path.parent, opened, options) if name.endswith("_table") else opened
 
-        if not files:
-            return TableLayout(path.parent, reader(path, options, preview), options)
-        return TableLayout(path, folder_table(files, lambda file: reader(file, options, preview), preview), options)
-    return reader(path, options, preview)
+
+def _reader(name: str) -> Any:
+    """Each format's library is imported only for its own files."""
+    return resolve_name(f"{__package__}.formats.{name}")
+
+
+def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
+    """Of a folder with an array a file, or an episode a file or a subfolder."""
+    found = files_in(folder)
+    if not (readable := [file for file in found if _reader_by_suffix(file)]):
+        refusal = next(filter(None, map(_refusal, found)), None)
+        raise InputError(refusal or f"This folder holds no file of transitions. Give {_FORMATS}.")
+
+    def arrays_of(file: Path) -> Any:
+        return _reader(_reader_by_suffix(file))(file)
+
+    @cache
+    def table_of(file: Path) -> Any:
+        return _reader(_reader_by_suffix(file))(file, options, preview)
+
+    def is_table(file: Path) -> bool:
+        return _reader_by_suffix(file).endswith("_table")
+
+    def names_in(file: Path) -> Iterable[str]:
+        return table_of(file).columns if is_table(file) else arrays_of(file)
+
+    files = episode_files(readable, names_in, options)
+    if not files:
+        # The description of a dataset in another format may be all that is readable.
+        if refusal := next(filter(None, map(_refusal, sorted(set(found) - set(readable)))), None):
+            raise InputError(refusal)
+        files = [file for file in readable if not is_table(file)] or readable
+    arrays, tables = ([file for file in files if is_table(file) == wanted] for wanted in (False, True))
+    if arrays and len(tables) > 1:
+        raise InputError(
+            f"Both arrays ({arrays[0].name}) and tables ({tables[0].name}) hold actions. Give a folder of one kind."
+        )
+    others = [file.relative_to(folder).as_posix() for file in sorted(set(found) - set(arrays or tables))]
+    notes = [f"These files were not read, as they are no episodes of the log: {listed(others)}."] * bool(others)
+    if arrays:
+        contents = folder_arrays(folder, arrays, arrays_of, preview)
+        return array_layout(replace(contents, notes=tuple(notes)), options, preview)
+    table = folder_table(tables, table_of, preview)
+    return TableLayout(folder, replace(table, notes=table.notes + notes), options)
 
 
 @contextmanager
@@ -138,14 +198,12 @@ def _folder_reader(folder: Path) -> str | None:
     return next((name for sign, name in _FOLDER_SIGNS.items() if any(folder.glob(sign))), None)
 
 
-def _episode_files(folder: Path) -> tuple[str, list[Path]]:
-    """The reader and the files of the kind that a folder has most of; or of its .npy files, if it has any."""
-    files = files_in(folder, set(_SUFFIXES))
-    if not files:
-        raise InputError(f"This folder holds no file of transitions. Give {_FORMATS}.")
-    kinds = [[file for file in files if file.suffix.lower() == suffix] for suffix in _SUFFIXES]
-    chosen = kinds[0] or max(kinds, key=len)
-    return _SUFFIXES[chosen[0].suffix.lower()], chosen
+def _reader_by_suffix(path: Path) -> str:
+    return _SUFFIXES.get("".join(path.suffixes[-2:]).lower()) or _SUFFIXES.get(path.suffix.lower(), "")
+
+
+def _refusal(path: Path) -> str | None:
+    return next((text for pattern, text in _REFUSALS.items() if re.fullmatch(pattern, path.name.lower())), None)
 
 
 def _file_reader(path: Path) -> str:
@@ -157,18 +215,15 @@ def _file_reader(path: Path) -> str:
         start = file.read(8)
     if not start:
         raise InputError("The file is empty. Copy or write it again.")
-    suffix = path.suffix.lower()
     if path.name.lower().endswith(".zarr.zip"):
         return "zarr:zarr_arrays"
-    if suffix in (".xlsx", ".xls", ".ods"):
-        raise InputError("This is a workbook. Save its sheet as CSV.")
-    if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar"):
-        raise InputError("This is an archive. Unpack it first.")
-    if suffix in (".pt", ".pth", ".pkl", ".pickle"):
-        raise InputError("This would have to be unpickled. Load it yourself, and save its arrays with np.savez.")
-    if start.startswith(b"\x93NUMPY") or suffix == ".npy":
+    if start.startswith(b"\x93NUMPY") or path.suffix.lower() == ".npy":
         raise InputError("This is a single array. Give the folder of observations.npy and actions.npy, or an .npz.")
-    by_signature = next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), None)
-    if name := _SUFFIXES.get(suffix, by_signature):
+    if name := _reader_by_suffix(path):
         return name
+    if refusal := _refusal(path):
+        raise InputError(refusal)
+    for signature, name in _SIGNATURES.items():
+        if start.startswith(signature):
+            return name
     raise InputError(f"Its format is unknown. Give {_FORMATS}.")

@@ -28,6 +28,7 @@ class Summary:
     observation_dtype: str
     action_kind: str
     actions: list[Label]
+    action_names: list[str]
     action_counts: list[int]
     action_ranges: list[list[float]] | None
     rows_examined: int
@@ -54,6 +55,7 @@ def summarise(data: Transitions, share: float = 1.0) -> Summary:
         observation_dtype=str(data.observations.dtype),
         action_kind="continuous" if data.continuous else "discrete",
         actions=data.labels,
+        action_names=data.action_names,
         action_counts=counts.tolist(),
         action_ranges=ranges,
         rows_examined=len(before),

@@ -53,6 +53,9 @@ def write_npz(
         arrays[NAMES_KEY] = np.array(data.column_names)
     if data.source_fields:
         arrays[FIELDS_KEY] = np.array([json.dumps(asdict(field)) for field in data.source_fields])
+    if data.action_names and not data.continuous and (numbers := np.array(data.labels)).min() >= 0:
+        named = dict(zip(data.labels, data.action_names, strict=True))
+        arrays["action_names"] = np.array([named.get(number, "") for number in range(numbers.max() + 1)])
     # Large arrays stay uncompressed, so that they can be read in place. Images gain most from compression.
     limit = limits.GIB if data.observations.dtype == np.uint8 else limits.SMALL_BYTES
     small = total_bytes(data.observations) <= limit

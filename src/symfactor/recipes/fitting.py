@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from symfactor.core.codecs.codec import Chain
 from symfactor.core.context import FitContext, check_device, silent
+from symfactor.core.legal_actions import legal_actions
+from symfactor.core.newest_frame import newest_frame
 from symfactor.core.planning.tabulation import logged_moves, notes_on
 from symfactor.core.preparation import prepare
 from symfactor.core.reading.reader import Reader
@@ -103,7 +105,10 @@ class Fitting:
             self.recipe = paper(settings := settings or preset(), data)
         self.groups = None if groups is None else sorted(sorted(part) for part in check_groups(groups, data.labels))
         progress("Reading the transitions", 0, 0)
-        self.graph: FrameGraph = frame_graph(data)
+        # The paper's recipe and the user's own networks get the observations as they are.
+        self.newest = newest_frame(data) if recipe == "fast" and encoder is None and decoder is None else None
+        self.log = self.newest.of_log(data) if self.newest else data
+        self.graph: FrameGraph = frame_graph(self.log)
         if data.continuous and (count := len(self.graph.rows)) < LEAST_TRANSITIONS:
             raise InputError(
                 f"Continuous actions need at least {LEAST_TRANSITIONS} different transitions, not {count}."
@@ -126,7 +131,7 @@ class Fitting:
         }
 
     def run(self, checkpoint_folder: Path | None) -> Model:
-        log, context = self.data, FitContext(self.seed, self.device, self.progress, checkpoint_folder)
+        log, context = self.log, FitContext(self.seed, self.device, self.progress, checkpoint_folder)
         prepare_log = partial(prepare, log, self.graph, self.groups, self.networks, context)
         seconds = self.deadline - time.monotonic()
         candidate, (data, _, rows), structure, evidence = solve(prepare_log, self.recipe, seconds, self.time_limit)
@@ -134,16 +139,24 @@ class Fitting:
         device = "cuda" if codec.to_cpu() else "cpu"
         shown = [row for contradiction in evidence.contradictions for row in contradiction.rows]
         sample = take_sample(rows.log, data, candidate.frame_states, shown)
-        moves = logged_moves(candidate, structure, data, rows, Reader(codec, sample.frames, has_states=True))
+        reader = Reader(codec, sample.frames, has_states=True)
+        moves, legal = logged_moves(candidate, structure, data, rows, reader), legal_actions(self.graph, reader)
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
         config = self.config | {
             "device": device if self.device == "auto" else self.device,
             "one_hot_actions": log.one_hot,
-            "column_names": log.column_names,
+            "action_names": log.action_names,
+            "newest_frame": self.newest and asdict(self.newest),
+            "column_names": self.data.column_names,
             "source_fields": [asdict(field) for field in log.source_fields],
         }
-        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves)
-        notes = [*map(str, log.notes), *structure.notes, *notes_on(moves, structure)]
+        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves, legal=legal)
+        notes = [
+            *map(str, log.notes),
+            *([self.newest.note] if self.newest else []),
+            *structure.notes,
+            *notes_on(moves, structure),
+        ]
         return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
 
 

@@ -36,7 +36,7 @@ def orient(
 
 def _by_labels(scene: Scene, steps: np.ndarray) -> np.ndarray:
     """(k,) the direction of each coordinate, by the words in the labels of the actions that always move it alike."""
-    words = [re.findall("[a-z]+", str(label).lower()) for label in scene.labels]
+    words = [re.findall("[a-z]+", str(label).lower()) for label in scene.names]
     named = np.array([sum(COMPASS.get(word, 0) for word in some) for some in words], complex)
     return named @ (steps[:, 0] * (steps == steps[:, :1]).all(1))
 

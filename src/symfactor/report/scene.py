@@ -47,6 +47,8 @@ class Scene:
         self.structure, self.sample = model.structure, model.record.sample
         self.painter = Painter(self.sample.frames)
         self.labels = model.actions
+        named = model.record.config.get("action_names") or [""] * len(self.labels)
+        self.names = [name or label for name, label in zip(named, self.labels, strict=True)]
         self._position_of = {label: position for position, label in enumerate(self.labels)}
         self.members = [self.positions(factor.actions) for factor in self.structure.factors]
         self.factor_of = {position: index for index, members in enumerate(self.members) for position in members}
@@ -73,10 +75,10 @@ class Scene:
         return [self._position_of[label] for label in labels]
 
     def name(self, position: int, width: int = 80) -> str:
-        return self.title(position) if self.model.continuous else shown(self.labels[position], width)
+        return self.title(position) if self.model.continuous else shown(self.names[position], width)
 
     def title(self, position: int, width: int = 80) -> str:
-        return titled(self.labels[position], self.noun, width)
+        return titled(self.names[position], self.noun, width)
 
     def logged_action(self, edge: int, width: int) -> str:
         """The action of one of the sample's transitions, on at most two lines."""
@@ -97,9 +99,9 @@ class Scene:
         return min(wanted, max(fewest, values // math.prod(self.model.record.observation_shape)))
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
-        """`Model.decode`, with a diverged latent (N, d) held at a size that the decoder's arithmetic can take."""
+        """The newest frame that `Model.decode` gives, with a diverged latent (N, d) held at a size that it can take."""
         bound = 1e9 * (np.abs(self.latents).max() or 1.0)
-        return self.model.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
+        return self.model.reader.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
 
     def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) to pictures (N, height, width, 3)."""

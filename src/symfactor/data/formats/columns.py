@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from symfactor.data.consistency import SAMPLE_ROWS
-from symfactor.data.conventions import BOOKKEEPING, RUNS, USUAL, convention_of
+from symfactor.data.conventions import ACTION_COLUMN, BOOKKEEPING, RUNS, USUAL, convention_of
 from symfactor.data.episodes import Contents
 from symfactor.data.fields import MAX_ONE_HOT, Field, spelt_out, text_field
 from symfactor.data.formats import cells
@@ -23,7 +23,6 @@ from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
-ACTION_COLUMN = re.compile(r"(actions?|acts?)([_./\[]\W*(?P<suffix>.+?)\]?|(?P<number>\d+))?")
 _MASK_COLUMN = re.compile(rf"({USUAL['allowed'].replace(' ', '|')})([_.\[]\d+\]?)?")
 _ACTION_NAMES = ("name", "label", "id", "index", "idx", "taken", "type")
 _OBSERVED = ("observations", "next_observations")

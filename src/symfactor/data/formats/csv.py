@@ -8,7 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
 import duckdb
 import numpy as np
 
@@ -18,30 +17,26 @@ from symfactor.data.formats import cells
 from symfactor.data.formats.database import as_text, connection, literal
 from symfactor.data.formats.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header, tidy
 from symfactor.data.formats.table import Table
+from symfactor.data.formats.text_file import decoded, file_bytes
 from symfactor.data.marks import Place
 from symfactor.data.names import Roles
 from symfactor.data.options import ReadOptions
 from symfactor.errors import InputError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_LINES = 100
 # DuckDB lets an unclosed quote run to the end of the file, so a last row of our own shows that it got there.
 _LAST_ROW = "end of the table"
 
 
 def csv_table(path: Path, options: ReadOptions, preview: bool) -> Table:
-    size = path.stat().st_size
-    limits.check_bytes("The table", size, limits.MAX_TEXT_BYTES, "Save it as Parquet, .npz or HDF5.")
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
     notes: list[str] = []
     with tempfile.TemporaryDirectory() as folder, connection("Check its quotes and separators.") as database:
-        body, share = Path(folder, "body.csv"), 1.0
-        if preview and size > limits.PREVIEW_BYTES:
-            path, share = _start_of(path, Path(folder, "start.csv")), limits.PREVIEW_BYTES / 2 / size
+        body, (content, share) = Path(folder, "body.csv"), file_bytes(path, preview)
         try:
             with (
-                _open_text(path, options.encoding, notes) as source,
+                decoded(content, options.encoding, notes) as source,
                 body.open("w", encoding="utf-8", newline="") as target,
             ):
                 header, lines = _copy_table(source, target, options, notes)
@@ -54,27 +49,6 @@ def csv_table(path: Path, options: ReadOptions, preview: bool) -> Table:
             return f"line {lines[row + 1]}" if rows == len(lines) - 1 else f"row {row + 1} below the header"
 
         return Table(_typed_columns(database, options, place), place, notes, share)
-
-
-def _start_of(path: Path, copy: Path) -> Path:
-    """The first lines, in a file of their own."""
-    with path.open("rb") as file:
-        start = file.read(limits.PREVIEW_BYTES // 2)
-    end = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1 or len(start)
-    # In UTF-16 a line break has a second byte, and a row that ends inside quotes goes on.
-    while start.count(b'"', 0, end) % 2 and (earlier := start.rfind(b"\n", 0, start.rfind(b'"', 0, end)) + 1):
-        end = earlier
-    copy.write_bytes(start[: end + (end % 2 and start[end : end + 1] == b"\0")])
-    return copy
-
-
-def _open_text(path: Path, encoding: str | None, notes: list[str]) -> IO[str]:
-    if encoding is None:
-        matches = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=10)
-        encoding = min((match.encoding for match in matches), key=ENCODINGS.index, default="utf_8")
-        if encoding == "cp1252":
-            notes.append("The file is not UTF-8, and was read as Windows-1252. If labels look wrong, give --encoding.")
-    return path.open(encoding=encoding)
 
 
 def _copy_table(source: IO[str], target: IO[str], options: ReadOptions, notes: list[str]) -> tuple[Header, array]:

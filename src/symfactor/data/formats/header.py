@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from symfactor.data import limits
-from symfactor.data.formats.columns import ACTION_COLUMN
+from symfactor.data.conventions import ACTION_COLUMN
 from symfactor.data.names import plain_name
 from symfactor.data.options import ReadOptions, as_list
 from symfactor.errors import InputError

@@ -15,8 +15,9 @@ from symfactor.data.episodes import Contents
 from symfactor.data.formats.faults import refusing
 from symfactor.data.formats.images import decoded_images
 from symfactor.data.formats.parquet import blobs_of, columns_of
-from symfactor.data.formats.video import Clip, video_rows
+from symfactor.data.formats.video import DEPTH_CODES, Clip, depth_rows, video_rows
 from symfactor.data.layouts import Layout, array_layout
+from symfactor.data.notes import Caution
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows
 from symfactor.data.stored import BlockRows
@@ -34,9 +35,10 @@ def open_lerobot(path: Path, options: ReadOptions, preview: bool) -> Layout:
     layout = array_layout(dataset.contents(PREVIEW_FRAMES if preview else None), options, preview)
     chosen = layout.roles.find("observations")
     cameras = [name for name in chosen if name in dataset.cameras]
-    if preview and cameras and (options.observations or cameras == chosen):
-        layout = array_layout(dataset.contents(PREVIEW_VIDEO_FRAMES), options, preview)
-    layout.videos = dataset.videos
+    if cameras and (options.observations or cameras == chosen):
+        dataset.keep_downloaded(*dataset.videos.intersection(cameras))
+        layout = array_layout(dataset.contents(PREVIEW_VIDEO_FRAMES if preview else None), options, preview)
+    layout.videos, layout.part_names = dataset.videos, dataset.part_names()
     return layout
 
 
@@ -55,22 +57,44 @@ class _Dataset:
             raise InputError(f"This is version {version!r:.20} of LeRobot's format. Convert it to 2.1 or 3.0.")
         self._is_packed = version.startswith("3")
         self.episodes = sorted(self._listed_episodes(), key=lambda episode: int(episode["episode_index"]))
-        declared = int(self._info.get("total_episodes", len(self.episodes)))
-        if len(self.episodes) != declared or not self.episodes:
+        self._declared = int(self._info.get("total_episodes", len(self.episodes)))
+        if not 0 < len(self.episodes) <= self._declared:
             raise InputError(
-                f"meta lists {len(self.episodes):,} episodes, and info.json counts {declared}. The recording is empty "
-                "or was not finished. Finish it, or copy it again."
+                f"meta lists {len(self.episodes):,} episodes, and info.json counts {self._declared}. The recording is "
+                "empty or was not finished. Finish it, or copy it again."
             )
-        self._lengths = np.array([int(episode["length"]) for episode in self.episodes])
-        limits.check_size("The dataset", (int(self._lengths.sum()),), np.dtype(bool))
+        limits.check_size("The dataset", (sum(int(episode["length"]) for episode in self.episodes),), np.dtype(bool))
+        self.keep_downloaded("")
+
+    def keep_downloaded(self, *cameras: str) -> None:
+        """Only the episodes that have these files. A download may hold just some."""
+        for camera in cameras:
+            if not (found := [episode for episode in self.episodes if self.file(episode, camera).is_file()]):
+                name = self.file(self.episodes[0], camera).relative_to(self._root)
+                raise InputError(f"{name} is missing, as are the other episodes'. Copy the dataset again.")
+            self.episodes = found
+
+    def part_names(self) -> dict[str, list[str]]:
+        """The names of each vector's numbers. Older datasets list them under a word such as `motors`."""
+        found = {}
+        for name, feature in self._features.items():
+            given = feature.get("names")
+            groups = list(given.values()) if isinstance(given, dict) else [given]
+            parts = [str(part) for group in groups if isinstance(group, list) for part in group]
+            if name not in self.cameras and feature.get("shape") == [len(parts)] == [len(set(parts))]:
+                found[name] = parts
+        return found
 
     def contents(self, most_frames: int | None) -> Contents:
         """Of the first episodes that reach so many frames, or of all."""
-        count = np.searchsorted(np.cumsum(self._lengths), most_frames or np.inf) + 1
+        lengths = np.array([int(episode["length"]) for episode in self.episodes])
+        count = np.searchsorted(np.cumsum(lengths), most_frames or np.inf) + 1
         part = _Episodes(self, self.episodes[:count])
         names = dict.fromkeys([*self._features, *_ALWAYS])
         arrays = {name: partial(self._feature, part, name) for name in names}
-        return Contents(arrays, share=float(self._lengths[:count].sum() / self._lengths.sum()))
+        note = Caution(f"Only {len(lengths):,} of the dataset's {self._declared:,} episodes are here, and were read.")
+        notes = (note,) if len(lengths) < self._declared else ()
+        return Contents(arrays, share=float(lengths[:count].sum() / lengths.sum()), notes=notes)
 
     def file(self, episode: dict[str, Any], camera: str = "") -> Path:
         """The episode's Parquet file, or its video by a camera."""
@@ -86,8 +110,6 @@ class _Dataset:
             name = re.sub(r"\{(\w+)(?::0?(\d)d)?\}", lambda at: str(values[at[1]]).zfill(int(at[2] or 0)), template)
         if Path(name).is_absolute() or ".." in Path(name).parts:
             raise InputError(f"info.json names {name!r:.200}, outside the dataset, which is never followed.")
-        if not (self._root / name).is_file():
-            raise InputError(f"{name} is missing. The dataset is incomplete; copy it again.")
         return self._root / name
 
     def _text(self, name: str) -> str:
@@ -110,6 +132,7 @@ class _Dataset:
         with _undamaged():
             sides = [int(side) for side in self._features[name]["shape"]]
             height, width = sides[1:] if sides[0] <= 4 else sides[:2]
+            depths = _depths(self._features[name].get("info") or self._features[name].get("video_info") or {})
             offsets = [
                 float(episode[f"videos/{name}/from_timestamp"]) if self._is_packed else 0 for episode in part.episodes
             ]
@@ -117,7 +140,20 @@ class _Dataset:
             Clip(self.file(episode, name), offset + np.arange(int(episode["length"])) / self.fps)
             for episode, offset in zip(part.episodes, offsets, strict=True)
         ]
+        if depths is not None:
+            return depth_rows(clips, (height, width), self.fps, depths)
         return video_rows(clips, (height, width), self.fps, self._longest)
+
+
+def _depths(info: dict[str, Any]) -> np.ndarray | None:
+    """(4096,) the millimetres that each code of a depth video stands for, or the codes if the dataset does not say."""
+    if not str(info.get("video.pix_fmt")).startswith("gray12"):
+        return None
+    if "video.depth_max" not in info:
+        return np.arange(DEPTH_CODES, dtype=np.float32)
+    least, most, shift = (float(info.get(f"video.{key}", 0)) for key in ("depth_min", "depth_max", "shift"))
+    spaced = np.geomspace if info.get("video.use_log") else np.linspace
+    return (1000 * (spaced(least + shift, most + shift, DEPTH_CODES) - shift)).astype(np.float32)
 
 
 class _Episodes:
@@ -134,10 +170,13 @@ class _Episodes:
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
         cameras, count = tuple(self._dataset.cameras), sum(self._lengths)
-        is_all = len(self.episodes) == len(self._dataset.episodes)
-        files = list(dict.fromkeys(self._file_of))
-        columns = columns_of(files, lambda name: name.split("/")[0] not in cameras, None if is_all else count)
-        expected = np.repeat([int(episode["episode_index"]) for episode in self.episodes], self._lengths)
+        files, numbers = list(dict.fromkeys(self._file_of)), [int(one["episode_index"]) for one in self.episodes]
+        columns = columns_of(files, lambda name: name.split("/")[0] not in cameras)
+        if "episode_index" in columns:
+            # A file of version 3 holds several episodes, and maybe more than are wanted.
+            wanted = np.isin(columns["episode_index"], numbers)
+            columns = {name: values[wanted] for name, values in columns.items()}
+        expected = np.repeat(numbers, self._lengths)
         if not np.array_equal(columns.get("episode_index", ()), expected):
             raise InputError(
                 f"The data files do not hold the {count:,} rows of the episodes that meta lists. The recording was "

@@ -1,5 +1,7 @@
-"""Parquet tables. A column may hold numbers, text, lists of numbers, or a struct of these."""
+"""Parquet and JSON Lines. A column may hold numbers, text, lists of numbers, or a struct of these."""
 
+import codecs
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,11 +11,12 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.formats.database import as_text, connection, literal
 from symfactor.data.formats.table import Table
+from symfactor.data.formats.text_file import file_bytes
 from symfactor.data.marks import row_place
 from symfactor.data.options import ReadOptions
 
 _INTEGERS = {f"{sign}{name}" for sign in ("", "u") for name in ("tinyint", "smallint", "integer", "bigint")}
-_NUMBERS = {*_INTEGERS, "boolean", "float", "double", "decimal"}
+_NUMBERS = {*_INTEGERS, "hugeint", "boolean", "float", "double", "decimal"}
 _CURE = "It is damaged, cut short or not Parquet. Copy or write it again."
 _PREVIEW_ROWS = 200_000
 
@@ -28,6 +31,17 @@ def parquet_table(path: Path, options: ReadOptions, preview: bool) -> Table:
     return Table(columns_of([path], most_rows=most), row_place, share=min(1.0, most / max(rows, 1)))
 
 
+def json_table(path: Path, options: ReadOptions, preview: bool) -> Table:
+    """An object a line, or one list of objects."""
+    content, share = file_bytes(path, preview and ".json" not in path.suffixes[-2:])
+    cure = "Write one JSON object a line, in UTF-8."
+    with tempfile.TemporaryDirectory() as folder, connection(cure) as database:
+        (copy := Path(folder, "table.json")).write_bytes(content.removeprefix(codecs.BOM_UTF8))
+        settings = {"sample_size": -1, "map_inference_threshold": -1, "field_appearance_threshold": 0.0}
+        table = database.read_json(literal(copy), records="true", **settings)  # type: ignore[arg-type]
+        return Table(_fetched(table), row_place, share=share)
+
+
 def columns_of(
     files: Sequence[Path], wanted: Callable[[str], object] = bool, most_rows: int | None = None
 ) -> dict[str, np.ndarray]:
@@ -37,10 +51,13 @@ def columns_of(
             size = _unpacked_size(database, files, wanted)
             limits.check_bytes("Unpacked, the table", size, limits.MAX_LOADED_BYTES, "Save it as HDF5 or .npz.")
         table = database.read_parquet([literal(file) for file in files], hive_partitioning=False)
-        found = _leaves(list(zip(table.columns, table.types, strict=True)), "", "", 1)
-        leaves = {name: sql for name, sql in found if wanted(name)}
-        table = table.select(", ".join(f"{sql} as c{n}" for n, sql in enumerate(leaves.values())))
-        fetched = (table if most_rows is None else table.limit(most_rows)).fetchnumpy()
+        return _fetched(table if most_rows is None else table.limit(most_rows), wanted)
+
+
+def _fetched(table: Any, wanted: Callable[[str], object] = bool) -> dict[str, np.ndarray]:
+    found = _leaves(list(zip(table.columns, table.types, strict=True)), "", "", 1)
+    leaves = {name: sql for name, sql in found if wanted(name)}
+    fetched = table.select(", ".join(f"{sql} as c{n}" for n, sql in enumerate(leaves.values()))).fetchnumpy()
     return {name: _column(np.ma.asarray(column)) for name, column in zip(leaves, fetched.values(), strict=True)}
 
 
@@ -74,6 +91,8 @@ def _leaves(fields: list[tuple[str, Any]], name: str, sql: str, depth: int) -> I
             yield from _leaves(kind.children, f"{name}{key}/", f"{quoted}.", depth + 1)
         elif inner.id in _NUMBERS:
             yield name + key, quoted
+        elif str(kind) == "JSON":
+            yield name + key, f"{quoted} ->> '$'"  # values of several types, each as its text
         else:
             yield name + key, f"'bytes ' || hash({quoted})" if inner.id == "blob" else f"{quoted}::varchar"
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.conventions import COMPACT_BUFFER
 from symfactor.data.episodes import Arrays
 from symfactor.data.rows import Rows, loaded_if_small
 from symfactor.data.stored import file_rows
@@ -17,16 +18,28 @@ from symfactor.errors import InputError
 
 def tensordict_arrays(path: Path) -> Arrays:
     folder = path if (path / "meta.json").is_file() else path / "storage"
-    counted = folder / "storage_metadata.json"
-    # A buffer is as long as it could become, and says apart how much of it is filled.
-    filled = _described(counted).get("len") if counted.is_file() else None
-    if isinstance(filled, int) and isinstance(batch := _described(folder / "meta.json").get("shape"), list):
-        filled //= max(1, math.prod(size for size in batch[1:] if isinstance(size, int)))
+    if (folder / "_storage_shape").exists() or (folder / "checkpoint.h5").exists():
+        raise InputError(COMPACT_BUFFER)
+    filled = _filled(folder) if (folder / "storage_metadata.json").is_file() else None
     arrays = {}
     for file in sorted(folder.rglob("*.memmap")):
         arrays[file.relative_to(folder).with_suffix("").as_posix()] = partial(_rows, file, filled)
         limits.check_array_count(len(arrays))
     return arrays
+
+
+def _filled(folder: Path) -> int | None:
+    """A buffer is as long as it could become, and says apart how many steps or whole trajectories it holds."""
+    count, batch = (
+        _described(folder / "storage_metadata.json").get("len"),
+        _described(folder / "meta.json").get("shape"),
+    )
+    if not (isinstance(count, int) and isinstance(batch, list) and batch and all(type(size) is int for size in batch)):
+        return count
+    width, writer = max(1, math.prod(batch[1:])), folder.with_name("writer") / "metadata.json"
+    # The cursor counts along the first axis either way.
+    is_at_cursor = writer.is_file() and _described(writer).get("cursor") == count % max(1, batch[0])
+    return count if count <= batch[0] and (count % width or is_at_cursor) else count // width
 
 
 def _described(file: Path) -> dict[str, Any]:

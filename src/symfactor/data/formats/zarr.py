@@ -12,11 +12,16 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.consistency import SAMPLE_ROWS
 from symfactor.data.episodes import Arrays
 from symfactor.data.formats.faults import needing_extra, refusing
-from symfactor.data.rows import BLOCK_BYTES, Rows, loaded_if_small
+from symfactor.data.rows import BLOCK_BYTES, Rows, loaded_if_small, runs
 from symfactor.data.stored import CACHE_BYTES, in_slabs
 from symfactor.errors import InputError
+
+_SMALL_ROW = 256
+_DOUBT = 0.01
+"""A chance that is too small to explain rows of the fill value."""
 
 
 def zarr_arrays(path: Path) -> Arrays:
@@ -76,12 +81,11 @@ def _rows(store: Any, name: str) -> Rows:
         if not array.shape or not array.size or array.dtype.kind not in "biuf":
             limits.check_bytes(name, array.nbytes, limits.MAX_LOADED_BYTES, "Use a part of the log.")
             return np.atleast_1d(array[...])
-        # Zarr leaves out a chunk of zeros, and reads any missing one as zeros.
-        is_measured = array.ndim > 2 or (array.ndim == 2 and array.dtype.kind == "f" and array.shape[1] > 1)
-        if is_measured and array.shards is None and chunk[0] >= 8 and chunk[1:] == array.shape[1:]:
-            whole = array.shape[0] // chunk[0] + (array.shape[0] % chunk[0] >= 8)
-            if array.nchunks_initialized < whole and not _has_rows_of_zeros(array, chunk[0]):
-                raise InputError(f"Chunks of {name} are missing. It was cut short; copy or write it again.")
+        if lost := _lost_chunk(array, set(sync(_keys(store, name)))):
+            raise InputError(
+                f"The chunk {lost} of {name} is missing, and the rows around it show that it was not empty. Copy it "
+                "again; or, if it was, write it with the setting write_empty_chunks."
+            )
     size = max(1, array.nbytes // array.shape[0])
     height = min(chunk[0] * max(1, BLOCK_BYTES // 4 // (size * chunk[0])), max(1, CACHE_BYTES // 2 // size))
 
@@ -92,8 +96,51 @@ def _rows(store: Any, name: str) -> Rows:
     return loaded_if_small(in_slabs(array.shape, array.dtype, height, decode))
 
 
-def _has_rows_of_zeros(array: Any, height: int) -> bool:
-    """Whether, among the first chunks, one that was written holds a row of zeros too."""
-    rows = min(array.shape[0], max(height, limits.SMALL_BYTES * array.shape[0] // array.nbytes))
-    used = array[:rows].reshape(rows, -1).any(1)
-    return any(part.any() and not part.all() for part in np.split(used, range(height, rows, height)))
+async def _keys(store: Any, name: str) -> list[str]:
+    return [key.removeprefix(f"{name}/") async for key in store.list_prefix(f"{name}/")]
+
+
+def _lost_chunk(array: Any, keys: set[str]) -> str | None:
+    """Zarr reads a missing chunk as its fill value, and a writer may leave out one that holds nothing else."""
+    chunk = array.shards or array.chunks
+    grid = [-(-size // step) for size, step in zip(array.shape, chunk, strict=True)]
+    limits.check_array_count(math.prod(grid), limits.MAX_ROWS // 10)
+    for place in np.ndindex(*grid[1:]):
+        names = [array.metadata.encode_chunk_key((number, *place)) for number in range(grid[0])]
+        is_written = np.array([name in keys for name in names])
+        columns = tuple(slice(at * step, (at + 1) * step) for at, step in zip(place, chunk[1:], strict=True))
+        if not is_written.all() and (number := _implausible(array, columns, chunk, is_written)) is not None:
+            return names[number]
+    return None
+
+
+def _implausible(array: Any, columns: tuple[slice, ...], chunk: tuple[int, ...], is_written: np.ndarray) -> int | None:
+    """The first of the missing chunks of some columns that is unlike the rows that were written."""
+    height, width = chunk[0], math.prod(chunk[1:])
+    if not is_written.any():
+        # Flags may never be set, and a joint may never move. A whole array of measurements is not like that.
+        is_whole = chunk[1:] == array.shape[1:] and width > 1 and (array.dtype.kind == "f" or array.ndim > 2)
+        return 0 if is_whole else None
+
+    def is_fill(start: int, stop: int) -> np.ndarray:
+        rows = array[(slice(max(start, 0), stop), *columns)]
+        return (rows == (array.fill_value or 0)).reshape(len(rows), -1).all(1) if len(rows) else np.zeros(0, bool)
+
+    first = int(is_written.argmax())
+    count = max(1, min(SAMPLE_ROWS, BLOCK_BYTES // (width * array.dtype.itemsize)) // height)
+    fills = is_fill(first * height, (first + count) * height)
+    written = fills[np.repeat(is_written[first : first + count], height)[: len(fills)]]
+    longest = max((run.stop - run.start for run in runs(written) if written[run.start]), default=0)
+    # A few small rows may be all fill by chance, if some are.
+    share = written.mean() if height > 1 or width > _SMALL_ROW else 1.0
+    for gap in (run for run in runs(is_written) if not is_written[run.start]):
+        start, stop = gap.start * height, min(gap.stop * height, array.shape[0])
+        rows = min(height, stop - start)
+        is_chance = max(share, (rows < height and width <= _SMALL_ROW) / 2) ** rows * len(is_written) > _DOUBT
+        if 2 * longest >= rows or is_chance:
+            continue
+        sides = [side for side in (is_fill(start - height, start)[::-1], is_fill(stop, stop + height)) if len(side)]
+        reaches = [int(side.argmin()) for side in sides]
+        if min(reaches) == 0 or share ** sum(reaches) > _DOUBT:
+            return gap.start
+    return None

@@ -22,8 +22,10 @@ LEAST_SLIPS = 2
 """Fewer rows do not show that one action slips into another."""
 
 
-def chart_of(log: TransitionTable, matrices: np.ndarray, claims: Claims, layout: Layout) -> Chart:
-    """`log` is between the states that the claims list."""
+def chart_of(
+    log: TransitionTable, matrices: np.ndarray, claims: Claims, layout: Layout, forbidden: np.ndarray
+) -> Chart:
+    """`log` is between the states that the claims list. An action mask has `forbidden` (m, n) some moves."""
     assert claims.states is not None
     expected, states = group_moves(claims.states, matrices), np.arange(log.size)
     is_other = np.isin(np.arange(len(expected)), layout.other_actions)[:, None]
@@ -46,9 +48,14 @@ def chart_of(log: TransitionTable, matrices: np.ndarray, claims: Claims, layout:
 
     is_stopped = (moves == states) & (expected != states) & ~is_other
     is_avoided = _avoided(log, expected) & ~is_other & (not (is_stopped & is_logged).any())
+    is_known = is_logged | is_avoided
+    if forbidden.any():
+        # The mask settles every move of a state that the log acted in, whether or not the policy made it.
+        is_avoided = forbidden & ~is_logged & ~is_other
+        is_known = is_logged | ((tries.sum(0) > 0) & ~is_other)
     places = np.column_stack([coordinates, layers])
-    walls, is_inferred = generalise(is_stopped | is_avoided, is_logged | is_avoided, expected, visits, places)
-    is_inferred |= is_avoided
+    walls, is_inferred = generalise(is_stopped | is_avoided, is_known, expected, visits, places)
+    is_inferred |= is_known & ~is_logged
     walls &= ~is_other & (expected != states)
     moves = np.where(is_logged, moves, np.where(walls, states, expected))
     kinds = np.select(

@@ -15,6 +15,7 @@ from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.trial import Trial
 from symfactor.core.judge.verdict import History
 from symfactor.core.least_squares import least_squares
+from symfactor.core.legal_actions import forbidden_moves
 from symfactor.core.planning.avoidance import avoids_some_moves
 from symfactor.core.states.lookup import nearest_in_view, nearest_state
 from symfactor.core.states.sorting import sorted_states
@@ -57,6 +58,7 @@ def departing_states(clusterings: Iterable[States], data: TrainingData) -> list[
         else:
             # An axis may also end where walks do, or where the policy turns back, which no row contradicts.
             departs = bool(table.ending().any()) or avoids_some_moves(table)
+            departs |= bool(forbidden_moves(table, data.train.allowed).any())
         if departs:
             found.append((-table.modal_outcome_rate() if states.view else 0, table.size, len(found), states))
     return [states for *_, states in sorted(found)]
@@ -128,7 +130,8 @@ def _candidate(layout: Layout, states: States, data: TrainingData, log: FrameGra
     )
     view, matrices = CodecView(codec, data), blocks.dynamics.matrices
     table = replace(view.state_table(log, view.read_states(log, latents)), size=len(latents))
-    dynamics = TabularDynamics(data.labels, matrices, chart=chart_of(table, matrices, claims, layout))
+    chart = chart_of(table, matrices, claims, layout, forbidden_moves(table, log.allowed))
+    dynamics = TabularDynamics(data.labels, matrices, chart=chart)
     return ChartedCandidate(codec, dynamics, claims, states, layout, frame_states=states.states)
 
 

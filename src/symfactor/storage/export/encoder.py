@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from symfactor.core.codecs.codec import Codec
+from symfactor.core.newest_frame import NewestFrame
 from symfactor.errors import InputError
 from symfactor.storage.export.plain import twin_of
 from symfactor.storage.export.units import widened
@@ -41,11 +42,24 @@ class Encoder(nn.Module):
         return nn.functional.linear(latents.to(dtype), self.weight, self.bias)
 
 
-def encoder_of(codec: Codec, frames: np.ndarray, dims: int) -> Encoder:
+class _KeptValues(nn.Module):
+    places: Tensor
+
+    def __init__(self, places: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("places", torch.tensor(places))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return observations.flatten(1)[:, self.places]
+
+
+def encoder_of(codec: Codec, frames: np.ndarray, dims: int, newest: NewestFrame | None = None) -> Encoder:
     """An encoder on the CPU that shares nothing with the codec, and agrees with it on frames like these (F, …)."""
     with torch.inference_mode(False), single_precision():
         with torch.no_grad():
             twin = twin_of(copy.deepcopy(codec), widened(as_tensor(frames)))
+        if newest:
+            twin, frames = nn.Sequential(_KeptValues(newest.kept), twin), newest.restored(frames[:2])
         encoder = Encoder(twin, frames.shape[1:], dims).float().eval()
         # Some savers refuse other layouts.
         for tensor in (*encoder.parameters(), *encoder.buffers()):
