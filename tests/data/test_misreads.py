@@ -24,7 +24,7 @@ def read_table(folder, frame, **options):
     return symfactor.read(folder / "log.csv", **options)
 
 
-@pytest.mark.parametrize("name", ["index", "time", "id", "step", "t", "frame", "seed", "timestamp", "info_dial"])
+@pytest.mark.parametrize("name", ["index", "time", "id", "step", "t", "frame_id", "seed", "timestamp", "info_dial"])
 def test_a_column_that_the_actions_change_is_observed_whatever_its_name(tmp_path, name):
     assert_same(read_table(tmp_path, table().rename(columns={"y": name})), TRUE)
     pairs = table(**{f"next_{name}": np.roll(CELLS[:, 1], -1), "next_x": np.roll(CELLS[:, 0], -1)})

@@ -27,18 +27,27 @@ def allowed_actions(layout: Layout, data: Transitions, pairs: Pairs, frames: int
         rows = pairs.before if len(mask) == frames else pairs.action
         if mask.ndim == 2 and len(mask) > rows.max() and mask.shape[1] > columns.max() and np.isin(mask, (0, 1)).all():
             sample, mask = Sample.of(data.observations, data.next_observations), mask[:, columns] == 1
-            # A loop that logs the info of its step has each mask a row early.
-            for allowed in (mask[rows], mask[rows - 1] | ~np.isin(rows - 1, rows)[:, None]):
-                if _is_borne_out(allowed[: len(sample)], data.action_index[: len(sample)], sample):
-                    return allowed
+            if _is_borne_out(mask[rows], data, sample):
+                return mask[rows]
+            if _is_borne_out(allowed := _by_arrival(mask[rows], data), data, sample):
+                return allowed
     reason = "since it is no mask of 0 and 1 with a column for each action, or the log makes moves that it forbids"
     layout.notes.append(Caution(f"{listed(names)} was not used, {reason}."))
     return None
 
 
-def _is_borne_out(allowed: np.ndarray, actions: np.ndarray, sample: Sample) -> bool:
+def _by_arrival(masks: np.ndarray, data: Transitions) -> np.ndarray:
+    """A loop that logs the info of its step has the masks (N, m) of the next observations."""
+    sources, targets = Sample(data.observations, data.next_observations).frames
+    by_frame = np.ones((max(sources.max(), targets.max()) + 1, masks.shape[1]), bool)
+    by_frame[targets] = masks
+    return by_frame[sources]
+
+
+def _is_borne_out(allowed: np.ndarray, data: Transitions, sample: Sample) -> bool:
     """Whether a forbidden action is never taken, or does nothing. An unmarked reset may stand in a few rows."""
     states = sample.frames if sample.states is None else sample.states
+    actions = data.action_index[: len(sample)]
     return bool((~allowed[np.arange(len(actions)), actions] & (states[0] != states[1])).mean() < 0.01)
 
 

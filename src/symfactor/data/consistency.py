@@ -13,7 +13,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.frames import chunks, digests_of
-from symfactor.data.rows import Rows, SelectedRows, row_bytes, runs
+from symfactor.data.rows import Rows, distinct_texts, SelectedRows, row_bytes, runs
 
 SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
@@ -61,7 +61,7 @@ def surprise(marked: np.ndarray, suspects: np.ndarray, others: np.ndarray) -> fl
 def numbered(values: np.ndarray) -> np.ndarray:
     """(n,) a number from 0 for each distinct row of numbers or text (n, …)."""
     if values.dtype.kind not in "biuf":
-        values = np.array([str(row) for row in values.tolist()], "T")
+        return distinct_texts(values)[1]
     return np.unique(digests_of(values, values.dtype) if values.ndim > 1 else values, return_inverse=True)[1]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data.observations import column_names
+from symfactor.data.rows import distinct_texts
 from symfactor.errors import InputError
 
 MAX_ONE_HOT = 1024
@@ -58,8 +59,8 @@ class Field:
     def encoded(self, values: np.ndarray) -> np.ndarray:
         """(N, width) for categories (N, *shape). Other numbers stay as they are."""
         if self.words:
-            texts, rows = np.unique(_as_texts(values), return_inverse=True)
-            return self._coded(texts.tolist())[rows]
+            texts, rows = distinct_texts(values.ravel())
+            return self._coded([text.strip() for text in texts])[rows]
         if not self.sizes:
             return values
         parts, columns = [], values.reshape(-1, len(self.sizes)).T
@@ -98,7 +99,7 @@ def named_fields(widths: Mapping[str, int], parts: Mapping[str, list[str]]) -> l
 
 def text_field(name: str, columns: Sequence[np.ndarray]) -> Field:
     """For columns (N,) of text: a column a place if each spells a state out, and otherwise one-hot."""
-    texts = {text for column in columns for text in _as_texts(column).tolist()}
+    texts = {text.strip() for column in columns for text in distinct_texts(column)[0]}
     if spelt := spelt_out(name, texts):
         return spelt
     if len(texts) > MAX_ONE_HOT:
@@ -137,10 +138,6 @@ def spelt_out(name: str, texts: Collection[str]) -> Field | None:
 
 def _tokens(text: str, separator: str) -> list[str]:
     return [token.strip() for token in text.strip("[]()").split(separator)] if separator else list(text)
-
-
-def _as_texts(values: np.ndarray) -> np.ndarray:
-    return np.strings.strip(values.astype("T")).ravel()
 
 
 def stored_fields_of(texts: list[str], shape: tuple[int, ...]) -> list[Field]:

@@ -13,11 +13,14 @@ def evidence_of_change(before: np.ndarray, after: np.ndarray, moves: Moves) -> f
     """In nats, how much the actions tell of the way from one value (n, …) to the next: its direction, or its end."""
     old, new = numbered(np.concatenate([before, after])).reshape(2, -1)
     direction = np.sign(new - old) + 1
-    plain, from_value = code_length(direction), code_length(new, old)
-    return max(
-        max(plain - code_length(direction, causes), from_value - code_length(new, old, causes))
-        for causes in moves.classes
-    )
+    gains = [code_length(direction) - code_length(direction, causes) for causes in moves.classes]
+    if _repeats(old):
+        gains += [code_length(new, old) - code_length(new, old, causes) for causes in moves.classes]
+    return max(gains)
+
+
+def _repeats(values: np.ndarray) -> bool:
+    return 4 * len(np.unique(values)) <= len(values)
 
 
 @dataclass(frozen=True)
@@ -43,17 +46,19 @@ class Influence:
         column, moves = column[: len(self.actions)], self._moves
         if partner is not None:
             return len(column) > 0 and evidence_of_change(column, partner[: len(column)], moves) > CONVINCING
-        before, after = column[self.rows], column[self.next_rows]
+        # Numbers keep their order, and so do dates.
+        values = numbered(column)
+        before, after = values[self.rows], values[self.next_rows]
         if not len(before) or _counts(before, after, moves[self.rows]):
             return False
         # An action may lead from its row or to it.
         readings = moves[self.rows], moves[self.next_rows]
         evidence = [evidence_of_change(before, after, reading) for reading in readings]
-        return max(evidence) > CONVINCING and not self._only_reports(numbered(column), readings[np.argmax(evidence)])
+        return max(evidence) > CONVINCING and not self._only_reports(values, readings[np.argmax(evidence)])
 
     def _only_reports(self, values: np.ndarray, moves: Moves) -> bool:
         """Whether the rest of a row tells the values (n,) better than their own past does, as it tells "blocked"."""
-        if 4 * values.max() > len(self.rows):
+        if not _repeats(values):
             return False
         old, new = values[self.rows], values[self.next_rows]
         reports = [
@@ -68,6 +73,6 @@ class Influence:
 
 def _counts(before: np.ndarray, after: np.ndarray, moves: Moves) -> bool:
     """Whether numbers (k,) only rise or start again, under every action. A slow action moves a clock too."""
-    if before.dtype.kind not in "iuf" or before.ndim > 1 or ((after < before) & (after > before.min())).any():
+    if ((after < before) & (after > before.min())).any():
         return False
     return moves.labels is None or len(np.unique(moves.labels[after != before])) == len(np.unique(moves.labels))

@@ -9,7 +9,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.actions import missing_actions
-from symfactor.data.consistency import joint
+from symfactor.data.consistency import joint, numbered
 from symfactor.data.conventions import TIMEOUTS
 from symfactor.data.episodes import Arrays
 from symfactor.data.names import Roles, plain_name
@@ -124,7 +124,7 @@ def _row_before(flags: np.ndarray, lane: np.ndarray | None) -> np.ndarray:
 def _ids(values: np.ndarray, name: str, place: Place) -> np.ndarray:
     if (missing := missing_actions(values)).any():
         raise InputError(f"{name} is empty in {place(int(missing.argmax()))}. Give every row its episode.")
-    return np.unique(values.astype("T") if values.dtype == object else values, return_inverse=True)[1]
+    return numbered(values)
 
 
 def _ids_from_ends(ends: np.ndarray, name: str, count: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def _declared(arrays: Arrays, roles: Roles, actions: np.ndarray, lengths: np.nda
             if (given := arrays[name]()).shape in (steps.shape, (len(steps), 1)) and given.dtype.kind in "biuf":
                 readings.append(given[:].ravel() != 0)
     if actions.ndim == 1 and actions.dtype.kind in "if" and len(lengths) > 4:
-        readings += [actions >= 0] if (actions[steps == 0] >= 0).all() or (actions > 1).any() else []
+        readings.append(~(actions < 0))  # a missing action is no padding
     for filled in readings:
         pieces = np.bincount(np.cumsum(steps == 0), filled & (~np.roll(filled, 1) | (steps == 0)))
         if pieces.max() == 1 and not filled.all():

@@ -50,6 +50,14 @@ def runs(keys: np.ndarray) -> Iterator[slice]:
     return map(slice, edges[:-1], edges[1:])
 
 
+def distinct_texts(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The sorted spellings of values (N, …), and each row's place (N,) among them."""
+    # Not np.unique, which can crash the process on strings of variable width.
+    texts = [value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value) for value in values.tolist()]
+    places = {text: place for place, text in enumerate(sorted(set(texts)))}
+    return list(places), np.array([places[text] for text in texts], np.int64)
+
+
 def is_last(ids: np.ndarray) -> np.ndarray:
     """(N,) whether each row ends a stretch of equal `ids` (N,)."""
     return np.append(ids[1:] != ids[:-1], True)

@@ -78,7 +78,12 @@ def _period(asked: np.ndarray, here: np.ndarray, steps: np.ndarray) -> float:
         with np.errstate(all="ignore"):
             return float(_own(_wrapped(asked - here, period), _wrapped(steps, period)))
 
-    return max([0.0, *periods], key=agreement)
+    # A state that reaches each target at once agrees either way. Then short steps and whole turns tell an angle.
+    for period in periods:
+        lead, turns = round(agreement(period) - agreement(0), 3), np.abs(asked - here) / period
+        if lead > 0 or (lead == 0 and (turns > 0.75).sum() > (np.abs(turns - 0.5) < 0.1).sum()):
+            return period
+    return 0.0
 
 
 def _followed_round(
@@ -126,7 +131,8 @@ def _is_a_displacement(asked: np.ndarray, follower: np.ndarray, steps: np.ndarra
 
     So does a state between close walls, whenever it meets none.
     """
-    if np.isclose(steps[:, place], asked, rtol=1e-3, atol=0).mean() > 0.1:
+    as_asked, as_target = (np.isclose(steps[:, place], way, 1e-3, 0).mean() for way in (asked, asked - follower))
+    if as_asked > max(0.1, as_target):
         return True
     by_action, by_difference = _correlations(np.abs(np.c_[asked, asked - follower]), np.abs(steps))
     return bool((by_action > np.maximum(by_difference, 0) + _LEAST_GAIN + 3 / np.sqrt(len(steps))).any())

@@ -4,7 +4,7 @@ import math
 import os
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
@@ -12,8 +12,10 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from symfactor.core.candidate import Learner
 from symfactor.core.codecs.codec import Chain
 from symfactor.core.context import FitContext, check_device, silent
+from symfactor.core.judge.verdict import History
 from symfactor.core.legal_actions import legal_actions
 from symfactor.core.newest_frame import newest_frame
 from symfactor.core.planning.tabulation import logged_moves, notes_on
@@ -21,10 +23,12 @@ from symfactor.core.preparation import prepare
 from symfactor.core.reading.reader import Reader
 from symfactor.core.record import Record
 from symfactor.core.sampling import take_sample
+from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph, frame_graph
 from symfactor.data.groups import check_groups
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
+from symfactor.kinds.lattice import learner as lattice
 from symfactor.kinds.registry import FAST, Chooser
 from symfactor.model import Model
 from symfactor.pipeline import solve
@@ -97,7 +101,7 @@ class Fitting:
         self.time_limit = math.inf if time_limit is None else float(time_limit)
         self.deadline = time.monotonic() + self.time_limit - seconds_spent
         self.data, self.seed, self.device, self.progress = data, int(seed), device, progress
-        self.recipe: Sequence[Chooser] = FAST
+        self.recipe: Sequence[Chooser] = FAST if data.allowed is None or data.allowed.all() else (_walls_first,)
         if recipe == "paper":
             from symfactor.recipes.paper import paper
             from symfactor.recipes.paper_settings import preset
@@ -158,6 +162,13 @@ class Fitting:
             *notes_on(moves, structure),
         ]
         return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
+
+
+def _walls_first(data: TrainingData, history: History) -> Iterator[Learner]:
+    """For a log whose action mask forbids moves: its rows alone may fit a group without walls."""
+    yield from lattice.learners(data, history)
+    if not any(one.passed for one in history):
+        yield from (learner for choose in FAST if choose is not lattice.learners for learner in choose(data, history))
 
 
 def _check_arguments(

@@ -10,7 +10,7 @@ from PIL import Image
 
 from symfactor.data import limits
 from symfactor.data.cameras import scaled_size
-from symfactor.data.rows import Rows, SelectedRows
+from symfactor.data.rows import Rows, SelectedRows, distinct_texts
 from symfactor.data.stored import BlockRows
 from symfactor.errors import InputError
 
@@ -41,10 +41,11 @@ class ImageFiles:
 
     def rows(self, name: str, paths: np.ndarray) -> Rows:
         """(N, H, W) or (N, H, W, C), with each distinct file decoded once."""
-        files, rows, index = np.unique(paths.astype("T"), return_index=True, return_inverse=True)
+        files, index = distinct_texts(paths)
+        rows = np.unique(index, return_index=True)[1]
 
         def decode(number: int) -> np.ndarray:
-            return self._pixels(str(files[number]), f"{name} in {self._place(int(rows[number]))}")[None]
+            return self._pixels(files[number], f"{name} in {self._place(int(rows[number]))}")[None]
 
         first = decode(index[0])
         return SelectedRows(BlockRows(np.arange(len(files) + 1), first.shape[1:], first.dtype, decode), index)
