@@ -329,7 +329,7 @@ def test_a_column_that_may_be_observed_is_used_or_named(tmp_path, image_table):
     assert warned(table.drop(columns=["x", "y"]))[0].observation_shape == (2,)
     assert ": x, y." in warned(image_table)[1]
     assert warned(step_table().rename(columns={"y": "index"}))[0].column_names == ["x", "index"]
-    assert ": y." in warned(transition_table().drop(columns="next_y"))[1]
+    assert ": z." in warned(transition_table().assign(z=lambda table: 2 * table["x"]))[1]
 
 
 def test_environments_that_take_turns(tmp_path):

@@ -195,10 +195,9 @@ def test_the_torus_is_found(tmp_path, write, options):
 
 @pytest.mark.parametrize("write", [tools.rllib, tools.d3rlpy, tools.dreamer_folder, tools.lerobot, tools.table_folder])
 def test_inspect_reads_only_the_start_of_a_large_source(tmp_path, capsys, monkeypatch, write):
-    for name, value in [("episodes.PREVIEW_EPISODES", 6), ("formats.folder.PREVIEW_EPISODES", 6)]:
-        monkeypatch.setattr(f"symfactor.data.{name}", value)
+    monkeypatch.setattr("symfactor.data.limits.PREVIEW_EPISODES", 6)
     monkeypatch.setattr("symfactor.data.limits.PREVIEW_BYTES", 8000)
-    monkeypatch.setattr("symfactor.data.formats.lerobot.PREVIEW_FRAMES", 200)
+    monkeypatch.setattr("symfactor.data.layouts.lerobot.PREVIEW_FRAMES", 200)
     path = write(WALK, tmp_path / "log")
     start, whole = (json.loads(run(capsys, "inspect", path, "--json", *more)[1]) for more in ([], ["--all"]))
     assert (start["transitions"], whole["transitions"], whole["transitions_read"]) == (480, 480, 480)

@@ -48,8 +48,8 @@ def _print_summary(summary: "Summary") -> None:
     if summary.rows_examined < summary.transitions:
         print_line(f"  (values, repeats and warnings are from the first {summary.rows_examined:,} transitions only)")
     print_line(f"Actions: {len(summary.actions):,}, {summary.action_kind}")
-    names = zip_longest(summary.actions[:MOST_ACTIONS_SHOWN], summary.action_names[:MOST_ACTIONS_SHOWN])
-    shown = [f"{label!s:.40} {name:.40}" if name else f"{label!s:.40}" for label, name in names]
+    named = zip_longest(summary.actions[:MOST_ACTIONS_SHOWN], summary.action_names[:MOST_ACTIONS_SHOWN])
+    shown = [f"{label!s:.40} {name:.40}" if name else f"{label!s:.40}" for label, name in named]
     for number, label in enumerate(shown):
         span = ", from {:.4g} to {:.4g}".format(*summary.action_ranges[number]) if summary.action_ranges else ""
         print_line(f"  {label:<{max(map(len, shown))}}  {summary.action_counts[number]:>9,} transitions{span}")

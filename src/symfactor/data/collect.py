@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.containers.faults import needing_extra
 from symfactor.data.fields import Field
-from symfactor.data.formats.faults import needing_extra
 from symfactor.data.notes import listed
 from symfactor.data.observations import as_array, column_names
 from symfactor.data.options import Names, ReadOptions
@@ -79,9 +79,8 @@ def _action_names(env: Any) -> dict[Any, str]:
     if callable(meanings := getattr(inner, "get_action_meanings", None)):
         return dict(enumerate(map(str, meanings())))
     members = getattr(inner, "actions", None)
-    return (
-        {member.value: member.name for member in members.__members__.values()} if isinstance(members, EnumType) else {}
-    )
+    named: Mapping[str, Any] = members.__members__ if isinstance(members, EnumType) else {}
+    return {member.value: member.name for member in named.values()}
 
 
 def _walk(

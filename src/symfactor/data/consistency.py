@@ -13,7 +13,7 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.frames import chunks, digests_of
-from symfactor.data.rows import Rows, distinct_texts, SelectedRows, row_bytes, runs
+from symfactor.data.rows import Rows, SelectedRows, distinct_texts, row_bytes, runs
 
 SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30

@@ -46,7 +46,8 @@ class Field:
     @staticmethod
     def of(stored: dict[str, Any]) -> "Field":
         """From JSON, which has lists for tuples."""
-        return Field(**{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()})
+        given: dict[str, Any] = {key: tuple(part) if isinstance(part, list) else part for key, part in stored.items()}
+        return Field(**given)
 
     @property
     def width(self) -> int:

@@ -26,6 +26,7 @@ MAX_EPISODE_ARRAYS = 1_000_000
 SMALL_BYTES = 2**27
 # `inspect` reads about this much of a table or of episodes.
 PREVIEW_BYTES = 2**24
+PREVIEW_EPISODES = 300
 
 
 def size_text(size: float) -> str:

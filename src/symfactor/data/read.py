@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.assembly import assemble
-from symfactor.data.episodes import Contents
-from symfactor.data.factors import true_factors
-from symfactor.data.formats.columns import TableLayout
-from symfactor.data.formats.folder import episode_files, files_in, folder_arrays, folder_table, is_ours
-from symfactor.data.layouts import Layout, array_layout
+from symfactor.data.containers.contents import Contents
+from symfactor.data.containers.folder import episode_files, files_in, folder_arrays, folder_table, is_ours
+from symfactor.data.layouts.arrays import Layout, array_layout
+from symfactor.data.layouts.assembly import assemble
+from symfactor.data.layouts.columns import TableLayout
+from symfactor.data.layouts.factors import true_factors
 from symfactor.data.notes import listed
 from symfactor.data.options import ReadOptions, read_options
 from symfactor.data.rows import LazyRows, Rows
@@ -30,28 +30,32 @@ _FORMATS = (
     ".npz, HDF5, Zarr, .mat, CSV, TSV, JSON Lines or Parquet, a folder of these or of .npy files, or a Minari or "
     "LeRobot dataset"
 )
-# A reader is "module:function" within `formats`. One named …_arrays or …_table gives those; any other, a layout.
-_SIGNATURES = {b"PK": "npy:npz_arrays", b"\x89HDF": "hdf5:hdf5_arrays", b"PAR1": "parquet:parquet_table"}
+# A reader is "module:function". One named …_arrays or …_table gives those; any other, a layout.
+_SIGNATURES = {
+    b"PK": "containers.npy:npz_arrays",
+    b"\x89HDF": "containers.hdf5:hdf5_arrays",
+    b"PAR1": "containers.parquet:parquet_table",
+}
 _TEXT_SUFFIXES = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "csv:csv_table"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "parquet:json_table"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "containers.csv:csv_table"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "containers.parquet:json_table"),
 }
 _SUFFIXES = {
-    ".npy": "npy:npy_arrays",
-    ".npz": "npy:npz_arrays",
-    ".mat": "matlab:matlab_arrays",
-    **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "hdf5:hdf5_arrays"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet:parquet_table"),
+    ".npy": "containers.npy:npy_arrays",
+    ".npz": "containers.npy:npz_arrays",
+    ".mat": "containers.matlab:matlab_arrays",
+    **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "containers.hdf5:hdf5_arrays"),
+    **dict.fromkeys([".parquet", ".pq"], "containers.parquet:parquet_table"),
     **_TEXT_SUFFIXES,
     **{f"{suffix}.gz": name for suffix, name in _TEXT_SUFFIXES.items()},
 }
 _FOLDER_SIGNS = {
-    "meta/info.json": "lerobot:open_lerobot",
-    **dict.fromkeys([".zgroup", "zarr.json"], "zarr:zarr_arrays"),
-    **dict.fromkeys(["*.memmap", "storage/meta.json"], "tensordict:tensordict_arrays"),
-    **dict.fromkeys(["main_data.hdf5", "data/main_data.hdf5", "data/metadata.json"], "minari:open_minari"),
-    "storage/checkpoint.h5": "tensordict:tensordict_arrays",
-    "0/part-0.*": "minari:open_minari",
+    "meta/info.json": "layouts.lerobot:open_lerobot",
+    **dict.fromkeys([".zgroup", "zarr.json"], "containers.zarr:zarr_arrays"),
+    **dict.fromkeys(["*.memmap", "storage/meta.json"], "containers.tensordict:tensordict_arrays"),
+    **dict.fromkeys(["main_data.hdf5", "data/main_data.hdf5", "data/metadata.json"], "layouts.minari:open_minari"),
+    "storage/checkpoint.h5": "containers.tensordict:tensordict_arrays",
+    "0/part-0.*": "layouts.minari:open_minari",
 }
 _RECIPE = 'Convert it as "Other formats" in docs/your-own-data.md shows.'
 _REFUSALS = {
@@ -127,7 +131,7 @@ def _layout(path: Path, options: ReadOptions, preview: bool) -> Layout:
 
 def _reader(name: str) -> Any:
     """Each format's library is imported only for its own files."""
-    return resolve_name(f"{__package__}.formats.{name}")
+    return resolve_name(f"{__package__}.{name}")
 
 
 def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
@@ -210,13 +214,13 @@ def _file_reader(path: Path) -> str:
     if not path.is_file():
         raise InputError("This is not a regular file." if path.exists() else "There is no such file. Check the path.")
     if path.name == "main_data.hdf5" and (path.with_name("metadata.json").is_file() or path.parent.name == "data"):
-        return "minari:open_minari"
+        return "layouts.minari:open_minari"
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
         raise InputError("The file is empty. Copy or write it again.")
     if path.name.lower().endswith(".zarr.zip"):
-        return "zarr:zarr_arrays"
+        return "containers.zarr:zarr_arrays"
     if start.startswith(b"\x93NUMPY") or path.suffix.lower() == ".npy":
         raise InputError("This is a single array. Give the folder of observations.npy and actions.npy, or an .npz.")
     if name := _reader_by_suffix(path):

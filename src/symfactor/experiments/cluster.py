@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from symfactor.data.formats.faults import needing_extra
+from symfactor.data.containers.faults import needing_extra
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Result, execute
 from symfactor.worlds import FiniteWorld, World

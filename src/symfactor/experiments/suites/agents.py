@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from symfactor.data.formats.faults import needing_extra
+from symfactor.data.containers.faults import needing_extra
 from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table

@@ -1,0 +1,140 @@
+"""A folder of files: an array a file, or an episode a file or a subfolder."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from symfactor.data import limits
+from symfactor.data.containers.contents import Arrays, Contents, Table
+from symfactor.data.containers.images import SUFFIXES
+from symfactor.data.conventions import ACTION_COLUMN, USUAL
+from symfactor.data.names import natural_order, plain_name
+from symfactor.data.notes import listed
+from symfactor.data.options import ReadOptions, as_list
+from symfactor.data.rows import Rows
+from symfactor.errors import InputError
+
+_DEEPEST = 4
+_OUR_FILES = ("structure.json", "checkpoints", "results.csv")
+_PROSE = (".txt", ".log", ".dat", ".json")
+"""Suffixes of tables that notes and settings have too."""
+
+Result = TypeVar("Result")
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether this is a run or a sweep, whatever arrays and tables it holds."""
+    return any((folder / name).exists() for name in _OUR_FILES)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files in the folder and its subfolders, but no hidden ones and no pictures."""
+    level, files = [folder], list[Path]()
+    for _ in range(_DEEPEST):
+        entries = [entry for parent in level for entry in os.scandir(parent) if not entry.name.startswith(".")]
+        files += [Path(entry) for entry in entries if entry.is_file() and not entry.name.lower().endswith(SUFFIXES)]
+        limits.check_array_count(len(files), limits.MAX_EPISODE_ARRAYS)
+        level = [Path(entry) for entry in entries if entry.is_dir() and not is_ours(Path(entry))]
+    return sorted(files, key=lambda path: natural_order(str(path)))
+
+
+def episode_files(files: list[Path], names_in: Callable[[Path], Iterable[str]], options: ReadOptions) -> list[Path]:
+    """The files that hold actions, and those that are named like them and so were cut short."""
+
+    def kind(file: Path) -> str:
+        """An episode is a file, or a folder of single arrays in which a subfolder such as `obs` holds fields."""
+        unit = file if file.suffix != ".npy" else file.parents[1] if _is_group(file.parent.name) else file.parent
+        return re.sub(r"[0-9a-f-]{16,}|\d+", "0", str(unit))
+
+    kinds = set[str]()
+    for file in files:
+        if kind(file) not in kinds and _holds_actions(file, names_in, options):
+            kinds.add(kind(file))
+    return [file for file in files if kind(file) in kinds]
+
+
+def _is_group(name: str) -> bool:
+    return plain_name(name) in f"next {USUAL['observations']} {USUAL['next_observations']}".split()
+
+
+def _holds_actions(file: Path, names_in: Callable[[Path], Iterable[str]], options: ReadOptions) -> bool:
+    try:
+        names = [step for name in _named(file, names_in, file) for step in (name or file.stem).split("/")]
+    except InputError:
+        if file.suffix.lower() not in _PROSE:
+            raise
+        return False
+    chosen = [plain_name(pattern).rpartition("/")[2] for pattern in as_list(options.actions)]
+    if chosen:
+        return any(fnmatchcase(plain_name(name), pattern) for name in names for pattern in chosen)
+    return any(ACTION_COLUMN.fullmatch(plain_name(name)) or plain_name(name) in ("a", "act_buf") for name in names)
+
+
+def folder_arrays(folder: Path, files: list[Path], arrays_of: Callable[[Path], Arrays], preview: bool) -> Contents:
+    """Every file's arrays, under its name. No file stays open for being listed."""
+    chosen = files[: limits.PREVIEW_EPISODES] if preview and files[0].suffix != ".npy" else files
+    stems = Counter(file.with_suffix("") for file in files)
+    inner = [file for file in files if file.suffix == ".npy" and not _is_group(file.parent.name)]
+    outer = {parent for own in {file.parent for file in inner} for parent in own.parents}
+    arrays = {}
+    for file in chosen:
+        path = file.relative_to(folder)
+        stem = (path if stems[file.with_suffix("")] > 1 else path.with_suffix("")).as_posix()
+        if file.suffix == ".npy" and file.parent in outer:
+            # An episode must not lie within another, so this one gets a group of its own.
+            stem = f"{stem.removesuffix(file.stem)}top/{file.stem}"
+        for name in _named(file, arrays_of, file):
+            arrays[f"{stem}/{name}".rstrip("/")] = partial(_named, file, _array, arrays_of, file, name)
+        limits.check_array_count(len(arrays), limits.MAX_EPISODE_ARRAYS)
+    return Contents(arrays, share=len(chosen) / len(files))
+
+
+def folder_table(files: list[Path], table_of: Callable[[Path], Table], preview: bool) -> Table:
+    """The tables one below another."""
+    tables, size = list[Table](), 0
+    for file in files:
+        tables.append(table := _named(file, table_of, file))
+        size += sum(column.nbytes for column in table.columns.values())
+        limits.check_bytes("The tables", size, limits.MAX_LOADED_BYTES, "Use a part of the log.")
+        if different := set(table.columns) ^ set(tables[0].columns):
+            raise InputError(f"{file.name} and {files[0].name} differ in the columns {listed(sorted(different))}.")
+        if preview and (len(tables) == limits.PREVIEW_EPISODES // 3 or size > limits.PREVIEW_BYTES or table.share < 1):
+            break
+    lengths = np.array([len(table) for table in tables])
+    starts = np.cumsum([0, *lengths])
+
+    def place(row: int) -> str:
+        number = int(np.searchsorted(starts, row, "right")) - 1
+        return f"{tables[number].place(row - int(starts[number]))} of {files[number].name}"
+
+    filled = [table for table in tables if len(table)] or tables
+    columns = {name: _stacked([table.columns[name] for table in filled]) for name in tables[0].columns}
+    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+    return Table(columns, place, notes, (len(tables) - 1 + tables[-1].share) / len(files), lengths[lengths > 0])
+
+
+def _array(arrays_of: Callable[[Path], Arrays], file: Path, name: str) -> Rows:
+    return arrays_of(file)[name]()
+
+
+def _named(file: Path, read: Callable[..., Result], *arguments: object) -> Result:
+    try:
+        return read(*arguments)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from error.__cause__
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    if len({part.shape[1:] for part in parts}) > 1 or len({part.dtype == object for part in parts}) > 1:
+        # As text, the cells are read alike, and a column that differs is refused only if it is used.
+        parts = [
+            part if part.dtype == object else np.array([str(row) for row in part.tolist()], object) for part in parts
+        ]
+    return np.concatenate(parts)

@@ -1,1 +1,0 @@
-"""A reader a file format."""

@@ -1,0 +1,131 @@
+"""Buffers of several environments side by side or of episodes of one length."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from symfactor.data.consistency import SAMPLE_ROWS, Moves, Sample, sample_size
+from symfactor.data.containers.contents import Arrays, Contents
+from symfactor.data.conventions import USUAL
+from symfactor.data.names import Roles, plain_name
+from symfactor.data.notes import Caution
+from symfactor.data.rows import Rows, SelectedRows, loaded_if_small
+from symfactor.data.stored import merged_axes
+from symfactor.errors import InputError
+
+
+def unrolled(contents: Contents, roles: Roles, choice: str, notes: list[str]) -> Contents:
+    """Arrays (steps, environments, …) or (environments, steps, …) as one environment after another."""
+    arrays = contents.arrays
+    if choice == "none" or not roles.find("actions"):
+        return contents
+    frames, actions = (arrays[roles.find(role)[0]]() for role in ("observations", "actions"))
+    for name in roles.find("starts")[:1]:
+        # Once it has trained, a rollout buffer has unrolled all but its flags and rewards.
+        if len(shape := arrays[name]().shape) == 2 and shape[0] < len(actions) == shape[0] * shape[1]:
+            starts = {name: partial(_one_after_another, arrays, name, 1, shape[1])}
+            return replace(contents, arrays={**arrays, **starts}, lengths=np.full(shape[1], shape[0]))
+    is_possible = min(len(frames.shape), len(actions.shape)) > 1 and 0 not in actions.shape
+    if not (is_possible and np.subtract(frames.shape[:2], actions.shape[:2]).tolist() in ([0, 0], [0, 1], [1, 0])):
+        if choice == "auto":
+            return contents
+        raise InputError(f"--env-axis needs two common axes, but the shapes are {frames.shape} and {actions.shape}.")
+    if choice == "auto" and not _has_lanes(arrays, roles, frames, actions, notes):
+        return contents
+    axis = _env_axis(arrays, roles, frames, actions) if choice == "auto" else int(choice)
+    count, steps = actions.shape[axis], actions.shape[1 - axis]
+    if contents.lengths is not None and (axis == 0 or len(frames) > steps):
+        raise InputError("Each episode holds several environments, in a way that cannot be joined. Give one file.")
+    if count > 1:
+        notes.append(
+            f"Axis {axis} of the arrays is taken to count {count:,} environments or episodes, of {steps:,} steps each. "
+            "--env-axis overrules this."
+        )
+    lengths = np.tile([steps] if contents.lengths is None else contents.lengths, count)
+    flat = {name: cache(partial(_one_after_another, arrays, name, axis, count)) for name in arrays}
+    return replace(contents, arrays=flat, lengths=lengths)
+
+
+def _has_lanes(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows, notes: list[str]) -> bool:
+    """Flags and rewards have one value a step, so their shape tells."""
+    rewards = [name for name in roles.free if plain_name(name).split("/")[-1] in ("reward", "rewards")]
+    for name in [*roles.find("ends"), *roles.find("starts"), *rewards][:1]:
+        try:
+            shape = arrays[name]().shape
+        except InputError:
+            break
+        if actions.shape[1] > 1:
+            return shape[:2] == actions.shape[:2] and np.prod(shape[2:]) == 1
+    if len(actions.shape) > 2:
+        return True
+    # Without either, rows of labels may also be several controls, beside observations that have as many parts.
+    if actions.shape[1] == 1:
+        return len(frames.shape) > 4
+    if actions.dtype.kind == "f" and (np.nan_to_num(actions[: sample_size(actions)]) % 1).any():
+        return False
+    if frames.shape[:2] != actions.shape[:2]:
+        return "next_observations" not in roles.taken and (len(frames.shape) > 2 or frames.shape[1] > 16)
+    if len(frames.shape) == 2:
+        return False
+    axis = _env_axis(arrays, roles, frames, actions)
+    if (miss := _miss(arrays, roles, axis, by_chain=False)) > 0.5:
+        notes.append(Caution(f"If axis {axis} of the arrays counts environments, give --env-axis {axis}."))
+    return miss <= 0.5
+
+
+def _env_axis(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows) -> int:
+    if frames.shape[:2] != actions.shape[:2]:
+        return int(len(frames) > len(actions))
+    longer = int(len(actions) >= actions.shape[1])
+    if min(actions.shape[:2]) == 1:
+        return longer
+    misses = [_miss(arrays, roles, axis, by_chain=True) for axis in (0, 1)]
+    return int(np.argmin(misses)) if min(misses) < 0.8 * max(misses) else longer
+
+
+def _miss(arrays: Arrays, roles: Roles, axis: int, by_chain: bool) -> float:
+    """With environments along this axis: the share of rows that break their chain, or else `_left_open`."""
+    names = [roles.find(role)[:1] for role in ("observations", "actions", "next_observations")]
+    stored = [arrays[name[0]]() for name in names if name]
+    count, steps = stored[1].shape[axis], stored[1].shape[1 - axis]
+    frames, actions, *after = (merged_axes(rows, 2) for rows in stored)
+    if frames.dtype.kind not in "biuf" or steps < 2:
+        return 1.0
+    # Rows from the start of the file, so that little of it is read.
+    first = np.arange(min(sample_size(frames), SAMPLE_ROWS // 4, len(actions) - (count if axis else 1)))
+    first = first[(axis == 1) | (first % steps < steps - 1)]
+    following = first + (count if axis else 1)
+    if after and by_chain:
+        ends = Sample(SelectedRows(after[0], first), SelectedRows(frames, following)).frames
+        return float((ends[0] != ends[1]).mean())
+    return _left_open(frames, actions, first, following)
+
+
+def follows_its_actions(frames: Rows, actions: np.ndarray) -> bool:
+    """Whether the actions tell much of how each row differs from the next, as in a log in the order of time."""
+    first = np.arange(sample_size(frames) - 1)
+    return len(first) >= 100 and _left_open(frames, actions, first, first + 1) < 0.7
+
+
+def _left_open(frames: Rows, actions: Rows, first: np.ndarray, following: np.ndarray) -> float:
+    """Of what the observation leaves open about the next one, the share that either row's action leaves open too."""
+    sample, rows = Sample(SelectedRows(frames, first), SelectedRows(frames, following)), np.arange(len(first))
+    readings = [Moves.of(actions[chosen]) for chosen in (first, following)]
+    by_table = all(map(sample.is_table, readings))
+    misses = np.array([sample.misses(moves, rows, by_table) for moves in (*readings, None)])
+    *informed, blind = misses[:, ~np.isnan(misses).any(0)].sum(1)
+    return float(min(informed) / blind) if blind else 1.0
+
+
+def _one_after_another(arrays: Arrays, name: str, axis: int, count: int) -> Rows:
+    rows = arrays[name]()
+    if rows.shape == (count,) and plain_name(name) in USUAL["lengths"].split():
+        return rows
+    if len(rows.shape) < 2 or rows.shape[axis] != count:
+        raise InputError(f"{name} has the shape {rows.shape}, with no axis {axis} of {count:,}. Give --ignore.")
+    flat = merged_axes(rows, 2)
+    if axis == 0 or count == 1:
+        return flat
+    order = np.arange(len(flat)).reshape(-1, count).T.ravel()
+    return flat[order] if isinstance(flat, np.ndarray) else loaded_if_small(SelectedRows(flat, order))
