@@ -55,7 +55,7 @@ def test_every_episode_of_a_folder_is_read_and_other_files_are_named(tmp_path, n
     np.save(tmp_path / "mean.npy", np.zeros(6))
     (tmp_path / "README.txt").write_text("Twelve episodes of a random action policy.\n")
     (tmp_path / "returns.csv").write_text("episode,return\n0,1\n")
-    (tmp_path / "config.json").write_text('{"seed": 0}')
+    (tmp_path / "config.json").write_text('{"action_repeat": 1}')
     assert_same(data := symfactor.read(tmp_path), LOG)
     assert any("README.txt, config.json, mean.npy, returns.csv" in note for note in data.notes)
 
@@ -187,7 +187,7 @@ def test_a_model_takes_the_strings_of_its_log(tmp_path):
 )
 def test_other_formats_are_named(tmp_path, name, words):
     (tmp_path / name).write_bytes(b"PK and so on")
-    (tmp_path / "dataset_info.json").write_text('{"name": "log"}')
+    (tmp_path / "dataset_info.json").write_text('{"steps": {"action": "float32"}}')
     for path in (tmp_path / name, tmp_path):
         assert_refused(path, words, "Other formats")
 

@@ -31,6 +31,7 @@ USUAL = {
 """The names of each role, likeliest first. Stable-Baselines3, CleanRL, RLlib, Dreamer and D4RL need nothing more."""
 
 ACTION_COLUMN = re.compile(r"(actions?|acts?)([_./\[]\W*(?P<suffix>.+?)\]?|(?P<number>\d+))?")
+ACTION_ARRAY = re.compile(r"(actions?|acts?)(_\d+)?|act_buf")
 
 COUNTERS = re.compile(r"_?index(_level_\d+_)?|level_0|idx|id|row_(id|number)|frame(_id|_number)?|unnamed:.*|#")
 """Names of row numbers. A column of such a name that does not count may be a position."""

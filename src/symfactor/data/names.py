@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from symfactor.data.conventions import BOOKKEEPING, OUTCOMES, USUAL, Convention
@@ -24,6 +24,14 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     """A key by which `demo_2` comes before `demo_10`."""
     parts = re.split(r"(\d+)", name)
     return [(len(part.lstrip("0")), part.lstrip("0")) if odd % 2 else (0, part) for odd, part in enumerate(parts)]
+
+
+def names_actions(names: Iterable[str], options: ReadOptions, usual: re.Pattern[str]) -> bool:
+    """Whether any of the names, or a group within one, is that of the actions."""
+    words = {plain_name(word) for name in names for word in name.split("/")}
+    if chosen := [plain_name(pattern).rpartition("/")[2] for pattern in as_list(options.actions)]:
+        return any(fnmatchcase(word, pattern) for word in words for pattern in chosen)
+    return "a" in words or any(map(usual.fullmatch, words))
 
 
 class Roles:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -15,11 +15,13 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.containers.contents import Contents
-from symfactor.data.containers.folder import episode_files, files_in, folder_arrays, folder_table, is_ours
+from symfactor.data.containers.folder import episode_files, files_in, folder_arrays, folder_table
+from symfactor.data.conventions import ACTION_ARRAY, ACTION_COLUMN
 from symfactor.data.layouts.arrays import Layout, array_layout
 from symfactor.data.layouts.assembly import assemble
 from symfactor.data.layouts.columns import TableLayout
 from symfactor.data.layouts.factors import true_factors
+from symfactor.data.names import names_actions
 from symfactor.data.notes import listed
 from symfactor.data.options import ReadOptions, read_options
 from symfactor.data.rows import LazyRows, Rows
@@ -104,8 +106,9 @@ def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np
 
 
 def holds_transitions(folder: Path) -> bool:
-    """Whether a folder is a source."""
-    return not is_ours(folder) and bool(_folder_reader(folder) or any(map(_reader_by_suffix, files_in(folder))))
+    """Whether a folder is a source. A run or a sweep is none, whatever arrays and tables it holds."""
+    is_ours = any((folder / name).exists() for name in ("structure.json", "checkpoints", "results.csv"))
+    return not is_ours and bool(_folder_reader(folder) or any(map(_reader_by_suffix, files_in(folder))))
 
 
 def _read(path: str | os.PathLike[str], options: dict[str, Any], preview: bool) -> tuple[Transitions, float]:
@@ -137,9 +140,7 @@ def _reader(name: str) -> Any:
 def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
     """Of a folder with an array a file, or an episode a file or a subfolder."""
     found = files_in(folder)
-    if not (readable := [file for file in found if _reader_by_suffix(file)]):
-        refusal = next(filter(None, map(_refusal, found)), None)
-        raise InputError(refusal or f"This folder holds no file of transitions. Give {_FORMATS}.")
+    readable = [file for file in found if _reader_by_suffix(file)]
 
     def arrays_of(file: Path) -> Any:
         return _reader(_reader_by_suffix(file))(file)
@@ -151,15 +152,18 @@ def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
     def is_table(file: Path) -> bool:
         return _reader_by_suffix(file).endswith("_table")
 
-    def names_in(file: Path) -> Iterable[str]:
-        return table_of(file).columns if is_table(file) else arrays_of(file)
+    def holds_actions(file: Path) -> bool:
+        if is_table(file):
+            return names_actions(table_of(file).columns, options, ACTION_COLUMN)
+        return names_actions([name or file.stem for name in arrays_of(file)], options, ACTION_ARRAY)
 
-    files = episode_files(readable, names_in, options)
-    if not files:
-        # The description of a dataset in another format may be all that is readable.
-        if refusal := next(filter(None, map(_refusal, sorted(set(found) - set(readable)))), None):
-            raise InputError(refusal)
-        files = [file for file in readable if not is_table(file)] or readable
+    files = episode_files([file for file in readable if file.suffix != ".json"], holds_actions, preview)
+    if not files and (refusal := next(filter(None, map(_refusal, sorted(set(found) - set(readable)))), None)):
+        raise InputError(refusal)
+    # A .json file more often holds settings, or describes a dataset, than an episode.
+    files = files or episode_files([file for file in readable if file.suffix == ".json"], holds_actions, preview)
+    if not (files := files or [file for file in readable if not is_table(file)] or readable):
+        raise InputError(f"This folder holds no file of transitions. Give {_FORMATS}.")
     arrays, tables = ([file for file in files if is_table(file) == wanted] for wanted in (False, True))
     if arrays and len(tables) > 1:
         raise InputError(

@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,67 +13,58 @@ import numpy as np
 from symfactor.data import limits
 from symfactor.data.containers.contents import Arrays, Contents, Table
 from symfactor.data.containers.images import SUFFIXES
-from symfactor.data.conventions import ACTION_COLUMN, USUAL
+from symfactor.data.conventions import USUAL
 from symfactor.data.names import natural_order, plain_name
 from symfactor.data.notes import listed
-from symfactor.data.options import ReadOptions, as_list
 from symfactor.data.rows import Rows
 from symfactor.errors import InputError
 
 _DEEPEST = 4
-_OUR_FILES = ("structure.json", "checkpoints", "results.csv")
 _PROSE = (".txt", ".log", ".dat", ".json")
 """Suffixes of tables that notes and settings have too."""
 
 Result = TypeVar("Result")
 
 
-def is_ours(folder: Path) -> bool:
-    """Whether this is a run or a sweep, whatever arrays and tables it holds."""
-    return any((folder / name).exists() for name in _OUR_FILES)
-
-
 def files_in(folder: Path) -> list[Path]:
-    """The files in the folder and its subfolders, but no hidden ones and no pictures."""
+    """The files in the folder and its subfolders, but no hidden ones, no pictures and no saved runs."""
     level, files = [folder], list[Path]()
     for _ in range(_DEEPEST):
         entries = [entry for parent in level for entry in os.scandir(parent) if not entry.name.startswith(".")]
         files += [Path(entry) for entry in entries if entry.is_file() and not entry.name.lower().endswith(SUFFIXES)]
         limits.check_array_count(len(files), limits.MAX_EPISODE_ARRAYS)
-        level = [Path(entry) for entry in entries if entry.is_dir() and not is_ours(Path(entry))]
+        level = [Path(entry) for entry in entries if entry.is_dir() and not Path(entry, "structure.json").exists()]
     return sorted(files, key=lambda path: natural_order(str(path)))
 
 
-def episode_files(files: list[Path], names_in: Callable[[Path], Iterable[str]], options: ReadOptions) -> list[Path]:
+def episode_files(files: list[Path], holds_actions: Callable[[Path], bool], preview: bool) -> list[Path]:
     """The files that hold actions, and those that are named like them and so were cut short."""
-
-    def kind(file: Path) -> str:
-        """An episode is a file, or a folder of single arrays in which a subfolder such as `obs` holds fields."""
-        unit = file if file.suffix != ".npy" else file.parents[1] if _is_group(file.parent.name) else file.parent
-        return re.sub(r"[0-9a-f-]{16,}|\d+", "0", str(unit))
-
-    kinds = set[str]()
+    kinds, faults = set[Path](), dict[Path, InputError]()
     for file in files:
-        if kind(file) not in kinds and _holds_actions(file, names_in, options):
-            kinds.add(kind(file))
-    return [file for file in files if kind(file) in kinds]
+        try:
+            # A preview of many files that are each named differently takes the rest on trust.
+            is_trusted = preview and len(kinds) >= limits.PREVIEW_EPISODES // 3
+            if _kind(file) not in kinds and (is_trusted or _named(file, holds_actions, file)):
+                kinds.add(_kind(file))
+        except InputError as error:
+            faults[file] = error
+    suffixes, stems = {kind.suffix for kind in kinds}, {kind.with_suffix("") for kind in kinds}
+    for file, error in faults.items():
+        is_like_them = file.suffix in suffixes or _kind(file).with_suffix("") in stems
+        if file.suffix.lower() not in _PROSE and (is_like_them or not kinds):
+            raise error
+    return [file for file in files if _kind(file) in kinds]
+
+
+def _kind(file: Path) -> Path:
+    """An episode's name without its number. It is a file, or a folder of .npy files and of groups such as `obs`."""
+    if file.suffix == ".npy":
+        file = (file.parents[1] if _is_group(file.parent.name) else file.parent) / "*.npy"
+    return Path(re.sub(r"\d+", "0", str(file.with_suffix(""))) + file.suffix)
 
 
 def _is_group(name: str) -> bool:
     return plain_name(name) in f"next {USUAL['observations']} {USUAL['next_observations']}".split()
-
-
-def _holds_actions(file: Path, names_in: Callable[[Path], Iterable[str]], options: ReadOptions) -> bool:
-    try:
-        names = [step for name in _named(file, names_in, file) for step in (name or file.stem).split("/")]
-    except InputError:
-        if file.suffix.lower() not in _PROSE:
-            raise
-        return False
-    chosen = [plain_name(pattern).rpartition("/")[2] for pattern in as_list(options.actions)]
-    if chosen:
-        return any(fnmatchcase(plain_name(name), pattern) for name in names for pattern in chosen)
-    return any(ACTION_COLUMN.fullmatch(plain_name(name)) or plain_name(name) in ("a", "act_buf") for name in names)
 
 
 def folder_arrays(folder: Path, files: list[Path], arrays_of: Callable[[Path], Arrays], preview: bool) -> Contents:
