@@ -33,6 +33,10 @@ def test_a_column_that_the_actions_change_is_observed_whatever_its_name(tmp_path
     assert_same(symfactor.read(npz(tmp_path / "log", **arrays)), TRUE)
 
 
+def test_a_dial_that_is_named_like_an_episode(tmp_path):
+    assert_same(read_table(tmp_path, table().rename(columns={"y": "rollout"})), TRUE)
+
+
 def test_bookkeeping_that_goes_with_the_actions_is_not_observed(tmp_path):
     moved = np.append(False, (CELLS[1:] == 0).any(1))
     columns = {

@@ -1,6 +1,7 @@
 """What the CSV and Parquet readers share: a DuckDB connection that stays in memory and off the network."""
 
 import glob
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,9 @@ def connection(cure: str) -> Iterator[duckdb.DuckDBPyConnection]:
             database.execute("set enable_progress_bar = false")
             yield database
     except (duckdb.Error, RuntimeError, UnicodeError) as error:
-        raise InputError(f"The table cannot be read ({str(error).splitlines()[0]:.200}). {cure}") from error
+        # The file that DuckDB names may be a temporary copy.
+        fault = re.sub(r' in file "[^"]*"', "", str(error).splitlines()[0])
+        raise InputError(f"The table cannot be read ({fault:.200}). {cure}") from error
 
 
 def literal(path: Path) -> str:

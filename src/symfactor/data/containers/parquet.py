@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.containers.cells import trimmed
 from symfactor.data.containers.contents import Table, row_place
 from symfactor.data.containers.database import as_text, connection, literal
 from symfactor.data.containers.text_file import file_bytes
@@ -38,7 +39,8 @@ def json_table(path: Path, options: ReadOptions, preview: bool) -> Table:
         (copy := Path(folder, "table.json")).write_bytes(content.removeprefix(codecs.BOM_UTF8))
         settings = {"sample_size": -1, "map_inference_threshold": -1, "field_appearance_threshold": 0.0}
         table = database.read_json(literal(copy), records="true", **settings)  # type: ignore[arg-type]
-        return Table(_fetched(table), row_place, share=share)
+        columns = {name: trimmed(cells) if cells.dtype == object else cells for name, cells in _fetched(table).items()}
+    return Table(columns, row_place, share=share)
 
 
 def columns_of(

@@ -15,6 +15,7 @@ from symfactor.data import limits
 from symfactor.data.consistency import SAMPLE_ROWS
 from symfactor.data.containers.contents import Arrays
 from symfactor.data.containers.faults import needing_extra, refusing
+from symfactor.data.conventions import ACTION_ARRAY
 from symfactor.data.rows import BLOCK_BYTES, Rows, loaded_if_small, runs
 from symfactor.data.stored import CACHE_BYTES, in_slabs
 from symfactor.errors import InputError
@@ -118,9 +119,9 @@ def _implausible(array: Any, columns: tuple[slice, ...], chunk: tuple[int, ...],
     """The first of the missing chunks of some columns that is unlike the rows that were written."""
     height, width = chunk[0], math.prod(chunk[1:])
     if not is_written.any():
-        # Flags may never be set, and a joint may never move. A whole array of measurements is not like that.
-        is_whole = chunk[1:] == array.shape[1:] and width > 1 and (array.dtype.kind == "f" or array.ndim > 2)
-        return 0 if is_whole else None
+        # A flag may never be set, and a joint may never move. Whole vectors and the actions are not like that.
+        is_vector = chunk[1:] == array.shape[1:] and width > 1 and array.dtype.kind != "b"
+        return 0 if is_vector or (array.ndim == 1 and ACTION_ARRAY.fullmatch(array.basename)) else None
 
     def is_fill(start: int, stop: int) -> np.ndarray:
         rows = array[(slice(max(start, 0), stop), *columns)]

@@ -1,5 +1,6 @@
 """What a logging loop got wrong: placeholders of zeros, rows written twice, fields changed in place, typing slips."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,12 +11,12 @@ from symfactor.data.episodes.influence import evidence_of_change
 from symfactor.data.episodes.marks import Marks
 from symfactor.data.episodes.timeline import CHAINED, Timeline
 from symfactor.data.notes import listed
-from symfactor.data.rows import Rows, SelectedRows, blocks
+from symfactor.data.rows import Rows, SelectedRows, blocks, distinct_texts
 from symfactor.data.text import counted
 from symfactor.errors import InputError
 
 _EXAMINED_ROWS, _EXAMINED_COLUMNS = 4000, 32
-_RARE_SPELLING = 0.05
+_RARE_SPELLING = 0.1
 """Of the rows of a label's commonest spelling, the share below which another may be a typing slip."""
 
 
@@ -99,17 +100,16 @@ def respelt(actions: np.ndarray, before: Rows, after: Rows, notes: list[str]) ->
     """The labels (N,), with a rare `UP` as `up` unless it acts differently."""
     if actions.ndim > 1 or actions.dtype.kind not in "OSUT":
         return actions
-    index = numbered(actions)
+    labels, index = distinct_texts(actions)
     _, firsts, counts = np.unique(index, return_index=True, return_counts=True)
     spellings = defaultdict(list)
     for number in np.argsort(-counts, kind="stable"):
-        if isinstance(label := actions[firsts[number]], str | bytes):
-            spellings[label.strip().lower()].append(number)
+        spellings[unicodedata.normalize("NFKC", labels[number]).strip().rstrip(".").casefold()].append(number)
     for usual, *others in spellings.values():
         for rare in (other for other in others if counts[other] < _RARE_SPELLING * counts[usual]):
             rows = [np.flatnonzero(index == number)[:_EXAMINED_ROWS] for number in (rare, usual)]
             if not _act_differently(before, after, *rows):
-                spelt, meant = actions[firsts[[rare, usual]]].tolist()
+                spelt, meant = labels[rare], labels[usual]
                 notes.append(f"{spelt!r} in {counted(counts[rare], 'row')} is taken for the action {meant!r}.")
                 actions = np.where(index == rare, actions[firsts[usual]], actions).astype(actions.dtype)
     return actions

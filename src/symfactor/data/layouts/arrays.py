@@ -81,7 +81,7 @@ class Layout:
         roles, names = self.roles, self.roles.require("actions")
         actions = self.columns(names)[:SAMPLE_ROWS]
         count = len(actions)
-        ids = [self.arrays[name]()[:count] for name in (*roles.find("environment"), *roles.find("episode"))]
+        ids = [self.arrays[name]()[:count] for name in (*roles.find("environment"), *roles.taken.get("episode", ()))]
         if self.lengths is not None:
             ids.append(np.repeat(np.arange(len(self.lengths)), self.lengths)[:count])
         episodes = joint(np.zeros(count, int), *(numbered(values) for values in ids if len(values) == count))
@@ -96,6 +96,7 @@ class Layout:
         roles, count = self.roles, len(self.arrays[self.roles.find("actions")[0]]())
         names = [name for name in roles.unexplained if len(self.arrays[name]()) >= count]
         vectors = [rows[:SAMPLE_ROWS] for name in names if len((rows := self.arrays[name]()).shape) <= 2]
+        roles.find("episode")
         influence = self.influence(vectors)
         for name in [name for name in roles.doubtful if name not in names]:
             with suppress(InputError):

@@ -16,7 +16,7 @@ from symfactor.data.layouts.arrays import Layout
 from symfactor.data.names import plain_name
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.options import ReadOptions
-from symfactor.data.rows import Rows
+from symfactor.data.rows import Rows, is_last
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
@@ -42,12 +42,16 @@ class TableLayout(Layout):
         if not (self._find_actions() or options.factors or options.grid):
             self.roles.require("actions")
         self.may_hold_factors = bool(options.factors or options.grid)
-        for role in ("episode", "environment", "ends", "starts"):
+        for role in ("environment", "ends", "starts"):
             self.roles.find(role)
-        runs = [
-            name for name in self.roles.free if plain_name(name) in RUNS.split() and _never_falls(self._table[name])
-        ]
-        self.roles.take("episode", self.roles.find("episode") or runs)
+        named = self.roles.find("episode")
+        if not options.episode and named and not _never_falls(self._table[named[0]]):
+            # These may be episodes that take turns, or a dial of that name.
+            self.roles.release("episode")
+            self.roles.take("episode", [] if self._changed(named, []) else named)
+        runs = [name for name in self.roles.free if plain_name(name) in RUNS.split()]
+        if not named:
+            self.roles.take("episode", [name for name in runs if _never_falls(self._table[name])])
         self._find_observations()
 
     def field(self, name: str) -> Rows:
@@ -216,6 +220,9 @@ def _varies(column: np.ndarray) -> bool:
 
 
 def _never_falls(column: np.ndarray) -> bool:
+    """Whether numbers only rise. Text does if each value has one stretch of rows."""
+    if column.dtype == object:
+        return int(is_last(column).sum()) == len(set(column))
     return column.dtype.kind in "iuf" and column.ndim == 1 and bool((np.diff(column) >= 0).all())
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from symfactor.data.consistency import SAMPLE_ROWS, Moves, Sample, sample_size
 from symfactor.data.containers.contents import Arrays, Contents
 from symfactor.data.conventions import USUAL
+from symfactor.data.episodes.alignment import LONGEST_LAG
 from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution
 from symfactor.data.rows import Rows, SelectedRows, loaded_if_small
@@ -105,7 +106,8 @@ def _miss(arrays: Arrays, roles: Roles, axis: int, by_chain: bool) -> float:
 def follows_its_actions(frames: Rows, actions: np.ndarray) -> bool:
     """Whether the actions tell much of how each row differs from the next, as in a log in the order of time."""
     first = np.arange(sample_size(frames) - 1)
-    return len(first) >= 100 and _left_open(frames, actions, first, first + 1) < 0.7
+    readings = (np.roll(actions[: len(first) + 1], lag, axis=0) for lag in range(0, LONGEST_LAG + 1, 2))
+    return len(first) >= 100 and any(_left_open(frames, moves, first, first + 1) < 0.7 for moves in readings)
 
 
 def _left_open(frames: Rows, actions: Rows, first: np.ndarray, following: np.ndarray) -> float:
