@@ -4,7 +4,7 @@ import math
 import os
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
@@ -12,17 +12,23 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from symfactor.core.candidate import Learner
 from symfactor.core.codecs.codec import Chain
 from symfactor.core.context import FitContext, check_device, silent
+from symfactor.core.judge.verdict import History
+from symfactor.core.legal_actions import legal_actions
+from symfactor.core.newest_frame import newest_frame
 from symfactor.core.planning.tabulation import logged_moves, notes_on
 from symfactor.core.preparation import prepare
 from symfactor.core.reading.reader import Reader
 from symfactor.core.record import Record
 from symfactor.core.sampling import take_sample
+from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph, frame_graph
 from symfactor.data.groups import check_groups
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
+from symfactor.kinds.lattice import learner as lattice
 from symfactor.kinds.registry import FAST, Chooser
 from symfactor.model import Model
 from symfactor.pipeline import solve
@@ -95,7 +101,7 @@ class Fitting:
         self.time_limit = math.inf if time_limit is None else float(time_limit)
         self.deadline = time.monotonic() + self.time_limit - seconds_spent
         self.data, self.seed, self.device, self.progress = data, int(seed), device, progress
-        self.recipe: Sequence[Chooser] = FAST
+        self.recipe: Sequence[Chooser] = FAST if data.allowed is None or data.allowed.all() else (_walls_first,)
         if recipe == "paper":
             from symfactor.recipes.paper import paper
             from symfactor.recipes.paper_settings import preset
@@ -103,7 +109,10 @@ class Fitting:
             self.recipe = paper(settings := settings or preset(), data)
         self.groups = None if groups is None else sorted(sorted(part) for part in check_groups(groups, data.labels))
         progress("Reading the transitions", 0, 0)
-        self.graph: FrameGraph = frame_graph(data)
+        # The paper's recipe and the user's own networks get the observations as they are.
+        self.newest = newest_frame(data) if recipe == "fast" and encoder is None and decoder is None else None
+        self.log = self.newest.of_log(data) if self.newest else data
+        self.graph: FrameGraph = frame_graph(self.log)
         if data.continuous and (count := len(self.graph.rows)) < LEAST_TRANSITIONS:
             raise InputError(
                 f"Continuous actions need at least {LEAST_TRANSITIONS} different transitions, not {count}."
@@ -126,7 +135,7 @@ class Fitting:
         }
 
     def run(self, checkpoint_folder: Path | None) -> Model:
-        log, context = self.data, FitContext(self.seed, self.device, self.progress, checkpoint_folder)
+        log, context = self.log, FitContext(self.seed, self.device, self.progress, checkpoint_folder)
         prepare_log = partial(prepare, log, self.graph, self.groups, self.networks, context)
         seconds = self.deadline - time.monotonic()
         candidate, (data, _, rows), structure, evidence = solve(prepare_log, self.recipe, seconds, self.time_limit)
@@ -134,17 +143,32 @@ class Fitting:
         device = "cuda" if codec.to_cpu() else "cpu"
         shown = [row for contradiction in evidence.contradictions for row in contradiction.rows]
         sample = take_sample(rows.log, data, candidate.frame_states, shown)
-        moves = logged_moves(candidate, structure, data, rows, Reader(codec, sample.frames, has_states=True))
+        reader = Reader(codec, sample.frames, has_states=True)
+        moves, legal = logged_moves(candidate, structure, data, rows, reader), legal_actions(self.graph, reader)
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
         config = self.config | {
             "device": device if self.device == "auto" else self.device,
             "one_hot_actions": log.one_hot,
-            "column_names": log.column_names,
+            "action_names": log.action_names,
+            "newest_frame": self.newest and asdict(self.newest),
+            "column_names": self.data.column_names,
             "source_fields": [asdict(field) for field in log.source_fields],
         }
-        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves)
-        notes = [*map(str, log.notes), *structure.notes, *notes_on(moves, structure)]
+        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves, legal=legal)
+        notes = [
+            *map(str, log.notes),
+            *([self.newest.note] if self.newest else []),
+            *structure.notes,
+            *notes_on(moves, structure),
+        ]
         return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
+
+
+def _walls_first(data: TrainingData, history: History) -> Iterator[Learner]:
+    """For a log whose action mask forbids moves: its rows alone may fit a group without walls."""
+    yield from lattice.learners(data, history)
+    if not any(one.passed for one in history):
+        yield from (learner for choose in FAST if choose is not lattice.learners for learner in choose(data, history))
 
 
 def _check_arguments(
