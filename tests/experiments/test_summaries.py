@@ -61,7 +61,7 @@ def test_the_paper_shares_its_jobs_and_goes_on_without_photos(tmp_path):
     assert drawn == {(False, False): 50, (True, False): 50, (True, True): 50}
 
 
-@pytest.mark.parametrize("suite", ["agents", "continuous", "distractors"])
+@pytest.mark.parametrize("suite", ["benchmarks.agents:SUITE", "continuous", "distractors"])
 def test_a_suite_with_methods_of_its_own_takes_any_letter_case_and_refuses_others(tmp_path, suite):
     files = Files(coil_dir=str(tmp_path))
     assert {job.method for job in Sweep.plan(suite, tmp_path, Choices(["Ours"], quick=True), files).distinct} == {

@@ -9,7 +9,6 @@ import torch
 from methods.pairs import batch_of_pairs
 
 import symfactor
-from symfactor.core.codecs.codec import Chain
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.methods import Setup, Told, fit_method
@@ -21,6 +20,7 @@ from symfactor.recipes.paper_settings import PRESETS, preset
 from symfactor.training import FitContext
 from symfactor.training.device import seeded
 from symfactor.training.networks.mlp import Mlp
+from symfactor.training.networks.network import Stack
 from symfactor.worlds import make
 
 GROUPS = [[0, 1], [2]]
@@ -72,7 +72,7 @@ def test_each_action_is_weighted_by_its_own_detached_error():
 @pytest.mark.parametrize("actions", [3, 300])
 def test_running_moments_recover_the_matrices_from_small_batches(actions):
     true = torch.linalg.qr(torch.randn(actions, 4, 4)).Q
-    method = LeastSquaresAVAE(Setup(lambda width: Chain([]), 4, actions + 1))
+    method = LeastSquaresAVAE(Setup(lambda width: Stack([]), 4, actions + 1))
     for _ in range(100):
         before, chosen = torch.randn(64, 4), torch.randint(actions, (64,))
         batch = batch_of_pairs(before, chosen, torch.einsum("eij,ej->ei", true[chosen], before))

@@ -33,7 +33,6 @@ from symfactor.structure import Factor, quoted
 from symfactor.training import Batch, FitContext, Schedule, train
 from symfactor.training.device import device_of, seeded
 from symfactor.training.inputs import Inputs, prepare
-from symfactor.training.networks.network import Learned
 
 PIXEL_VARIANCE = 0.03
 """The paper's weights suit pixels in [0, 1]. Other inputs' errors are scaled as if their variance were this."""
@@ -62,7 +61,7 @@ class PaperMethod:
         if groups:
             fitted = step_three(inputs, groups, settings, data.context, width)
         assert fitted.matrices is not None
-        codec = Chain([inputs.front, Learned.of(fitted.method.codec, device_of(data.context))])
+        codec = Chain([inputs.front, fitted.method.codec.as_codec(device_of(data.context))])
         dims = fitted.method.dims() if isinstance(fitted.method, GMAVAE | PrunedGMAVAE) else []
         matrices = fitted.matrices if groups else np.tile(np.eye(fitted.matrices.shape[1]), (len(data.labels), 1, 1))
         yield replace(_as_trained(codec, matrices, groups, dims, data), evidence=lambda: evidence)

@@ -49,10 +49,10 @@ def episode_files(files: list[Path], holds_actions: Callable[[Path], bool], prev
         except InputError as error:
             faults[file] = error
     suffixes, stems = {kind.suffix for kind in kinds}, {kind.with_suffix("") for kind in kinds}
-    for file, error in faults.items():
+    for file, fault in faults.items():
         is_like_them = file.suffix in suffixes or _kind(file).with_suffix("") in stems
         if file.suffix.lower() not in _PROSE and (is_like_them or not kinds):
-            raise error
+            raise fault
     return [file for file in files if _kind(file) in kinds]
 
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from symfactor.core.codecs.simple import Linear
 from symfactor.training.networks.network import Network
 
 
@@ -22,3 +23,6 @@ class Affine(Network, kind="linear"):
 
     def decode(self, outputs: Tensor) -> Tensor:
         return torch.addmm(self.backward_map[-1], outputs.float(), self.backward_map[:-1])
+
+    def as_codec(self, device: str = "cpu") -> Linear:
+        return Linear(self.forward_map.cpu().numpy().copy(), self.backward_map.cpu().numpy().copy())

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symfactor.core.codecs.codec import Codec, apply, as_json, as_real
+from symfactor.core.codecs.codec import Chain, Codec, apply, as_json, as_real
 
 _STORED_NETWORKS: dict[str, type["Network"]] = {}
 
@@ -53,6 +53,10 @@ class Network(nn.Module, ABC):
     def config(self) -> dict[str, Any]:
         return {"kind": self.kind} | {name: as_json(value) for name, value in self.arguments.items()}
 
+    def as_codec(self, device: str = "cpu") -> Codec:
+        """A copy in the form that `load` gives it, so that a model rounds alike before and after it is saved."""
+        return Learned.of(self, device)
+
 
 class Stack(Network, kind="chain"):
     """Encodes through its stages in order, and decodes through them in reverse."""
@@ -73,6 +77,9 @@ class Stack(Network, kind="chain"):
         for stage in reversed(self.arguments["stages"]):
             outputs = stage.decode(outputs)
         return outputs
+
+    def as_codec(self, device: str = "cpu") -> Codec:
+        return Chain([stage.as_codec(device) for stage in self.arguments["stages"]])
 
 
 @dataclass(frozen=True, eq=False)
