@@ -40,7 +40,7 @@ class CodecView:
     def usual_leftovers(self) -> Iterator[np.ndarray]:
         """Those of a spread of the training frames, a few at a time."""
         train = self.data.train
-        frames = np.arange(train.frame_count)[evenly(train.frame_count, affordable(train.shape, 500, 20_000))]
+        frames = np.arange(train.frame_count)[evenly(train.frame_count, affordable(train.shape, 500, 10_000))]
         return (self.leftover(train.frames(frames[part])) for part in chunks(len(frames), train.shape))
 
     def encoded_rows(self, graph: FrameGraph) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

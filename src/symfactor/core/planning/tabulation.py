@@ -72,7 +72,7 @@ def _between_looked_up_states(log: FrameGraph, reader: Reader) -> LoggedMoves | 
 
 
 def _if_avoiding(candidate: Candidate, data: TrainingData, log: FrameGraph) -> LoggedMoves | None:
-    most = affordable(log.shape, 2000, 50_000)
+    most = affordable(log.shape, 2000, 20_000)
     tested = log if data.is_table else thinned(log, most, data.context.rng("avoidance"))
     table, latents = _between_points(candidate, tested)
     if not _is_avoiding(candidate, table, latents):
