@@ -12,6 +12,7 @@ from verify.by_hand import assessed, prepared, verdict_on
 import symfactor
 from symfactor import Transitions, worlds
 from symfactor.core.codecs.simple import Linear
+from symfactor.core.judge import ignored, loops
 from symfactor.core.states.states import States, View
 from symfactor.data.frames import distinct
 from symfactor.experiments.jobs import Job
@@ -135,3 +136,18 @@ def test_the_built_in_worlds(name):
     job = Job("", name, "ours", 7, settings={"device": "cpu", "recipe": "fast"})
     values = cameras.on_fresh_frames(job, worlds.make(name, seed=7)).values
     assert values["verified"] and not values["verified_and_wrong"] and values["right"] >= 0.99
+
+
+@pytest.mark.parametrize("is_steered", [False, True])
+def test_a_jitter_may_show_more_in_some_states_but_not_after_some_actions(is_steered):
+    rng, rows, size = np.random.default_rng(0), 6000, 20
+    actions = rng.integers(4, size=rows)
+    places = np.vstack([[0, 0], np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])[actions].cumsum(0)]) % size
+    latents = np.hstack([wave(2 * np.pi * places / size) for wave in (np.cos, np.sin)])
+    strength = 1 + 4 * np.append(0, actions < 2) if is_steered else 1.05 + latents[:, 0]
+    jitter, frames = strength[:, None] * rng.standard_normal((rows + 1, 8)), np.arange(rows + 1)
+    states = places @ [size, 1]
+    walk = loops.Walk(
+        frames[:-1], actions, frames[1:], 0 * actions, states, latents, jitter, jitter, jitter.__getitem__
+    )
+    assert (ignored._in_short_loops(walk, walk.loops(ignored.SHORT_LOOP, apart=True)) > 1) == is_steered

@@ -20,7 +20,7 @@ LEVEL = 1e-4
 SIGNIFICANT = -math.log(LEVEL)
 SHIFTS = (0.19, 0.31, 0.43, 0.59, 0.71, 0.83)
 """Shares of the log by which causes are moved against their effects, where they can have had no influence."""
-STRETCHES = 240
+STRETCHES, EFFECTS_AT_ONCE = 240, 256
 LAG_EDGES = np.unique(np.r_[:16, np.geomspace(16, 512, 16).round()]).astype(int)
 """Single lags, and then ever wider windows of them."""
 
@@ -42,9 +42,13 @@ def lagged_surprise(causes: np.ndarray, effects: np.ndarray, *, lags: bool = Tru
 
     def squared_scores(causes: np.ndarray) -> np.ndarray:
         """(windows, c, k)."""
-        check_time()
         stretches = causes.reshape(-1, length, causes.shape[1]).mT
-        sums = [stretches @ totals[edge : edge + count].reshape(len(stretches), length, -1) for edge in edges]
+        blocks = np.array_split(totals, totals.shape[1] // EFFECTS_AT_ONCE + 1, axis=1)
+        return np.concatenate([of_block(stretches, block) for block in blocks], axis=2)
+
+    def of_block(stretches: np.ndarray, block: np.ndarray) -> np.ndarray:
+        check_time()
+        sums = [stretches @ block[edge : edge + count].reshape(len(stretches), length, -1) for edge in edges]
         scores = []
         for first, last in windows:
             votes = sums[last] - sums[first]

@@ -135,8 +135,13 @@ def _in_short_loops(walk: Walk, loops: Loops) -> float:
         [np.add.reduceat(walk.leftover(b) - walk.leftover(a), starts, 1) for a, b in zip(*parts, strict=True)]
     )
     courses = [loops.sums(walk.chosen), loops.sums(walk.latents[walk.targets, :MOST_DIMS]), walk.chosen[loops.starts]]
+    causes, origins = within(np.hstack(courses), loops.kinds), within(walk.latents[first, :MOST_DIMS], loops.kinds)
+    # A loop stays near its origin, and how much a distractor shows depends on the state: a jitter shows at edges.
+    for length in np.unique(loops.lengths):
+        own = loops.lengths == length
+        causes[own] -= origins[own] @ np.linalg.lstsq(origins[own], causes[own], rcond=1e-6)[0]
     effects = np.hstack([changes, np.abs(changes), pixels, np.abs(pixels)]).astype(np.float32)
-    surprises = lagged_surprise(within(np.hstack(courses), loops.kinds), within(effects, loops.kinds), lags=False)
+    surprises = lagged_surprise(causes, within(effects, loops.kinds), lags=False)
     return float(surprises.max(initial=0) / SIGNIFICANT)
 
 
