@@ -8,7 +8,9 @@ import pytest
 from plans.rules import HANOI_MOVES, MOVES, ROOM, TORUS, carry_out, fit, grid, hanoi, try_plans, walk
 
 import symfactor
-from symfactor import PlanWarning, UnreachableGoalError
+from symfactor import PlanWarning, UnreachableGoalError, worlds
+from symfactor.experiments.jobs import Job
+from symfactor.experiments.suites import plans
 
 
 def refusal(call, *arguments, **options):
@@ -47,6 +49,16 @@ def test_a_short_log_of_legal_moves_shows_thin_walls_by_their_absence():
 
     rows = walk(step, 400, legal_only=True)
     assert try_plans(fit(rows), step, rows)["missed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "world", "seed"),
+    [("masked", "random-exceptions", 15), ("greedy", "random", 21), ("short", "random-exceptions", 16)],
+)
+def test_logged_moves_give_plans_where_a_map_was_refused(policy, world, seed):
+    job = Job("", world, "ours", seed, policy, settings={"device": "cpu"})
+    values = plans.run(job, worlds.make(world, seed=seed)).values
+    assert values["plans"] and not (values["explained"] or values["missed"] or values["refused_though_logged"])
 
 
 def test_where_episodes_end_it_is_unknown_what_would_follow():

@@ -47,11 +47,13 @@ class Assessment:
         return self.passed or self.findings.is_final
 
     @property
-    def rank(self) -> tuple[int, bool, bool, bool, float]:
-        """Sorts models, the best last. Those without a group are all alike."""
-        if not self.candidate.claims.has_group:
-            return 0, self.is_final, False, False, 0.0
-        return self._standing, self.is_final, True, not self.findings.misses_state, -self.findings.shortfall
+    def rank(self) -> tuple[int, bool, int, bool, float]:
+        """Sorts models, the best last. Those without a group are all alike, and better than a map that was refused."""
+        claims = self.candidate.claims
+        if not claims.has_group:
+            return 0, self.is_final, 0, False, 0.0
+        worth = -1 if claims.has_exceptions and not self.passed else 1
+        return self._standing, self.is_final, worth, not self.findings.misses_state, -self.findings.shortfall
 
     @property
     def _standing(self) -> int:

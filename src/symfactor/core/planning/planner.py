@@ -54,7 +54,7 @@ class Planner:
     def table(self) -> StateTable | None:
         """None where the group says where every move leads, and for continuous actions."""
         moves = self.record.moves
-        if listed := self.dynamics.listed_moves(infers=moves is None):
+        if self.structure.explained and (listed := self.dynamics.listed_moves(infers=moves is None)):
             return StateTable(listed[0], latents=listed[1])
         if not self.labelled or (moves is None and self.structure.explained):
             return None

@@ -48,11 +48,14 @@ class StateTable:
 
     def locate(self, reading: Reading) -> np.ndarray:
         """(N,) the state of each observation, or UNKNOWN."""
+        states = np.full(len(reading.frames), UNKNOWN)
         if self.frames is not None:
-            return find(self._digests(reading.frames), self._own_digests)
-        assert self.latents is not None
-        states, distances = nearest(reading.latents, self.latents)
-        return np.where(self.reads_strangers | (reading.is_familiar & (distances <= self.reach)), states, UNKNOWN)
+            states = find(self._digests(reading.frames), self._own_digests)
+        if self.latents is None:
+            return states
+        closest, distances = nearest(reading.latents, self.latents)
+        is_read = self.reads_strangers | (reading.is_familiar & (distances <= self.reach))
+        return np.where((states == UNKNOWN) & is_read, closest, states)
 
     def observations(self, states: np.ndarray | slice, reader: Reader) -> np.ndarray:
         """(N, …) as `predict` gives them."""

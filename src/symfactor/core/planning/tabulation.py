@@ -1,6 +1,7 @@
 """The logged moves that a run keeps, where its plans cannot rest on its group alone."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,10 +37,14 @@ def logged_moves(
     if data.continuous:
         return None
     if structure.explained:
-        return _if_avoiding(candidate, data, rows.log)
+        moves = _if_avoiding(candidate, data, rows.log)
+        if moves is None or moves.size < rows.log.frame_count or rows.mask or candidate.claims.has_exceptions:
+            return moves
+        # A decoder may draw a few of its own frames too badly for them to count as familiar.
+        return replace(moves, frames=_frames_to_keep(rows.log, reader))
     log, claims = rows.log if structure.uncontrolled else rows.unmasked, candidate.claims
-    if not claims.sorts_frames and log.frame_count * math.prod(log.shape) * log.dtype.itemsize <= MOST_FRAME_BYTES:
-        return _kept(TransitionTable.of(log), frames=log.frames(slice(None)).astype(reader.logged.dtype))
+    if not claims.sorts_frames and (frames := _frames_to_keep(log, reader)) is not None:
+        return _kept(TransitionTable.of(log), frames=frames)
     is_exact = data.noise_free and not claims.ignores_rest and reader.codec.stage(NearestState)
     return _between_looked_up_states(log, reader) if claims.sorts_frames or is_exact else None
 
@@ -57,6 +62,12 @@ def notes_on(moves: LoggedMoves | None, structure: Structure) -> list[str]:
             "moves, with no need of a group."
         ]
     return []
+
+
+def _frames_to_keep(log: FrameGraph, reader: Reader) -> np.ndarray | None:
+    if log.frame_count * math.prod(log.shape) * log.dtype.itemsize > MOST_FRAME_BYTES:
+        return None
+    return log.frames(slice(None)).astype(reader.logged.dtype)
 
 
 def _between_looked_up_states(log: FrameGraph, reader: Reader) -> LoggedMoves | None:
