@@ -55,6 +55,19 @@ def test_each_factor_twice():
     assert scores["dci_completeness"] == pytest.approx(1 - np.log(2) / np.log(12), abs=0.05)
 
 
+def test_sap_takes_the_regression_form_for_continuous_factors():
+    rng = np.random.default_rng(0)
+    factors = rng.uniform(0, 360, (5000, 3))
+    assert metrics.sap(factors, factors) > 0.99
+    assert metrics.sap(np.hstack([factors, -2 * factors]), factors) < 0.01
+    assert metrics.sap(factors + factors.std() * rng.normal(size=factors.shape), factors) == pytest.approx(
+        0.5, abs=0.03
+    )
+    assert metrics.sap(0 * factors, factors) == 0
+    mixed = np.column_stack([factors[:, 0], factors[:, 1] > 180])
+    assert metrics.sap(mixed, mixed) == pytest.approx(0.75, abs=0.03)
+
+
 def test_sap_sees_one_latent_a_binary_factor():
     switches = DRAWN[:, :3] % 2
     assert metrics.sap(switches, switches) == pytest.approx(0.5, abs=0.05)

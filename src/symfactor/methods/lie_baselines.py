@@ -1,10 +1,10 @@
 """The paper's methods for continuous actions: GMA-VAE with its groups given, SOBDRL and HAE."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from symfactor.methods.avae import MATRIX_RATE, RATE
-from symfactor.methods.base import Setup, rolled
+from symfactor.methods.avae import MATRIX_RATE
+from symfactor.methods.base import Setup, masked, rolled
 from symfactor.methods.continuous import ContinuousMethod
 from symfactor.methods.gmavae import WideGMAVAE
 from symfactor.methods.rotations import Rotations
@@ -12,27 +12,40 @@ from symfactor.methods.sobdrl import SphereRollouts
 from symfactor.training import Batch, Schedule
 from symfactor.training.networks.mlp import Perceptron
 
+RATE = 6e-3
+
 
 class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
-    """A(θ) = exp(Σ θ_i P_i ⊙ L_i), with a skew-symmetric generator L_i and the soft mask P_i of its column's group."""
+    """A perceptron maps a group and its displacement to a full matrix, through a tanh. The group's mask goes on that.
+
+    Beyond the paper, every dimension must keep a variance of 1. Otherwise a group whose angle is hard to read would
+    leave its dimensions constant, which costs no action loss, and lose them to another.
+    """
 
     title = "GMA-VAE"
-    default_weight = 10.0
-    curriculum = (0.1, 0.1, 0.2, 0.2, 0.35, 0.35, 0.5, 1.0, 1.0, 1.0)
+    default_weight = 30.0
+    weight_grid = (10.0, 30.0, 100.0)
+    curriculum = (1.0,)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
-        nn.init.normal_(self.entries, std=0.3)
-        # A mask scales its generator, so the masks must settle while the steps are still small.
-        self.entropy_weight, self.anneal = 0.1, (0.25, 0.35)
+        self.noise = 0.07
+        self.entries.requires_grad_(False)
+        self.perceptron = Perceptron(len(self.pinned) + setup.action_count, self.setup.width**2, 256, 2)
 
     def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, RATE, rates={"entries": MATRIX_RATE, "logits": 1e-2})
+        return Schedule(steps, RATE, rates={"perceptron": 3e-3, "logits": MATRIX_RATE})
 
     def matrices_for(self, actions: Tensor) -> Tensor:
-        masks = self.members @ self.masks()
-        generators = (self.entries - self.entries.mT) * masks[:, :, None] * masks[:, None]
-        return torch.linalg.matrix_exp(torch.tensordot(actions, generators, 1))
+        """A row that moves several groups gets the product of their matrices."""
+        width = self.setup.width
+        product = torch.eye(width, device=actions.device).expand(len(actions), -1, -1)
+        for group, columns, shares in zip(self.pinned, self.members.T, self.masks(), strict=True):
+            rows = (actions * columns).any(1).nonzero()[:, 0]
+            inputs = torch.cat([group.expand(len(rows), -1), actions[rows] * columns], 1)
+            full = self.perceptron(inputs).tanh().view(-1, width, width)
+            product = product.index_copy(0, rows, masked(full, shares[None]) @ product[rows])
+        return product
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         self.round_in_time(progress)
@@ -42,13 +55,15 @@ class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
             "reconstruction": self.noisy_reconstruction(latents, batch.frames),
             "action": self.weight * (moved - latents[batch.targets]).square().mean(),
             "entropy": self.entropy_loss(progress),
+            "spread": self.weight * (latents.std(0) - 1).square().mean(),
         }
 
 
 class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
     """SOBDRL (arXiv:2002.06991), with a perceptron from the displacements to the angle of each plane."""
 
-    default_weight = 0.03
+    default_weight = 0.3
+    weight_grid = (0.1, 0.3, 1.0)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
@@ -64,7 +79,9 @@ class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         encoded, matrices = self.encode(batch.frames), self.step_matrices(batch)
-        return self.rollout_losses(batch, encoded, matrices, self.angles(batch.actions), progress)
+        # Which planes a column turns is settled early, on small steps, so the penalty must not shrink with them.
+        strength = 1 / batch.actions.square().sum(1).mean().clamp_min(1e-6)
+        return self.rollout_losses(batch, encoded, matrices, self.angles(batch.actions), strength)
 
 
 class HAE(ContinuousMethod):
@@ -73,6 +90,7 @@ class HAE(ContinuousMethod):
     title = "HAE"
     told = ("block_sizes",)
     default_weight = 3.0
+    weight_grid = (1.0, 3.0, 10.0)
     walk_length = 5
 
     within: Tensor

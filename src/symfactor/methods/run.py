@@ -12,9 +12,10 @@ from symfactor.training import FitContext, resolve_device, train
 from symfactor.training.device import device_of, seeded
 from symfactor.training.inputs import Inputs, prepare
 
-STEPS = 2000
+STEPS, CONTINUOUS_STEPS = 2000, 4000
 TRANSITIONS_A_BATCH = 128
 """Every method has this budget."""
+RETRY_SCALE = 4
 
 
 def fit_method(
@@ -31,9 +32,12 @@ def fit_method(
     """Train a built-in method, a `module:Class` or a class. It receives only the parts of `told` that it declares.
 
     `data` is a log, or `prepare(log, networks)` to choose the networks or to compress the frames once for many runs.
-    `weight` replaces the method's main weight. Raises `DivergedError` if a loss becomes NaN.
+    `weight` replaces the method's main weight. Unless `steps` are given, a GMA-VAE that cannot be pruned has not
+    converged, and starts again for longer. Raises `DivergedError` if a loss becomes NaN.
     """
-    kind, steps = find_method(method), STEPS if steps is None else steps
+    kind, may_retry = find_method(method), steps is None
+    if steps is None:
+        steps = CONTINUOUS_STEPS if issubclass(kind, ContinuousMethod) else STEPS
     if steps < 1:
         raise InputError(f"steps must be at least 1, not {steps}.")
     context = FitContext(seed, resolve_device(device), progress)
@@ -55,4 +59,9 @@ def fit_method(
     later = int(PRUNED_SHARE * steps) if issubclass(kind, PruningGMAVAE) else 0
     trained = train(module, batches, module.schedule(steps - later), context, kind.title or kind.__name__)
     fitted = Fitted(module, inputs, trained)
-    return prune(fitted, batches, later, context) if later else fitted
+    if not later:
+        return fitted
+    if (pruned := prune(fitted, batches, later, context)) is not fitted or not may_retry:
+        return pruned
+    longer = RETRY_SCALE * steps
+    return fit_method(kind, inputs, told=told, seed=seed, steps=longer, weight=weight, device=device, progress=progress)

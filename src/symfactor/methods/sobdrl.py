@@ -28,13 +28,13 @@ class SphereRollouts(Method):
         return self.codec.decode(latents * latents.shape[1] ** 0.5)
 
     def rollout_losses(
-        self, batch: Batch, encoded: Tensor, matrices: Sequence[Tensor], angles: Tensor, progress: Tensor
+        self, batch: Batch, encoded: Tensor, matrices: Sequence[Tensor], angles: Tensor, strength: Tensor
     ) -> dict[str, Tensor]:
         latents, shown = rolled(encoded, matrices, batch)
         squares = angles.square()
         return {
             "rollout": self.reconstruction(latents, batch.frames.index_select(0, shown)),
-            "entanglement": self.weight * progress * (squares.sum(1) - squares.amax(1)).mean(),
+            "entanglement": self.weight * strength * (squares.sum(1) - squares.amax(1)).mean(),
         }
 
 

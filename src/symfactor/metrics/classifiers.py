@@ -68,8 +68,12 @@ def sap(samples: Samples) -> float | None:
     train, test = samples.split()
     gaps = []
     for factor in _learnable("sap", train):
-        accuracies = sorted(_alone(train, test, dimension, factor) for dimension in range(train.latents.shape[1]))
-        gaps.append(accuracies[-1] - accuracies[-2])
+        if (reals := samples.reals[:, factor]).any():
+            # The R² of a line through each latent (Kumar et al. 2018). Both sides have a variance of 1.
+            scores = sorted(np.square(reals @ samples.latents / len(reals)).clip(max=1))
+        else:
+            scores = sorted(_alone(train, test, dimension, factor) for dimension in range(train.latents.shape[1]))
+        gaps.append(scores[-1] - scores[-2])
     return float(np.mean(gaps)) if gaps else None
 
 

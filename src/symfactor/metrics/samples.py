@@ -42,11 +42,13 @@ class Samples:
         latents: (N, d), centred, each with a variance of 1 unless it never varies.
         values: (N, K) the rank of each factor's exact value. Factors that never vary are left out.
         classes: (N, K) the same, or a bin where a factor has too many values to be a class.
+        reals: (N, K) such a continuous factor's own values, standardised as the latents are; 0 for the others.
     """
 
     latents: np.ndarray
     values: np.ndarray
     classes: np.ndarray
+    reals: np.ndarray
     seed: int
 
     def supports(self, metric: str, *, factors: int = 1, latents: int = 1, rows: int = FEWEST_SAMPLES) -> bool:
@@ -88,9 +90,13 @@ def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
     varies = values.max(axis=0) > 0
     if not varies.all():
         warn(f"The factors in columns {np.flatnonzero(~varies).tolist()} never vary, and are left out.")
-    classes = np.column_stack([_classes(column, ranks) for column, ranks in zip(columns, values.T, strict=True)])
+    classes, reals = values.copy(), np.zeros(values.shape)
+    for factor, column in enumerate(columns):
+        if _is_continuous(column, values[:, factor]):
+            classes[:, factor] = np.unique(binned(column.astype(np.float64)), return_inverse=True)[1]
+            reals[:, factor] = standardised(column)[:, 0]
     order = np.lexsort([*latents.T, *values.T])[np.random.default_rng(seed).permutation(len(latents))]
-    return Samples(latents[order], values[order][:, varies], classes[order][:, varies], seed)
+    return Samples(latents[order], values[order][:, varies], classes[order][:, varies], reals[order][:, varies], seed)
 
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,10 +134,9 @@ def _column(column: np.ndarray) -> np.ndarray:
     return _matrix("factors", column.tolist())[:, 0] if column.dtype == object else column
 
 
-def _classes(column: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    if column.dtype.kind not in "iuf" or ranks.max() < max(BINS, min(_MOST_CLASSES, len(column) / 3)):
-        return ranks
-    return np.unique(binned(column.astype(np.float64)), return_inverse=True)[1]
+def _is_continuous(column: np.ndarray, ranks: np.ndarray) -> bool:
+    """Whether a factor's numbers (N,) have too many values to be classes."""
+    return column.dtype.kind in "iuf" and ranks.max() >= max(BINS, min(_MOST_CLASSES, len(column) / 3))
 
 
 def standardised(latents: Any) -> np.ndarray:

@@ -25,6 +25,7 @@ class PaperSettings(BaseModel):
         entropy_weight: λ_dis.
         anneal_start, anneal_end: the shares of step 3 between which the target entropy falls.
         step_scale: multiplies the length of both steps, and so of the annealing.
+        retry_scale: if above 0, a model that fails the judge's checks is trained again, this many times as long.
         walks, walk_length: a batch is this many random walks of this many steps.
         convolutions: whether images go through the paper's networks, or perceptrons on their principal components.
         eased: whether training has the aids that let a short run converge: a latent of unit size, errors as shares of
@@ -46,6 +47,7 @@ class PaperSettings(BaseModel):
     anneal_start: Share = 0.5
     anneal_end: Share = 0.6
     step_scale: Annotated[float, Field(gt=0, le=1000)] = 1.0
+    retry_scale: Annotated[float, Field(ge=0, le=1000)] = 0.0
     rate: Positive = 1e-3
     noise: Weight = 0.1
     walks: Annotated[int, Field(ge=1, le=4096)] = 16
@@ -74,7 +76,7 @@ class PaperSettings(BaseModel):
 
     def stored(self) -> dict[str, Any]:
         """As JSON. A setting that the first release lacked is left out at its default, so that its runs resume."""
-        optional = {"dims_a_group", "convolutions", "eased", "prune"}
+        optional = {"dims_a_group", "convolutions", "eased", "prune", "retry_scale"}
         return self.model_dump(mode="json", exclude=optional - set(self.model_dump(exclude_defaults=True)))
 
     def convolves(self, shape: Sequence[int]) -> bool:
@@ -110,6 +112,7 @@ _QUICK = PaperSettings(
     entropy_weight=1e-2,
     anneal_start=0.4,
     anneal_end=0.6,
+    retry_scale=4,
     rate=8e-3,
     walks=128,
     walk_length=1,

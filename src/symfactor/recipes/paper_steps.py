@@ -45,26 +45,34 @@ class PaperMethod:
     title = "the paper's A-VAE and GMA-VAE"
 
     def propose(self, data: TrainingData) -> Iterator[Candidate]:
-        """Steps 1 and 2 unless groups are given, then step 3. The user's own networks fix the latent's width."""
-        graph, settings, groups, evidence = data.train, self.settings, data.groups, Evidence()
+        graph, settings = data.train, self.settings
         if data.networks is None and not settings.convolves(graph.shape):
             inputs = Inputs.of_features(graph, data.compressed)
         else:
             inputs = prepare(graph, data.networks or "conv")
-        width = data.networks and data.networks.outputs
-        if groups is None:
-            # Under a time limit, step 3 needs its share.
-            with time_limit(seconds_left() / 2):
-                fitted = step_one(inputs, settings, data.context, width)
-            groups, distances = step_two(fitted, settings)
-            evidence = Evidence(distances=distances, entangled=fitted.matrices, entangled_basis="the A-VAE's latent")
-        if groups:
-            fitted = step_three(inputs, groups, settings, data.context, width)
-        assert fitted.matrices is not None
-        codec = Chain([inputs.front, fitted.method.codec.as_codec(device_of(data.context))])
-        dims = fitted.method.dims() if isinstance(fitted.method, GMAVAE | PrunedGMAVAE) else []
-        matrices = fitted.matrices if groups else np.tile(np.eye(fitted.matrices.shape[1]), (len(data.labels), 1, 1))
-        yield replace(_as_trained(codec, matrices, groups, dims, data), evidence=lambda: evidence)
+        yield _three_steps(inputs, settings, data, data.context)
+        if settings.retry_scale:
+            longer = settings.model_copy(update={"step_scale": settings.step_scale * settings.retry_scale})
+            folder = data.context.checkpoints
+            yield _three_steps(inputs, longer, data, replace(data.context, checkpoints=folder and folder / "retry"))
+
+
+def _three_steps(inputs: Inputs, settings: PaperSettings, data: TrainingData, context: FitContext) -> Candidate:
+    """Steps 1 and 2 unless groups are given, then step 3. The user's own networks fix the latent's width."""
+    groups, evidence, width = data.groups, Evidence(), data.networks and data.networks.outputs
+    if groups is None:
+        # Under a time limit, step 3 needs its share.
+        with time_limit(seconds_left() / 2):
+            fitted = step_one(inputs, settings, context, width)
+        groups, distances = step_two(fitted, settings)
+        evidence = Evidence(distances=distances, entangled=fitted.matrices, entangled_basis="the A-VAE's latent")
+    if groups:
+        fitted = step_three(inputs, groups, settings, context, width)
+    assert fitted.matrices is not None
+    codec = Chain([inputs.front, fitted.method.codec.as_codec(device_of(context))])
+    dims = fitted.method.dims() if isinstance(fitted.method, GMAVAE | PrunedGMAVAE) else []
+    matrices = fitted.matrices if groups else np.tile(np.eye(fitted.matrices.shape[1]), (len(data.labels), 1, 1))
+    return replace(_as_trained(codec, matrices, groups, dims, data), evidence=lambda: evidence)
 
 
 def _as_trained(

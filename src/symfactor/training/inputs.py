@@ -21,6 +21,8 @@ from symfactor.training.networks.network import Network, as_tensor
 
 COMPONENTS = 96
 HIDDEN_WIDTH = 128
+CONTINUOUS_COMPONENTS, CONTINUOUS_WIDTH, CONTINUOUS_DEPTH = 256, 192, 4
+"""A continuum of pictures has far more components than a few states have, and bends more between them."""
 RESIDENT_BYTES = 2**30
 
 
@@ -44,14 +46,14 @@ class Inputs:
     span: float | None = None
 
     @staticmethod
-    def of_features(graph: FrameGraph, compressed: Compressed, hidden: int = HIDDEN_WIDTH) -> "Inputs":
-        """Perceptrons with hidden layers of this width, on the principal components."""
+    def of_features(graph: FrameGraph, compressed: Compressed, hidden: int = HIDDEN_WIDTH, depth: int = 2) -> "Inputs":
+        """Perceptrons with `depth` hidden layers of this width, on the principal components."""
         features = torch.from_numpy(compressed.features)
         return Inputs(
             graph,
             compressed.projection,
             compressed.features,
-            lambda width: Mlp(features.shape[1], width, hidden).half_whiten(features),
+            lambda width: Mlp(features.shape[1], width, hidden, depth).half_whiten(features),
         )
 
     def standardised_networks(self, width: int) -> Network:
@@ -84,6 +86,9 @@ class Inputs:
 def prepare(data: Transitions | FrameGraph, networks: str | Network = "mlp", seed: int = 0) -> Inputs:
     """`networks` is "mlp" (on principal components), "conv" (the paper's), or a network, copied for each method."""
     graph = data if isinstance(data, FrameGraph) else frame_graph(data)
+    if networks == "mlp" and graph.continuous:
+        compressed = compress(graph, seed, CONTINUOUS_COMPONENTS)
+        return Inputs.of_features(graph, compressed, CONTINUOUS_WIDTH, CONTINUOUS_DEPTH)
     if networks == "mlp":
         return Inputs.of_features(graph, compress(graph, seed, COMPONENTS))
     if networks != "conv" and not isinstance(networks, Network):

@@ -34,11 +34,19 @@ def shelf(options: WorldOptions, orders: Sequence[int]) -> tuple[list[Component]
 def irregular(options: WorldOptions) -> FiniteWorld:
     """One-way shifts, one swap and a no-op."""
     shifts = _SHIFTS[options.name]
-    dials = [cyclic(f"obj{number}", order, shifts[order]) for number, order in zip(OBJECTS, shifts, strict=True)]
+    dials = [cyclic(f"obj{number}", order, shifts[order]) for number, order in zip(OBJECTS, shifts, strict=False)]
     render = _side_by_side(options, list(shifts), np.array([[0, 1, 2], [1, 0, 2]]))
     world = product_world(options.name, [*dials, _swap()], render)
     table = np.column_stack([world.table, np.arange(len(world.table))])
     return replace(world, labels=[*world.labels, "wait"], table=table)
+
+
+def four_objects(options: WorldOptions) -> FiniteWorld:
+    """One-way shifts, and two permutations of the four places, which are a 4-cycle and its inverse."""
+    orders, shifts = (7, 5, 3, 3), ((1, 3), (3, 4), (1,), (2,))
+    dials = [cyclic(f"obj{number}", order, own) for number, order, own in zip(OBJECTS, orders, shifts, strict=True)]
+    places = regular(permutations({f"places-{number}": arrangements(4)[number] for number in (17, 22)}))
+    return product_world(options.name, [*dials, places], _side_by_side(options, orders, places.features.astype(int)))
 
 
 def _swap() -> Component:

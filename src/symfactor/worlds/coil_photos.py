@@ -10,7 +10,7 @@ from symfactor.errors import InputError
 URL = "http://www.cs.columbia.edu/CAVE/databases/SLAM_coil-20_coil-100/coil-100/coil-100.zip"
 CHECKSUM = "sha1:402d86b63cf3ace831f2af03bc9889e5e5c3dd1a"
 SIDE = 64
-OBJECTS = (74, 85, 21)
+OBJECTS = (74, 85, 21, 8)
 PHOTOS = 72
 """Each object was photographed every 5°."""
 

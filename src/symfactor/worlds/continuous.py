@@ -40,6 +40,7 @@ class Driver:
         episode: the steps between fresh starts; 1 gives independent pairs.
         grain: where given, displacements are its multiples.
         noise: the standard deviation, in radians, of what is added to a logged displacement before it is applied.
+        noise_grain: where given, that is rounded to its multiples.
     """
 
     reach: float = 1.0
@@ -47,14 +48,18 @@ class Driver:
     episode: int = 1
     grain: float | None = None
     noise: float = 0.0
+    noise_grain: float | None = None
 
     def draw(self, count: int, columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The displacements (count, columns) that are logged, and those that are applied."""
-        logged = rng.uniform(-self.reach, self.reach, (count, columns))
-        if self.grain:
-            logged = np.rint(logged / self.grain) * self.grain
+        logged = _rounded(rng.uniform(-self.reach, self.reach, (count, columns)), self.grain)
         used = np.eye(columns)[rng.integers(columns, size=count)] if self.one_at_a_time else 1.0
-        return logged * used, (logged + self.noise * rng.standard_normal(logged.shape)) * used
+        noise = _rounded(self.noise * rng.standard_normal(logged.shape), self.noise_grain)
+        return logged * used, (logged + noise) * used
+
+
+def _rounded(angles: np.ndarray, grain: float | None) -> np.ndarray:
+    return np.rint(angles / grain) * grain if grain else angles
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ WORLDS = [
     Entry("coil3", "coil:coil", "C5 × C5 × C3 × S3", "three objects that turn and change places", needs="COIL-100"),
     Entry("coil-irregular-a", "coil:irregular", "C7 × C5 × C3 × C2", "one-way shifts and a no-op", needs="COIL-100"),
     Entry("coil-irregular-b", "coil:irregular", "C7 × C3 × C5 × C2", "other shifts and a no-op", needs="COIL-100"),
+    Entry("coil-irregular-c", "coil:four_objects", "C7 × C5 × C3 × C3 × C4", "four objects", needs="COIL-100"),
     Entry("3dshapes", "shapes:shapes", "C5 × C5 × C5 × C4 × C2 × C7", "a slice of 3DShapes", needs="3dshapes.h5"),
     Entry("shapes-stand-in", "shapes:stand_in", "C5 × C5 × C5 × C4 × C2 × C7", "a rendered stand-in for 3DShapes"),
     Entry("s3-swaps", "named:named", "S3 × C5", "three items in a row, by two adjacent swaps"),
@@ -94,9 +95,13 @@ WORLDS = [
     Entry("lights-out", "puzzles:lights_out", "C2^23", "Lights Out on a 5×5 board"),
     Entry("tokens", "puzzles:tokens", "S12", "twelve tokens in a row, by adjacent swaps"),
     Entry("arm-stand-in", "two_axes:arm", "SO(2) × SO(2)", "a rendered two-joint arm, a stand-in for MPI3D", ("arm",)),
-    Entry("arm-stand-in-noisy", "two_axes:noisy_arm", "SO(2) × SO(2)", "the arm, with action noise of 0.1 rad"),
+    Entry("arm-stand-in-noisy", "two_axes:with_action_noise", "SO(2) × SO(2)", "the arm, with 0.1 rad of action noise"),
     Entry("coil-turntables", "two_axes:coil_turntables", "SO(2) × SO(2)", "two objects, 72 views", needs="COIL-100"),
+    Entry(
+        "coil-turntables-noisy", "two_axes:with_action_noise", "SO(2) × SO(2)", "with action noise", needs="COIL-100"
+    ),
     Entry("mpi3d", "two_axes:mpi3d", "SO(2) × SO(2)", "a slice of MPI3D, its axes wrapped round", needs="MPI3D .npz"),
+    Entry("mpi3d-noisy", "two_axes:with_action_noise", "SO(2) × SO(2)", "with action noise", needs="MPI3D .npz"),
     Entry("body-and-dial", "continuous:body_and_dial", "SO(3) × SO(2)", "a rigid body beside a dial"),
     Entry("slider-and-dials", "continuous:slider_and_dials", "R × SO(2) × SO(2)", "a slider beside two dials"),
     Entry("rover-and-dial", "continuous:rover_and_dial", "SE(2) × SO(2)", "a pose in the plane beside a dial"),

@@ -16,7 +16,7 @@ from symfactor.worlds.continuous import ContinuousWorld, Driver
 from symfactor.worlds.joints import TURN, Dial
 
 TRANSITIONS = 5_000
-ARM_NOISE = 0.1
+ACTION_NOISE = 0.1
 MPI3D_GRIDS = ((4, 4, 2, 3, 3, 40, 40), (6, 6, 2, 3, 3, 40, 40))
 """The sizes of its factors, in the two releases. The last two are the arm's axes."""
 MPI3D_SLICE = (0, 0, 0, 1, 0)
@@ -45,9 +45,12 @@ def arm(options: WorldOptions) -> ContinuousWorld:
     return _two_axes("arm-stand-in", Dial(), draw_arm, TURN, options)
 
 
-def noisy_arm(options: WorldOptions) -> ContinuousWorld:
-    world = arm(options)
-    return replace(world, name="arm-stand-in-noisy", driver=replace(world.driver, noise=ARM_NOISE))
+def with_action_noise(options: WorldOptions) -> ContinuousWorld:
+    """As in the paper, the noise is rounded to the grid of the pictures. The rendered arm takes MPI3D's."""
+    builders = {"arm-stand-in-noisy": arm, "coil-turntables-noisy": coil_turntables, "mpi3d-noisy": mpi3d}
+    world = builders[options.name](options)
+    grain = world.driver.grain or TURN / MPI3D_GRIDS[0][-1]
+    return replace(world, name=options.name, driver=replace(world.driver, noise=ACTION_NOISE, noise_grain=grain))
 
 
 def coil_turntables(options: WorldOptions) -> ContinuousWorld:

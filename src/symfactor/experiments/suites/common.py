@@ -6,12 +6,17 @@ from itertools import product
 
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suite import Choices
+from symfactor.recipes.paper_settings import preset
 from symfactor.worlds.variants import Variant
 
 OURS, PAPER = "ours", "paper"
 PAPER_RECIPES: dict[str, tuple[str, dict[str, object]]] = {
     PAPER: ("paper (quick)", {}),
-    "paper-conv": ("paper (quick, convolutions)", {"convolutions": True, "walks": 48, "rate": 1.5e-3}),
+    "paper-conv": (
+        "paper (quick, convolutions)",
+        {"convolutions": True, "walks": 48, "rate": 1.5e-3, "retry_scale": 0},
+    ),
+    "paper-coil2": ("paper (published, perceptrons)", preset("coil2").model_dump() | {"convolutions": False}),
 }
 """Whole fits by the paper's three steps, told nothing: each one's title, and its changes to the preset `quick`."""
 WHOLE_FITS = (OURS, *PAPER_RECIPES)

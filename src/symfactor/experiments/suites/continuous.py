@@ -23,7 +23,7 @@ from symfactor.worlds.continuous import ContinuousWorld
 from symfactor.worlds.joints import TURN, Dial, Rover, Slider
 
 BASELINES = tuple(CONTINUOUS_METHODS)
-COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables")
+COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables", "coil-turntables-noisy")
 DISCOVERED = (
     "body-and-dial",
     "slider-and-dials",
@@ -82,6 +82,7 @@ def _of_baseline(job: Job, world: ContinuousWorld) -> Measures:
     data = Transitions(log.observations, displacements, log.next_observations, action_kind="continuous")
     fitted = fit_method(kind, data, told=told, seed=job.seed, **job.settings)
     values = _measures(fitted.encode, lambda frames, actions: fitted.predict(frames, actions * radians), world)
+    values["merit"] = (values["independence"] or 0.0) - (values["unexplained"] or 0.0)
     return Measures(values, f"{told_words(kind.told)}, units", kind.title)
 
 

@@ -21,7 +21,8 @@ from symfactor.worlds.flaws import FLAWS
 from symfactor.worlds.named import COMPONENTS
 from symfactor.worlds.variants import Variant
 
-_AWKWARD = ("coil-irregular-a", "coil-irregular-b", "flatland-backgrounds", *COMPONENTS)
+_IRREGULAR = ("coil-irregular-a", "coil-irregular-b", "coil-irregular-c")
+_AWKWARD = (*_IRREGULAR, "flatland-backgrounds", *COMPONENTS)
 _PICTURES = (FLC, "coil2")
 _RANDOM_WORLDS = 50
 _SENSOR_NOISE = 0.02
@@ -45,8 +46,9 @@ def jobs(choices: Choices) -> Iterator[Job]:
     if not (choices.methods or choices.quick):
         # One seed, as each takes about ten minutes.
         yield from complete.jobs(choices, choices.worlds_among([FLC]), ["paper-conv"], choices.seeds_or(1))
+        yield from complete.jobs(choices, choices.worlds_among(["coil2"]), ["paper-coil2"], choices.seeds_or(1))
     yield from on(Case("anonymous", Variant(anonymous=True)), ours, PAPER_WORLDS, quick=[FLC])
-    yield from on(limited(2), sparse, [FLC, "coil2", "coil3"], quick=["coil2"])
+    yield from on(limited(2), sparse, [*_IRREGULAR, FLC, "coil2", "coil3"], quick=["coil2"])
     yield from on(limited(3), sparse, [FLC], quick=[FLC])
     yield from on(Case("pixel noise", Variant(noise=0.1)), harder, _PICTURES, quick=[FLC])
     yield from on(Case("light noise", Variant(noise=0.05)), papers, _PICTURES, quick=[])

@@ -1,6 +1,7 @@
 """The search over each method's main weight, on a seed that no comparison uses."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import inputs_for, told_for, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
+from symfactor.experiments.suites import continuous
 from symfactor.experiments.suites.common import QUICK_WORLDS, WHOLE_FITS, methods_or
-from symfactor.methods import METHODS, find_method, fit_method
+from symfactor.methods import METHODS, Method, find_method, fit_method
+from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
 from symfactor.worlds import FiniteWorld, World
 
 SEARCH_SEED = 1000
@@ -18,13 +21,19 @@ _TRANSITIONS = 500
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    methods = [name for name in methods_or(choices, list(METHODS)) if name not in WHOLE_FITS]
-    for world in choices.worlds_or(QUICK_WORLDS, QUICK_WORLDS[:1]):
-        for seed in choices.seeds or [SEARCH_SEED]:
-            for method in methods:
-                for weight in find_method(method).weight_grid:
-                    settings = {"weight": weight, "steps": choices.training_steps, "device": choices.device}
-                    yield Job(f"{__name__}:run", world, method, seed, f"weight {weight:g}", settings=settings)
+    for world in choices.worlds_or([*QUICK_WORLDS, "arm-stand-in-noisy"], QUICK_WORLDS[:1]):
+        module = continuous.__name__ if world in continuous.COMPARED else __name__
+        for seed, (name, method) in product(choices.seeds or [SEARCH_SEED], _methods(choices, world).items()):
+            for weight in method.weight_grid:
+                settings = {"weight": weight, "steps": choices.training_steps, "device": choices.device}
+                yield Job(f"{module}:run", world, name, seed, f"weight {weight:g}", settings=settings)
+
+
+def _methods(choices: Choices, world: str) -> dict[str, type[Method]]:
+    if world in continuous.COMPARED:
+        chosen = {name.casefold() for name in choices.methods} or CONTINUOUS_METHODS
+        return {name: method for name, method in CONTINUOUS_METHODS.items() if name in chosen}
+    return {name: find_method(name) for name in methods_or(choices, list(METHODS)) if name not in WHOLE_FITS}
 
 
 def run(job: Job, world: World) -> Measures:
