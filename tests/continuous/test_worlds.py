@@ -1,4 +1,5 @@
 import os
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,25 @@ def test_the_mpi3d_reader_takes_the_slice_of_the_paper(tmp_path, save, grid):
     data = make("mpi3d", data_file=tmp_path / "mpi3d.npz", count=50).transitions()
     moved = data.next_observations[:, 0, 5:, 0].astype(int) - data.observations[:, 0, 5:, 0]
     np.testing.assert_array_equal(moved % 40, np.rint(data.actions * 20 / np.pi) % 40)
+
+
+@pytest.mark.parametrize("count", [460_800, 1_036_800])
+def test_a_file_with_the_published_names_shapes_and_types_of_mpi3d(tmp_path, count):
+    """It ends after the paper's slice, the fourth, whose pictures show their own two angles."""
+    images = np.zeros((4, 40, 40, 64, 64, 3), np.uint8)
+    images[3, :, :, 0, 0, :2] = np.indices((40, 40)).transpose(1, 2, 0)
+    path, header = tmp_path / "real.npz", {"descr": "|u1", "fortran_order": False, "shape": (count, 64, 64, 3)}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive, archive.open("images.npy", "w") as stream:
+        np.lib.format.write_array_header_1_0(stream, header)
+        stream.write(images.tobytes())
+    clean, noisy = (make(name, data_file=path, count=200).transitions() for name in ("mpi3d", "mpi3d-noisy"))
+    assert clean.observation_shape == (64, 64, 3)
+    errors = [
+        (data.next_observations[:, 0, 0, :2] - data.observations[:, 0, 0, :2].astype(int))
+        - np.rint(data.actions * 20 / np.pi)
+        for data in (clean, noisy)
+    ]
+    assert not (errors[0] % 40).any() and {0, 1, 39} <= set(errors[1].ravel() % 40) <= {0, 1, 2, 38, 39}
 
 
 def test_another_file_is_not_taken_for_mpi3d(tmp_path):

@@ -39,6 +39,7 @@ def all_differ(frames):
         ("coil3", 450, 11, 192, "C3 C5 C5 S3"),
         ("coil-irregular-a", 210, 7, 192, "C2 C3 C5 C7"),
         ("coil-irregular-b", 210, 6, 192, "C2 C3 C5 C7"),
+        ("coil-irregular-c", 1260, 8, 256, "C3 C3 C4 C5 C7"),
         ("shapes-stand-in", 7000, 11, 64, "C2 C4 C5 C5 C5 C7"),
     ],
 )
@@ -47,7 +48,7 @@ def test_sizes_groups_and_distinct_pictures(photos, name, states, actions, width
     assert world.table.shape == (states, actions)
     assert (world.frames.shape[1:], world.frames.dtype) == ((64, width, 3), np.uint8)
     assert sorted(factor.group for factor in world.truth.factors) == groups.split()
-    assert world.truth.identity_actions == (["wait"] if "irregular" in name else [])
+    assert world.truth.identity_actions == (["wait"] if name.endswith(("-a", "-b")) else [])
     assert world.labels == sorted(world.labels)
     assert all_differ(world.frames)
 
@@ -134,6 +135,20 @@ def test_3dshapes_takes_every_second_value(tmp_path):
     world = worlds.make("3DShapes", data_file=tmp_path / "3dshapes.h5")
     assert world.factors.max(axis=0).tolist() == [1, 2, 1, 1, 1, 6]
     assert np.array_equal(world.frames[:, 0].reshape(-1, 6), 2 * world.factors)
+
+
+def test_a_file_with_the_published_names_shapes_and_types_of_3dshapes(tmp_path):
+    """Only one pixel is written. It counts the steps of the orientation, and the rest of the file takes no room."""
+    hues = [np.arange(10) / 10] * 3
+    values = [*hues, np.linspace(0.75, 1.25, 8), np.arange(4.0), np.linspace(-30, 30, 15)]
+    with h5py.File(tmp_path / "3dshapes.h5", "w") as file:
+        file["labels"] = np.stack(np.meshgrid(*values, indexing="ij"), -1).reshape(480_000, 6)
+        images = file.create_dataset("images", (480_000, 64, 64, 3), "u1", chunks=(15_000, 4, 4, 1), compression="gzip")
+        images[:, 0, 0, 0] = np.arange(480_000) % 15
+    world = worlds.make("3dshapes", data_file=tmp_path / "3dshapes.h5")
+    assert (world.frames.shape, world.frames.dtype, len(world.labels)) == ((7000, 64, 64, 3), np.uint8, 11)
+    assert world.factors.max(axis=0).tolist() == [4, 4, 4, 3, 1, 6]
+    assert np.array_equal(world.frames[:, 0, 0, 0], 2 * world.factors[:, 5])
 
 
 def test_other_files_are_not_taken_for_3dshapes(tmp_path, monkeypatch):

@@ -14,7 +14,6 @@ from symfactor.worlds.room import SIZES, draw_rooms
 URL = "https://storage.googleapis.com/3d-shapes/3dshapes.h5"
 FACTORS = ("floor", "wall", "object", "scale", "shape", "orientation")
 
-_ROWS_A_READ = 4096
 _CURE = (
     f"Download {URL} and give it with --data-file or SYMFACTOR_3DSHAPES. "
     "The world shapes-stand-in has the same factors and needs no file."
@@ -47,11 +46,11 @@ def read_slice(path: Path) -> tuple[np.ndarray, tuple[int, ...]]:
                 raise InputError(f"{path} is not 3DShapes, which has images (N, H, W, 3) and labels (N, 6). {_CURE}")
             rows, sizes = _slice_rows(path, labels[:])
             frames = np.empty((len(rows), *images.shape[1:]), images.dtype)
-            # One read for each run of compressed chunks, so that no chunk is unpacked twice.
-            height = images.chunks[0] if images.chunks else 1
-            blocks = rows // (height * -(-_ROWS_A_READ // height))
-            for block in np.unique(blocks):
-                frames[blocks == block] = images[rows[blocks == block]]
+            # A chunk may hold a few pixels of thousands of images. Picking rows across such chunks takes minutes.
+            for span, *pixels in images.iter_chunks() if images.chunks else [(slice(row, row + 1),) for row in rows]:
+                first, last = np.searchsorted(rows, [span.start, span.stop])
+                if first < last:
+                    frames[first:last, *pixels] = images[span, *pixels][rows[first:last] - span.start]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}. {_CURE}") from None
     return frames, sizes
