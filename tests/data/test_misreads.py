@@ -135,6 +135,12 @@ def test_a_row_written_twice_is_one_row(tmp_path, clock):
     assert_same(read_table(tmp_path, table(**{clock: times}).loc[np.repeat(np.arange(1201), copies)]), TRUE)
 
 
+def test_a_clock_of_any_name_shows_the_rows_that_were_written_twice(tmp_path):
+    rows, copies = table(uptime=np.arange(1201) / 10), 1 + (np.random.default_rng(0).random(1201) < 0.1)
+    data = read_table(tmp_path, rows.loc[np.repeat(np.arange(1201), copies)])
+    np.testing.assert_array_equal(data.next_observations[:, :2], TRUE["next_observations"])
+
+
 def test_a_second_push_against_a_wall_within_one_second_is_kept(tmp_path):
     places = [0]
     for action in ACTIONS % 2:

@@ -19,7 +19,7 @@ def photos(tmp_path_factory):
     """Plain squares under COIL's names: red is the object's number, and green the angle in steps of 5°."""
     folder = tmp_path_factory.mktemp("archive") / "coil-100"
     folder.mkdir()
-    for number in (74, 85, 21):
+    for number in coil_photos.OBJECTS:
         for step in range(72):
             Image.new("RGB", (16, 16), (number, step, 0)).save(folder / f"obj{number}__{5 * step}.png")
     return folder

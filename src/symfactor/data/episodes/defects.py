@@ -55,7 +55,7 @@ def placeholders(log: Timeline, notes: list[str]) -> np.ndarray:
 def written_once(frames: Sequence[Rows], actions: np.ndarray, marks: Marks, notes: list[str]) -> np.ndarray:
     """(N,) False for a row that repeats the one before in its time, its action and its `frames` (N, …)."""
     once = np.ones(len(actions), bool)
-    clocks = [clock for clock in (marks.time, marks.step) if clock is not None]
+    clocks = [clock for clock in (marks.time, marks.step) if clock is not None] or _observed_clocks(frames[0])
     order = np.arange(len(actions)) if marks.lane is None else np.argsort(marks.lane, kind="stable")
     keys = [*clocks, *([] if marks.episode is None else [marks.episode])]
     if not clocks or not len(ties := np.flatnonzero(np.all([key[order[1:]] == key[order[:-1]] for key in keys], 0))):
@@ -68,6 +68,15 @@ def written_once(frames: Sequence[Rows], actions: np.ndarray, marks: Marks, note
         once[second[is_copy]] = False
         notes.append(f"{counted(is_copy.sum(), 'row')} went for repeating the row before, at the same time.")
     return once
+
+
+def _observed_clocks(frames: Rows) -> list[np.ndarray]:
+    """The first column (N,) of vectors that mostly rises and never falls, if any does: a clock under another name."""
+    if len(frames.shape) != 2 or len(frames) < FEWEST_ROWS or frames.shape[1] > _EXAMINED_COLUMNS:
+        return []
+    steps = np.diff(frames[:_EXAMINED_ROWS].astype(float), axis=0)
+    columns = np.flatnonzero((steps >= 0).all(0) & ((steps > 0).mean(0) > 1 / 3))
+    return [np.concatenate([frames[block][:, column] for block in blocks(frames)]) for column in columns[:1]]
 
 
 def check_copies(log: Timeline, names: Sequence[str]) -> None:
