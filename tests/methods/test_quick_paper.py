@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
-from core.small import error, needs_coil, numbers
+from core.small import TORUS, error, needs_coil, numbers
 
 import symfactor
 from symfactor import metrics, worlds
 from symfactor.experiments import judging
+from symfactor.experiments.jobs import Files, Job, execute
 from symfactor.experiments.learners import told_for
 from symfactor.methods import fit_method
 from symfactor.recipes.paper_settings import preset
+from symfactor.worlds.variants import Variant
 
 SLOW = pytest.mark.slow
+BUDGET = {"steps": None, "device": "cpu"}
 COIL = [pytest.param(name, marks=[SLOW, needs_coil]) for name in ("coil2", "coil3")]
 
 
@@ -68,3 +71,37 @@ def test_gma_vae_converges_with_its_defaults(name):
     assert metrics.independence(model.encode(world.frames), world.factors) > 0.99
     assert error(model.predict(log.observations, log.actions), log.next_observations) < 2e-4
     np.testing.assert_allclose(np.abs(np.linalg.eigvals(model.matrices)), 1, atol=1e-9)
+
+
+def test_a_fit_that_falls_short_is_trained_again_for_longer():
+    def verdict(**changes):
+        settings = preset("quick").override(step_scale=0.02, **changes)
+        return symfactor.fit(TORUS.transitions(), recipe="paper", settings=settings).structure.verdict
+
+    assert (verdict(retry_scale=0), verdict(retry_scale=20)) == ("inconclusive", "verified")
+
+
+@SLOW
+def test_it_verifies_the_stand_in_for_3dshapes():
+    world = worlds.make("shapes-stand-in")
+    model = symfactor.fit(world.transitions(), recipe="paper", settings=preset("quick"))
+    assert model.structure.verdict == "verified" and world.truth.differences(model.structure, sizes=False) == []
+    assert metrics.independence(model.encode(world.frames), world.factors) > 0.99
+
+
+def measured(world, method, **variant):
+    job = Job("symfactor.experiments.measures:run", world, method, 0, variant=Variant(**variant), settings=BUDGET)
+    return execute(job, Files()).measures.values
+
+
+@SLOW
+@needs_coil
+@pytest.mark.parametrize("world", ["coil-irregular-a", "coil-irregular-b", "coil-irregular-c"])
+def test_two_actions_a_state_give_the_partition_of_an_irregular_world(world):
+    assert measured(world, "a-vae-gradient", coverage=2)["right_partition"] == 1
+
+
+@SLOW
+@needs_coil
+def test_gma_vae_keeps_its_error_out_of_distribution():
+    assert measured("coil3", "gma-vae", ood=True)["unseen_over_seen"] == pytest.approx(1, abs=0.05)

@@ -1,9 +1,8 @@
 """The paper's methods for continuous actions: GMA-VAE with its groups given, SOBDRL and HAE."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from symfactor.methods.avae import MATRIX_RATE
 from symfactor.methods.base import Setup, masked, rolled
 from symfactor.methods.continuous import ContinuousMethod
 from symfactor.methods.gmavae import WideGMAVAE
@@ -11,30 +10,38 @@ from symfactor.methods.rotations import Rotations
 from symfactor.methods.sobdrl import SphereRollouts
 from symfactor.training import Batch, Schedule
 from symfactor.training.networks.mlp import Perceptron
+from symfactor.training.networks.network import Stack
+from symfactor.training.networks.scale import Standardise
 
-RATE = 6e-3
+RATE, TILT = 6e-3, 1.5
+FRAME_NOISE = 0.025
+"""As a share of the frames' variance."""
 
 
 class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
     """A perceptron maps a group and its displacement to a full matrix, through a tanh. The group's mask goes on that.
 
-    Beyond the paper, every dimension must keep a variance of 1. Otherwise a group whose angle is hard to read would
-    leave its dimensions constant, which costs no action loss, and lose them to another.
+    Three aids are ours. A group whose angle is hard to read would leave its dimensions constant, which costs no action
+    loss, and lose them to another: so each dimension is standardised, and the masks start tilted towards equal shares.
+    A little noise on the frames keeps the encoder from learning each action's noise by heart.
     """
 
     title = "GMA-VAE"
-    default_weight = 30.0
-    weight_grid = (10.0, 30.0, 100.0)
+    default_weight = 5.0
+    weight_grid = (2.0, 5.0, 15.0)
     curriculum = (1.0,)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
-        self.noise = 0.07
+        width, groups = self.setup.width, len(self.pinned)
+        self.noise, self.anneal = 0.07, (0.1, 0.3)
+        self.codec = Stack([self.codec.arguments["stages"][0], Standardise(width)])
         self.entries.requires_grad_(False)
-        self.perceptron = Perceptron(len(self.pinned) + setup.action_count, self.setup.width**2, 256, 2)
+        self.logits = nn.Parameter(TILT * self.pinned[:, torch.arange(width - groups) % groups])
+        self.perceptron = Perceptron(groups + setup.action_count, width**2, 256, 2)
 
     def schedule(self, steps: int) -> Schedule:
-        return Schedule(steps, RATE, rates={"perceptron": 3e-3, "logits": MATRIX_RATE})
+        return Schedule(steps, RATE, rates={"perceptron": 3e-3, "logits": 5e-3})
 
     def matrices_for(self, actions: Tensor) -> Tensor:
         """A row that moves several groups gets the product of their matrices."""
@@ -49,21 +56,21 @@ class ContinuousGMAVAE(WideGMAVAE, ContinuousMethod):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         self.round_in_time(progress)
-        latents = self.latents(batch.frames)
+        jitter = (FRAME_NOISE * self.setup.variance / batch.frames[0].numel()) ** 0.5
+        latents = self.latents(batch.frames + jitter * torch.randn(batch.frames.shape, device=progress.device))
         moved = (self.matrices_for(batch.actions) * latents[batch.sources][:, None]).sum(2)
         return {
             "reconstruction": self.noisy_reconstruction(latents, batch.frames),
             "action": self.weight * (moved - latents[batch.targets]).square().mean(),
             "entropy": self.entropy_loss(progress),
-            "spread": self.weight * (latents.std(0) - 1).square().mean(),
         }
 
 
 class ContinuousSOBDRL(SphereRollouts, ContinuousMethod):
     """SOBDRL (arXiv:2002.06991), with a perceptron from the displacements to the angle of each plane."""
 
-    default_weight = 0.3
-    weight_grid = (0.1, 0.3, 1.0)
+    default_weight = 0.1
+    weight_grid = (0.03, 0.1, 0.3)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)

@@ -21,7 +21,7 @@ _TRANSITIONS = 500
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    for world in choices.worlds_or([*QUICK_WORLDS, "arm-stand-in-noisy"], QUICK_WORLDS[:1]):
+    for world in choices.worlds_or([*QUICK_WORLDS, *continuous.COMPARED[:2]], QUICK_WORLDS[:1]):
         module = continuous.__name__ if world in continuous.COMPARED else __name__
         for seed, (name, method) in product(choices.seeds or [SEARCH_SEED], _methods(choices, world).items()):
             for weight in method.weight_grid:

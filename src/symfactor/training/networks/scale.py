@@ -5,6 +5,8 @@ from torch import Tensor
 
 from symfactor.training.networks.network import Network
 
+MOMENTUM = 0.1
+
 
 class Scale(Network, kind="scale"):
     """Divides an encoder's output by `unit`. The decoder reads the result, so the way back changes nothing."""
@@ -23,6 +25,34 @@ class Scale(Network, kind="scale"):
 
     def encode(self, inputs: Tensor) -> Tensor:
         return inputs / self.unit
+
+    def decode(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+
+class Standardise(Network, kind="standardise"):
+    """As `Scale`, but each of the `width` outputs is centred and scaled on its own, by batch renormalisation.
+
+    A batch's own moments give the gradients, and running ones the values, which a small batch would shake (Ioffe 2017).
+    """
+
+    moments: Tensor
+    batches: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width=width)
+        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
+        self.register_buffer("batches", torch.zeros(()))
+
+    def normalise(self, outputs: Tensor) -> Tensor:
+        """Outside training, these outputs (N, width) alone set the moments."""
+        mean, spread = outputs.mean(0), outputs.std(0, correction=0) + 1e-6
+        share = (1 / self.batches.add_(1)).clamp_min(MOMENTUM) if self.training else 1.0
+        self.moments.lerp_(torch.stack([mean, spread]).detach(), share)
+        return (outputs - mean) / spread * (spread.detach() / self.moments[1]) + self.encode(mean.detach())
+
+    def encode(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.moments[0]) / self.moments[1]
 
     def decode(self, outputs: Tensor) -> Tensor:
         return outputs

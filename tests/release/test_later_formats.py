@@ -1,4 +1,4 @@
-"""Runs of each kind that format 2 added still open, and give the numbers that they gave when written."""
+"""Runs of each kind that formats 2 and 3 added still open, and give the numbers that they gave when written."""
 
 import json
 from pathlib import Path
@@ -8,10 +8,12 @@ from release.test_format_1 import assert_close, assert_gives
 
 import symfactor
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-2"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RUNS = [f"format-2/{name}" for name in ("walls", "puzzle", "pose", "distracted")]
+RUNS += ["format-3/stack-and-mask", "format-3/table-of-moves"]
 
 
-@pytest.mark.parametrize("name", ["walls", "puzzle", "pose", "distracted"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_run_gives_its_numbers_and_gives_them_again_once_saved_anew(name, tmp_path):
     expected = json.loads((FIXTURES / f"{name}.json").read_bytes())
     symfactor.load(FIXTURES / name).save(tmp_path / "again")
