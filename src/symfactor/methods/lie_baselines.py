@@ -96,7 +96,7 @@ class HAE(ContinuousMethod):
 
     title = "HAE"
     told = ("block_sizes",)
-    default_weight = 3.0
+    default_weight = 1.0
     weight_grid = (1.0, 3.0, 10.0)
     walk_length = 5
 
