@@ -35,6 +35,7 @@ DISCOVERED = (
 )
 NEW_TRANSITIONS = 1_000
 SCORED_STATES = 4_000
+LEAST_READ = 0.99
 _NEW_SEED = 10_000
 """Added to the world's seed for the new transitions, so that they are not the log's."""
 _NUDGE = 1e-6
@@ -97,10 +98,16 @@ def _measures(encode: Encode, predict: Predict, world: ContinuousWorld) -> Value
 
 
 def coordinate_error(coordinates: Encode, structure: Structure, world: ContinuousWorld) -> float | None:
-    """The worst among the dials, sliders and poses, on new states: in radians, or over the joint's spread."""
+    """The worst among the dials, sliders and poses, on new states: in radians, or over the joint's spread.
+
+    It is π, the worst there is, if the model refuses to read more than a few of them.
+    """
     rng = np.random.default_rng(world.seed)
     states = [joint.draw(NEW_TRANSITIONS, rng) for joint in world.joints]
     found, periods, errors = coordinates(world.see(states)), list[float | None](), []
+    if (is_read := ~np.isnan(found).any(1)).mean() < LEAST_READ:
+        return np.pi
+    found, states = found[is_read], [state[is_read] for state in states]
     for factor in structure.factors:
         whole = factor.periods[:1] if factor.group == "SO(2)" else [None] * (factor.group_dimension or 1)
         periods += [part.period for part in factor.parts] or whole
