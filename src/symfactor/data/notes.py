@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from symfactor.data import text
+
 
 class Caution(str):
     """A note about something that may make the result wrong. The commands print it as a warning."""
@@ -13,8 +15,7 @@ def labelled(note: str) -> str:
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short when there are many."""
-    names = [f"{name!s:.60}" for name in names]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "") or "nothing"
+    return text.listed([f"{name!s:.60}" for name in names], most) or "nothing"
 
 
 def left_out(names: Iterable[str], reason: str) -> Caution:
