@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
@@ -20,6 +21,7 @@ from symfactor.core.reading.familiarity import spread_of
 from symfactor.core.reading.reader import Predicate, Reader, Reading
 from symfactor.core.record import Record
 from symfactor.core.words.notebook import as_html
+from symfactor.core.words.overview import rules_of
 from symfactor.data.actions import is_one_hot
 from symfactor.data.fields import Field
 from symfactor.data.forms import ObservationForms, checked_rows
@@ -58,9 +60,14 @@ class Model:
     def continuous(self) -> bool:
         return self.dynamics.continuous
 
+    @property
+    def rules(self) -> list[str]:
+        """Sentences: what each action does, and when."""
+        return rules_of(self.structure)
+
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        return self._read(observations).latents
+        return self._sized(observations)._read(observations).latents
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
@@ -76,6 +83,8 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
+        if (sized := self._sized(observations)) is not self:
+            return sized.predict(observations, actions)
         starts, actions = self._read(observations), self._labels(actions, 2)
         latents = self.dynamics.roll(starts.latents, actions)
         if not np.isfinite(latents).all():
@@ -96,6 +105,8 @@ class Model:
         Raises:
             UnreachableGoalError: if there is no plan. It says whether the goal is impossible or only unknown.
         """
+        if (sized := self._sized(observation)) is not self:
+            return sized.plan(observation, goal, guess)
         start = self._warned(self._reading(self.forms.one(observation, "observation")), "The observation")
         if callable(goal):
             is_goal = _checked_predicate(lambda frames: goal(self._as_logged(frames)))
@@ -104,7 +115,14 @@ class Model:
         return self._planner.plan(start, end, guess=guess)
 
     def route(self, start: Any, goal: Any, guess: bool = False) -> list[Any]:
-        """As `plan`, between two rows (K,) of `coordinates`. None in the goal stands for any value."""
+        """As `plan`, between two rows (K,) of `coordinates`. None in the goal stands for any value.
+
+        Where actions have labels, the start may also be an observation. A grid with a new layout needs that.
+        """
+        if not self.continuous and not _is_row(start, len(self.coordinate_names)):
+            sized, wanted = self._sized(start), self._coordinate_row("goal", goal)
+            if (reading := sized._observed_start(start)) is not None:
+                return sized._planner.plan(reading, sized._planner.having(wanted), guess=guess)
         first, last = self._coordinate_row("start", start), self._coordinate_row("goal", goal)
         if None in first:
             raise InputError("start needs a value for every coordinate. Only the goal may hold None.")
@@ -115,19 +133,23 @@ class Model:
         return self.structure.coordinate_names
 
     def coordinates(self, observations: Any) -> np.ndarray:
-        """(N, K) positions: a column a factor, or a part where there are parts, as `coordinate_names` lists them.
+        """(N, K) positions: a column a factor or part, and then a column a variable, as `coordinate_names` lists them.
 
         A dial or an axis counts its steps from 0, another finite factor numbers its points, and a continuous coordinate
         is in the units of the log's actions. An observation that cannot be read has -1, or NaN if they are continuous.
         """
+        if (sized := self._sized(observations)) is not self:
+            return sized.coordinates(observations)
         reading = self._read(observations)
-        found = self.dynamics.coordinates(self.structure, reading.latents[reading.is_familiar], self.reader.anchors)
+        found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])
         coordinates = np.full((len(reading.latents), found.shape[1]), np.nan if self.continuous else UNKNOWN)
         coordinates[reading.is_familiar] = found
         return coordinates
 
     def allowed(self, observations: Any) -> np.ndarray:
         """(N, m) for the `actions`: False where one is known to be blocked, or the log's action mask forbids it."""
+        if (sized := self._sized(observations)) is not self:
+            return sized.allowed(observations)
         reading = self._read(observations)
         allowed = self.dynamics.allowed(reading.latents)
         if self.record.legal:
@@ -136,7 +158,8 @@ class Model:
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        return self._reading(self.forms.batch(observations)).is_familiar
+        sized = self._sized(observations)
+        return sized._reading(sized.forms.batch(observations)).is_familiar
 
     def module(self) -> "nn.Module":
         """A new torch module from observations (N, …) in the log's units to float32 latents (N, d), close to `encode`.
@@ -174,6 +197,24 @@ class Model:
             message = f"{name} {'is' if len(strange) == 1 else 'are'} unlike the log, and cannot be read."
             warnings.warn(f"{message} See `model.familiar`.", UnfamiliarWarning, stacklevel=depth)
         return reading
+
+    def _observed_start(self, start: Any) -> Reading | None:
+        try:
+            return self._warned(self._reading(self.forms.one(start, "start")), "The start", depth=4)
+        except InputError:
+            return None
+
+    def _sized(self, observations: Any) -> "Model":
+        """This model, or one with its rules for a grid of the size that the observations have."""
+        if not (self.codec.is_exact and (found := self.forms.resized(observations))):
+            return self
+        array, forms = found
+        if not (parts := self.dynamics.resized(self.codec, array, forms.shape)):
+            return self
+        sample = replace(self.record.sample, frames=np.zeros((1, *forms.shape), self.reader.logged.dtype))
+        model = Model(self.structure, *parts, replace(self.record, sample=sample, moves=None, legal=None))
+        model.forms = forms
+        return model
 
     def _coordinate_row(self, name: str, row: Any) -> list[Any]:
         names = self.coordinate_names
@@ -218,6 +259,10 @@ def load(
     from symfactor.storage.format import deserialise
 
     return Model(*deserialise(RunFolder(Path(directory)), encoder, decoder))
+
+
+def _is_row(given: Any, length: int) -> bool:
+    return isinstance(given, Sequence | np.ndarray) and np.array(given, object).shape in ((length,), (1, length))
 
 
 def _checked_predicate(goal: Callable[[np.ndarray], Any]) -> Predicate:

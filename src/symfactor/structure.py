@@ -56,6 +56,15 @@ class Factor:
 
 
 @dataclass(frozen=True)
+class Variable:
+    """A coordinate that is no factor: the `values` that it has in the log, and the `actions` that change it."""
+
+    name: str
+    values: list[int]
+    actions: list[Label]
+
+
+@dataclass(frozen=True)
 class Coupling:
     """Without the actions `without`, their factor would split into `parts`."""
 
@@ -72,16 +81,19 @@ class Exceptions:
             moves, those that it avoids.
         jumps: logged pairs that lead somewhere else than the group says.
         slip_rate: the share of rows whose outcome is that of another action, or of none.
-        other_actions: labels that belong to no group, and are kept as a table.
+        other_actions: labels that belong to no group, and are kept as a table or as rules.
+        changes: logged pairs in which local rules change something other than the agent.
     """
 
     blocked: int = 0
     jumps: int = 0
     slip_rate: float = 0.0
     other_actions: list[Label] = field(default_factory=list)
+    changes: int = 0
 
     def __str__(self) -> str:
         counts = {"blocked move": self.blocked, "jump": self.jumps, "other action": len(self.other_actions)}
+        counts["other change"] = self.changes
         items = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count]
         items += [f"slips in {100 * self.slip_rate:.2g}% of the rows"] * (self.slip_rate > 0)
         return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]])) or "the ends of its walks"
@@ -94,6 +106,7 @@ class Structure:
     `explained` says that the factors account for the log, with the `exceptions`, and passed the judge. `verified`
     implies it, with none. Both speak for the controlled part: `uncontrolled` is the share of the observations' variance
     that changes by itself and is ignored, and `uncontrolled_columns` names the columns of a vector that hold only that.
+    `names` are the log's own for the factors' coordinates, or empty strings. `rules` are sentences on the `variables`.
     """
 
     verdict: Verdict
@@ -109,6 +122,9 @@ class Structure:
     exceptions: Exceptions = field(default_factory=Exceptions)
     uncontrolled: float = 0.0
     uncontrolled_columns: list[Label] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         # A run may have been saved without the key.
@@ -121,7 +137,10 @@ class Structure:
 
     @property
     def coordinate_names(self) -> list[str]:
-        """A name for each factor, or for each part where there are parts. SO(3) and SE(2) take three."""
+        """A name for each factor, or for each part where there are parts, and then for each variable.
+
+        SO(3) and SE(2) take three.
+        """
         names = []
         for factor in self.factors:
             own = f"{group_name(factor)}[{','.join(map(str, factor.actions[:4]))}{',…' * (len(factor.actions) > 4)}]"
@@ -130,7 +149,8 @@ class Structure:
             else:
                 count = factor.group_dimension or 1
                 names += [own] if count == 1 else [f"{own}.{number}" for number in range(count)]
-        return names
+        names = [own or name for name, own in zip(names, self.names or names, strict=True)]
+        return names + [variable.name for variable in self.variables]
 
     def summary(self) -> str:
         """The verdict and the structure in one sentence, and in another what is ignored."""
@@ -150,6 +170,8 @@ class Structure:
         found = f"{f'1 {noun} forms' if actions == 1 else f'{actions} {noun}s form'} {factors}, {product}"
         if self.verdict == "verified":
             return f"Verified: {found}." if self.factors else "Verified: no action changes anything."
+        if self.explained and not self.factors:
+            return f"Rules, and no group: the actions change {quoted(variable.name for variable in self.variables)}."
         if self.explained:
             return f"A group with exceptions: {found}, except for {self.exceptions}."
         if self.verdict == "not-a-group":

@@ -24,6 +24,9 @@ def collect(
     env_arg: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="An argument of the environment; may be repeated.")
     ] = None,
+    wrapper: Annotated[
+        list[str] | None, typer.Option(metavar="MODULE:CLASS", help="A wrapper to put round it; may be repeated.")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Collect transitions from a Gymnasium environment, with a seeded random policy."""
@@ -31,6 +34,8 @@ def collect(
     from symfactor.data.write import check_target, write_npz
 
     check_target(out, overwrite)
+    # A user's module is looked for in the current folder too, as it would be by `python -m`.
+    sys.path.append(str(Path.cwd()))
     subset, arguments = None if actions is None else _numbers(actions), dict(map(_argument, env_arg or ()))
     # Environments print banners, which are no results.
     with redirect_stdout(sys.stderr), progress_display() as progress:
@@ -42,6 +47,7 @@ def collect(
             actions=subset,
             observations=observations,
             env_kwargs=arguments,
+            wrappers=wrapper or (),
             progress=progress,
         )
     for note in data.notes:

@@ -10,8 +10,10 @@ from rich.text import Text
 from symfactor.cli.console import console, plain, print_json, print_line
 from symfactor.core.words.advice import next_steps
 from symfactor.core.words.overview import cells, has_exceptions, legend
+from symfactor.data.text import abridged
 from symfactor.structure import Structure
 
+MOST_RULES = 30
 STYLES = {"verified": "bold green", "explained": "bold cyan", "not-a-group": "bold red", "inconclusive": "bold yellow"}
 
 
@@ -50,6 +52,13 @@ def print_structure(structure: Structure) -> None:
         console().print(table)
     for sentence in legend(structure):
         print_line(sentence)
+    if structure.rules:
+        print_line()
+        print_line("Rules:", style="bold")
+        for rule in structure.rules[:MOST_RULES]:
+            print_line(f"- {rule}")
+        if len(structure.rules) > MOST_RULES:
+            print_line(f"{abridged(MOST_RULES, len(structure.rules), 'rule')} `model.rules` has them all.")
     print_line()
     print_line(f"Verdict: {structure.verdict}{', but explained: the group holds, except here' if is_usable else ''}")
     for reason in structure.reasons:

@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.algebra.decomposition import Partition
 from symfactor.algebra.representation import smallest_gap
 from symfactor.core.neighbours import nearest
-from symfactor.structure import Coupling, Factor, Label, quoted
+from symfactor.structure import Coupling, Factor, Label, Variable, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,7 @@ class Claims:
         sorts_frames: frames with one latent differ by noise alone, and lie well apart from others.
         ignores_rest: what the decoder does not draw moves by itself, and no action affects it.
         states: the latents (n, d) of all states, if the group holds only with exceptions among those.
+        rules: sentences, if local rules say where the group holds and what else happens.
     """
 
     factors: list[Factor] = field(default_factory=list)
@@ -32,10 +33,13 @@ class Claims:
     sorts_frames: bool = False
     ignores_rest: bool = False
     states: np.ndarray | None = None
+    variables: list[Variable] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
 
     @property
     def has_group(self) -> bool:
-        return bool(self.factors or self.identity_actions)
+        return bool(self.factors or self.identity_actions or self.rules)
 
     @property
     def has_exceptions(self) -> bool:

@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import EnumType
+from functools import reduce
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,7 @@ def collect(
     actions: Sequence[int] | None = None,
     observations: Names = None,
     env_kwargs: Mapping[str, Any] | None = None,
+    wrappers: Sequence[str] = (),
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Transitions:
     """Walk at random in an environment, and start again whenever an episode ends.
@@ -48,10 +51,12 @@ def collect(
         actions: use only these actions of a Discrete space, or move only these coordinates of a Box.
         observations: use only these fields of a Dict observation.
         env_kwargs: arguments for making the environment from its id.
+        wrappers: each as `module:Class`, to put round the environment in this order.
     """
     if (steps is not None and not 0 < steps <= limits.MAX_ROWS) or seed < 0:
         raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}, and the seed at least 0.")
     with _environment(env, dict(env_kwargs or {}), render) as made:
+        made = reduce(_wrapped, wrappers, made)
         stepper = stepper_for(made, render)
         kind = space_action_kind(stepper.action_space)
         policy = _policy(stepper.action_space, actions, seed)
@@ -154,6 +159,13 @@ def _environment(env: Any, arguments: dict[str, Any], render: bool) -> Iterator[
             made.close()
 
 
+def _wrapped(env: Any, name: str) -> Any:
+    try:
+        return resolve_name(name)(env)
+    except (ImportError, AttributeError, TypeError, ValueError, AssertionError) as error:
+        raise InputError(f"The wrapper {name} cannot be used: {error}. Name it as module:Class.") from error
+
+
 def _make(name: str, arguments: dict[str, Any]) -> Any:
     import gymnasium
 
@@ -161,6 +173,8 @@ def _make(name: str, arguments: dict[str, Any]) -> Any:
     try:
         if name.startswith(("MiniGrid-", "BabyAI-")):
             importlib.import_module("minigrid")
+        if name.startswith("MinAtar/") and name not in gymnasium.registry:
+            importlib.import_module("minatar.gym").register_envs()
         if module and callable(maker := getattr(importlib.import_module(module), rest, None)):
             made = maker(**arguments)
         else:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,20 @@ class Field:
         if odd := [text for text, row in zip(texts, rows, strict=True) if len(row) != self.places]:
             raise InputError(f"{self.name or 'An observation'} has {self.places} places, unlike {odd[0]!r:.60}.")
         return np.array([[numbers.get(token, -1) for token in row] for row in rows], np.int16)
+
+
+def fields_of(names: Sequence[str] | None, stated: Sequence[Field]) -> list[Field]:
+    """Those that the source `stated`, and others by the columns' names: `a[0]`, `a[1]` and so on are one field."""
+    if not names or any(field.columns for field in stated):
+        return list(stated)
+    fields, known = [], {field.name: field for field in stated}
+    for stem, group in groupby(names, lambda name: re.sub(r"\[\d+\]$", "", name)):
+        columns = list(group)
+        if len(columns) > 1 and columns == column_names({stem: len(columns)}):
+            fields.append(Field(stem, (len(columns),)))
+        else:
+            fields += map(Field, columns)
+    return [known.get(field.name, field) for field in fields]
 
 
 def named_fields(widths: Mapping[str, int], parts: Mapping[str, list[str]]) -> list[Field]:

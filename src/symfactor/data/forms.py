@@ -1,17 +1,16 @@
 """The one way into a model: observations in any form that its log could have had, as the log's own array."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from symfactor.data.actions import is_one_hot
-from symfactor.data.fields import Field
+from symfactor.data.fields import Field, fields_of
 from symfactor.data.notes import listed
-from symfactor.data.observations import as_array, column_names, flat_fields, header_of, observed
+from symfactor.data.observations import as_array, flat_fields, header_of, observed
 from symfactor.errors import InputError
 
 _MISSING = object()
@@ -25,10 +24,23 @@ class ObservationForms:
 
     def __init__(self, shape: tuple[int, ...], names: Sequence[str] | None, fields: Sequence[Field]) -> None:
         self.shape, self.kept_names = shape, names is not None
-        stated = {field.name: field for field in fields}
-        self.fields = [stated.get(field.name, field) for field in _fields_of(names or [])] or list(fields)
-        if any(field.columns for field in fields):
-            self.fields = list(fields)
+        self.fields = fields_of(names, fields)
+
+    def resized(self, given: Any) -> "tuple[tuple[int, ...], ObservationForms] | None":
+        """If the widest array in these observations has another shape than the log's: that, and the forms for it."""
+        widest = max(self.fields, key=lambda field: field.width, default=Field("", self.shape))
+        is_listed = isinstance(given, list | tuple) and given and self._parts(given) is None
+        part = given[0] if is_listed and self._parts(given[0]) is not None else given
+        if (parts := self._parts(part)) is not None:
+            part = self._find(parts, widest.name)
+        if part is _MISSING or len(widest.shape) < 2 or widest.sizes:
+            return None
+        shape = _values(part, "observations").shape[-len(widest.shape) :]
+        if shape == widest.shape or len(shape) < len(widest.shape):
+            return None
+        fields = [replace(field, shape=shape, columns=()) if field is widest else field for field in self.fields]
+        whole = shape if len(self.shape) > 1 else (sum(field.width for field in fields),)
+        return shape, ObservationForms(whole, [], fields)
 
     def batch(self, given: Any, name: str = "observations") -> np.ndarray:
         """(N, …). A data frame's row, a mapping or an environment's observation may be a single one."""
@@ -146,18 +158,6 @@ def checked_rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
         row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(1))[0]
         raise InputError(f"{name} holds NaN or an infinite value in row {row}.")
     return array
-
-
-def _fields_of(names: Sequence[str]) -> list[Field]:
-    """The columns `a[0]`, `a[1]` and so on are one field."""
-    fields = []
-    for stem, group in groupby(names, lambda name: re.sub(r"\[\d+\]$", "", name)):
-        columns = list(group)
-        if len(columns) > 1 and columns == column_names({stem: len(columns)}):
-            fields.append(Field(stem, (len(columns),)))
-        else:
-            fields += map(Field, columns)
-    return fields
 
 
 def _values(given: Any, name: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xxhash
 
+from symfactor.data.fields import Field, fields_of
 from symfactor.data.rows import Rows
 from symfactor.data.transitions import Transitions
 from symfactor.structure import Label
@@ -65,6 +66,15 @@ class FrameGraph:
     @property
     def column_names(self) -> list[str] | None:
         return self._data.column_names
+
+    @property
+    def fields(self) -> list[Field]:
+        """The parts of an observation, as far as its source or its columns' names tell."""
+        return fields_of(self._data.column_names, self._data.source_fields)
+
+    @property
+    def action_names(self) -> list[str]:
+        return self._data.action_names
 
     @property
     def allowed(self) -> np.ndarray | None:

@@ -72,6 +72,10 @@ def listed(items: Sequence[object], most: int = 40) -> str:
     return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
 def joined(items: Sequence[str], conjunction: str = "and") -> str:
     """["a", "b", "c"] as "a, b and c"."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -14,6 +14,9 @@ import xxhash
 from symfactor.worlds import World, make
 from symfactor.worlds.variants import Variant
 
+OWN = "env:"
+"""A job whose world's name begins so makes its own data, and its task is given None for the world."""
+
 Values = dict[str, float | None]
 
 
@@ -83,9 +86,12 @@ def execute(job: Job, source: Files | World) -> Result:
     """Run a job. Whatever it raises becomes its result, so that the other jobs go on."""
     start = time.process_time()
     try:
-        world = source.world(job) if isinstance(source, Files) else source
+        is_own = isinstance(source, Files) and job.world.startswith(OWN)
+        world = (
+            None if is_own else job.variant.apply(source.world(job) if isinstance(source, Files) else source, job.seed)
+        )
         with warnings.catch_warnings(record=True) as caught:
-            measures = resolve_name(job.task)(job, job.variant.apply(world, job.seed))
+            measures = resolve_name(job.task)(job, world)
         values = {"job_cpu_seconds": time.process_time() - start} | measures.values
         numbers = {name: None if value is None or math.isnan(value) else float(value) for name, value in values.items()}
         details = measures.details | {"warnings": list(dict.fromkeys(str(item.message) for item in caught))}

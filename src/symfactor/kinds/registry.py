@@ -10,6 +10,7 @@ from symfactor.kinds.controlled import choice as controlled
 from symfactor.kinds.finite import choice as finite
 from symfactor.kinds.lattice import learner as lattice
 from symfactor.kinds.pieces import learner as pieces
+from symfactor.kinds.rules import learner as rules
 
 Chooser = Callable[[TrainingData, History], Iterable[Learner]]
 """Those of a kind's learners that are worth trying, given how the models so far did. Each is tried before the next is
@@ -17,8 +18,10 @@ asked for. Importing a chooser imports its kind's dynamics and codecs, which a s
 
 FAST: tuple[Chooser, ...] = (
     finite.tables,
+    rules.for_new_layouts,
     lattice.learners,
     pieces.learners,
+    rules.for_the_rest,
     controlled.likely_learners,
     finite.latents,
     controlled.other_learners,

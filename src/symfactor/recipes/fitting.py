@@ -30,6 +30,7 @@ from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.kinds.lattice import learner as lattice
 from symfactor.kinds.registry import FAST, Chooser
+from symfactor.kinds.rules.description import described
 from symfactor.model import Model
 from symfactor.pipeline import solve
 from symfactor.storage import checkpoints
@@ -145,6 +146,7 @@ class Fitting:
         sample = take_sample(rows.log, data, candidate.frame_states, shown)
         reader = Reader(codec, sample.frames, has_states=True)
         moves, legal = logged_moves(candidate, structure, data, rows, reader), legal_actions(self.graph, reader)
+        structure, codes = described(structure, candidate, data, rows.log, reader)
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
         config = self.config | {
             "device": device if self.device == "auto" else self.device,
@@ -152,6 +154,7 @@ class Fitting:
             "action_names": log.action_names,
             "newest_frame": self.newest and asdict(self.newest),
             "column_names": self.data.column_names,
+            "variables": codes and asdict(codes),
             "source_fields": [asdict(field) for field in log.source_fields],
         }
         record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves, legal=legal)

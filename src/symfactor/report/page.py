@@ -24,6 +24,7 @@ from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
 from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
+from symfactor.report.player.rules import rules_data
 from symfactor.report.scene import MOST_FACTORS, Scene
 from symfactor.structure import group_name
 
@@ -77,7 +78,7 @@ def _parts(scene: Scene) -> dict[str, Any]:
 
     def factor_figures(factor: int) -> list[Drawing | Missing]:
         name = groups.in_words(scene.structure.factors[factor])
-        if scene.is_giant(factor):
+        if scene.is_giant(factor) or scene.has_rules:
             return []
         if scene.model.continuous:
             group = drawn(f"Flows of {name}", latent.draw_flows, factor)
@@ -105,7 +106,7 @@ def _parts(scene: Scene) -> dict[str, Any]:
             drawn(f"Rows {text.listed(some.rows, 6)} of the log", contradictions.draw_contradiction, some, PANEL_WIDTH)
             for some in found
         ],
-        "player": _attempt(partial(player_data, scene)),
+        "player": _attempt(partial(rules_data if scene.has_rules else player_data, scene)),
     }
 
 

@@ -12,12 +12,14 @@ import numpy as np
 from symfactor.algebra.orbits import Orbit
 from symfactor.data.frames import chunks
 from symfactor.data.text import number, on_two_lines, shown, titled
+from symfactor.errors import InputError
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.lattice.dynamics import TabularDynamics
 from symfactor.kinds.pieces.dynamics import PieceDynamics
+from symfactor.kinds.rules.dynamics import RuleDynamics
 from symfactor.model import Model
 from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
-from symfactor.report.pictures import Painter
+from symfactor.report.symbols import painter_of
 from symfactor.structure import Label, Part
 
 MOST_FACTORS = 8
@@ -45,7 +47,7 @@ class Scene:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.structure, self.sample = model.structure, model.record.sample
-        self.painter = Painter(self.sample.frames)
+        self.painter = painter_of(model)
         self.labels = model.actions
         named = model.record.config.get("action_names") or [""] * len(self.labels)
         self.names = [name or label for name, label in zip(named, self.labels, strict=True)]
@@ -57,6 +59,7 @@ class Scene:
         self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
         self.chart = model.dynamics.chart if isinstance(model.dynamics, TabularDynamics) else None
         self.has_pieces = isinstance(model.dynamics, PieceDynamics)
+        self.has_rules = isinstance(model.dynamics, RuleDynamics)
         self.noun = "column" if model.continuous else "action"
         self._orbits: dict[tuple[int, ...], Orbit] = {}
         self._derived: dict[Callable[..., Any], Any] = {}
@@ -152,7 +155,7 @@ class Scene:
 
     def keeps_to(self, positions: Sequence[int], dims: Sequence[int]) -> bool:
         """Whether the actions neither move nor read the latent outside `dims`."""
-        unmoved = 0 if self.model.continuous else np.eye(self.structure.latent_dim)
+        unmoved = 0 if self.model.continuous else np.eye(self.model.dynamics.matrices.shape[1])
         for position in positions:
             change = np.abs(self.model.dynamics.matrices[position] - unmoved)
             largest = change.max(initial=0)
@@ -197,6 +200,8 @@ class Scene:
 
     def orbit(self, factor: int, part: Part | None = None) -> Orbit:
         """The start's orbit in `blocks[factor]`, or in a part's dimensions, under `moves(members[factor])`."""
+        if self.has_rules:
+            raise InputError("A model of rules lists no states. The report's player follows its rules.")
         dims = part.dims if part else self.blocks[factor]
         if (key := (factor, *dims)) not in self._orbits:
             moves = self.moves(self.members[factor])

@@ -23,6 +23,8 @@ class Codec(ABC):
     """
 
     kind: ClassVar[str]
+    is_exact: ClassVar[bool] = False
+    """Whether it draws every observation that it can read just as it was."""
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.kind = kind
@@ -39,6 +41,11 @@ class Codec(ABC):
     def encode_with_doubt(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With the doubts (N,) of a codec that chooses among states: from 0 for a clear choice to 1 for a tie."""
         return self.encode(inputs), np.zeros(len(inputs))
+
+    def draws(self, outputs: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """(N,) whether the outputs decode to these very inputs, in single precision."""
+        is_same = self.decode(outputs).astype(np.float32, copy=False) == inputs.astype(np.float32, copy=False)
+        return is_same.all(tuple(range(1, is_same.ndim)))
 
     def tells_apart(self, pair: np.ndarray) -> bool:
         """Whether two observations (2, …) differ in something that the latent does not hold, and no action changes."""

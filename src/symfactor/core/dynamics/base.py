@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from symfactor.core.codecs.codec import Codec
 from symfactor.core.planning.graph import MoveGraph
 from symfactor.structure import Label, Structure
 
@@ -28,6 +29,9 @@ class Dynamics(ABC):
     kind: ClassVar[str]
     """Its name in a saved run."""
     continuous: ClassVar[bool]
+    solving_seconds: ClassVar[float] = 15.0
+    searching_seconds: ClassVar[float] = 4.0
+    """The time that a model which passed may take to solve for a goal, and that any open-ended search may take."""
 
     labels: Sequence[Label]
     matrices: np.ndarray
@@ -35,6 +39,19 @@ class Dynamics(ABC):
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
             STORED_DYNAMICS[cls.kind] = cls
+
+    @property
+    def latent_dim(self) -> int:
+        return self.matrices.shape[1]
+
+    @property
+    def ignores_part(self) -> bool:
+        """Whether the latent holds something that moves by itself."""
+        return False
+
+    def controlled(self, latents: np.ndarray) -> np.ndarray:
+        """Latents (N, d) without that."""
+        return latents
 
     @abstractmethod
     def matrix(self, action: Any) -> np.ndarray:
@@ -76,6 +93,20 @@ class Dynamics(ABC):
     @abstractmethod
     def search(self, structure: Structure, start: np.ndarray, holds: Test, anchors: np.ndarray) -> list[Any]:
         """A short list of actions from a latent (d,) to another at which the goal holds."""
+
+    def route(
+        self, structure: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
+    ) -> list[Any]:
+        """A shortest list of actions between two rows of coordinates (K,)."""
+        return self.plan(structure, *self.latents_at(structure, start, goal, anchors))
+
+    def guessing(self) -> Self:
+        """With plans that may take steps which are in doubt."""
+        return self
+
+    def resized(self, codec: Codec, array: Sequence[int], shape: Sequence[int]) -> tuple[Codec, Self] | None:
+        """For observations of another `shape`, whose widest `array` has this one; None unless the model reads such."""
+        return None
 
     def listed_moves(self, *, infers: bool) -> tuple[MoveGraph, np.ndarray] | None:
         """The moves among n states and their latents (n, d), if plans must follow those and not the group.

@@ -68,7 +68,7 @@ class Trial(CodecView):
     @cached_property
     def violations(self) -> list[BijectionViolation]:
         """Among the model's states, or else among the frames, unless those also show what moves by itself."""
-        if self.data.continuous or self.claims.ignores_rest:
+        if self.data.continuous or self.claims.ignores_rest or self.claims.rules:
             return []
         if self.claims.sorts_frames or self.claims.has_exceptions:
             return self.table.violations()

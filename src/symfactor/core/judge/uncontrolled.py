@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from symfactor.core.claims import Claims
+from symfactor.core.candidate import Candidate
 from symfactor.core.clock import time_limit
 from symfactor.core.codec_view import CodecView
 from symfactor.core.codecs.codec import apply
 from symfactor.core.judge.trial import HeldOut
 from symfactor.core.statistics import affordable, evenly
+from symfactor.core.training_data import TrainingData
 from symfactor.structure import Label
 
 
@@ -23,8 +24,10 @@ class Uncontrolled:
     by_value: np.ndarray | None = None
 
 
-def uncontrolled(view: CodecView, claims: Claims, rows: HeldOut) -> Uncontrolled:
-    ignores_rest, whole, compressed = claims.ignores_rest and bool(claims.factors), rows.unmasked, view.data.compressed
+def uncontrolled(candidate: Candidate, data: TrainingData, rows: HeldOut) -> Uncontrolled:
+    view, whole, compressed = CodecView(candidate.codec, data), rows.unmasked, data.compressed
+    dynamics, claims = candidate.dynamics, candidate.claims
+    ignores_rest = (claims.ignores_rest or dynamics.ignores_part) and bool(claims.factors)
     if not (ignores_rest or rows.mask):
         return Uncontrolled()
     some = whole.sequence[evenly(len(whole.sequence), affordable((6, *whole.shape), 200, 20_000))]
@@ -37,7 +40,10 @@ def uncontrolled(view: CodecView, claims: Claims, rows: HeldOut) -> Uncontrolled
         edges = np.searchsorted(rows.log.rows, rows.log.sequence[some])
         seen = (rows.log.frames(ends[edges]).astype(float) for ends in (rows.log.sources, rows.log.targets))
         with time_limit(math.inf):
-            before, after = ((end - apply(view.codec.decode, view.encode(end), whole.shape)) / unit for end in seen)
+            before, after = (
+                (end - apply(view.codec.decode, dynamics.controlled(view.encode(end)), whole.shape)) / unit
+                for end in seen
+            )
         # What is white, and new in every frame, is the sensor's noise and no thing that moves.
         white = (compressed.dropped - compressed.lost) * variances.mean()
         ignored = (before.var(0) - min(white, np.square(after - before).mean() / 2)).clip(0, variances)

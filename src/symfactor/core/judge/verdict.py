@@ -7,7 +7,6 @@ import numpy as np
 
 from symfactor.core.candidate import Candidate
 from symfactor.core.clock import TimeUpError
-from symfactor.core.codec_view import CodecView
 from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.history import LOOK_ALIKE_ADVICE
@@ -48,11 +47,16 @@ class Assessment:
 
     @property
     def rank(self) -> tuple[int, bool, int, bool, float]:
-        """Sorts models, the best last. Those without a group are all alike, and better than a map that was refused."""
+        """Sorts models, the best last. Those without a group are all alike, and better than a map that was refused.
+
+        Rules that were refused still know where the agent is.
+        """
         claims = self.candidate.claims
         if not claims.has_group:
             return 0, self.is_final, 0, False, 0.0
-        worth = -1 if claims.has_exceptions and not self.passed else 1
+        if claims.rules and claims.factors and not self.passed:
+            return 0, True, 2, not self.findings.misses_state, -self.findings.shortfall
+        worth = -1 if (claims.has_exceptions or claims.rules) and not self.passed else 1
         return self._standing, self.is_final, worth, not self.findings.misses_state, -self.findings.shortfall
 
     @property
@@ -108,7 +112,7 @@ def examine(
         check_leftover(findings, trial)
         candidate.check(findings, trial)
         check_ignored(findings, trial)
-    if findings.passed and not claims.factors and (rows.log.sources != rows.log.targets).any():
+    if findings.passed and not (claims.factors or claims.variables) and (rows.log.sources != rows.log.targets).any():
         findings.doubts.append(NOTHING_CHANGES if claims.has_group else "No group was found.")
     if (is_hopeless or not findings.passed) and trial.violations:
         refute(findings, trial)
@@ -123,7 +127,7 @@ def judge(
     What a search that `was_hurried` did not find says nothing of the world. Unless its model passes, the time `limit`,
     in seconds, is the only reason given.
     """
-    best, claims, latent_dim = best_of(history), candidate.claims, candidate.dynamics.matrices.shape[1]
+    best, claims, latent_dim = best_of(history), candidate.claims, candidate.dynamics.latent_dim
     findings, is_checked = best.findings, True
     if len(data.train.rows) < len(rows.log.rows):
         try:
@@ -149,7 +153,7 @@ def judge(
     explains_little = findings.doubts and (findings.misses_state or not claims.factors)
     if identities and explains_little and not findings.refuted_actions:
         reasons, identities = [*reasons, f"No group was found for {quoted(identities)}."], []
-    ignored = Uncontrolled() if findings.misses_state else uncontrolled(CodecView(candidate.codec, data), claims, rows)
+    ignored = Uncontrolled() if findings.misses_state else uncontrolled(candidate, data, rows)
     structure = Structure(
         verdict,
         list(dict.fromkeys(reasons)),
@@ -163,6 +167,9 @@ def judge(
         exceptions=explanation.exceptions if explanation else Exceptions(),
         uncontrolled=ignored.share,
         uncontrolled_columns=ignored.columns,
+        variables=claims.variables,
+        names=claims.names,
+        rules=claims.rules if explanation else [],
     )
     contradictions = [found for found in refutations or findings.examples if found.rows]
     checks = [*findings.checks.values()]

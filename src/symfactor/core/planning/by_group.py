@@ -1,7 +1,7 @@
 """Plans by the matrices alone, for a group that says where every move leads."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +13,6 @@ from symfactor.core.reading.reader import Predicate, Reader, Reading
 from symfactor.errors import UnreachableGoalError
 from symfactor.structure import Structure
 
-SOLVING_SECONDS, SEARCHING_SECONDS = 15.0, 4.0
-"""The time that a group which passed may take to solve for a goal, and that any open-ended search may take."""
-
 
 @dataclass(frozen=True)
 class GroupPlanner:
@@ -25,7 +22,7 @@ class GroupPlanner:
 
     def plan(self, start: Reading, goal: Reading | Predicate) -> list[Any]:
         if not isinstance(goal, Reading):
-            return self._search(start.latents[0], goal)
+            return self.search(start.latents[0], goal)
         if self.reader.codec.tells_apart(np.concatenate([start.frames, goal.frames])):
             raise UnreachableGoalError.impossible(
                 "it differs from the start in something that no action changes, or one of them shows a piece where "
@@ -34,21 +31,23 @@ class GroupPlanner:
         return self._solve(start.latents[0], goal.latents[0])
 
     def route(self, start: Sequence[float], goal: Sequence[float | None]) -> list[Any]:
-        with _within(SOLVING_SECONDS):
-            first, last = self.dynamics.latents_at(self.structure, start, goal, self.reader.anchors)
-        return self._solve(first, last)
+        with self._solving():
+            return self.dynamics.route(self.structure, start, goal, self.reader.anchors)
 
     def _solve(self, start: np.ndarray, goal: np.ndarray) -> list[Any]:
-        with _within(SOLVING_SECONDS if self.structure.explained else SEARCHING_SECONDS):
+        with self._solving():
             return self.dynamics.plan(self.structure, start, goal)
 
-    def _search(self, start: np.ndarray, is_goal: Predicate) -> list[Any]:
+    def _solving(self) -> AbstractContextManager[None]:
+        return _within(self.dynamics.solving_seconds if self.structure.explained else self.dynamics.searching_seconds)
+
+    def search(self, start: np.ndarray, is_goal: Predicate) -> list[Any]:
         def holds(latents: np.ndarray) -> np.ndarray:
             return is_goal(self.reader.decode(latents))
 
         if holds(start[None])[0]:
             return []
-        with _within(SOLVING_SECONDS if self.dynamics.continuous else SEARCHING_SECONDS):
+        with _within(self.dynamics.searching_seconds):
             return self.dynamics.search(self.structure, start, holds, self.reader.anchors)
 
 

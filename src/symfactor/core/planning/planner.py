@@ -11,6 +11,7 @@ import numpy as np
 from symfactor.algebra.coordinates import matching
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.algebra.planning import check_statics
+from symfactor.core.codes import Codes
 from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.planning.by_group import GroupPlanner
@@ -31,6 +32,17 @@ class Planner:
         self.structure, self.dynamics, self.reader, self.record = structure, dynamics, reader, record
         self.labelled = dynamics if isinstance(dynamics, LabelledDynamics) else None
         self.group = GroupPlanner(structure, dynamics, reader)
+        self.guessing = GroupPlanner(structure, dynamics.guessing(), reader)
+        self.codes = Codes(**stored) if (stored := record.config.get("variables")) else None
+
+    def coordinates(self, latents: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """(N, K) for the latents (N, d) of these frames (N, …). Some variables are read from their own columns."""
+        found = self.dynamics.coordinates(self.structure, latents, self.reader.anchors)
+        return np.hstack([found, self.codes.encode(frames)]) if self.codes else found
+
+    def having(self, goal: Sequence[float | None]) -> Predicate:
+        """Whether observations have these coordinates (K,)."""
+        return lambda frames: matching(self.coordinates(self.reader.encode(frames), frames), goal)
 
     def plan(self, start: Reading, goal: Goal, *, guess: bool) -> Plan:
         """From one observation to another, or to where a function of the observation holds."""
@@ -79,35 +91,42 @@ class Planner:
     def _guessed(self, start: Reading, goal: Goal) -> Plan:
         """A verified group guesses better than its log's table does, and a chart better than its group."""
         if self.table is None or self.structure.verdict == "verified":
-            return self.group.plan(start, goal)
+            return self.guessing.plan(start, goal)
         table = replace(self.table, reads_strangers=True)
         first, is_goal = table.locate(start)[0], table.goals(goal, self.reader)
         try:
             return table.graph.likeliest_route(first, is_goal)
         except UnreachableGoalError:
-            if self.structure.explained:
+            if self.structure.explained and self.structure.factors:
                 raise
-        return self.group.plan(start, goal)
+        return self.guessing.plan(start, goal)
 
     def _sure_route(self, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
-        if not self.structure.explained:
+        if not (self.structure.explained or (self.codes and self.table and self.table.is_sound)):
             raise self._not_passed()
         if self.table is None:
-            return self.group.route(start, goal)
+            return self._route_by(self.group, start, goal)
         return self.table.graph.common_route(*self._states_at(self.table, start, goal))
 
     def _guessed_route(self, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
         if self.table is None or self.structure.verdict == "verified" or not self.structure.explained:
-            return self.group.route(start, goal)
+            return self._route_by(self.guessing, start, goal)
         starts, is_goal = self._states_at(self.table, start, goal)
         return self.table.graph.likeliest_route(starts[0], is_goal)
+
+    def _route_by(self, group: GroupPlanner, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
+        own = len(start) - len(self.codes.names if self.codes else ())
+        if all(value is None for value in goal[own:]):
+            return group.route(start[:own], goal[:own])
+        first = self.dynamics.latents_at(self.structure, start[:own], start[:own], self.reader.anchors)[0]
+        return group.search(first, self.having(goal))
 
     def _states_at(
         self, table: StateTable, start: Sequence[float], goal: Sequence[float | None]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The states (S,) with the start's coordinates, the best known first, and which (n,) have the goal's."""
-        assert table.latents is not None
-        coordinates = self.dynamics.coordinates(self.structure, table.latents, self.reader.anchors)
+        frames = table.observations(slice(None), self.reader) if self.codes or table.latents is None else np.zeros(0)
+        coordinates = self.coordinates(self.reader.encode(frames) if table.latents is None else table.latents, frames)
         if not len(starts := np.flatnonzero(matching(coordinates, start))):
             raise UnreachableGoalError.unknown("the log shows no state with the start's coordinates")
         return table.graph.inhabited(starts), matching(coordinates, goal)

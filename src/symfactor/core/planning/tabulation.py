@@ -36,6 +36,10 @@ def logged_moves(
     """For a model that did not pass, and for a log that avoids some moves. None if neither, or if they are too many."""
     if data.continuous:
         return None
+    if structure.explained and candidate.claims.rules:
+        # Columns of codes share no rule between places, so their table is the better evidence.
+        frames = _frames_to_keep(rows.log, reader) if data.is_table and not structure.factors else None
+        return None if frames is None else _kept(TransitionTable.of(rows.log), frames=frames)
     if structure.explained:
         moves = _if_avoiding(candidate, data, rows.log)
         if moves is None or moves.size < rows.log.frame_count or rows.mask or candidate.claims.has_exceptions:
@@ -51,7 +55,7 @@ def logged_moves(
 
 def notes_on(moves: LoggedMoves | None, structure: Structure) -> list[str]:
     """What the user should know of the plans, if anything."""
-    if moves and structure.explained:
+    if moves and structure.explained and structure.factors:
         return [
             "The log avoids some moves, or never goes on from some states, as where only legal moves are taken. So "
             "`plan` keeps to the logged moves."
@@ -83,7 +87,7 @@ def _between_looked_up_states(log: FrameGraph, reader: Reader) -> LoggedMoves | 
 
 
 def _if_avoiding(candidate: Candidate, data: TrainingData, log: FrameGraph) -> LoggedMoves | None:
-    most = affordable(log.shape, 2000, 20_000)
+    most = affordable(log.shape, 2000, 50_000)
     tested = log if data.is_table else thinned(log, most, data.context.rng("avoidance"))
     table, latents = _between_points(candidate, tested)
     if not _is_avoiding(candidate, table, latents):

@@ -43,6 +43,9 @@ class Reader:
         frames = mask.encode(observations) if (mask := self.codec.stage(Mask)) else observations
         is_familiar = np.zeros(len(latents), bool)
         for part in chunks(len(latents), frames.shape[1:]):
+            if any(codec.is_exact for codec in self.codec.walk()):
+                is_familiar[part] = self.codec.draws(latents[part], frames[part])
+                continue
             drawn = self.decode(np.nan_to_num(latents[part]))
             is_familiar[part] = self._familiarity.accepts(frames[part], drawn, doubts[part])
             strange = part.start + np.flatnonzero(~is_familiar[part])

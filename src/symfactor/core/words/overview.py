@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from symfactor.core.words.groups import in_words
-from symfactor.data.text import large, listed, number, shown, spans, titled
-from symfactor.structure import Factor, Label, Part, Structure, action_noun, is_continuous
+from symfactor.data.text import joined, large, listed, number, sentence, shown, spans, titled
+from symfactor.structure import Factor, Label, Part, Structure, action_noun, is_continuous, quoted
 
 IDENTITY, STATIC, OTHER_ACTIONS, NO_FACTOR = "does nothing", "static", "other actions", "no factor"
-MOST_HEADINGS = 8
+MOST_HEADINGS, MOST_VARIABLES = 8, 32
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,9 @@ def rows(structure: Structure) -> list[Row]:
             sizes["range"] = _range(part.limits)
             name = f"{part.name}: {in_words(part)}"
             found.append(Row(name, part.dims, list(effects), index, True, sizes, list(effects.values())))
+    for variable in structure.variables[:MOST_VARIABLES]:
+        name, sizes = f"{shown(variable.name)}: a variable", {"states": f"{len(variable.values):,}"}
+        found.append(Row(name, [], variable.actions, sizes=sizes))
     rest = [
         Row(OTHER_ACTIONS, [], structure.exceptions.other_actions),
         Row(IDENTITY, [], structure.identity_actions),
@@ -83,10 +86,29 @@ def legend(structure: Structure) -> list[str]:
         "The steps in x and y are those at heading 0, and turn with the heading.": any(
             f.group == "SE(2)" and f.parts for f in structure.factors
         ),
-        "Other actions belong to no group, and are kept as a table.": structure.exceptions.other_actions,
+        "Other actions belong to no group, and are kept as a table or as rules.": structure.exceptions.other_actions,
         static: structure.static_dims,
     }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    return [text for text, applies in sentences.items() if applies]
+
+
+def rules_of(structure: Structure) -> list[str]:
+    """A sentence for each factor's actions, and then those on the variables."""
+    noun, names, found = action_noun(structure), iter(structure.coordinate_names), []
+    clauses = {"is blocked": structure.exceptions.blocked, "jumps": structure.exceptions.jumps}
+    unless = joined([clause for clause, count in clauses.items() if count], "or")
+
+    def subject(actions: list[Label]) -> str:
+        return f"{noun}{'s' * (len(actions) > 1)} {quoted(actions, 40)}"
+
+    for factor in structure.factors:
+        moved = joined([next(names) for _ in range(len(factor.parts) or factor.group_dimension or 1)])
+        verb = "move" if len(factor.actions) > 1 else "moves"
+        ending = f", except where a move {unless}" if unless else ""
+        found.append(sentence(f"{subject(factor.actions)} {verb} {moved}: {in_words(factor)}{ending}"))
+    if idle := structure.identity_actions:
+        found.append(sentence(f"{subject(idle)} {'do' if len(idle) > 1 else 'does'} nothing"))
+    return [*found, *structure.rules]
 
 
 def period_in_words(period: float | None) -> str:

@@ -31,6 +31,7 @@ class LieDynamics(Dynamics):
     """
 
     kind, continuous = "continuous", True
+    searching_seconds = Dynamics.solving_seconds
 
     stops: Stops = field(default_factory=Stops)
     moves: np.ndarray | None = None

@@ -12,6 +12,8 @@ from symfactor.kinds.lattice.chart import Chart, Kind
 from symfactor.kinds.lattice.doubts import move_doubts, terminal_states
 from symfactor.structure import Label, Structure
 
+LAYER = "layer"
+
 
 @final
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,9 @@ class TabularDynamics(LabelledDynamics):
         return self.chart.kinds.T[self.chart.locate(latents)] != Kind.BLOCKED
 
     def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        return self.chart.coordinates[self.chart.locate(latents)]
+        """With the layer, if the structure has that among its variables."""
+        states, has_layer = self.chart.locate(latents), any(one.name == LAYER for one in structure.variables[:1])
+        return np.column_stack([self.chart.coordinates[states], *[self.chart.layers[states]] * has_layer])
 
     def listed_moves(self, *, infers: bool) -> tuple[MoveGraph, np.ndarray]:
         doubts = move_doubts(self.chart, self.matrices, infers=infers)

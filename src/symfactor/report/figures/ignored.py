@@ -17,7 +17,7 @@ KEPT, IGNORED = FACTOR_COLOURS[0], FACTOR_COLOURS[1]
 def draw_ignored(scene: Scene) -> Figure:
     if (shares := scene.model.record.evidence.ignored) is None:
         raise InputError("This model ignores nothing.")
-    return _columns(scene, shares) if shares.ndim == 1 else _pictures(scene)
+    return _columns(scene, shares) if shares.ndim == 1 and not scene.has_rules else _pictures(scene)
 
 
 def _columns(scene: Scene, shares: np.ndarray) -> Figure:
@@ -37,8 +37,10 @@ def _pictures(scene: Scene) -> Figure:
     size = picture_size(scene.painter.aspect, 1.1, 2.0)
     count = scene.affordable(min(MOST_FRAMES, int((PAGE_WIDTH - 0.8) / (size.real + 0.1))), 2)
     frames = scene.sample.frames[:: max(1, len(scene.sample.frames) // count)][:count]
-    kept = scene.decode(scene.model.reader.encode(frames))
+    kept = scene.decode(scene.model.dynamics.controlled(scene.model.reader.encode(frames)))
     rows = {"logged": frames, "kept": kept, "ignored": frames - kept + frames.mean()}
+    if scene.has_rules:
+        del rows["ignored"]
     canvas = Canvas(0.8 + len(frames) * (size.real + 0.1), len(rows) * (size.imag + 0.1))
     for place, (name, values) in enumerate(rows.items()):
         height = (place + 0.5) * (size.imag + 0.1)
@@ -46,7 +48,5 @@ def _pictures(scene: Scene) -> Figure:
         draw_observations(
             canvas, scene, 0.8 + (np.arange(len(frames)) + 0.5) * (size.real + 0.1) + 1j * height, size, values
         )
-    return canvas.finish(
-        "Logged observations, what the model draws of each, and the difference on a plain ground. What moves by itself "
-        "is drawn as its average."
-    )
+    average = "The difference stands on a plain ground. What moves by itself is drawn as its average."
+    return canvas.finish("Logged observations, and what the model keeps of each.", average * ("ignored" in rows))

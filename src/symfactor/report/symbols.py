@@ -1,0 +1,85 @@
+"""A grid of symbols, painted as a grid."""
+
+import math
+
+import numpy as np
+from matplotlib import colormaps
+
+from symfactor.algebra.permutations import UNKNOWN
+from symfactor.core.codecs.codec import apply
+from symfactor.data.frames import frame_graph
+from symfactor.data.transitions import Transitions
+from symfactor.kinds.rules.agent import DIRECTIONS, find_grid
+from symfactor.kinds.rules.board import SymbolCodec
+from symfactor.kinds.rules.reading import read_states
+from symfactor.model import Model
+from symfactor.report.pictures import LONGEST_SIDE, Painter
+
+MOST_VALUES = 5000
+"""A larger observation is a picture, and is not searched for symbols."""
+LARGEST_TILE, SMALLEST_TILE = 16, 3
+AGENT, LINE = (189, 40, 70), (215, 220, 228)
+_QUALITATIVE = colormaps["tab20"](np.r_[4, 2, 0, 16, 8, 10, 18, 12, 5, 3, 1, 17, 9, 11, 19, 13], bytes=True)[:, :3]
+PALETTE = np.vstack([[250, 251, 253], [90, 99, 112], _QUALITATIVE])
+
+
+class SymbolPainter(Painter):
+    """Each symbol has a colour, and the agent is a red arrow or disc. Pictures of tiles stay as they are."""
+
+    def __init__(self, frames: np.ndarray, codec: SymbolCodec) -> None:
+        self.codec, self.tiles = codec, _tiles(codec)
+        super().__init__(frames)
+        self.bars = self.numbered = False
+        self.aspect = self.shape[1] / self.shape[0]
+        self.legend = "Each symbol of the grid has a colour of its own, and the agent is red."
+
+    def paint(self, observations: np.ndarray) -> np.ndarray:
+        symbols = apply(self.codec.symbols, observations).reshape(-1, *self.codec.board.sides)
+        cells = self.tiles[symbols].transpose(0, 2, 3, 1, 4, 5)
+        return cells.reshape(len(cells), cells.shape[1] * cells.shape[2], -1, 3)
+
+
+def painter_of(model: Model) -> Painter:
+    frames, codec = model.record.sample.frames, model.codec.stage(SymbolCodec) or _found_in_sample(model)
+    is_symbolic = codec and codec.board.cells > 1 and codec.grid.tile == 1
+    return SymbolPainter(frames, codec) if codec and is_symbolic else Painter(frames)
+
+
+def tiles_of(codec: SymbolCodec, painter: Painter) -> np.ndarray:
+    """(S, side, side, 3) a picture of each symbol."""
+    if codec.grid.tile == 1:
+        return _tiles(codec)
+    side, channels = codec.grid.tile, codec.looks.shape[1] // codec.grid.tile**2
+    levels = ((codec.looks - painter.low.min()) * 255 / painter.span.max()).clip(0, 255).astype(np.uint8)
+    return levels.reshape(-1, side, side, channels)[..., [0, 1, 2] if channels > 2 else [0, 0, 0]]
+
+
+def _tiles(codec: SymbolCodec) -> np.ndarray:
+    side = int(np.clip(LONGEST_SIDE // max(codec.board.sides), SMALLEST_TILE, LARGEST_TILE))
+    is_agent = codec.headings != UNKNOWN
+    ranks = np.where(is_agent[codec.under], 0, (np.cumsum(~is_agent) - 1)[codec.under])
+    tiles = np.broadcast_to(PALETTE[ranks % len(PALETTE), None, None], (len(ranks), side, side, 3)).astype(np.uint8)
+    if side > SMALLEST_TILE:
+        tiles[:, 0] = tiles[:, :, 0] = LINE
+    down, across = (np.indices((side, side)) - side / 2) / side
+    for symbol in np.flatnonzero(is_agent):
+        (right, below), has_heading = DIRECTIONS[codec.headings[symbol]], codec.board.has_heading
+        ahead, aside = right * across + below * down, right * down - below * across
+        is_arrow = (ahead > -0.35) & (2 * np.abs(aside) < 0.42 - ahead)
+        tiles[symbol, is_arrow if has_heading else np.hypot(down, across) < 0.36] = AGENT
+    return tiles
+
+
+def _found_in_sample(model: Model) -> SymbolCodec | None:
+    """For a model of another kind, whose observations are a grid all the same."""
+    sample, config = model.record.sample, model.record.config
+    is_whole = math.prod(sample.frames.shape[1:]) <= MOST_VALUES and not (sample.frames % 1).any()
+    if model.continuous or model.newest or not is_whole or not len(sample.rows):
+        return None
+    data = Transitions(sample.frames[sample.sources], sample.actions, sample.frames[sample.targets])
+    data.column_names, data.source_fields = config.get("column_names") or [], model.forms.fields
+    if len(data.labels) == len(model.actions):
+        data.action_names = config.get("action_names") or list(map(str, model.actions))
+    log = frame_graph(data)
+    reading = (grid := find_grid(log)) and read_states(grid, log)
+    return reading[0] if reading else None
