@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
 from typing import Any, Self, final
 
 import numpy as np
@@ -28,14 +27,14 @@ class RuleDynamics(LabelledDynamics):
     kind = "rules"
     solving_seconds = searching_seconds = 50.0
 
-    board: Board
+    near: Neighbourhoods
     rules: Rules
     things: Things
     guesses: bool = False
 
-    @cached_property
-    def near(self) -> Neighbourhoods:
-        return Neighbourhoods(self.board, len(self.rules.classes))
+    @property
+    def board(self) -> Board:
+        return self.near.board
 
     @property
     def latent_dim(self) -> int:
@@ -101,14 +100,20 @@ class RuleDynamics(LabelledDynamics):
     def resized(self, codec: Codec, array: Sequence[int], shape: Sequence[int]) -> tuple[Codec, Self] | None:
         if not (isinstance(codec, SymbolCodec) and (resized := codec.resized(array, shape))):
             return None
-        return resized, replace(self, board=resized.board, things=replace(self.things, layouts=self.things.layouts[:0]))
+        near, things = replace(self.near, board=resized.board), replace(self.things, layouts=self.things.layouts[:0])
+        return resized, replace(self, near=near, things=things)
 
     def with_more_actions(self, labels: Sequence[Label], matrices: np.ndarray) -> Self:
         raise InputError(f"Unknown action {labels[-1]!r}. No rule says what this setting of the controls does.")
 
     def arrays(self) -> dict[str, np.ndarray]:
         board = {name: np.array(value) for name, value in asdict(self.board).items()}
-        parts = {"board": board, "rules": self.rules.arrays(), "things": asdict(self.things)}
+        parts = {
+            "board": board,
+            "near": {"things": self.near.things},
+            "rules": self.rules.arrays(),
+            "things": asdict(self.things),
+        }
         return {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
 
     @classmethod
@@ -116,7 +121,7 @@ class RuleDynamics(LabelledDynamics):
         board = Board(*(arrays[f"board.{item.name}"].tolist() for item in fields(Board)))
         rules = Rules.restore({name.removeprefix("rules."): array for name, array in arrays.items()})
         things = Things(*(arrays[f"things.{item.name}"] for item in fields(Things)))
-        return cls(labels, matrices, board=board, rules=rules, things=things)
+        return cls(labels, matrices, near=Neighbourhoods(board, arrays["near.things"]), rules=rules, things=things)
 
     def _search(self, start: np.ndarray, is_goal: Callable[[np.ndarray], np.ndarray]) -> list[Any]:
         return Search(self.rules, self.near, self.labels, guesses=self.guesses).run(

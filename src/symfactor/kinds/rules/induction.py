@@ -179,7 +179,9 @@ def _costs(near: Neighbourhoods, unread: Sequence[int] = ()) -> np.ndarray:
     distances = np.abs(OFFSETS).sum(1)
     cells = np.log(np.bincount(distances)[distances]) + distances + 0.5
     codes = np.full(near.board.codes, math.log(near.board.codes + 1) + 2 * (near.board.cells > 1))
-    costs = np.concatenate([np.full(CELLS, 2.0), cells, codes, np.full(near.symbols, math.log(near.symbols) + 2.5)])
+    costs = np.concatenate(
+        [np.full(CELLS, 2.0), cells, codes, np.full(len(near.things), math.log(len(near.things)) + 2.5)]
+    )
     costs[list(unread)] = np.inf
     return costs
 
@@ -188,4 +190,8 @@ def _tree(examples: Examples, first: list[int]) -> Node:
     """Where the direction matters at all, what was seen in one direction says nothing of the others."""
     tree = examples.tree(first)
     used = {node.feature for _, node in tree.walk() if not node.is_by_heart} & {ACTION, DIRECTION}
-    return examples.tree([*first, *sorted(used)]) if used else tree
+    if not used:
+        return tree
+    costs = np.where(np.isin(np.arange(len(examples.costs)), [ACTION, DIRECTION]), np.inf, examples.costs)
+    alike = replace(examples, costs=costs).tree(first)
+    return alike if alike.nats <= tree.nats else examples.tree([*first, *sorted(used)])

@@ -137,7 +137,9 @@ def _candidate(codec: SymbolCodec, experience: Experience) -> RuleCandidate:
     rules, learnt = induction.rules, max(1, int(REHEARSED * len(log.rows)))
     rehearsed = Induction(experience.only(np.arange(learnt)), rules.classes).rules
     things, factors = find_things(experience, rules, codec), pose_factors(board, experience.steps, log.labels)
-    dynamics = RuleDynamics(log.labels, pose_matrices(board, experience.steps), board=board, rules=rules, things=things)
+    dynamics = RuleDynamics(
+        log.labels, pose_matrices(board, experience.steps), near=experience.near, rules=rules, things=things
+    )
     forecast = Forecast(rules, experience)
     is_busy = np.isin(np.arange(len(log.labels)), log.actions[forecast.is_change & ~forecast.is_misplaced])
     notes = ["The rows form no walks, so they do not show what ends an episode."] * (not experience.shows_ends)

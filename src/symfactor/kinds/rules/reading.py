@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symfactor.algebra.permutations import UNKNOWN
+from symfactor.algebra.permutations import UNKNOWN, components
 from symfactor.core.codes import Codes, codes_of, one_hot_runs
 from symfactor.core.statistics import SAMPLE_VALUES
 from symfactor.data.frames import FrameGraph
@@ -38,7 +38,19 @@ def read_states(grid: Grid, log: FrameGraph) -> tuple[SymbolCodec, Experience] |
     (codes, values), has_heading = coded, bool(motion.steps[:, 2].any())
     board = Board(grid.sides, motion.wraps, has_heading, len(codes.names))
     codec = SymbolCodec(log.shape, grid, codes, board, looks, motion.headings, under)
-    return codec, Experience(log, codec.states(symbols, values), Neighbourhoods(board, len(looks)), motion.steps)
+    states = codec.states(symbols, values)
+    near = Neighbourhoods(
+        board, _things(states[:, board.cell_columns], under[motion.headings != UNKNOWN][0], len(looks), log)
+    )
+    return codec, Experience(log, states, near, motion.steps)
+
+
+def _things(boards: np.ndarray, ground: int, count: int, log: FrameGraph) -> np.ndarray:
+    """(P, S) each symbol, and each set of those that turn into each other in place, as a door's states do."""
+    before, after = boards[log.sources], boards[log.targets]
+    is_change = (before != after) & (before != ground) & (after != ground)
+    sets = components(count, before[is_change], after[is_change])
+    return np.vstack([np.eye(count, dtype=bool), np.flatnonzero(np.bincount(sets) > 1)[:, None] == sets])
 
 
 def has_columns(log: FrameGraph) -> bool:

@@ -17,7 +17,7 @@ OFFSETS = np.array(sorted(_SQUARE[np.abs(_SQUARE).sum(1) <= REACH].tolist(), key
 """(K, 2) the cells within reach: so many ahead, and so many to the right. The agent's own comes first."""
 
 ACTION, DIRECTION, MOVE, CHANGE, CELLS = range(5)
-"""The features that a tree may read. From CELLS on come the cells within reach, the codes, and whether each symbol is
+"""The features that a tree may read. From CELLS on come the cells within reach, the codes, and whether each thing is
 anywhere on the board. MOVE is the agent's own outcome, and CHANGE is 1 + the rarest symbol that the step left, or 0."""
 END = -1
 VANISHES = (0, 0, -1)
@@ -34,10 +34,17 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    """For a board with S `symbols`. Off the grid lies the symbol S."""
+    """For a board with S symbols. Off the grid lies the symbol S.
+
+    A rule may ask whether one of the `things` (P, S) is anywhere: each symbol, and each set of a thing's states.
+    """
 
     board: Board
-    symbols: int
+    things: np.ndarray
+
+    @property
+    def symbols(self) -> int:
+        return self.things.shape[1]
 
     @property
     def first_code(self) -> int:
@@ -49,7 +56,7 @@ class Neighbourhoods:
 
     @property
     def count(self) -> int:
-        return self.first_presence + self.symbols
+        return self.first_presence + len(self.things)
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -80,7 +87,8 @@ class Neighbourhoods:
         """(n,) a feature from CELLS on, in some rows (n,) of the states with these stances (N,)."""
         if feature >= self.first_presence:
             boards = states[rows, self.board.cell_columns]
-            return (boards == feature - self.first_presence).any(1).view(np.uint8)
+            symbols = np.flatnonzero(self.things[feature - self.first_presence]).tolist()
+            return np.any([(boards == symbol).any(1) for symbol in symbols], axis=0).view(np.uint8)
         columns = self.target_columns(feature, stances[rows])
         return np.where(columns < 0, np.uint8(self.symbols), states.ravel().take(rows * states.shape[1] + columns))
 

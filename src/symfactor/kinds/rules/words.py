@@ -168,7 +168,10 @@ class Phrasing:
             )
         if len(values) > 1:
             return ""
-        return f"there is {'a' if values[0] else 'no'} {self.symbols[feature - self.near.first_presence]} on the grid"
+        thing = either(
+            sorted(self.symbols[own] for own in np.flatnonzero(self.near.things[feature - self.near.first_presence]))
+        )
+        return f"there is {'a' if values[0] else 'no'} {thing} on the grid"
 
 
 def _offset(ahead: int, right: int) -> str:

@@ -40,7 +40,8 @@
       const read = (feature) => {
         if (feature < CELLS) return given[feature];
         if (feature < firstPresence) return before[columnOf(before, direction, feature)] ?? data.symbols.length;
-        return +(target === END ? state : before).slice(POSE, POSE + width * height).includes(feature - firstPresence);
+        const board = (target === END ? state : before).slice(POSE, POSE + width * height);
+        return +data.things[feature - firstPresence].some((symbol) => board.includes(symbol));
       };
       let node = data.nodes[root];
       while (node[0] >= 0 && read(node[0]) in node[1]) node = data.nodes[node[1][read(node[0])]];

@@ -30,6 +30,7 @@ def rules_data(scene: Scene) -> dict[str, Any]:
     tables = {name: getattr(rules, name).tolist() for name in ("verbs", "directions", "moves", "trees", "blank")}
     return tables | {
         "nodes": [[feature, children, outcome, bool(is_guess)] for feature, children, outcome, is_guess in nodes],
+        "things": [np.flatnonzero(thing).tolist() for thing in dynamics.near.things],
         "offsets": OFFSETS.tolist(),
         "sides": list(board.sides),
         "wraps": list(board.wraps),
