@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import gymnasium
@@ -164,7 +165,9 @@ def has_true_coordinates(model: symfactor.Model, env: gymnasium.Env) -> bool:
         poses.append([inner.game.env.pos] if hasattr(inner, "game") else [*inner.agent_pos, inner.agent_dir])
         if terminated or truncated:
             env.reset()
-    return bool((model.coordinates(observations)[:, : len(poses[0])] == poses).all())
+    is_read = model.familiar(observations)
+    found = model.coordinates(list(compress(observations, is_read)))[:, : len(poses[0])]
+    return bool(is_read.mean() >= 0.99 and (found == np.array(poses)[is_read]).all())
 
 
 METRICS = ["changes_exact", "won", "slowest_plan_seconds", "uncontrolled", "fit_seconds", "peak_mib"]

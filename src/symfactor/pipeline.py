@@ -39,8 +39,12 @@ def solve(prepare_log: Callable[..., Prepared], recipe: Sequence[Chooser], secon
         with suppress(TimeUpError):
             prepared = prepare_log()
             history = _attempts(recipe, prepared)
-            if prepared.validation.mask and not any(one.passed for one in history) and not is_late():
-                prepared, history = _with_every_column(recipe, prepare_log(masks=False)) or (prepared, history)
+            has_passed = any(one.passed for one in history)
+            if prepared.validation.mask and (not has_passed or _has_rules(history)) and not is_late():
+                whole = _with_every_column(recipe, prepare_log(masks=False))
+                # The cells of a grid are no columns of their own, so its rules are better with every one.
+                if whole and (not has_passed or _has_rules([one for one in whole[1] if one.passed])):
+                    prepared, history = whole
         was_hurried = was_cut()
     data, validation, test = prepared = prepared or prepare_log(hurried=True)
     history = history or [assess(_last_resort(data), "least-squares matrices", data, validation)]
@@ -73,6 +77,10 @@ def _attempts(recipe: Sequence[Chooser], prepared: Prepared) -> list[Assessment]
     return history
 
 
+def _has_rules(history: list[Assessment]) -> bool:
+    return any(one.candidate.claims.rules for one in history)
+
+
 def _proposals(learner: Learner, data: TrainingData) -> Iterator[Candidate]:
     try:
         yield from learner.propose(data)
@@ -92,4 +100,5 @@ def _with_every_column(recipe: Sequence[Chooser], whole: Prepared) -> tuple[Prep
     data = replace(whole.data, context=replace(whole.data.context, checkpoints=None))
     history = _attempts(recipe, whole := whole._replace(data=data))
     is_deterministic = data.is_table and not any(violation.shares_source for violation in data.violations)
-    return (whole, history) if any(one.passed for one in history) or (history and is_deterministic) else None
+    is_better = any(one.passed for one in history) or (history and is_deterministic)
+    return (whole, history) if is_better else None

@@ -118,7 +118,7 @@ def test_a_table_that_is_no_group_is_planned_through(discs, tmp_path):
         plan = model.plan(start, goal)
         assert model.predict([start], [plan]).tolist() == [list(goal)]
     assert len(plan) == 2**discs - 1 and carry_out(hanoi, start, plan) == goal
-    assert not model.structure.explained
+    assert not model.structure.factors
     assert f"deterministic table of {3**discs} states" in " ".join(model.structure.notes)
 
 

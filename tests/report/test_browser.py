@@ -10,10 +10,13 @@ from playwright.sync_api import expect, sync_playwright
 from report import mazes, toys
 
 import symfactor
+from benchmarks.games import Sokoban
 from symfactor import worlds
+from symfactor.kinds.rules.words import symbol_names
 from symfactor.report import render_report
 from symfactor.report.figures.canvas import FACTOR_COLOURS, MUTED
 from symfactor.report.figures.map import TERMINAL
+from symfactor.report.player.rules import new_layouts
 from symfactor.report.scene import Scene
 
 PIXELS = """canvas => {
@@ -244,3 +247,19 @@ def test_the_player_paints_any_state_of_a_puzzle(show, name, rows):
     assert picture_error(page, model, pressed[:-1]) < 0.01
     assert "an orbit of 7 pieces of 3 sites" in page.locator("#pieces").text_content()
     assert page.locator(".missing").count() == 0
+
+
+def test_the_player_follows_the_rules_in_a_new_layout_as_the_model_does(show):
+    model = symfactor.fit(symfactor.collect(Sokoban(None, episode=40), 4000))
+    page, scene = show(model), Scene(model)
+    codec, state = model.codec, new_layouts(scene, model.dynamics)[:1]
+    frame, names = codec.decode(codec.board.encode(state)), symbol_names(codec)
+    assert not (scene.sample.frames == frame).all((1, 2)).any()
+    for action in np.random.default_rng(0).integers(4, size=25).tolist():
+        page.locator("#player .buttons button").nth(action).click()
+        frame = model.predict(frame, [action])
+    shown = page.locator("#player .grid img").evaluate_all("cells => cells.map(cell => cell.alt)")
+    assert shown == [f"[{value:g}]" for value in frame.ravel()]
+    expect(page.locator("#rules .symbols img")).to_have_count(len(names))
+    expect(page.locator("#rules")).to_contain_text("the cell 2 ahead")
+    assert "bug in symfactor" not in page.content()

@@ -57,7 +57,10 @@ def tiles_of(codec: SymbolCodec, painter: Painter) -> np.ndarray:
 def _tiles(codec: SymbolCodec) -> np.ndarray:
     side = int(np.clip(LONGEST_SIDE // max(codec.board.sides), SMALLEST_TILE, LARGEST_TILE))
     is_agent = codec.headings != UNKNOWN
-    ranks = np.where(is_agent[codec.under], 0, (np.cumsum(~is_agent) - 1)[codec.under])
+    # The ground that the agent usually stands on is the palest.
+    ground = codec.under[is_agent][0]
+    order = np.lexsort((is_agent, np.arange(len(is_agent)) != ground))
+    ranks = np.where(is_agent[codec.under], 0, np.argsort(order)[codec.under])
     tiles = np.broadcast_to(PALETTE[ranks % len(PALETTE), None, None], (len(ranks), side, side, 3)).astype(np.uint8)
     if side > SMALLEST_TILE:
         tiles[:, 0] = tiles[:, :, 0] = LINE

@@ -49,6 +49,11 @@ class Dynamics(ABC):
         """Whether the latent holds something that moves by itself."""
         return False
 
+    @property
+    def holds_in_new_states(self) -> bool:
+        """Whether its exceptions are rules, so that plans need not keep to the states of the log."""
+        return False
+
     def controlled(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) without that."""
         return latents

@@ -31,11 +31,15 @@ ASSESSMENT_MARGIN = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """A model, the `route` that led to it, and how it did on every row but the test rows. It is no verdict."""
+    """A model, the `route` that led to it, and how it did on every row but the test rows. It is no verdict.
+
+    For a model of rules, `has_violations` says whether the log contradicts every group.
+    """
 
     candidate: Candidate
     route: str
     findings: Findings
+    has_violations: bool = False
 
     @property
     def passed(self) -> bool:
@@ -54,7 +58,7 @@ class Assessment:
         claims = self.candidate.claims
         if not claims.has_group:
             return 0, self.is_final, 0, False, 0.0
-        if claims.rules and claims.factors and not self.passed:
+        if claims.rules and claims.factors and self.has_violations and not self.passed:
             return 0, True, 2, not self.findings.misses_state, -self.findings.shortfall
         worth = -1 if (claims.has_exceptions or claims.rules) and not self.passed else 1
         return self._standing, self.is_final, worth, not self.findings.misses_state, -self.findings.shortfall
@@ -94,7 +98,8 @@ def assess(candidate: Candidate, route: str, data: TrainingData, rows: HeldOut) 
         some = thinned(data.train, affordable(graph.shape, 500, 20_000), data.context.rng("assess"))
         graph = graph.subgraph(np.searchsorted(graph.rows, np.union1d(some.rows, rows.held.rows)))
     margin = ASSESSMENT_MARGIN if len(rows.held.rows) else 1.0
-    return Assessment(candidate, route, examine(candidate, candidate.dynamics, data, rows, graph, margin))
+    findings = examine(candidate, candidate.dynamics, data, rows, graph, margin)
+    return Assessment(candidate, route, findings, bool(candidate.claims.rules and data.violations))
 
 
 def examine(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -68,7 +69,7 @@ class Planner:
         moves = self.record.moves
         if self.structure.explained and (listed := self.dynamics.listed_moves(infers=moves is None)):
             return StateTable(listed[0], latents=listed[1])
-        if not self.labelled or (moves is None and self.structure.explained):
+        if not self.labelled or (self.structure.explained and (moves is None or self.dynamics.holds_in_new_states)):
             return None
         return StateTable.of_log(self.labelled.labels, moves or moves_of_sample(self.record.sample))
 
@@ -82,11 +83,23 @@ class Planner:
                 if isinstance(reading, Reading) and not reading.is_familiar[0]:
                     raise UnreachableGoalError.unknown(f"the {name} is unlike the log", any_action)
         if self.table is None:
-            return self.group.plan(start, goal)
+            return self._by_group_or_log(start, goal)
         table = self._on_orbit(self.table, start, goal) if self.structure.verdict == "verified" else self.table
         if (first := table.locate(start)[0]) == UNKNOWN:
             raise UnreachableGoalError.unknown("the log never shows the start", any_action)
         return table.graph.sure_route(first, table.goals(goal, self.reader))
+
+    def _by_group_or_log(self, start: Reading, goal: Goal) -> Plan:
+        """A rule that is in doubt in new states is in none where the log shows the very move."""
+        try:
+            return self.group.plan(start, goal)
+        except UnreachableGoalError:
+            if self.labelled and self.record.moves and self.dynamics.holds_in_new_states:
+                table = StateTable.of_log(self.labelled.labels, self.record.moves)
+                if (first := table.locate(start)[0]) != UNKNOWN:
+                    with suppress(UnreachableGoalError):
+                        return table.graph.sure_route(first, table.goals(goal, self.reader))
+            raise
 
     def _guessed(self, start: Reading, goal: Goal) -> Plan:
         """A verified group guesses better than its log's table does, and a chart better than its group."""

@@ -37,8 +37,8 @@ def logged_moves(
     if data.continuous:
         return None
     if structure.explained and candidate.claims.rules:
-        # Columns of codes share no rule between places, so their table is the better evidence.
-        frames = _frames_to_keep(rows.log, reader) if data.is_table and not structure.factors else None
+        is_table = data.is_table and not (structure.uncontrolled or structure.exceptions.slip_rate)
+        frames = _frames_to_keep(rows.log, reader) if is_table else None
         return None if frames is None else _kept(TransitionTable.of(rows.log), frames=frames)
     if structure.explained:
         moves = _if_avoiding(candidate, data, rows.log)
@@ -55,6 +55,8 @@ def logged_moves(
 
 def notes_on(moves: LoggedMoves | None, structure: Structure) -> list[str]:
     """What the user should know of the plans, if anything."""
+    if moves and structure.rules and structure.factors:
+        return []
     if moves and structure.explained and structure.factors:
         return [
             "The log avoids some moves, or never goes on from some states, as where only legal moves are taken. So "

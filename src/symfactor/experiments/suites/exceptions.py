@@ -64,7 +64,7 @@ def mistakes(model: Model, world: Maze, *, with_guesses: bool = False) -> list[s
     if len(groups) != len(world.groups):
         return [f"the groups are {groups}, not {world.groups}"]
     states, found = np.union1d(edges.sources, edges.targets), np.zeros_like(world.factors)
-    found[states] = model.coordinates(world.frames[states])
+    found[states] = model.coordinates(world.frames[states])[:, : len(groups)]
     if (chart := getattr(model.dynamics, "chart", None)) and not with_guesses:
         states = states[~chart.is_guessed[chart.locate(model.encode(world.frames[states]))]]
     return [

@@ -16,6 +16,7 @@ from symfactor.kinds.rules.agent import REACH
 from symfactor.kinds.rules.board import GONE
 from symfactor.kinds.rules.forecast import Forecast
 from symfactor.kinds.rules.induction import LEAST_ROWS_BY_CHANCE
+from symfactor.kinds.rules.tree import FEW_EXCEPTIONS
 from symfactor.structure import Exceptions, Label, quoted
 
 MOST_NEW_MISSED, MOST_SURELY_MISSED = 0.05, 0.01
@@ -41,12 +42,12 @@ def check_rules(findings: Findings, forecast: Forecast, is_learnt: np.ndarray, r
         how = f"something changes more than {REACH} cells from the agent, or the agent leaps further"
         findings.protest(_rows(log, forecast.is_far, f"{_REFUSED}in {{}}, {how}"), is_clear=True)
     slips = int(log.counts[forecast.is_misplaced].sum()) >= LEAST_ROWS_BY_CHANCE and _is_chance(findings, forecast)
-    is_unsettled = forecast.is_missed & ~(forecast.is_misplaced & slips)
+    is_unsettled, allowed = forecast.is_missed & ~(forecast.is_misplaced & slips), 0.0
     if rehearsal:
         is_unsettled |= forecast.is_change & (forecast.outcome.doubts == 1) & ~(forecast.is_misplaced & slips)
+        allowed = max(FEW_EXCEPTIONS, MOST_UNSETTLED * forecast.is_change[is_learnt].sum())
         _check_new_rows(findings, rehearsal, rehearsal.is_missed & ~(rehearsal.is_misplaced & slips))
-    share = is_unsettled[is_learnt].sum() / max(1, forecast.is_change[is_learnt].sum())
-    if findings.fails("share of the changes that no rule settles", share, MOST_UNSETTLED if rehearsal else 0):
+    if findings.fails("transitions that no rule settles", is_unsettled[is_learnt].sum(), allowed):
         how = "what happens does not follow from what is in sight near the agent"
         findings.protest(_rows(log, is_unsettled & is_learnt, f"{_REFUSED}in {{}}, {how}"), is_clear=True)
     _check_ignored(findings, forecast)

@@ -61,6 +61,11 @@ class RuleDynamics(LabelledDynamics):
     def ignores_part(self) -> bool:
         return self.rules.ignores_some
 
+    @property
+    def holds_in_new_states(self) -> bool:
+        """Columns of codes share no rule between places, so their table is the better evidence."""
+        return self.board.cells > 1
+
     def controlled(self, latents: np.ndarray) -> np.ndarray:
         return self.board.encode(self.states(latents))
 

@@ -9,9 +9,11 @@ from symfactor.core.independence import cell_surprise, lagged_surprise
 from symfactor.core.judge.history import Steps
 from symfactor.core.judge.limits import LEAST_PUSH
 from symfactor.data.frames import FrameGraph
-from symfactor.kinds.rules.agent import REACH
+from symfactor.kinds.rules.agent import REACH, turned
 from symfactor.kinds.rules.board import GONE
 from symfactor.kinds.rules.rules import CELLS, OFFSETS, Neighbourhoods
+
+MOSTLY = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +77,13 @@ class Experience:
         return (self.stops[1] > 0) | (not self.shows_ends)
 
     @property
-    def is_plain_group(self) -> bool:
-        """Whether every axis that the agent moves along wraps, and it always moves as its action says."""
-        board, steps = self.near.board, self.steps[:, :2]
-        return bool((np.array(board.wraps) | ~steps.any(0)).all() and (self.shifts == steps[self.log.actions]).all())
+    def is_a_walk_among_things(self) -> bool:
+        """A piece of a puzzle goes to and fro under one action, and an empty torus is a plain group."""
+        steps = self.steps[:, :2]
+        follows = (self.shifts == turned(steps[self.log.actions], self.before[:, 2])).all(1)
+        is_plain = (np.array(self.near.board.wraps) | ~steps.any(0)).all() and follows.all()
+        is_move = self.shifts.any(1)
+        return bool(not is_plain and self.log.counts[follows & is_move].sum() > MOSTLY * self.log.counts[is_move].sum())
 
     def beside(self, states: np.ndarray) -> np.ndarray:
         """(E, 5) the agent's cell and those next to it, in these states (E, ·)."""

@@ -13,6 +13,7 @@ from symfactor.data.fields import Field
 
 LEAST_CELLS, MOST_CELLS, LONGEST_SIDE = 4, 4096, 250
 MOST_SYMBOLS = 250
+LARGEST_VALUE, OFFSET = 1e7, 1e3
 MOST_MARGIN = 2
 """The pixels by which a picture may pass a whole number of tiles, as with a closing grid line."""
 
@@ -105,6 +106,10 @@ def symbols_in(grid: Grid, parts: Iterator[np.ndarray]) -> tuple[np.ndarray, np.
     looks, symbols = list[np.ndarray](), []
     for frames in parts:
         cells = grid.encode(frames).reshape(len(frames) * math.prod(grid.sides), -1)
+        size = float(np.abs(cells).max(initial=0)) if cells.itemsize > 2 else 0.0
+        # Symbols are told apart in single precision.
+        if size > LARGEST_VALUE or size > OFFSET * float(np.ptp(cells.astype(float)) if size else 0):
+            return None
         values = cells if cells.dtype.kind in "biu" else (cells.astype(np.float32) + np.float32(0)).view(np.int32)
         hashes = keys(values)
         if len(found := np.unique(hashes)) > MOST_SYMBOLS:

@@ -34,10 +34,13 @@ LEAST_ROWS_BY_CHANCE = 30
 
 
 class Induction:
-    """The `trees`, by verb and target, for symbols that count as their `classes` (S,)."""
+    """The `trees`, by verb and target, for symbols that count as their `classes` (S,).
 
-    def __init__(self, experience: Experience, classes: np.ndarray) -> None:
-        self.experience, self.classes, self.near = experience, classes, experience.near
+    Where the agent `slips`, its tree says only whether the group's move is the usual outcome. Plans assume that it is.
+    """
+
+    def __init__(self, experience: Experience, classes: np.ndarray, *, slips: bool = False) -> None:
+        self.experience, self.classes, self.near, self.slips = experience, classes, experience.near, slips
         self.verbs, self.directions, self.own_steps = _verbs(experience.steps, self.near.board.has_heading)
         before, after = (self.near.controlled(states, classes) for states in (experience.before, experience.after))
         is_gone, cells = after[:, 0] == GONE, self.near.board.cell_columns
@@ -76,13 +79,6 @@ class Induction:
         """The length of the trees, with the outcomes that they leave open."""
         return sum(tree.nats for (_, target), tree in self.trees.items() if target != END)
 
-    def allow_slips(self) -> None:
-        """A plan assumes that nothing slips, so the group's move is in no doubt where it is the usual outcome."""
-        for (verb, target), tree in self.trees.items():
-            for _, leaf in tree.leaves() if target == MOVE else ():
-                if leaf.doubt < 1 and (self.moves[leaf.outcome] == self.own_steps[verb]).all():
-                    leaf.doubt = 0.0
-
     def with_obstacles(self) -> "Induction":
         """Nobody can say where what moves by itself will be, so any move that it was seen to stop is a guess."""
         for (_, target), tree in self.trees.items():
@@ -111,10 +107,14 @@ class Induction:
         situations = distinct(keys(np.delete(features, [MOVE, CHANGE], axis=1)))[1]
         weights = counts / np.bincount(situations, counts)[situations]
         examples = Examples(features, features[:, MOVE], weights, _costs(self.near, unread=[MOVE, CHANGE]))
-        self.trees[verb, MOVE] = _tree(examples, entered)
+        own = int((self.moves == step).all(1).argmax())
+        unslipped = replace(examples, outcomes=own * (examples.outcomes == own), few=0.0)
+        self.trees[verb, MOVE] = tree = _tree(unslipped if self.slips else examples, entered)
         if entered:
             # Before a symbol that it never met, the agent is guessed to move as the group says.
-            self.trees[verb, MOVE].outcome = int((self.moves == step).all(1).argmax())
+            tree.outcome = own
+        for _, leaf in tree.leaves() if self.slips else ():
+            leaf.doubt = 0.0
         for target in (
             CELLS + np.flatnonzero((features != later)[:, CELLS : self.near.first_presence].any(0))
         ).tolist():
@@ -160,7 +160,7 @@ def induce(experience: Experience) -> Induction:
         if experience.surprise_of_influence(classes) <= SIGNIFICANT:
             return Induction(experience, classes).with_obstacles()
     if experience.log.counts[~is_placed].sum() >= LEAST_ROWS_BY_CHANCE:
-        induction.allow_slips()
+        return Induction(experience, induction.classes, slips=True)
     return induction
 
 

@@ -42,7 +42,7 @@ Reading = tuple[SymbolCodec, Experience]
 
 def for_new_layouts(data: TrainingData, history: History) -> Iterator[Learner]:
     """Before a map is sought: one would know each layout by heart, and the log may never come back to its states."""
-    reading = data.shared(_on_a_grid) if _is_open(data, history) else None
+    reading = data.shared(_on_a_grid) if _is_open(data, history) and data.violations else None
     if reading and (not data.is_table or _has_several_layouts(reading[1])):
         yield LocalRules(reading)
 
@@ -68,8 +68,7 @@ def _is_open(data: TrainingData, history: History) -> bool:
 def _on_a_grid(data: TrainingData) -> Reading | None:
     grid = find_grid(data.train)
     reading = grid and _read(grid, data.train, data)
-    # With nothing in its way, an agent on a torus is a plain group, which other learners can verify.
-    return None if not reading or reading[1].is_plain_group else reading
+    return reading if reading and reading[1].is_a_walk_among_things else None
 
 
 def _read(grid: Grid, log: FrameGraph, data: TrainingData) -> Reading | None:
@@ -120,7 +119,7 @@ class RuleCandidate(Candidate):
         check_length(findings, self.nats, self.experience.log)
         # No network would find more in frames that are read exactly, and never come back or hide something.
         is_hidden = any(LOOK_ALIKE_ADVICE in reason or reason == HIDDEN_TIMER for reason in findings.reasons)
-        findings.is_final |= has_grid and (is_hidden or not trial.data.is_table)
+        findings.is_final |= has_grid and bool(trial.data.violations) and (is_hidden or not trial.data.is_table)
         if findings.passed:
             placed = {*self.claims.identity_actions, *(a for factor in self.claims.factors for a in factor.actions)}
             others = [label for label in self.dynamics.labels if label not in placed]
@@ -135,7 +134,7 @@ class RuleCandidate(Candidate):
 def _candidate(codec: SymbolCodec, experience: Experience) -> RuleCandidate:
     induction, log, board = induce(experience), experience.log, codec.board
     rules, learnt = induction.rules, max(1, int(REHEARSED * len(log.rows)))
-    rehearsed = Induction(experience.only(np.arange(learnt)), rules.classes).rules
+    rehearsed = Induction(experience.only(np.arange(learnt)), rules.classes, slips=induction.slips).rules
     things, factors = find_things(experience, rules, codec), pose_factors(board, experience.steps, log.labels)
     dynamics = RuleDynamics(
         log.labels, pose_matrices(board, experience.steps), near=experience.near, rules=rules, things=things

@@ -79,15 +79,18 @@ def _under(symbols: np.ndarray, agent: Agent, motion: Motion, log: FrameGraph) -
     cells, later = agent.cells[[log.sources, log.targets]]
     worn, left = symbols[log.sources, cells], symbols[log.targets, cells]
     covered, worn_later = symbols[log.sources, later], symbols[log.targets, later]
-    under, taken, is_move = np.arange(len(agent.symbols)), set(), cells != later
-    # By what it leaves; or else by what it stood on before it turned, or by what it covered.
-    for kind in range(3):
-        own, ground = [(worn, left), (worn_later, under[worn]), (worn_later, covered)][kind]
-        rows = (is_move != (kind == 1)) & agent.symbols[own] & (under[own] == own) & ~agent.symbols[ground]
-        for symbol in np.unique(own[rows]).tolist():
-            usual = int(np.bincount(ground[rows & (own == symbol)]).argmax())
-            is_new = kind == 0 or not (is_move & (worn == symbol)).any()
-            if is_new and (motion.headings[symbol], usual) not in taken:
-                under[symbol] = usual
-                taken.add((motion.headings[symbol], usual))
+    is_move, count = (cells != later) & (cells != UNKNOWN), len(agent.symbols)
+    # An agent that turns stays on the same ground.
+    is_turn = (cells == later) & (motion.headings[worn] != motion.headings[worn_later])
+    sets, votes = components(count, worn[is_turn], worn_later[is_turn]), np.zeros((count, count))
+    np.add.at(votes, (sets[worn[is_move]], left[is_move]), 1)
+    # What it covered counts only for a symbol that it never leaves in, as on the goal.
+    is_arrival = is_move & (later != UNKNOWN) & ~votes[sets[worn_later]].any(1)
+    np.add.at(votes, (sets[worn_later[is_arrival]], covered[is_arrival]), 1)
+    under, taken = np.arange(count), set()
+    for symbol in np.flatnonzero(agent.symbols & votes[sets].any(1)).tolist():
+        usual = int(votes[sets[symbol]].argmax())
+        if (motion.headings[symbol], usual) not in taken:
+            under[symbol] = usual
+            taken.add((motion.headings[symbol], usual))
     return under

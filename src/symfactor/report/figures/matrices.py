@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from symfactor.core.words.overview import has_exceptions
 from symfactor.data.text import abridged
+from symfactor.errors import InputError
 from symfactor.report.figures.canvas import CHARACTER, MUTED, PAGE_WIDTH, Canvas, colour_of
 from symfactor.report.scene import Scene
 
@@ -29,6 +30,8 @@ def draw_matrix_panels(scene: Scene) -> list[Figure]:
 
 def _chosen(scene: Scene) -> list[int]:
     """An other action has a table, and its matrix means nothing."""
+    if not scene.model.dynamics.matrices.size:
+        raise InputError("No action moves the latent by a matrix.")
     some = scene.some_actions(MOST_ACTIONS + len(scene.others))
     return [position for position in some if position not in scene.others][:MOST_ACTIONS] or some[:MOST_ACTIONS]
 
@@ -40,7 +43,12 @@ def _draw(scene: Scene, chosen: list[int], across: int, pitch: float) -> Figure:
         stages = {"before": evidence.entangled, "after": scene.model.dynamics.matrices}
     # The paper's recipe scatters a factor's dimensions over the latent.
     order = list(
-        dict.fromkeys([*(dim for factor in structure.factors for dim in factor.dims), *range(structure.latent_dim)])
+        dict.fromkeys(
+            [
+                *(dim for factor in structure.factors for dim in factor.dims),
+                *range(scene.model.dynamics.matrices.shape[1]),
+            ]
+        )
     )
     side = pitch - 0.1
     canvas = Canvas(MARGIN + pitch * across, 0.3 + pitch * len(stages))
