@@ -41,6 +41,13 @@ class UnreachableGoalError(SymfactorError, ValueError):
         return error
 
     @classmethod
+    def ambiguous(cls) -> Self:
+        why = "the start could be several places, since different states look alike"
+        error = cls(f"There is no sure plan: {why}. Find the state with `model.track`, and plan with `model.route`.")
+        error.why = why
+        return error
+
+    @classmethod
     def unknown(cls, why: str, to_try: Sequence[Any] = (), *, has_guessed: bool = False) -> Self:
         advice = "Log more moves"
         if to_try:

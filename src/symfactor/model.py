@@ -14,6 +14,7 @@ import numpy as np
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.codec import Codec
 from symfactor.core.dynamics.base import Dynamics
+from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.legal_actions import allowed_by
 from symfactor.core.newest_frame import NewestFrame
 from symfactor.core.planning.planner import Planner
@@ -140,11 +141,29 @@ class Model:
         """
         if (sized := self._sized(observations)) is not self:
             return sized.coordinates(observations)
-        reading = self._read(observations)
-        found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])
-        coordinates = np.full((len(reading.latents), found.shape[1]), np.nan if self.continuous else UNKNOWN)
-        coordinates[reading.is_familiar] = found
-        return coordinates
+        return self._coordinates(self._read(observations))
+
+    def track(self, observations: Any, actions: Any) -> np.ndarray:
+        """(T + 1, K) the coordinates along one walk of T + 1 observations and T actions, each from its past alone.
+
+        They are -1, or NaN if they are continuous, while the state is not known.
+        """
+        if (sized := self._sized(observations)) is not self:
+            return sized.track(observations, actions)
+        reading = self._read(observations, by_itself=False)
+        steps = self.steps(actions)
+        if len(steps) != len(reading.latents) - 1:
+            raise InputError(
+                f"A walk has T + 1 observations for T actions, not {len(reading.latents):,} for {len(steps):,}."
+            )
+        return self._coordinates(Reading(reading.frames, *self.dynamics.tracker().follow(*reading[1:], steps)))
+
+    def steps(self, actions: Any) -> np.ndarray:
+        """The actions of one walk as the dynamics take them: positions (T,) in `actions`, or displacements (T, n)."""
+        if isinstance(self.dynamics, LabelledDynamics):
+            return self.dynamics.positions(self._labels(actions, 2)).ravel()
+        steps = as_array(actions, "actions")
+        return checked_rows("actions", steps if steps.size else steps.reshape(0, len(self.actions)), (len(self.actions),))
 
     def allowed(self, observations: Any) -> np.ndarray:
         """(N, m) for the `actions`: False where one is known to be blocked, or the log's action mask forbids it."""
@@ -182,8 +201,20 @@ class Model:
     def _planner(self) -> Planner:
         return Planner(self.structure, self.dynamics, self.reader, self.record)
 
-    def _read(self, observations: Any) -> Reading:
-        return self._warned(self._reading(self.forms.batch(observations)), depth=4)
+    def _coordinates(self, reading: Reading) -> np.ndarray:
+        found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])
+        coordinates = np.full((len(reading.latents), found.shape[1]), np.nan if self.continuous else UNKNOWN)
+        coordinates[reading.is_familiar] = found
+        return coordinates
+
+    def _read(self, observations: Any, *, by_itself: bool = True) -> Reading:
+        """A frame that could be several states cannot be read `by_itself`."""
+        reading = self._warned(self._reading(self.forms.batch(observations)), depth=4)
+        if not by_itself or not (is_alike := reading.is_familiar & ~self.dynamics.shows_state(reading.latents)).any():
+            return reading
+        message = f"{is_alike.sum():,} of the observations could each be several states. `model.track` tells which."
+        warnings.warn(message, UnfamiliarWarning, stacklevel=3)
+        return reading._replace(is_familiar=reading.is_familiar & ~is_alike)
 
     def _reading(self, observations: np.ndarray) -> Reading:
         return self.reader.read(self.newest.reduced(observations) if self.newest else observations)

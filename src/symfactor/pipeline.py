@@ -51,7 +51,7 @@ def solve(prepare_log: Callable[..., Prepared], recipe: Sequence[Chooser], secon
     candidate = best_of(history).candidate
     with time_limit(end - time.monotonic()):
         with suppress(TimeUpError):
-            candidate = candidate.refitted(data, test.log)
+            candidate = candidate.refitted(data, test)
         return Solution(candidate, prepared, *judge(candidate, history, data, test, was_hurried, limit))
 
 

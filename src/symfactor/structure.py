@@ -107,6 +107,7 @@ class Structure:
     implies it, with none. Both speak for the controlled part: `uncontrolled` is the share of the observations' variance
     that changes by itself and is ignored, and `uncontrolled_columns` names the columns of a vector that hold only that.
     `names` are the log's own for the factors' coordinates, or empty strings. `rules` are sentences on the `variables`.
+    With `hidden_state`, one observation does not show the state, so coordinates need `track`.
     """
 
     verdict: Verdict
@@ -125,6 +126,7 @@ class Structure:
     variables: list[Variable] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
+    hidden_state: bool = False
 
     def __post_init__(self) -> None:
         # A run may have been saved without the key.
@@ -170,6 +172,9 @@ class Structure:
         found = f"{f'1 {noun} forms' if actions == 1 else f'{actions} {noun}s form'} {factors}, {product}"
         if self.verdict == "verified":
             return f"Verified: {found}." if self.factors else "Verified: no action changes anything."
+        if self.explained and self.hidden_state:
+            unless = f", except for {self.exceptions}" * (self.exceptions != Exceptions())
+            return f"A map from views that look alike: {found}{unless}."
         if self.explained and not self.factors:
             return f"Rules, and no group: the actions change {quoted(variable.name for variable in self.variables)}."
         if self.explained:

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from symfactor.core.dynamics.base import Tracker
 from symfactor.data.forms import ObservationForms
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.spaces import ObservationFields
@@ -17,6 +18,8 @@ __all__ = ["LatentObservation"]
 
 class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Gives the model's latent (d,) of each observation, as float32.
+
+    Where states look alike, it keeps what the episode has shown, and gives the mean latent of the states that fit.
 
     The model may have been fitted on the observations as they are, or as `collect` writes them. If its log holds only
     some fields of a Dict and does not say which, name them in `observations`.
@@ -39,8 +42,21 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
                 "was fitted on rendered frames, put gymnasium.wrappers.AddRenderObservation round the environment "
                 "first. If on some fields of a Dict, name them in `observations`."
             )
+        self._tracker, self._action = model.dynamics.tracker(), list[Any]()
         widest = np.finfo(np.float32).max
         self.observation_space = gymnasium.spaces.Box(-widest, widest, (model.structure.latent_dim,), np.float32)
 
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        self._tracker, self._action = self._model.dynamics.tracker(), []
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[np.ndarray, Any, bool, bool, dict]:
+        self._action = [action]
+        return super().step(action)
+
     def observation(self, observation: Any) -> np.ndarray:
-        return self._model.encode(self._forms.one(observation, "observation"))[0].astype(np.float32)
+        frames = self._forms.one(observation, "observation")
+        if type(self._tracker) is Tracker:
+            return self._model.encode(frames)[0].astype(np.float32)
+        reading = self._model._read(frames, by_itself=False)
+        return self._tracker.follow(*reading[1:], self._model.steps(self._action))[0][0].astype(np.float32)

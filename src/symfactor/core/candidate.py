@@ -12,7 +12,7 @@ from symfactor.core.claims import Claims
 from symfactor.core.codecs.codec import Codec
 from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.judge.findings import Findings
-from symfactor.core.judge.trial import Trial
+from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.record import Evidence
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
@@ -42,7 +42,7 @@ class Candidate(ABC):
     def check(self, findings: Findings, trial: Trial) -> None:
         """Add the checks of this kind's dynamics and claims. The judge runs its own whatever happens here."""
 
-    def refitted(self, data: TrainingData, log: FrameGraph) -> "Candidate":
+    def refitted(self, data: TrainingData, rows: HeldOut) -> "Candidate":
         """Once it has been chosen: with the same states, and any map of them drawn again from every row."""
         return self
 

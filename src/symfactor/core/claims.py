@@ -22,6 +22,7 @@ class Claims:
         ignores_rest: what the decoder does not draw moves by itself, and no action affects it.
         states: the latents (n, d) of all states, if the group holds only with exceptions among those.
         rules: sentences, if local rules say where the group holds and what else happens.
+        hidden_state: several of the `states` may show one frame.
     """
 
     factors: list[Factor] = field(default_factory=list)
@@ -36,6 +37,7 @@ class Claims:
     variables: list[Variable] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
+    hidden_state: bool = False
 
     @property
     def has_group(self) -> bool:

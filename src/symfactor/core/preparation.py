@@ -21,6 +21,8 @@ from symfactor.data.frames import FrameGraph, frame_graph
 from symfactor.data.transitions import Transitions
 
 COMPONENTS = 160
+ORDERED = (0.8, 0.9, 1.0)
+"""The shares of a log, from its start, that a learner of walks, the choice among models and the judge may read."""
 LEARNING_VALUES, LEAST_FRAMES, MOST_FRAMES = 2 * 10**9, 60_000, 200_000
 """Learning uses as many frames as hold this many values, within these bounds, whatever the size of the log."""
 
@@ -82,7 +84,10 @@ def prepare(
         compressed = with_rare_axes(compressed, train)
     tuning, tested = learnable(validation, frames // 10), log.subgraph(np.flatnonzero(test))
     is_thinned = log.frame_count > frames
-    data = TrainingData(train, tuning, compressed, noise_free, is_table, is_thinned, groups, networks, context)
+    # A walk that is broken by held-out rows cannot be followed, so such models are held to the end of the log.
+    rows = len(log.sequence)
+    earlier, longer, ordered = (log.until(int(share * rows)) if 2 * log.frame_count < rows else None for share in ORDERED)
+    data = TrainingData(train, tuning, compressed, noise_free, is_table, is_thinned, groups, networks, context, earlier)
     counts = np.zeros(0, int) if log.continuous else np.bincount(tested.actions, minlength=len(log.labels))
-    before_test = HeldOut(log.subgraph(np.flatnonzero(~test)), tuning, counts, known, mask)
-    return Prepared(data, before_test, HeldOut(log, tested, counts, whole, mask))
+    before_test = HeldOut(log.subgraph(np.flatnonzero(~test)), tuning, counts, known, mask, longer)
+    return Prepared(data, before_test, HeldOut(log, tested, counts, whole, mask, ordered))

@@ -32,6 +32,7 @@ class TrainingData:
         is_table: whether they repeat so often that only transitions that close a cycle are held out.
         is_thinned: whether the log has more frames than any learner reads.
         groups, networks: the user's, if they gave any. The networks are a torch module.
+        earlier: the first rows of a log whose frames repeat, unbroken. What is learnt from them is judged by the last.
     """
 
     train: FrameGraph
@@ -43,6 +44,7 @@ class TrainingData:
     groups: Partition | None
     networks: Any
     context: FitContext
+    earlier: FrameGraph | None = None
     _made: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property

@@ -114,6 +114,10 @@ class FrameGraph:
         counts = np.bincount(actions, minlength=len(self._data.labels))
         return np.split(np.argsort(actions, kind="stable"), np.cumsum(counts)[:-1])
 
+    def until(self, row: int) -> "FrameGraph":
+        """The log as it was before this row."""
+        return replace(self.subgraph(np.flatnonzero(self.rows < row)), sequence=self.sequence[:row])
+
     def subgraph(self, edges: np.ndarray) -> "FrameGraph":
         """Only the given transitions, and the frames that they touch."""
         if len(edges) == len(self.rows) and (edges == np.arange(len(edges))).all():

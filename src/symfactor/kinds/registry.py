@@ -8,6 +8,7 @@ from symfactor.core.training_data import TrainingData
 from symfactor.kinds.continuous import choice as continuous
 from symfactor.kinds.controlled import choice as controlled
 from symfactor.kinds.finite import choice as finite
+from symfactor.kinds.hidden import learner as hidden
 from symfactor.kinds.lattice import learner as lattice
 from symfactor.kinds.pieces import learner as pieces
 from symfactor.kinds.rules import learner as rules
@@ -22,6 +23,7 @@ FAST: tuple[Chooser, ...] = (
     lattice.learners,
     pieces.learners,
     rules.for_the_rest,
+    hidden.learners,
     controlled.likely_learners,
     finite.latents,
     controlled.other_learners,

@@ -14,7 +14,7 @@ from symfactor.data.frames import chunks
 from symfactor.data.text import number, on_two_lines, shown, titled
 from symfactor.errors import InputError
 from symfactor.kinds.continuous.dynamics import LieDynamics
-from symfactor.kinds.lattice.dynamics import TabularDynamics
+from symfactor.kinds.lattice.dynamics import ChartedDynamics
 from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.kinds.rules.dynamics import RuleDynamics
 from symfactor.model import Model
@@ -57,7 +57,7 @@ class Scene:
         self.identities = self.positions(self.structure.identity_actions)
         self.others = self.positions(self.structure.exceptions.other_actions)
         self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
-        self.chart = model.dynamics.chart if isinstance(model.dynamics, TabularDynamics) else None
+        self.chart = model.dynamics.chart if isinstance(model.dynamics, ChartedDynamics) else None
         self.has_pieces = isinstance(model.dynamics, PieceDynamics)
         self.has_rules = isinstance(model.dynamics, RuleDynamics)
         self.noun = "column" if model.continuous else "action"

@@ -17,6 +17,17 @@ Test = Callable[[np.ndarray], np.ndarray]
 STORED_DYNAMICS: dict[str, type["Dynamics"]] = {}
 
 
+class Tracker:
+    """Follows one walk. Where each observation shows its state, it needs no memory."""
+
+    def follow(self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latents (N, d) of the next frames, from the frames' own and the past, and whether each is known (N,).
+
+        An action leads to each frame but the walk's first.
+        """
+        return latents, is_familiar
+
+
 @dataclass(frozen=True)
 class Dynamics(ABC):
     """`matrices` (m, d, d) holds a matrix for each of the m labels, or a generator for each column of displacements.
@@ -53,6 +64,13 @@ class Dynamics(ABC):
     def holds_in_new_states(self) -> bool:
         """Whether its exceptions are rules, so that plans need not keep to the states of the log."""
         return False
+
+    def shows_state(self, latents: np.ndarray) -> np.ndarray:
+        """(N,) whether the frames with these latents (N, d) can each be only one state."""
+        return np.ones(len(latents), bool)
+
+    def tracker(self) -> Tracker:
+        return Tracker()
 
     def controlled(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) without that."""

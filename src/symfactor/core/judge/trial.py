@@ -26,6 +26,7 @@ class HeldOut:
         log, held: all of them, and those among them that no model was learnt from.
         tested: (m,) how many test rows each label has.
         unmasked, mask: the log as it came, and the columns that `log` holds still, if any.
+        in_order: the log from its start, unbroken, to some rows past `TrainingData.earlier`.
     """
 
     log: FrameGraph
@@ -33,6 +34,7 @@ class HeldOut:
     tested: np.ndarray
     unmasked: FrameGraph
     mask: Mask | None
+    in_order: FrameGraph | None = None
 
 
 @dataclass(frozen=True, eq=False)

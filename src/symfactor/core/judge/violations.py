@@ -13,6 +13,10 @@ from symfactor.core.transition_table import BijectionViolation
 from symfactor.structure import Label, group_name, quoted
 
 MOST_REASONS = 6
+ORDER_NEEDED = (
+    "The rows are not in the order of a walk. If different states look alike, only the steps before a row can tell "
+    "which it is in, so a map of them needs the rows in the order in which they happened, and not shuffled."
+)
 
 
 def refute(findings: Findings, trial: Trial) -> None:
@@ -21,6 +25,8 @@ def refute(findings: Findings, trial: Trial) -> None:
     is_random = any(violation.shares_source for violation in violations)
     alike = look_alikes(Steps.of(trial.graph, trial.frame_states)) if is_random else None
     findings.refutations = [alike] if alike else _described(violations, trial.claims, trial.data.labels)
+    if is_random and not alike and trial.data.earlier and not Steps.of(trial.data.earlier, np.arange(trial.data.earlier.frame_count)).has_history:
+        findings.refutations.insert(1, Contradiction(ORDER_NEEDED, []))
     findings.refuted_actions = {trial.data.labels[violation.action] for violation in violations}
     findings.is_final = not trial.claims.has_exceptions
 

@@ -47,6 +47,8 @@ class Planner:
 
     def plan(self, start: Reading, goal: Goal, *, guess: bool) -> Plan:
         """From one observation to another, or to where a function of the observation holds."""
+        if isinstance(goal, Reading) and goal.is_familiar[0] and not self.dynamics.shows_state(goal.latents)[0]:
+            goal = partial(_is_like, goal.frames)
         return _sure_or_guessed(partial(self._sure, start, goal), partial(self._guessed, start, goal), guess)
 
     def route(self, start: Sequence[float], goal: Sequence[float | None], *, guess: bool) -> Plan:
@@ -76,6 +78,8 @@ class Planner:
     def _sure(self, start: Reading, goal: Goal) -> Plan:
         if not (self.structure.explained or (self.table and self.table.is_sound)):
             raise self._not_passed()
+        if start.is_familiar[0] and not self.dynamics.shows_state(start.latents)[0]:
+            raise UnreachableGoalError.ambiguous()
         any_action = self.labelled.labels[:1] if self.labelled else []
         # A frame that a table holds needs no other proof of being familiar.
         if self.table is None or self.table.frames is None:
@@ -163,6 +167,10 @@ class Planner:
         graph = self.table.graph
         torn = graph.labels[graph.actions[graph.doubts.argmax()]]
         return UnreachableGoalError.unknown(f"{why}, and in the log {torn!r} has two outcomes from one state", [torn])
+
+
+def _is_like(view: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return np.isclose(frames, view).reshape(len(frames), -1).all(1)
 
 
 def _sure_or_guessed(sure: Callable[[], Plan], guessed: Callable[[], Plan], may_guess: bool) -> Plan:

@@ -34,7 +34,7 @@ def logged_moves(
     candidate: Candidate, structure: Structure, data: TrainingData, rows: HeldOut, reader: Reader
 ) -> LoggedMoves | None:
     """For a model that did not pass, and for a log that avoids some moves. None if neither, or if they are too many."""
-    if data.continuous:
+    if data.continuous or candidate.claims.hidden_state:
         return None
     if structure.explained and candidate.claims.rules:
         is_table = data.is_table and not (structure.uncontrolled or structure.exceptions.slip_rate)

@@ -15,11 +15,8 @@ from symfactor.structure import Label, Structure
 LAYER = "layer"
 
 
-@final
 @dataclass(frozen=True, kw_only=True)
-class TabularDynamics(LabelledDynamics):
-    kind = "lattice"
-
+class ChartedDynamics(LabelledDynamics):
     chart: Chart
 
     def follow(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -48,6 +45,14 @@ class TabularDynamics(LabelledDynamics):
 
     def arrays(self) -> dict[str, np.ndarray]:
         return asdict(self.chart)
+
+
+@final
+@dataclass(frozen=True, kw_only=True)
+class TabularDynamics(ChartedDynamics):
+    """Each observation shows its state."""
+
+    kind = "lattice"
 
     @classmethod
     def restore(cls, labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:

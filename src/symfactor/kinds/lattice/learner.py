@@ -12,7 +12,7 @@ from symfactor.core.candidate import Candidate, Learner
 from symfactor.core.claims import identity_actions
 from symfactor.core.codec_view import CodecView
 from symfactor.core.judge.findings import Findings
-from symfactor.core.judge.trial import Trial
+from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.judge.verdict import History
 from symfactor.core.least_squares import least_squares
 from symfactor.core.legal_actions import forbidden_moves
@@ -90,9 +90,9 @@ class ChartedCandidate(Candidate):
     def check(self, findings: Findings, trial: Trial) -> None:
         check_exceptions(findings, trial, self.dynamics)
 
-    def refitted(self, data: TrainingData, log: FrameGraph) -> Candidate:
+    def refitted(self, data: TrainingData, rows: HeldOut) -> Candidate:
         """One held-out move may close a dial, and a wall that only a held-out row meets belongs on the map too."""
-        if len(log.rows) == len(data.train.rows):
+        if len((log := rows.log).rows) == len(data.train.rows):
             return self
         view, size = CodecView(self.codec, data), len(self.layout.is_guessed)
         table = view.state_table(log, view.read_states(log, self.claims.states))

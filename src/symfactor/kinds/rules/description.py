@@ -20,7 +20,7 @@ from symfactor.data.frames import FrameGraph
 from symfactor.data.text import sentence
 from symfactor.errors import InputError
 from symfactor.kinds.lattice.chart import Source
-from symfactor.kinds.lattice.dynamics import LAYER, TabularDynamics
+from symfactor.kinds.lattice.dynamics import LAYER, ChartedDynamics
 from symfactor.kinds.rules.reading import MOST_CODES, has_columns
 from symfactor.kinds.rules.tree import NOTHING, Examples
 from symfactor.kinds.rules.words import action_names, either, where
@@ -49,7 +49,7 @@ def described(
     if data.continuous or candidate.claims.rules:
         return structure, None
     log = thinned(log, affordable(log.shape, 1, MOST_FRAMES if data.is_table else 2000), data.context.rng("codes"))
-    codes = _codes(log) if not candidate.claims.ignores_rest else None
+    codes = _codes(log) if not (candidate.claims.ignores_rest or candidate.claims.hidden_state) else None
     with suppress(InputError):
         if table := _table(structure, candidate, log, reader, codes):
             return _described(structure, table, log, codes, data)
@@ -67,7 +67,7 @@ def _table(
     structure: Structure, candidate: Candidate, log: FrameGraph, reader: Reader, codes: Codes | None
 ) -> _Table | None:
     dynamics = candidate.dynamics
-    if isinstance(dynamics, TabularDynamics) and structure.explained:
+    if isinstance(dynamics, ChartedDynamics) and structure.explained:
         chart = dynamics.chart
         values = codes.encode(reader.decode(chart.latents)) if codes else chart.coordinates[:, :0]
         actions, sources = np.nonzero(chart.sources == Source.LOGGED)

@@ -13,7 +13,7 @@ from symfactor.core.claims import Claims
 from symfactor.core.codecs.codec import apply
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.history import LOOK_ALIKE_ADVICE
-from symfactor.core.judge.trial import Trial
+from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.judge.verdict import History
 from symfactor.core.split import thinned
 from symfactor.core.training_data import TrainingData
@@ -125,9 +125,9 @@ class RuleCandidate(Candidate):
             others = [label for label in self.dynamics.labels if label not in placed]
             findings.explanation = explanation(forecast, others, slips=slips)
 
-    def refitted(self, data: TrainingData, log: FrameGraph) -> Candidate:
+    def refitted(self, data: TrainingData, rows: HeldOut) -> Candidate:
         """A rare rule, such as what the goal does, may show in held-out rows alone."""
-        reading = _read(self.codec.grid, log, data) if len(log.rows) > len(data.train.rows) else None
+        reading = _read(self.codec.grid, rows.log, data) if len(rows.log.rows) > len(data.train.rows) else None
         return _candidate(*reading) if reading else self
 
 

@@ -1,0 +1,89 @@
+"""Whether a map accounts for a walk: it foretells the views, also in rows that it was not drawn from."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from symfactor.algebra.permutations import UNKNOWN
+from symfactor.core.clock import check_time
+from symfactor.core.independence import LEVEL, SIGNIFICANT, cell_surprise
+from symfactor.core.judge.findings import Findings
+from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.kinds.hidden.belief import Filter, known_state
+from symfactor.kinds.hidden.walk import END, Walk
+from symfactor.structure import quoted
+
+MOST_UNFORETOLD, MOST_NEVER_KNOWN = 0.5, 0.1
+"""The shares of the held-out changes of view that a map may leave open, and of its busier states that it never finds."""
+MOST_MISSED = 0.002
+"""The share of its sure predictions that may fail without noise, as at an unmarked start of an episode."""
+LEAST_FORETOLD = 30
+_REFUSED = "No map of look-alike views was accepted: "
+
+
+@dataclass(frozen=True, eq=False)
+class Tracking:
+    """For each moment of a `walk`: the view that a filter `expected` and the state that it knew, or UNKNOWN."""
+
+    walk: Walk
+    expected: np.ndarray
+    states: np.ndarray
+
+    @staticmethod
+    def of(own: Filter, walk: Walk) -> "Tracking":
+        expected, states, action, belief = [], [], END, dict[int, float]()
+        for view, following in zip(walk.views.tolist(), walk.actions.tolist(), strict=True):
+            if not len(states) % 4096:
+                check_time()
+            moved = own.moved(belief, action) if action != END else {}
+            belief, action = own.updated(moved, view) if moved else own.start(view), following
+            expected.append(own.expected_view(moved) if moved else UNKNOWN)
+            states.append(known_state(belief))
+        return Tracking(walk, np.array(expected), np.array(states))
+
+    @property
+    def is_missed(self) -> np.ndarray:
+        return (self.expected != UNKNOWN) & (self.expected != self.walk.views)
+
+
+def check_held_out(findings: Findings, tracking: Tracking, noise: float) -> None:
+    is_change = np.roll(tracking.walk.changes, 1)
+    foretold = np.count_nonzero(is_change & (tracking.expected != UNKNOWN))
+    doubt = f"{_REFUSED}it foretells too few of the views at the end of the log. Log more transitions, in longer episodes."
+    unforetold = 1 - foretold / max(1, is_change.sum()) if foretold >= LEAST_FORETOLD else 1.0
+    findings.require("share of the held-out changes of view that are not foretold", unforetold, MOST_UNFORETOLD, doubt)
+    _check_misses(findings, "held-out views", tracking, noise)
+
+
+def check_every_row(findings: Findings, tracking: Tracking, own: Filter) -> None:
+    """A misread view may come anywhere. One that keeps coming at the same move is a fault of the map."""
+    walk, states = tracking.walk, tracking.states
+    _check_misses(findings, "views", tracking, own.noise)
+    steps = np.flatnonzero((walk.actions != END) & (states != UNKNOWN) & (np.roll(tracking.expected, -1) != UNKNOWN))
+    surprise = cell_surprise(states[steps] * walk.count + walk.actions[steps], tracking.is_missed[steps + 1], 0 * steps)
+    if findings.fails("surprise that the place foretells the misread views", surprise, SIGNIFICANT):
+        rows = walk.rows[steps[tracking.is_missed[steps + 1]]][:EXAMPLES].tolist()
+        message = f"{_REFUSED}some moves have more than one outcome, for a reason that it lacks (rows {quoted(rows)})."
+        findings.protest(Contradiction(message, rows))
+    is_busy = own.chart.visits >= np.median(own.chart.visits)
+    never = 1 - np.isin(np.flatnonzero(is_busy), states).mean()
+    doubt = f"{_REFUSED}no walk tells some of its states apart, as in a room that looks the same from two sides."
+    findings.require("share of the states that are never known", never, MOST_NEVER_KNOWN, doubt)
+
+
+def check_length(findings: Findings, tracking: Tracking, own: Filter) -> None:
+    """Each state's view and walls must cost less than the changes of view that they foretell save."""
+    walk, size = tracking.walk, len(own.views)
+    is_saved = np.roll(walk.changes, 1) & (tracking.expected == walk.views) & (walk.views != UNKNOWN)
+    each = math.log(max(2, own.views.max() + 1))
+    ratio = size * (each + walk.count * math.log(2) / 2) / max(1, is_saved.sum() * min(each, math.log(4)))
+    findings.require("length of the map over what it saves", ratio, 1.0, f"{_REFUSED}it would hardly shorten the log.")
+
+
+def _check_misses(findings: Findings, name: str, tracking: Tracking, noise: float) -> None:
+    missed, sure = int(tracking.is_missed.sum()), np.count_nonzero(tracking.expected != UNKNOWN)
+    least = betaincinv(missed, sure - missed + 1, LEVEL) if missed else 0.0
+    doubt = f"{_REFUSED}{missed:,} of the {sure:,} {name} that it foretells turn out otherwise."
+    findings.require(f"least share of the foretold {name} that are missed", least, MOST_MISSED + 1.2 * noise, doubt)
