@@ -21,12 +21,26 @@ class Room(gymnasium.Env):
     """
 
     def __init__(
-        self, sides=(6, 8), symbols=4, walls=0.0, noise=0.0, headings=0, dials=(), items=False, switch="", episode=None, layout=0
+        self,
+        sides=(6, 8),
+        symbols=4,
+        walls=0.0,
+        noise=0.0,
+        headings=0,
+        dials=(),
+        items=False,
+        switch="",
+        episode=None,
+        layout=0,
     ):
         rng = np.random.default_rng([layout, 7])
         self.sides, self.symbols, self.noise, self.switch, self.episode = sides, symbols, noise, switch, episode
         self.sizes = [*sides, *[headings] * bool(headings), *dials, *[6] * items]
-        self.groups = ["Z"] * len(sides) + [f"C{size}" for size in self.sizes[len(sides) :][: len(self.sizes) - len(sides) - items]] + ["S3"] * items
+        self.groups = (
+            ["Z"] * len(sides)
+            + [f"C{size}" for size in self.sizes[len(sides) :][: len(self.sizes) - len(sides) - items]]
+            + ["S3"] * items
+        )
         self.looks = rng.integers(symbols, size=self.sizes)
         parts = ndimage.label(rng.random(sides) >= walls)[0] if sides else np.ones((), int)
         self.is_free = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
@@ -44,7 +58,9 @@ class Room(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.time, self.is_open, self.place = 0, 0, self.np_random.integers(self.sizes)
-        while not self.is_free[tuple(self.place[: len(self.sides)])] or (self.switch and 2 * self.place[0] + 1 >= self.sides[0]):
+        while not self.is_free[tuple(self.place[: len(self.sides)])] or (
+            self.switch and 2 * self.place[0] + 1 >= self.sides[0]
+        ):
             self.place = self.np_random.integers(self.sizes)
         return self._seen(), {}
 
@@ -61,7 +77,11 @@ class Room(gymnasium.Env):
             place[axis] = (place[axis] + sign) % self.sizes[axis] if kind == "turn" else place[axis] + sign
         has_moved = self._is_passable(place) and (place != self.place).any()
         self.place, self.time = place if has_moved else self.place, self.time + 1
-        if self.switch and tuple(self.place[:2]) == self.lever and (kind == "press" if self.switch == "press" else has_moved):
+        if (
+            self.switch
+            and tuple(self.place[:2]) == self.lever
+            and (kind == "press" if self.switch == "press" else has_moved)
+        ):
             self.is_open = 1 if self.switch == "latch" else 1 - self.is_open
         return self._seen(), 0.0, False, self.time >= (self.episode or math.inf), {}
 

@@ -120,15 +120,15 @@ def jobs(choices: Choices) -> Iterator[Job]:
 
 
 def run(job: Job, _: None) -> Measures:
-    case = CASES[job.case]
+    case, limit = CASES[job.case], ["--time-limit", 40] * job.case.endswith(OWN_VIEWS)
     with tempfile.TemporaryDirectory() as folder:
         log = write_npz(symfactor.collect(case.learnt_on(), STEPS, seed=job.seed), Path(folder, "log.npz"))
-        timing = time_module("symfactor", ["fit", log, "--out", Path(folder, "run"), "--seed", job.seed])
+        timing = time_module("symfactor", ["fit", log, "--out", Path(folder, "run"), "--seed", job.seed, *limit])
         model = symfactor.load(Path(folder, "run"))
     values: Values = {"fit_seconds": timing.seconds, "peak_mib": timing.peak_mib}
     values |= {"explained": model.structure.explained, "uncontrolled": model.structure.uncontrolled}
     env = (case.tried_on or case.learnt_on)()
-    if model.structure.explained and not model.structure.uncontrolled:
+    if model.structure.explained and not (model.structure.uncontrolled or model.structure.hidden_state):
         values["changes_exact"] = exact_share(model, env, job.seed)
     if model.structure.factors and job.case.startswith(("lava", "door", "obstacles", "freeway")):
         values["coordinates_true"] = has_true_coordinates(model, env)

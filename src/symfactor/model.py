@@ -13,7 +13,7 @@ import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.codec import Codec
-from symfactor.core.dynamics.base import Dynamics
+from symfactor.core.dynamics.base import Dynamics, Tracker
 from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.legal_actions import allowed_by
 from symfactor.core.newest_frame import NewestFrame
@@ -150,20 +150,15 @@ class Model:
         """
         if (sized := self._sized(observations)) is not self:
             return sized.track(observations, actions)
-        reading = self._read(observations, by_itself=False)
-        steps = self.steps(actions)
-        if len(steps) != len(reading.latents) - 1:
-            raise InputError(
-                f"A walk has T + 1 observations for T actions, not {len(reading.latents):,} for {len(steps):,}."
-            )
-        return self._coordinates(Reading(reading.frames, *self.dynamics.tracker().follow(*reading[1:], steps)))
+        count, steps = len(frames := self.forms.batch(observations)), len(self._steps(actions))
+        if count != steps + 1:
+            raise InputError(f"A walk has T + 1 observations for T actions, not {count:,} for {steps:,}.")
+        return self._coordinates(self.followed(self.dynamics.tracker(), frames, actions))
 
-    def steps(self, actions: Any) -> np.ndarray:
-        """The actions of one walk as the dynamics take them: positions (T,) in `actions`, or displacements (T, n)."""
-        if isinstance(self.dynamics, LabelledDynamics):
-            return self.dynamics.positions(self._labels(actions, 2)).ravel()
-        steps = as_array(actions, "actions")
-        return checked_rows("actions", steps if steps.size else steps.reshape(0, len(self.actions)), (len(self.actions),))
+    def followed(self, tracker: Tracker, observations: Any, actions: Any) -> Reading:
+        """The next observations of the walk that a tracker follows. An action leads to each but the walk's first."""
+        reading = self._read(observations, by_itself=False)
+        return Reading(reading.frames, *tracker.follow(reading.latents, reading.is_familiar, self._steps(actions)))
 
     def allowed(self, observations: Any) -> np.ndarray:
         """(N, m) for the `actions`: False where one is known to be blocked, or the log's action mask forbids it."""
@@ -200,6 +195,13 @@ class Model:
     @cached_property
     def _planner(self) -> Planner:
         return Planner(self.structure, self.dynamics, self.reader, self.record)
+
+    def _steps(self, actions: Any) -> np.ndarray:
+        """The actions of one walk as the dynamics take them: positions (T,) in `actions`, or displacements (T, n)."""
+        if isinstance(self.dynamics, LabelledDynamics):
+            return self.dynamics.positions(self._labels(actions, 2)).ravel()
+        steps, shape = as_array(actions, "actions"), (len(self.actions),)
+        return checked_rows("actions", steps if steps.size else steps.reshape(0, *shape), shape)
 
     def _coordinates(self, reading: Reading) -> np.ndarray:
         found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])

@@ -6,7 +6,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from symfactor.core.dynamics.base import Tracker
 from symfactor.data.forms import ObservationForms
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.spaces import ObservationFields
@@ -56,7 +55,6 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
 
     def observation(self, observation: Any) -> np.ndarray:
         frames = self._forms.one(observation, "observation")
-        if type(self._tracker) is Tracker:
-            return self._model.encode(frames)[0].astype(np.float32)
-        reading = self._model._read(frames, by_itself=False)
-        return self._tracker.follow(*reading[1:], self._model.steps(self._action))[0][0].astype(np.float32)
+        # An action that the log never had must not stop a model that needs no history.
+        actions = self._action if self._model.structure.hidden_state and self._model.structure.explained else []
+        return self._model.followed(self._tracker, frames, actions).latents[0].astype(np.float32)

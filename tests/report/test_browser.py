@@ -11,6 +11,7 @@ from report import mazes, toys
 
 import symfactor
 from benchmarks.games import Sokoban
+from benchmarks.look_alikes import Room
 from symfactor import worlds
 from symfactor.kinds.rules.words import symbol_names
 from symfactor.report import render_report
@@ -262,4 +263,14 @@ def test_the_player_follows_the_rules_in_a_new_layout_as_the_model_does(show):
     assert shown == [f"[{value:g}]" for value in frame.ravel()]
     expect(page.locator("#rules .symbols img")).to_have_count(len(names))
     expect(page.locator("#rules")).to_contain_text("the cell 2 ahead")
+    assert "bug in symfactor" not in page.content()
+
+
+def test_the_map_shows_the_views_and_the_player_narrows_its_belief(show):
+    page = show(symfactor.fit(symfactor.collect(Room((4, 5)), 1500)))
+    expect(page.locator("#map")).to_contain_text("what is seen there")
+    expect(page.locator("#player .position")).to_contain_text("states fit the views so far")
+    press(page, *"020213130202")
+    expect(page.locator("#player .position")).to_contain_text("1 state fits the views so far")
+    assert page.locator("#player .belief").get_attribute("d").count("M") == 1
     assert "bug in symfactor" not in page.content()

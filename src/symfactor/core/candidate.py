@@ -15,7 +15,6 @@ from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.record import Evidence
 from symfactor.core.training_data import TrainingData
-from symfactor.data.frames import FrameGraph
 
 
 @dataclass(frozen=True, eq=False)

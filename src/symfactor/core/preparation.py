@@ -86,7 +86,9 @@ def prepare(
     is_thinned = log.frame_count > frames
     # A walk that is broken by held-out rows cannot be followed, so such models are held to the end of the log.
     rows = len(log.sequence)
-    earlier, longer, ordered = (log.until(int(share * rows)) if 2 * log.frame_count < rows else None for share in ORDERED)
+    earlier, longer, ordered = (
+        log.until(int(share * rows)) if 2 * log.frame_count < rows else None for share in ORDERED
+    )
     data = TrainingData(train, tuning, compressed, noise_free, is_table, is_thinned, groups, networks, context, earlier)
     counts = np.zeros(0, int) if log.continuous else np.bincount(tested.actions, minlength=len(log.labels))
     before_test = HeldOut(log.subgraph(np.flatnonzero(~test)), tuning, counts, known, mask, longer)

@@ -20,7 +20,9 @@ STORED_DYNAMICS: dict[str, type["Dynamics"]] = {}
 class Tracker:
     """Follows one walk. Where each observation shows its state, it needs no memory."""
 
-    def follow(self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def follow(
+        self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The latents (N, d) of the next frames, from the frames' own and the past, and whether each is known (N,).
 
         An action leads to each frame but the walk's first.

@@ -15,7 +15,7 @@ from symfactor.data.frames import FrameGraph, distinct
 MOST_ROWS = 200_000
 LOOK_ALIKE_ADVICE = (
     "The observation does not show the whole state, as with an agent's own narrow view. The actions are not at fault. "
-    "Log a full view, or add what is missing to the observation."
+    "Log longer walks, so that a map can be drawn, or add what is missing to the observation."
 )
 
 

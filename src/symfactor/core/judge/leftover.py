@@ -51,7 +51,8 @@ def check_leftover(findings: Findings, trial: Trial) -> None:
         _check_spectrum(findings, trial)
     elif trial.claims.ignores_rest:
         check_unaffected(findings, trial)
-    else:
+    elif not trial.claims.hidden_state:
+        # A map reads the views of its states exactly, and its own checks count any other as not foretold.
         _check_noise(findings, trial)
 
 

@@ -191,7 +191,8 @@ def _reasons(findings: Findings, best: Assessment, history: History) -> list[str
     if findings.refutations:
         # Where states look alike, that is also why no map was accepted.
         is_hidden = LOOK_ALIKE_ADVICE in findings.reasons[0]
-        refused = [one.findings for one in others if one.candidate.claims.has_exceptions and not is_hidden]
+        maps = [one for one in others if one.candidate.claims.has_exceptions]
+        refused = [one.findings for one in maps if one.candidate.claims.hidden_state or not is_hidden]
         return [*limits, *findings.reasons, *(why for found in refused for why in [*found.gaps, *found.doubts][:1])]
     # What is left over beside the very same factors was not taken for a distractor.
     partial = [one for one in others if one.candidate.claims.ignores_rest and one.findings.misses_state]

@@ -41,6 +41,8 @@ _NOT_DISPLACEMENTS = (
 # A run stores its reasons as sentences, and older runs must get advice too, so a phrase of each stands for its cause.
 # The most specific come first.
 BY_PHRASE = {
+    "not in the order of a walk": ["Fit the rows in the order in which they happened."],
+    "No map of look-alike": [_EXPLORE],
     "Different states look alike": [_LOOK_ALIKE],
     "needs to join its states": [_EXPLORE],
     "No group with exceptions was sought": ["Fit the rows of fewer actions, such as the shortest moves."],
@@ -83,6 +85,11 @@ def next_steps(structure: Structure) -> list[str]:
     """Sentences, the likeliest to help first; none for a verified run. Code stands between backticks."""
     if structure.verdict == "verified":
         return []
+    if structure.explained and structure.hidden_state:
+        return [
+            "Use the model, from `symfactor.load`: `model.track` finds the state along a walk, and `model.route` plans "
+            "from there."
+        ]
     if has_exceptions(structure):
         allowed = "" if is_continuous(structure) else ", and `model.allowed` says which moves are blocked"
         return [

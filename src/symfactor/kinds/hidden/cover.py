@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from symfactor.algebra.lattice import quotient, wrap
+from symfactor.algebra.lattice import keys, quotient, wrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,10 @@ class Cover:
         """(…, r) for sums of generators (…, g)."""
         sizes, steps = self.lattice
         return wrap(sums @ steps, sizes)
+
+    def names(self, sums: np.ndarray) -> np.ndarray:
+        """(…,) a key for each sum of generators (…, g), which it shares with its opposite."""
+        return np.minimum(keys(self.coordinates(sums)), keys(self.coordinates(-sums)))
 
     def orders(self) -> np.ndarray:
         """(m,) of each action's step, or 0 where that is infinite. For a cover with one point."""

@@ -10,7 +10,7 @@ import numpy as np
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.lookup import NearestState
 from symfactor.core.dynamics.base import Tracker
-from symfactor.kinds.hidden.belief import ELSEWHERE, Belief, Filter, known_state
+from symfactor.kinds.hidden.belief import Belief, Filter
 from symfactor.kinds.lattice.chart import Chart
 from symfactor.kinds.lattice.dynamics import ChartedDynamics
 from symfactor.structure import Label
@@ -35,7 +35,7 @@ class HiddenDynamics(ChartedDynamics):
 
     @cached_property
     def filter(self) -> Filter:
-        return Filter(self.chart, self.views, self.noise)
+        return Filter(self.chart, self.matrices, self.views, self.noise)
 
     def views_of(self, latents: np.ndarray, is_familiar: np.ndarray) -> np.ndarray:
         """(N,) for the latents (N, d) of single frames; UNKNOWN for one that is not familiar."""
@@ -58,16 +58,21 @@ class HiddenDynamics(ChartedDynamics):
 
 class _Tracker(Tracker):
     def __init__(self, dynamics: HiddenDynamics) -> None:
-        self.dynamics, self.belief = dynamics, Belief()
+        self.dynamics, self.belief, self.view = dynamics, Belief(), UNKNOWN
 
-    def follow(self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def follow(
+        self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """An unknown state has the mean of the latents that it may have."""
         own, chart, steps = self.dynamics.filter, self.dynamics.chart, iter(actions.tolist())
         estimates, is_known = np.zeros(latents.shape), np.zeros(len(latents), bool)
         for moment, view in enumerate(self.dynamics.views_of(latents, is_familiar).tolist()):
-            self.belief = own.updated(own.moved(self.belief, next(steps)), view) if self.belief else own.start(view)
-            if (state := known_state(self.belief)) != UNKNOWN:
+            self.belief = (
+                own.updated(own.moved(self.belief, next(steps)), view, self.view) if self.belief else own.start(view)
+            )
+            self.view = view
+            if (state := own.known_state(self.belief)) != UNKNOWN:
                 estimates[moment], is_known[moment] = chart.latents[state], True
-            elif charted := {state: chance for state, chance in self.belief.items() if state != ELSEWHERE}:
+            elif charted := {state: chance for state, chance in self.belief.items() if 0 <= state < own.size}:
                 estimates[moment] = np.average(chart.latents[list(charted)], 0, list(charted.values()))
         return estimates, is_known

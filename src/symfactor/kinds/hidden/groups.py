@@ -3,16 +3,15 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from itertools import combinations, permutations, product
+from itertools import chain, combinations, permutations, product
 
 import numpy as np
 from sympy import cyclotomic_poly
 
-from symfactor.algebra.lattice import keys
 from symfactor.core.clock import check_time
 from symfactor.kinds.hidden.cover import Cells, Cover
 from symfactor.kinds.hidden.relations import Expectations, short_relations
-from symfactor.kinds.hidden.survey import ODDS, Surveyor
+from symfactor.kinds.hidden.survey import ODDS, Patch, Surveyor
 from symfactor.kinds.hidden.walk import END, Walk
 
 WORD_STEPS, TRIAL_STEPS, PERIOD_STEPS = 30_000, 1000, 6000
@@ -20,6 +19,8 @@ WORD_STEPS, TRIAL_STEPS, PERIOD_STEPS = 30_000, 1000, 6000
 MOST_CELLS, MOST_PERIODS, POINTS = 1200, 8, 5
 """A finite factor that is not abelian is sought among the permutations of so many points."""
 USUAL_HEADINGS = (4, 6)
+FLAWS = 0.15
+"""The share of the cells of a map in too free a group that may be wrong."""
 
 
 def find_cover(whole: Walk) -> tuple[Cover, float] | None:
@@ -27,7 +28,10 @@ def find_cover(whole: Walk) -> tuple[Cover, float] | None:
     abelian, noise = short_relations(whole.part(slice(WORD_STEPS)))
     walk = _without_idling(whole.part(slice(WORD_STEPS)), abelian)
     trials = _Trials(walk, noise)
-    fewer = (Cover.free(walk.count).with_relations(np.delete(abelian.relations, one, 0)) for one in range(len(abelian.relations)))
+    fewer = (
+        Cover.free(walk.count).with_relations(np.delete(abelian.relations, one, 0))
+        for one in range(len(abelian.relations))
+    )
     best = min([abelian, *fewer, *_with_headings(abelian), *_with_finite_factors(abelian)], key=trials.nats)
     for _ in range(MOST_PERIODS):
         closed = min([best, *map(best.with_relations, trials.periods(best))], key=trials.longer_nats)
@@ -41,6 +45,26 @@ def _without_idling(walk: Walk, cover: Cover) -> Walk:
     return walk.part(np.append(cover.orders() != 1, True)[walk.actions])
 
 
+def periods(patches: list[Patch], cells: Cells, shares: np.ndarray) -> list[np.ndarray]:
+    """The likeliest sums of generators that shift patches onto themselves. `shares` (V,) are the views'."""
+    shifts, evidence, room = [], [], MOST_CELLS**2
+    for patch in sorted(patches, key=lambda patch: -len(patch.views)):
+        own, views = np.array(list(patch.usual_views().items())[:MOST_CELLS]).T
+        if (room := room - len(own) ** 2) < 0:
+            break
+        points, sums = np.array([cells.places[cell][0] for cell in own]), np.array([cells.sums[cell] for cell in own])
+        first, second = np.nonzero(np.triu(points[:, None] == points, 1))
+        shifts.append(sums[second] - sums[first])
+        evidence.append(np.where(views[first] == views[second], -np.log(shares[views[first]]), math.log(FLAWS)))
+    if not sum(map(len, shifts)):
+        return []
+    every = np.concatenate(shifts)
+    _, firsts, kinds = np.unique(cells.cover.names(every), return_index=True, return_inverse=True)
+    totals = np.bincount(kinds, np.concatenate(evidence))
+    best = np.argsort(-totals)[:2]
+    return list(every[firsts[best[totals[best] > math.log(len(totals) / ODDS)]]])
+
+
 class _Trials:
     def __init__(self, walk: Walk, noise: float) -> None:
         self.walk, self.noise = walk, noise
@@ -50,23 +74,8 @@ class _Trials:
         return self._surveyor(cover, TRIAL_STEPS).nats()
 
     def periods(self, cover: Cover) -> list[np.ndarray]:
-        """The shortest sums of generators by which patches can be shifted onto themselves."""
-        surveyor, pairs, room = self._surveyor(cover, PERIOD_STEPS), [], MOST_CELLS**2
-        for patch in sorted(surveyor.patches(), key=lambda patch: -len(patch.views)):
-            cells, views = np.array(list(patch.usual_views().items())[:MOST_CELLS]).T
-            if (room := room - len(cells) ** 2) < 0:
-                break
-            points, sums = np.array([surveyor.cells.places[cell][0] for cell in cells]), np.array([surveyor.cells.sums[cell] for cell in cells])
-            first, second = np.nonzero(np.triu(points[:, None] == points, 1))
-            evidence = np.where(views[first] == views[second], -np.log(self.walk.shares[views[first]]), math.log(surveyor.noise))
-            pairs.append((sums[second] - sums[first], evidence))
-        if not pairs or not len(shifts := np.concatenate([shifts for shifts, _ in pairs])):
-            return []
-        names = np.minimum(keys(cover.coordinates(shifts)), keys(cover.coordinates(-shifts)))
-        _, firsts, kinds = np.unique(names, return_index=True, return_inverse=True)
-        evidence = np.bincount(kinds, np.concatenate([own for _, own in pairs]))
-        best = np.argsort(-evidence)[:2]
-        return list(shifts[firsts[best[evidence[best] > math.log(len(evidence) / ODDS)]]])
+        surveyor = self._surveyor(cover, PERIOD_STEPS)
+        return periods(list(surveyor.patches()), surveyor.cells, self.walk.shares)
 
     def _surveyor(self, cover: Cover, steps: int) -> Surveyor:
         check_time()
@@ -81,19 +90,21 @@ def _nats_by_last_view(walk: Walk) -> float:
     steps = np.flatnonzero(walk.actions != END)
     changes, actions, views = walk.changes[steps], walk.actions[steps], walk.views
     rates = (np.bincount(actions, changes) / np.bincount(actions).clip(1))[actions]
-    chances = np.where(changes, rates * walk.shares[views[steps + 1]] / (1 - walk.shares[views[steps]]).clip(1e-9), 1 - rates)
+    chances = np.where(
+        changes, rates * walk.shares[views[steps + 1]] / (1 - walk.shares[views[steps]]).clip(1e-9), 1 - rates
+    )
     return float(-np.log(chances).sum() - np.log(walk.shares[views[walk.actions == END]]).sum())
 
 
 def _classes(cover: Cover) -> list[dict[int, int]]:
     """The actions that do something, by the one whose small powers they are: for each, its power."""
-    sizes, steps = cover.lattice
-    classes, placed = [], set(np.flatnonzero(cover.orders() == 1).tolist())
-    for first in np.argsort(-cover.orders(), kind="stable").tolist():
+    orders, units = cover.orders(), np.eye(len(cover.turns), dtype=np.int64)
+    classes, placed = [], set(np.flatnonzero(orders == 1).tolist())
+    for first in np.argsort(-orders, kind="stable").tolist():
         if first not in placed:
             own: dict[int, int] = {}
-            for power, action in product((1, -1, 2, -2), set(range(len(steps))) - placed):
-                if not cover.coordinates(power * np.eye(len(steps), dtype=int)[first] - np.eye(len(steps), dtype=int)[action]).any():
+            for power, action in product((1, -1, 2, -2), set(range(len(units))) - placed):
+                if not cover.coordinates(power * units[first] - units[action]).any():
                     own.setdefault(action, power)
             classes.append(own)
             placed |= own.keys()
@@ -106,15 +117,23 @@ def _with_headings(abelian: Cover) -> Iterator[Cover]:
     for turning in classes:
         shifts = [list(own) for own in classes if own is not turning and not orders[next(iter(own))]]
         order = int(orders[next(iter(turning))])
-        for size, steered in product([order] if order else USUAL_HEADINGS, [*shifts, *[sum(shifts, [])] * (len(shifts) > 1)]):
+        for size, steered in product(
+            [order] if order else USUAL_HEADINGS, [*shifts, *[list(chain(*shifts))] * (len(shifts) > 1)]
+        ):
             turns = (np.arange(size) + np.array([turning.get(action, 0) for action in range(count)])[:, None]) % size
             letters = np.arange(count)[:, None] * size + np.arange(size) * np.isin(np.arange(count), steered)[:, None]
             units = np.eye(count * size, dtype=np.int64)
             # The steps at all headings close up as the roots of unity do.
             roots = np.array(cyclotomic_poly(size, polys=True).all_coeffs(), np.int64)
-            closing = [roots @ units[np.roll(letters[action], -point)[: len(roots)]] for action in steered for point in range(size)]
+            closing = [
+                roots @ units[np.roll(letters[action], -point)[: len(roots)]]
+                for action in steered
+                for point in range(size)
+            ]
             unused = units[np.setdiff1d(np.arange(len(units)), np.delete(letters, list(turning), 0))]
-            yield Cover(turns, letters, np.vstack([*(abelian.relations @ units[own] for own in letters.T), *closing, unused]))
+            yield Cover(
+                turns, letters, np.vstack([*(abelian.relations @ units[own] for own in letters.T), *closing, unused])
+            )
 
 
 def _with_finite_factors(abelian: Cover) -> Iterator[Cover]:
@@ -136,7 +155,9 @@ def _with_finite_factors(abelian: Cover) -> Iterator[Cover]:
 def _small_groups(orders: tuple[int, ...]) -> list[np.ndarray]:
     """Tables (k, n) of groups with generators of these orders, none of which commutes with all the others."""
     every = np.array(list(permutations(range(POINTS))))
-    products = np.searchsorted(every @ POINTS ** np.arange(POINTS)[::-1], every[:, every] @ POINTS ** np.arange(POINTS)[::-1])
+    products = np.searchsorted(
+        every @ POINTS ** np.arange(POINTS)[::-1], every[:, every] @ POINTS ** np.arange(POINTS)[::-1]
+    )
     powers, element_orders = np.arange(len(every)), np.zeros(len(every), int)
     for order in range(1, POINTS + 2):
         element_orders[(powers == 0) & (element_orders == 0)] = order
@@ -144,7 +165,9 @@ def _small_groups(orders: tuple[int, ...]) -> list[np.ndarray]:
     found: dict[tuple[int, ...], np.ndarray] = {}
     for chosen in product(*(np.flatnonzero(element_orders == order).tolist() for order in orders)):
         own = products[np.ix_(chosen, chosen)]
-        if (own != own.T).any(1).all() and (kind := (*element_orders[own].ravel(), *(own == own.T).ravel())) not in found:
+        if (own != own.T).any(1).all() and (
+            kind := (*element_orders[own].ravel(), *(own == own.T).ravel())
+        ) not in found:
             elements = [0]
             for element in elements:
                 elements += sorted(set(products[element, chosen].tolist()) - set(elements))

@@ -3,17 +3,23 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
 
 from symfactor.core.clock import check_time
 from symfactor.kinds.hidden.cover import Cells
+from symfactor.kinds.hidden.relations import Expectations
 from symfactor.kinds.hidden.survey import ODDS, Patch, Surveyor
-from symfactor.kinds.hidden.walk import END
+from symfactor.kinds.hidden.walk import END, Walk
 
-ANCHORS, MOST_COMPARED = 3, 80
+ANCHORS, MOST_COMPARED = 3, 400
 """A patch is tried from so many of its cells, and compared in so many."""
 LEAST_PLACES = 100
 """The world is taken to have so many places at least, or twice those of the map."""
-SEEDS, NEARLY_ALL, CELL_PRICE = 3, 0.9, 5
+CARE = (ODDS, 1e-5, 1e-7)
+"""A large area of one symbol passes for a small one with walls, unless long odds are kept."""
+SEEDS, NEARLY_ALL, CELL_PRICE = 2, 0.9, 5
 """So many patches are grown until one holds this share of the moments. A cell costs as much as so many moments."""
 
 Tree = list[tuple[int, int, int]]
@@ -45,22 +51,35 @@ class Piece:
         return self._trees[anchor]
 
 
-def assemble(surveyor: Surveyor) -> Patch:
-    """From the largest patch. While that leaves much of the walk off the map, from the best part so far or the next."""
-    pieces = sorted((Piece(patch, surveyor.cells) for patch in surveyor.patches()), key=lambda piece: -len(piece.views))
-    landmarks, atlases = _landmarks(pieces), list[Patch]()
-
-    def worth(atlas: Patch) -> float:
-        return len(atlas.path) - CELL_PRICE * len(atlas.views)
-
-    for seed in pieces[:SEEDS]:
-        atlases.append(atlas := _grown(surveyor, _core(seed.patch, 0), pieces, landmarks))
-        if len(atlas.path) < NEARLY_ALL * len(surveyor.views):
-            visits = sorted(seen.total() for seen in atlas.views.values())
-            atlases.append(_grown(surveyor, _core(atlas, visits[len(visits) // 2]), pieces, landmarks))
-        if len(max(atlases, key=worth).path) >= NEARLY_ALL * len(surveyor.views):
-            break
+def assemble(walk: Walk, cells: Cells, expected: Expectations) -> Patch:
+    """While a map leaves much of the walk out, it is grown again from its best part, or from a more careful survey."""
+    atlases = list[Patch]()
+    for odds in CARE:
+        surveyor = Surveyor(walk, cells, expected, odds)
+        pieces = sorted((Piece(patch, cells) for patch in surveyor.patches()), key=lambda piece: -len(piece.views))
+        landmarks = _landmarks(pieces)
+        for seed in chain(_from_one_start(surveyor, walk), (_core(piece.patch, 0) for piece in pieces[:SEEDS])):
+            atlases.append(atlas := _grown(surveyor, seed, pieces, landmarks))
+            if len(atlas.path) < NEARLY_ALL * len(walk):
+                visits = sorted(seen.total() for seen in atlas.views.values())
+                atlases.append(_grown(surveyor, _core(atlas, visits[len(visits) // 2]), pieces, landmarks))
+            if len((best := max(atlases, key=worth)).path) >= NEARLY_ALL * len(walk):
+                return best
     return max(atlases, key=worth, default=Patch())
+
+
+def worth(atlas: Patch) -> float:
+    return len(atlas.path) - CELL_PRICE * len(atlas.views)
+
+
+def _from_one_start(surveyor: Surveyor, walk: Walk) -> Iterator[Patch]:
+    """Episodes that all begin with one view may all begin in one state."""
+    starts = np.flatnonzero(np.roll(walk.actions, 1) == END)
+    if len(starts) > 2 and np.bincount(walk.views[starts]).max() >= NEARLY_ALL * len(starts):
+        atlas = Patch()
+        for start in starts.tolist():
+            surveyor.follow(atlas, start, 0)
+        yield atlas
 
 
 def _core(patch: Patch, visits: int) -> Patch:
@@ -100,7 +119,7 @@ def _grown(surveyor: Surveyor, atlas: Patch, pieces: list[Piece], landmarks: set
     for needed in (landmarks, None)[not landmarks :]:
         size = -1
         while size < len(atlas.path) * (1 - ODDS):
-            size, known, cells_by_view = len(atlas.path), dict[int, int](), defaultdict(list)
+            size, known, cells_by_view = len(atlas.path), dict[int, int](), dict[int, list[int]]()
             for piece in pieces:
                 check_time()
                 if any(moment in atlas.path for moment in piece.patch.path):
@@ -119,7 +138,11 @@ def _grown(surveyor: Surveyor, atlas: Patch, pieces: list[Piece], landmarks: set
 
 
 def _placement(
-    surveyor: Surveyor, piece: Piece, known: dict[int, int], cells_by_view: dict[int, list[int]], needed: set[int] | None
+    surveyor: Surveyor,
+    piece: Piece,
+    known: dict[int, int],
+    cells_by_view: dict[int, list[int]],
+    needed: set[int] | None,
 ) -> dict[int, int] | None:
     """The images of a piece's cells, where one way to lay it beats all others, and lying elsewhere."""
     anchors = [cell for cell, view in piece.views.items() if view in cells_by_view and (not needed or view in needed)]

@@ -21,14 +21,14 @@ from symfactor.data.frames import FrameGraph
 from symfactor.kinds.finite.blocks import exact_blocks
 from symfactor.kinds.finite.parts.split import with_parts
 from symfactor.kinds.finite.table import too_large
-from symfactor.kinds.hidden.checks import Tracking, check_every_row, check_held_out, check_length
+from symfactor.kinds.hidden.checks import Tracking, check_every_row, check_held_out, check_length, check_places
 from symfactor.kinds.hidden.cover import Cells, Cover
 from symfactor.kinds.hidden.dynamics import HiddenDynamics, Views
-from symfactor.kinds.hidden.groups import find_cover
-from symfactor.kinds.hidden.jigsaw import assemble
+from symfactor.kinds.hidden.groups import find_cover, periods
+from symfactor.kinds.hidden.jigsaw import assemble, worth
 from symfactor.kinds.hidden.relations import Expectations
 from symfactor.kinds.hidden.states import StateMap, state_map
-from symfactor.kinds.hidden.survey import Surveyor
+from symfactor.kinds.hidden.survey import Patch
 from symfactor.kinds.hidden.walk import Walk
 from symfactor.kinds.lattice.chart import Layout, group_moves
 from symfactor.kinds.lattice.charting import chart_of
@@ -66,8 +66,8 @@ class MapOfViews:
 
     def drawn(self, data: TrainingData, log: FrameGraph) -> "MapCandidate | None":
         data.context.announce("Step 2, drawing the map")
-        walk, cells = Walk.of(log).part(slice(MOST_MOMENTS)), Cells(self.cover)
-        atlas = assemble(Surveyor(walk, cells, Expectations.of(walk, self.cover, self.noise)))
+        walk = Walk.of(log).part(slice(MOST_MOMENTS))
+        atlas, cells = self._atlas(walk)
         path = np.full(len(walk), UNKNOWN)
         path[list(atlas.path)] = list(atlas.path.values())
         if not 1 < len(atlas.views) <= MOST_LOOKED_UP // 2 or len(atlas.links) < 2:
@@ -84,6 +84,19 @@ class MapOfViews:
         shown = (np.unique(kept[states.cells] * len(walk.shares) + states.views), path * len(walk.shares) + walk.views)
         noise = 1 - np.isin(shown[1][np.isin(path, kept)], shown[0]).mean()
         return self._candidate(data, log, states, _with_layers(layout, states, places), places[states.cells], noise)
+
+    def _atlas(self, walk: Walk) -> tuple[Patch, Cells]:
+        """A long dial may show only in the whole map, which then repeats itself."""
+
+        def drawn_by(cover: Cover) -> tuple[Patch, Cells]:
+            return assemble(walk, cells := Cells(cover), Expectations.of(walk, cover, self.noise)), cells
+
+        atlas, cells = drawn_by(self.cover)
+        while atlas.views and (found := periods([atlas], cells, walk.shares)):
+            if worth((closed := drawn_by(cells.cover.with_relations(found[0])))[0]) <= worth(atlas):
+                break
+            atlas, cells = closed
+        return atlas, cells
 
     def _candidate(
         self, data: TrainingData, log: FrameGraph, states: StateMap, layout: Layout, places: np.ndarray, noise: float
@@ -104,7 +117,9 @@ class MapOfViews:
 def _with_layers(layout: Layout, states: StateMap, places: np.ndarray) -> Layout:
     """From a layout of the cells, with their `places` (c, ·), to one of the states."""
     cells, labels, table = layout.product, list(states.table.labels), states.table
-    factors = [with_parts(one, points, places, labels) for one, points in zip(cells.factors, cells.coordinates.T, strict=True)]
+    factors = [
+        with_parts(one, points, places, labels) for one, points in zip(cells.factors, cells.coordinates.T, strict=True)
+    ]
     product = Product(factors, cells.coordinates[states.cells], 2 * cells.orbits[states.cells] + states.layers)
     product = replace(product, orbits=np.unique(product.orbits, return_inverse=True)[1])
     switching = set(table.actions[table.sources != table.targets].tolist()).difference(*product.parts)
@@ -140,8 +155,7 @@ class MapCandidate(Candidate):
         tracking = Tracking.of(own, self.walk_of(trial.rows.in_order).part(slice(MOST_CHECKED)))
         check_every_row(findings, tracking, own)
         check_length(findings, tracking, own)
-        doubt = "No map of look-alike views was accepted: the log leaves the place of too many states in doubt."
-        findings.require("states whose place is in doubt", chart.is_guessed.mean(), 0.02, doubt)
+        check_places(findings, self.claims, self.dynamics)
         if findings.passed:
             is_off_map = group_moves(chart.latents, self.dynamics.matrices) == UNKNOWN
             departing = Departing(self.states.table, chart, self.claims, is_off_map)
@@ -156,7 +170,6 @@ class MapCandidate(Candidate):
     def _about_the_views(self) -> Contradiction:
         views = self.dynamics.views
         return Contradiction(
-            f"Different states look alike: {len(views):,} states show {views.max() + 1:,} views. `model.track` finds "
-            "the state along a walk.",
+            f"Different states look alike: {len(views):,} states show {views.max() + 1:,} views.",
             [],
         )

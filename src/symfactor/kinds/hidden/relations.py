@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from symfactor.algebra.lattice import keys
 from symfactor.kinds.hidden.cover import Cover
 from symfactor.kinds.hidden.walk import END, Walk
 
@@ -49,7 +48,7 @@ def _by_words(walk: Walk, is_idle: np.ndarray) -> tuple[Cover, float]:
 
 
 def _windows(walk: Walk) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """For each length: the starts of the words within an episode, and how many of their steps leave the view as it is."""
+    """For each length: the starts of the words within an episode, and how many of their steps keep the view."""
     ends, stays = (np.append(0, np.cumsum(own)) for own in (walk.actions == END, ~walk.changes))
     for length in range(1, min(LONGEST_WORD, len(walk) - 1) + 1):
         starts = np.flatnonzero(ends[length:] == ends[:-length])
@@ -59,12 +58,11 @@ def _windows(walk: Walk) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
 def _best_relation(
     cover: Cover, sums: np.ndarray, views: np.ndarray, starts: np.ndarray, ends: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
-    shifts = cover.coordinates(sums[ends] - sums[starts])
-    starts, ends, shifts = (part[shifts.any(1)] for part in (starts, ends, shifts))
-    if not len(starts):
+    is_open = cover.coordinates(sums[ends] - sums[starts]).any(1)
+    if not len(starts := starts[is_open]):
         return None
-    # A word and its opposite are one relation.
-    _, firsts, kinds = np.unique(np.minimum(keys(shifts), keys(cover.coordinates(sums[starts] - sums[ends]))), True, True)
+    ends = ends[is_open]
+    _, firsts, kinds = np.unique(cover.names(sums[ends] - sums[starts]), return_index=True, return_inverse=True)
     counts, returns = np.bincount(kinds), np.bincount(kinds, views[starts] == views[ends])
     least = betaincinv(returns + 1, counts - returns + 1, CONFIDENCE / len(counts)) * (returns >= RETURNS * counts)
     if least[best := least.argmax()] < SURELY_RETURNS:
@@ -101,7 +99,9 @@ class Expectations:
         # Neighbours may look more alike than any two cells do.
         alike = np.bincount(actions, stays & can_change) / np.bincount(actions, is_step & can_change).clip(1)
         following = walk.shares[np.roll(walk.views, -1)]
-        return Expectations(walls, np.where(stays & ~is_walled[actions], following.clip(alike[actions]), following), noise)
+        return Expectations(
+            walls, np.where(stays & ~is_walled[actions], following.clip(alike[actions]), following), noise
+        )
 
 
 def _meets_walls(walk: Walk, cover: Cover, is_asked: np.ndarray, noise: float) -> np.ndarray:
@@ -114,6 +114,8 @@ def _meets_walls(walk: Walk, cover: Cover, is_asked: np.ndarray, noise: float) -
     for length, starts, doubtful in _windows(walk):
         starts = starts[(doubtful == 1) & (points[starts] == points[starts + length])]
         starts = starts[~cover.coordinates(sums[starts + length] - sums[starts]).any(1) & is_asked[next_stay[starts]]]
-        np.add.at(tallies, ((walk.views[starts] == walk.views[starts + length]) * 1, walk.actions[next_stay[starts]]), 1)
+        np.add.at(
+            tallies, ((walk.views[starts] == walk.views[starts + length]) * 1, walk.actions[next_stay[starts]]), 1
+        )
     failed, returned = tallies
     return (failed > 0) & (betaincinv(failed + 1, returned + 1, CONFIDENCE) > 3 * noise)

@@ -77,7 +77,9 @@ def _tallies(states: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
 def _is_mixed(table: TransitionTable, noise: float) -> np.ndarray:
     """(E,) the moves of a state and an action that has two outcomes, both too common for mistakes."""
     pairs = distinct(table.sources * len(table.labels) + table.actions)[1]
-    is_common = (table.counts >= LEAST_RARE) & (table.counts > (RARE_SHARE + 2 * noise) * np.bincount(pairs, table.counts)[pairs])
+    is_common = (table.counts >= LEAST_RARE) & (
+        table.counts > (RARE_SHARE + 2 * noise) * np.bincount(pairs, table.counts)[pairs]
+    )
     return is_common & (np.bincount(pairs, is_common)[pairs] > 1)
 
 
@@ -97,7 +99,12 @@ def _trials(
 
 
 def _with_switch(
-    plain: StateMap, walk: Walk, path: np.ndarray, mixed: TransitionTable, trials: tuple[np.ndarray, np.ndarray], noise: float
+    plain: StateMap,
+    walk: Walk,
+    path: np.ndarray,
+    mixed: TransitionTable,
+    trials: tuple[np.ndarray, np.ndarray],
+    noise: float,
 ) -> StateMap | None:
     size, count, usual = plain.table.size, walk.count, plain.table
     is_step = _is_step(walk, path)
@@ -112,16 +119,29 @@ def _with_switch(
     # What the switch was not seen to affect is the same in both layers.
     is_door = np.isin(usual.sources * count + usual.actions, mixed.sources * count + mixed.actions)
     shared = usual.select(~is_door)
-    own = _Switch(*((_events(shared.sources, shared.actions, shared.targets, size, count) == cause).any(0) for cause in causes))
+    own = _Switch(
+        *((_events(shared.sources, shared.actions, shared.targets, size, count) == cause).any(0) for cause in causes)
+    )
     after = [own.on, ~own.off]
     doors = seen.select(np.isin(seen.sources % size * count + seen.actions, mixed.sources * count + mixed.actions))
-    both = _joined([doors, *(replace(shared, sources=shared.sources + size * layer, targets=shared.targets + size * after[layer]) for layer in (0, 1))])
+    both = _joined(
+        [
+            doors,
+            *(
+                replace(shared, sources=shared.sources + size * layer, targets=shared.targets + size * after[layer])
+                for layer in (0, 1)
+            ),
+        ]
+    )
     both = replace(both, size=2 * size)
     visits = np.bincount(states[states != UNKNOWN], minlength=2 * size)
     starts = [layer * size + int(own.argmax()) for layer, own in enumerate(visits.reshape(2, -1))]
-    kept = np.unique(np.concatenate([spanning_tree(both.outcomes(), start)[0] for start in starts]))
-    both = both.select(np.isin(both.sources, kept))
-    both = replace(both, size=len(kept), sources=np.searchsorted(kept, both.sources), targets=np.searchsorted(kept, both.targets))
+    kept = np.concatenate([spanning_tree(both.outcomes(), start)[0] for start in starts])
+    kept = np.union1d(kept, np.flatnonzero(visits >= LEAST_RARE // 2))
+    both = both.select(np.isin(both.sources, kept) & np.isin(both.targets, kept))
+    both = replace(
+        both, size=len(kept), sources=np.searchsorted(kept, both.sources), targets=np.searchsorted(kept, both.targets)
+    )
     looks = _tallies(states, walk.views, 2 * size)[kept]
     views = np.where(looks.max(1) >= LEAST_RARE, looks.argmax(1), plain.views[kept % size])
     by_cell = _joined([shared, mixed.select(mixed.sources != mixed.targets)])
@@ -147,17 +167,20 @@ def _causes(
         counts[row] = np.minimum(totals, 2 + totals % 2)
     changes = (before != after)[:, None]
     toggling = ((counts % 2 == 1) != changes).sum(0)
-    # An event that sets the switch comes before each change that way. The likeliest is the rarest where nothing changes.
-    setters = []
-    for value in (True, False):
-        missing, idle = (counts[(before != value) & (after == value)] == 0).sum(0), (counts[(before != value) & (after != value)] > 0).sum(0)
-        setters.append((int((missing * len(gaps) + idle).argmin()) if ((before != value) & (after == value)).any() else nothing, missing, idle))
-    (on, *on_errors), (off, *off_errors) = setters
+    on, off = (_setter(counts[before != value], after[before != value] == value) for value in (True, False))
     has_both = (counts[:, on] > 0) & (counts[:, off] > 0)
     setting = (np.where(counts[:, on] > 0, True, before & (counts[:, off] == 0)) != after)[~has_both].sum()
-    errors, causes = min((toggling.min(), (int(toggling.argmin()),) * 2), (setting + (on == off) * len(gaps), (on, off)))
+    errors, causes = min(
+        (toggling.min(), (int(toggling.argmin()),) * 2), (setting + (on == off) * len(gaps), (on, off))
+    )
     is_clear = changes.sum() >= LEAST_RARE and errors <= (MOST_ERRORS + 2 * noise) * min(len(gaps), 4 * changes.sum())
     return (causes[0], causes[1]) if is_clear else None
+
+
+def _setter(counts: np.ndarray, is_set: np.ndarray) -> int:
+    """The event that comes before each change, and least often without one. The last one of (k, ·) never comes."""
+    missing, idle = (counts[is_set] == 0).sum(0), (counts[~is_set] > 0).sum(0)
+    return int((2 * missing + idle).argmin()) if is_set.any() else counts.shape[1] - 1
 
 
 def _layers(switch: _Switch, stretches: np.ndarray, moments: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -176,4 +199,5 @@ def _layers(switch: _Switch, stretches: np.ndarray, moments: np.ndarray, shown: 
 
 def _joined(tables: list[TransitionTable]) -> TransitionTable:
     parts = ("sources", "actions", "targets", "rows", "counts")
-    return replace(tables[0], **{part: np.concatenate([getattr(table, part) for table in tables]) for part in parts})
+    joined = (np.concatenate([getattr(table, part) for table in tables]) for part in parts)
+    return TransitionTable(tables[0].labels, tables[0].size, *joined)

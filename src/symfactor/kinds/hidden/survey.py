@@ -1,6 +1,6 @@
 """A beam search along a walk. A hypothesis is a cell, with the views and walls that it has met and the map lacks.
 
-Only what all hypotheses agree on is drawn. Where they cannot agree, the search stops, and the walk goes on in a new map.
+Only what all hypotheses agree on is drawn. Where they cannot agree, the walk goes on in a new patch.
 """
 
 import math
@@ -15,11 +15,10 @@ from symfactor.kinds.hidden.cover import Cells
 from symfactor.kinds.hidden.relations import Expectations
 from symfactor.kinds.hidden.walk import END, Walk
 
-ODDS, RIVAL_ODDS = 1e-3, 0.02
-"""Against the best hypothesis: those below which one is dropped, and above which one at the same cell casts doubt."""
+ODDS, RIVAL = 1e-3, 20
+"""The usual odds below which a hypothesis is dropped, and the factor on those at which it casts doubt on its cell."""
 MOST_HYPOTHESES, MOST_OPEN_STEPS = 32, 80
-SURPRISE = 1e-3
-"""The chance that a known view or wall turns out otherwise, without noise."""
+DOOR = 8
 MEMORY = 12
 """The search is lost if too many views are unexpected within so many steps, and then takes those back."""
 
@@ -28,7 +27,7 @@ Link = tuple[int, int]
 
 @dataclass(eq=False)
 class Patch:
-    """A map: the cell at some moments of the walk, how often each cell showed each view, and each link's moves and stops."""
+    """A map: the cell at some moments, how often each cell showed each view, and each link's moves and stops."""
 
     path: dict[int, int] = field(default_factory=dict)
     views: defaultdict[int, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
@@ -49,8 +48,10 @@ class _Hypothesis(NamedTuple):
 
 
 class Surveyor:
-    def __init__(self, walk: Walk, cells: Cells, expected: Expectations) -> None:
-        self.cells, self.noise = cells, max(SURPRISE, 1.5 * expected.noise)
+    """`odds` are also the chance that a known view or wall turns out otherwise, without noise."""
+
+    def __init__(self, walk: Walk, cells: Cells, expected: Expectations, odds: float = ODDS) -> None:
+        self.cells, self.odds, self.noise = cells, odds, max(odds, 1.5 * expected.noise)
         self.views, self.actions, self.shares = walk.views.tolist(), walk.actions.tolist(), walk.shares.tolist()
         self.walls, self.new_views = expected.walls.tolist(), expected.views.tolist()
         self.most_misses = 1 + math.ceil(3 * MEMORY * expected.noise)
@@ -64,7 +65,7 @@ class Surveyor:
                 yield patch
 
     def follow(self, patch: Patch, start: int, cell: int) -> int:
-        """Draw the walk from a moment at a cell, until it ends, is lost or is drawn already. Gives the moment to go on."""
+        """Draw the walk from a moment at a cell, until it ends, is lost or is drawn. Gives the moment to go on."""
         beam, first, moment = [_Hypothesis(1.0, cell, {cell: self.views[start]}, [cell], ())], start, start
         while self.actions[moment] != END and moment + 1 not in patch.path:
             if not moment % 1024:
@@ -86,24 +87,38 @@ class Surveyor:
 
     def _step(self, patch: Patch, beam: list[_Hypothesis], moment: int) -> list[_Hypothesis]:
         """The best first. Those that arrive at one cell become one, which keeps what they agree on."""
-        action, view, options = self.actions[moment], self.views[moment + 1], []
+        action, view, options = (
+            self.actions[moment],
+            self.views[moment + 1],
+            list[tuple[float, int, int, Link, int, bool, _Hypothesis]](),
+        )
         for one in beam:
             target = self.cells.move(one.cell, action)
             link = (one.cell, target) if one.cell < target else (target, one.cell)
             wall = self.walls[moment] if target != one.cell else 0.0
             if tally := patch.links.get(link) or (link in one.met and [1 - one.met[link], one.met[link]]):
-                wall = (1 - SURPRISE) * tally[1] / sum(tally) + SURPRISE * wall
+                # A door may open or shut, and that must outlive the next step to be seen.
+                change = DOOR * self.odds if target in patch.views else self.odds
+                wall = (1 - change) * tally[1] / sum(tally) + change * wall
             for is_blocked, cell, chance in ((0, target, 1 - wall), (1, one.cell, wall)):
                 seen = patch.views.get(cell)
-                known = seen.get(view, 0) / seen.total() if seen else float(one.met[cell] == view) if cell in one.met else None
+                known = (
+                    seen.get(view, 0) / seen.total()
+                    if seen
+                    else float(one.met[cell] == view)
+                    if cell in one.met
+                    else None
+                )
                 chance *= self.new_views[moment] if known is None else known + self.noise * self.shares[view]
-                options.append((one.odds * chance, len(options), cell, link, is_blocked, known is not None and known < 0.25, one))
+                options.append(
+                    (one.odds * chance, len(options), cell, link, is_blocked, known is not None and known < 0.25, one)
+                )
         options.sort(reverse=True)
         best = options[0][0]
-        options = [option for option in options if option[0] > ODDS * best]
+        options = [option for option in options if option[0] > self.odds * best]
         arrived: dict[int, _Hypothesis] = {}
         for odds, _, cell, link, is_blocked, is_miss, one in options:
-            if (rival := arrived.get(cell)) and odds < RIVAL_ODDS * rival.odds * best:
+            if (rival := arrived.get(cell)) and odds < RIVAL * self.odds * rival.odds * best:
                 continue
             met, trail = (one.met, one.trail) if len(options) == 1 else (dict(one.met), list(one.trail))
             met[link] = is_blocked
@@ -120,7 +135,9 @@ class Surveyor:
 
     def _draw(self, patch: Patch, first: int, beam: list[_Hypothesis]) -> int:
         """The trails, from the moment `first`, as far as they agree on anything. Gives the first moment left."""
-        agreed = [cells[0] if len(set(cells)) == 1 else UNKNOWN for cells in zip(*(one.trail for one in beam), strict=True)]
+        agreed = [
+            cells[0] if len(set(cells)) == 1 else UNKNOWN for cells in zip(*(one.trail for one in beam), strict=True)
+        ]
         while agreed and agreed[-1] == UNKNOWN:
             agreed.pop()
         for moment, cell in enumerate(agreed, first):
@@ -156,6 +173,8 @@ class Surveyor:
         for patch in self.patches():
             for cell, view in patch.usual_views().items():
                 seen = patch.views[cell]
-                total += (seen[view] - 1) * math.log(self.shares[view]) - (seen.total() - seen[view]) * math.log(self.noise)
-            total += sum(bool(stops) - min(moves, stops) * math.log(SURPRISE) for moves, stops in patch.links.values())
+                total += (seen[view] - 1) * math.log(self.shares[view]) - (seen.total() - seen[view]) * math.log(
+                    self.noise
+                )
+            total += sum(bool(stops) - min(moves, stops) * math.log(self.odds) for moves, stops in patch.links.values())
         return total

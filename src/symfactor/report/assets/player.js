@@ -88,12 +88,25 @@
     context.drawImage(sheet, pitch[0] * (index % across), pitch[1] * Math.floor(index / across), ...size, 0, 0, ...size);
   }
 
+  // The states in which an agent that has only its views and its actions could be.
+  function belief() {
+    const { views } = data.map;
+    return history.reduce((states, { state: [point], button }) => {
+      const moved = button ? states.map((at) => button.targets[at]) : states;
+      return [...new Set(moved)].filter((at) => views[at] === views[point]);
+    }, [...views.keys()]);
+  }
+
   function showPosition([point]) {
     const { names, coordinates, cells, facings, terminal, first, across, down, corner, extent, view, radius } = data.map;
     const position = names.map((name, k) => `${name} = ${coordinates[k][point]}`).join(", ");
     find(".position").textContent = terminal.includes(point) ? `${position}. Terminal: the log never goes on from here.` : position;
+    const fitting = data.map.views && belief();
+    if (fitting) find(".position").textContent += ` · ${fitting.length} ${fitting.length > 1 ? "states fit" : "state fits"} the views so far`;
     if (!minimap) return;
-    const offset = (pairs) => [0, 1].map((side) => pairs[0][point] * across[side] + pairs[1][point] * down[side]);
+    const offset = (pairs, at = point) => [0, 1].map((side) => pairs[0][at] * across[side] + pairs[1][at] * down[side]);
+    const rings = (fitting ?? []).map((at) => `M${offset(cells, at).map((length, side) => first[side] + length)}h0`);
+    set(minimap.querySelector(".belief"), { d: rings.join(""), "stroke-width": 2.8 * radius });
     const centre = offset(cells).map((length, side) => first[side] + length);
     // Of a large map, the view holds the cells round the agent.
     const low = centre.map((at, side) => Math.max(corner[side], Math.min(at - view[side] / 2, corner[side] + extent[side] - view[side])));

@@ -4,12 +4,17 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from symfactor.data.actions import is_one_hot
 from symfactor.data.text import abridged, columns, counted, joined, listed, shown
+from symfactor.kinds.hidden.dynamics import HiddenDynamics
 from symfactor.kinds.lattice.chart import Chart, Kind
 from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas, colour_of
+from symfactor.report.figures.observations import spelt
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
 from symfactor.report.plane import CORNER, SMALLEST_CELL, Plane, plane_of
@@ -17,7 +22,8 @@ from symfactor.report.scene import Scene, spread
 
 FEW, FINE_CELL = 10, 0.2
 """So few walls are ringed where cells are smaller, in inches; a sign that is in all of more cells is only named."""
-MOST_JUMPS, MOST_MARKS = 60, 1000
+MOST_JUMPS, MOST_MARKS, MOST_VIEWS = 60, 1000, 400
+VIEW_COLOURS = [to_hex(0.55 + 0.45 * np.array(colormaps["tab20"](at % 20 + at // 20)[:3])) for at in range(0, 40, 2)]
 UNVISITED, DEDUCED, VISITED, TERMINAL = "#b9c1cc", "#dfe8f5", "#ffffff", "#4a5568"
 PARTIAL, JUMP, OTHER = "#b85300", "#2563c9", "#0a7858"
 # The player's small map shows again whatever has an id that starts so.
@@ -35,6 +41,8 @@ def draw_map(scene: Scene) -> Figure:
     canvas = Canvas(max(CORNER.real + plane.extent.real + 0.15, 3.4), CORNER.imag + plane.extent.imag + 0.15)
     with canvas.named(GROUND):
         ground = _draw_cells(canvas, plane, chart)
+        if isinstance(scene.model.dynamics, HiddenDynamics):
+            _draw_views(canvas, plane, scene, scene.model.dynamics)
         key = _draw_walls(canvas, plane, walls) | _draw_jumps(canvas, plane, jumps) | ground
         key |= _draw_marks(canvas, plane, chart, jumps)
     _draw_rulers(canvas, plane, scene)
@@ -62,6 +70,26 @@ def _draw_cells(canvas: Canvas, plane: Plane, chart: Chart) -> Key:
         for name, (cells, colour) in fills.items()
         if name and cells.any()
     }
+
+
+def _draw_views(canvas: Canvas, plane: Plane, scene: Scene, dynamics: HiddenDynamics) -> None:
+    """In each cell, the view of its most visited state: as it is, or as a colour where the cells are many."""
+    cells, order = plane.lattice.cells, np.argsort(-dynamics.chart.visits, kind="stable")
+    states = order[np.unique(cells[order], axis=0, return_index=True)[1]]
+    centres, views = plane.place(cells[states]), dynamics.views[states]
+    is_numbered = scene.painter.numbered or scene.painter.bars
+    if is_numbered or len(states) > MOST_VIEWS:
+        for colour in range(min(len(VIEW_COLOURS), views.max() + 1)):
+            canvas.shapes(centres[views % len(VIEW_COLOURS) == colour, None] + _corners(plane), VIEW_COLOURS[colour])
+    if len(states) <= MOST_VIEWS:
+        frames = scene.decode(dynamics.chart.latents[states])
+        numbers = frames.argmax(1) if frames.ndim == 2 and is_one_hot(frames) else views
+        numbers = scene.painter.numbers(frames) if scene.painter.numbered else numbers
+        for centre, frame, number in zip(centres, frames[:, None], numbers.tolist(), strict=True):
+            if not is_numbered:
+                canvas.picture(centre, 0.8 * plane.cell * (1 + 1j), scene.painter.paint(frame)[0], RULE)
+            elif plane.cell >= FINE_CELL:
+                canvas.text(centre, spelt(number))
 
 
 def _corners(plane: Plane) -> np.ndarray:
@@ -227,6 +255,7 @@ def _caption(scene: Scene, chart: Chart, lattice: Lattice, walls: Walls) -> list
         f"{joined(wrapping)} wrap{'s' * (len(wrapping) == 1)} round: opposite edges are joined." if wrapping else "",
         f"The points of {joined(numbered)} are only numbered, so neighbours mean nothing there." if numbered else "",
         f"A cell holds {joined(shared)}." if shared else "",
+        "Each cell shows what is seen there most often." if scene.structure.hidden_state else "",
         "A wall is where the group would move and nothing happens." if len(walls.cells) else "",
         "A short bar inside a cell blocks a diagonal or a longer move." if _bars(lattice, walls).any() else "",
         f"Whether a dashed wall blocks depends on {joined(walls.causes)}." if walls.is_partial.any() else "",

@@ -173,6 +173,8 @@ def horizon_errors(scene: Scene, walks: np.ndarray, horizons: np.ndarray) -> np.
 
 def _walks(scene: Scene) -> np.ndarray:
     """(W, T) the sample's walks, longest first; its single transitions if it has none."""
+    if scene.structure.hidden_state and scene.structure.explained:
+        raise InputError("One observation does not show the state, so no prediction starts from one.")
     walks = scene.sample.walks
     if not (walks >= 0).any():
         walks = np.arange(len(scene.sample.rows))[:, None]

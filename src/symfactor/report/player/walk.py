@@ -7,6 +7,7 @@ import numpy as np
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
+from symfactor.kinds.hidden.dynamics import HiddenDynamics
 from symfactor.kinds.lattice.chart import Chart
 from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import POINTS_AN_INCH
@@ -73,6 +74,9 @@ def whereabouts(scene: Scene, walk: Walk) -> dict[str, Any]:
         "cells": plane.lattice.cells[states].T.tolist(),
         "facings": _facings(plane.lattice.shifts[:, states]) if plane.lattice.has_heading else None,
         "terminal": np.flatnonzero(chart.is_terminal[states]).tolist(),
+        "views": dynamics.views[states].tolist()
+        if isinstance(dynamics := scene.model.dynamics, HiddenDynamics)
+        else None,
         "ground": GROUND,
         "radius": 0.3 * POINTS_AN_INCH * plane.cell,
         **{name: [POINTS_AN_INCH * point.real, POINTS_AN_INCH * point.imag] for name, point in lengths.items()},
