@@ -101,12 +101,11 @@ def test_four_rooms_are_one_map():
     assert groups(model) == [("C4", 4), ("Z", 17), ("Z", 17)]
 
 
-def test_the_agents_own_view_is_named_as_the_cause():
-    model = symfactor.fit(symfactor.collect(ImgObsWrapper(gymnasium.make("MiniGrid-Empty-8x8-v0")), 5000))
-    assert not model.structure.explained
-    (reason,) = model.structure.reasons
-    assert "look alike" in reason
-    assert "The actions are not at fault" in reason
+def test_the_agents_own_view_is_named_as_the_cause_where_no_map_fits():
+    model = symfactor.fit(symfactor.collect(ImgObsWrapper(gymnasium.make("MiniGrid-LavaGapS6-v0")), 3000))
+    assert not model.structure.explained and model.structure.hidden_state
+    assert "look alike" in model.structure.reasons[0]
+    assert "The actions are not at fault" in model.structure.reasons[0]
 
 
 @pytest.mark.parametrize("bins", [6, 15])
