@@ -61,6 +61,13 @@ def test_a_hidden_switch_is_a_variable_and_a_route_throws_it(switch, episode, st
     assert tuple(env.place) == goal[:2]
 
 
+def test_a_switch_is_found_where_every_cell_has_a_view_of_its_own():
+    env = Room((6, 4), 24, switch="enter")
+    env.looks = np.arange(24).reshape(6, 4)
+    model = fitted(env, 8000)
+    assert bench.measures(model, env)["solved"] and model.coordinate_names[2:] == ["layer"]
+
+
 def test_states_that_no_walk_tells_apart_are_one():
     env = Room((5,), 5, dials=(8, 3))
     env.looks = np.tile(env.looks[:, :4, :1], (1, 2, 3))

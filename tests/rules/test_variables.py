@@ -6,6 +6,7 @@ import pytest
 
 import symfactor
 from benchmarks.games import Hanoi
+from symfactor import worlds
 
 NAMES = ["row", "col", "passenger", "destination"]
 
@@ -78,3 +79,9 @@ def test_a_random_table_in_columns_is_not_explained():
     assert not symfactor.fit(
         symfactor.Transitions(states[sources], actions, states[rng.integers(64, size=192)])
     ).structure.explained
+
+
+def test_rules_without_factors_do_not_take_the_place_of_a_group():
+    world = worlds.make("random-exceptions", seed=93)
+    structure = symfactor.fit(world.log().transitions, seed=93).structure
+    assert structure.factors or not structure.explained

@@ -162,7 +162,7 @@ class Fitting:
             *map(str, log.notes),
             *([self.newest.note] if self.newest else []),
             *structure.notes,
-            *notes_on(moves, structure),
+            *([] if candidate.dynamics.holds_in_new_states else notes_on(moves, structure)),
         ]
         return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
 

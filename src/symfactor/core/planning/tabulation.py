@@ -55,8 +55,6 @@ def logged_moves(
 
 def notes_on(moves: LoggedMoves | None, structure: Structure) -> list[str]:
     """What the user should know of the plans, if anything."""
-    if moves and structure.rules and structure.factors:
-        return []
     if moves and structure.explained and structure.factors:
         return [
             "The log avoids some moves, or never goes on from some states, as where only legal moves are taken. So "

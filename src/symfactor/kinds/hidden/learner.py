@@ -12,11 +12,13 @@ from symfactor.core.candidate import Candidate, Learner
 from symfactor.core.claims import identity_actions
 from symfactor.core.codecs.codec import apply, as_real
 from symfactor.core.judge.findings import Explanation, Findings
+from symfactor.core.judge.history import Steps, look_alikes
 from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.judge.verdict import History
 from symfactor.core.record import Contradiction
 from symfactor.core.states.lookup import MOST_LOOKED_UP
 from symfactor.core.training_data import TrainingData
+from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import FrameGraph
 from symfactor.kinds.finite.blocks import exact_blocks
 from symfactor.kinds.finite.parts.split import with_parts
@@ -37,6 +39,7 @@ from symfactor.kinds.lattice.explain import explain
 from symfactor.kinds.lattice.limits import TooLargeError
 
 MOST_ACTIONS, MOST_MOMENTS, MOST_CHECKED = 32, 10**6, 200_000
+FEW_DOORS = 0.95
 LEAST_NOISE = 0.002
 """Fewer unusual views are taken for mistakes of the survey."""
 
@@ -47,10 +50,18 @@ def learners(data: TrainingData, history: History) -> Iterator[Learner]:
         return
     if any(one.passed or (one.is_final and one.candidate.claims.rules) for one in history):
         return
-    if any(violation.shares_source for violation in data.violations) and (walk := Walk.of(data.earlier)).is_ordered:
+    if any(violation.shares_source for violation in data.violations) and _may_hide_state(data.earlier):
         data.context.announce("Step 1, looking for words that bring a view back")
-        if found := find_cover(walk):
+        if found := find_cover(Walk.of(data.earlier)):
             yield MapOfViews(*found)
+
+
+def _may_hide_state(log: FrameGraph) -> bool:
+    """Slips are everywhere and have no history. Look-alike views have one, and a door is in few places."""
+    if not Walk.of(log).is_ordered:
+        return False
+    is_local = TransitionTable.of(log).modal_outcome_rate() > FEW_DOORS
+    return is_local or look_alikes(Steps.of(log, np.arange(log.frame_count))) is not None
 
 
 @dataclass(frozen=True)

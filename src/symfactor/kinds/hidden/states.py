@@ -1,18 +1,19 @@
 """From a drawn walk to a table of states. A move that is blocked only at times may hang on a hidden switch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from symfactor.algebra.permutations import UNKNOWN, spanning_tree
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import distinct
+from symfactor.kinds.hidden.switches import Switch, Trials, events_of
 from symfactor.kinds.hidden.walk import END, Walk
+from symfactor.structure import Label
 
 LEAST_RARE, RARE_SHARE = 4, 0.03
 """A second outcome needs a cause if it has so many rows, and this share of them beyond twice the noise."""
-MOST_TRIALS, MOST_ERRORS = 2000, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,7 @@ class StateMap:
     layers: np.ndarray
 
 
-class _Switch(NamedTuple):
-    """Which of the (E,) moves, or of the (N,) steps, turn it on and off. One that does both toggles it."""
-
-    on: np.ndarray
-    off: np.ndarray
-
-
-def state_map(walk: Walk, path: np.ndarray, labels: list, noise: float) -> tuple[StateMap, np.ndarray]:
+def state_map(walk: Walk, path: np.ndarray, labels: Sequence[Label], noise: float) -> tuple[StateMap, np.ndarray]:
     """For the cell (N,) of each moment, or UNKNOWN. With the cells (c,) that were kept, as the path numbers them."""
     kept = np.unique(path[path != UNKNOWN])
     everything = _table(walk, _renumbered(path, kept), labels)
@@ -46,10 +40,10 @@ def state_map(walk: Walk, path: np.ndarray, labels: list, noise: float) -> tuple
     kept = kept[np.sort(spanning_tree(opened, int(np.bincount(usual.sources, usual.counts).argmax()))[0])]
     path = _renumbered(path, kept)
     table, looks = _table(walk, path, labels), _tallies(path, walk.views, len(kept))
-    is_mixed, cells = _is_mixed(table, noise), np.arange(len(kept))
-    plain = StateMap(usual := table.select(table.is_usual()), usual, looks.argmax(1), cells, 0 * cells)
-    trials = _trials(walk, path, table.select(is_mixed), looks, noise)
-    return (trials and _with_switch(plain, walk, path, table.select(is_mixed), trials, noise)) or plain, kept
+    usual, mixed = table.select(table.is_usual()), table.select(_is_mixed(table, noise))
+    plain = StateMap(usual, usual, looks.argmax(1), np.arange(len(kept)), np.zeros(len(kept), int))
+    trials = _trials(walk, path, mixed, looks, noise)
+    return (trials and _with_switch(plain, walk, path, mixed, trials, noise)) or plain, kept
 
 
 def _renumbered(path: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -60,7 +54,7 @@ def _is_step(walk: Walk, path: np.ndarray) -> np.ndarray:
     return (walk.actions != END) & (path != UNKNOWN) & (np.roll(path, -1) != UNKNOWN)
 
 
-def _table(walk: Walk, path: np.ndarray, labels: list, size: int = 0) -> TransitionTable:
+def _table(walk: Walk, path: np.ndarray, labels: Sequence[Label], size: int = 0) -> TransitionTable:
     steps, size = np.flatnonzero(_is_step(walk, path)), size or int(path.max()) + 1
     firsts, _, counts = distinct((path[steps] * size + path[steps + 1]) * walk.count + walk.actions[steps])
     steps = steps[firsts]
@@ -74,127 +68,69 @@ def _tallies(states: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return tallies
 
 
+def _pairs(table: TransitionTable, cells: int = 0) -> np.ndarray:
+    """(E,) a number for each move's state and action; for its cell, if each layer has so many."""
+    return table.sources % (cells or table.size) * len(table.labels) + table.actions
+
+
+def _is_common(counts: np.ndarray, totals: np.ndarray, noise: float) -> np.ndarray:
+    return (counts >= LEAST_RARE) & (counts > (RARE_SHARE + 2 * noise) * totals)
+
+
 def _is_mixed(table: TransitionTable, noise: float) -> np.ndarray:
     """(E,) the moves of a state and an action that has two outcomes, both too common for mistakes."""
-    pairs = distinct(table.sources * len(table.labels) + table.actions)[1]
-    is_common = (table.counts >= LEAST_RARE) & (
-        table.counts > (RARE_SHARE + 2 * noise) * np.bincount(pairs, table.counts)[pairs]
-    )
+    pairs = distinct(_pairs(table))[1]
+    is_common = _is_common(table.counts, np.bincount(pairs, table.counts)[pairs], noise)
     return is_common & (np.bincount(pairs, is_common)[pairs] > 1)
 
 
-def _trials(
-    walk: Walk, path: np.ndarray, mixed: TransitionTable, looks: np.ndarray, noise: float
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The moments (k,) at which a switch would show, and how (k,): at the likeliest door, or else in a cell's view."""
+def _trials(walk: Walk, path: np.ndarray, mixed: TransitionTable, looks: np.ndarray, noise: float) -> Trials | None:
+    """At the busiest door, or else in the cell that most often has a second view."""
     if len(mixed.rows):
-        door = mixed.counts.argmin() if len(mixed.rows) == 2 else mixed.counts.argmax()
-        is_door = np.isin(path * walk.count + walk.actions, mixed.sources[door] * walk.count + mixed.actions[door])
+        is_door = path * walk.count + walk.actions == _pairs(mixed)[mixed.counts.argmax()]
         moments = np.flatnonzero(is_door & _is_step(walk, path))
-        return moments, path[moments] != path[moments + 1]
-    second = np.sort(looks, axis=1)[:, -2] if looks.shape[1] > 1 else 0 * looks[:, 0]
-    second = second * (second > (RARE_SHARE + 2 * noise) * looks.sum(1))
-    moments = np.flatnonzero(path == second.argmax())
-    return (moments, walk.views[moments] != looks[second.argmax()].argmax()) if second.max() >= LEAST_RARE else None
+        return Trials(moments, path[moments] != path[moments + 1])
+    second = np.sort(looks, axis=1)[:, -2]
+    cell = (second * _is_common(second, looks.sum(1), noise)).argmax()
+    if not _is_common(second, looks.sum(1), noise)[cell]:
+        return None
+    moments = np.flatnonzero(path == cell)
+    return Trials(moments, walk.views[moments] != looks[cell].argmax())
 
 
 def _with_switch(
-    plain: StateMap,
-    walk: Walk,
-    path: np.ndarray,
-    mixed: TransitionTable,
-    trials: tuple[np.ndarray, np.ndarray],
-    noise: float,
+    plain: StateMap, walk: Walk, path: np.ndarray, mixed: TransitionTable, trials: Trials, noise: float
 ) -> StateMap | None:
-    size, count, usual = plain.table.size, walk.count, plain.table
-    is_step = _is_step(walk, path)
+    size, is_step = plain.table.size, _is_step(walk, path)
     stretches = np.append(0, np.cumsum(~is_step)[:-1])
-    events = np.where(is_step, _events(path, walk.actions, np.roll(path, -1), size, count), UNKNOWN)
-    if (causes := _causes(events, stretches, *trials, noise)) is None:
+    events = np.where(is_step, events_of(path, walk.actions, np.roll(path, -1), size, walk.count), UNKNOWN)
+    if not (switch := Switch.find(events, stretches, trials, noise)):
         return None
-    layers = _layers(_Switch(*((events == cause).any(0) & is_step for cause in causes)), stretches, *trials)
+    layers = switch.along(events, stretches, trials)
     states = np.where((path != UNKNOWN) & (layers != UNKNOWN), path + size * layers, UNKNOWN)
-    seen = _table(walk, states, list(usual.labels), 2 * size)
-    seen = seen.select(seen.is_usual())
+    seen = _table(walk, states, mixed.labels, 2 * size)
+    parts = [seen.select(seen.is_usual() & np.isin(_pairs(seen, size), _pairs(mixed)))]
     # What the switch was not seen to affect is the same in both layers.
-    is_door = np.isin(usual.sources * count + usual.actions, mixed.sources * count + mixed.actions)
-    shared = usual.select(~is_door)
-    own = _Switch(
-        *((_events(shared.sources, shared.actions, shared.targets, size, count) == cause).any(0) for cause in causes)
-    )
-    after = [own.on, ~own.off]
-    doors = seen.select(np.isin(seen.sources % size * count + seen.actions, mixed.sources * count + mixed.actions))
-    both = _joined(
-        [
-            doors,
-            *(
-                replace(shared, sources=shared.sources + size * layer, targets=shared.targets + size * after[layer])
-                for layer in (0, 1)
-            ),
-        ]
-    )
-    both = replace(both, size=2 * size)
-    visits = np.bincount(states[states != UNKNOWN], minlength=2 * size)
-    starts = [layer * size + int(own.argmax()) for layer, own in enumerate(visits.reshape(2, -1))]
-    kept = np.concatenate([spanning_tree(both.outcomes(), start)[0] for start in starts])
-    kept = np.union1d(kept, np.flatnonzero(visits >= LEAST_RARE // 2))
-    both = both.select(np.isin(both.sources, kept) & np.isin(both.targets, kept))
-    both = replace(
-        both, size=len(kept), sources=np.searchsorted(kept, both.sources), targets=np.searchsorted(kept, both.targets)
-    )
-    looks = _tallies(states, walk.views, 2 * size)[kept]
-    views = np.where(looks.max(1) >= LEAST_RARE, looks.argmax(1), plain.views[kept % size])
+    shared = plain.table.select(~np.isin(_pairs(plain.table), _pairs(mixed)))
+    events = events_of(shared.sources, shared.actions, shared.targets, size, walk.count)
+    for is_on in (False, True):
+        targets = shared.targets + size * switch.after(events, is_on)
+        parts.append(replace(shared, sources=shared.sources + size * is_on, targets=targets))
+    looks = _tallies(states, walk.views, 2 * size)
+    table, kept = _reached(_joined(parts), looks.sum(1).reshape(2, size))
+    views = np.where(looks[kept].max(1) >= LEAST_RARE, looks[kept].argmax(1), plain.views[kept % size])
     by_cell = _joined([shared, mixed.select(mixed.sources != mixed.targets)])
-    return StateMap(both, by_cell, views, kept % size, kept // size)
+    return StateMap(table, by_cell, views, kept % size, kept // size)
 
 
-def _events(sources: np.ndarray, actions: np.ndarray, targets: np.ndarray, size: int, count: int) -> np.ndarray:
-    """(3, k) what each move is a case of: its action anywhere, entering a cell, and its action in a cell."""
-    entries = np.where(sources != targets, count + targets, UNKNOWN)
-    return np.stack([actions, entries, count + size + sources * count + actions])
-
-
-def _causes(
-    events: np.ndarray, stretches: np.ndarray, moments: np.ndarray, shown: np.ndarray, noise: float
-) -> tuple[int, int] | None:
-    """The events (3, N) that turn the switch on and off, by what happens between one trial and the next."""
-    gaps = np.flatnonzero(stretches[moments[:-1]] == stretches[moments[1:]])[:MOST_TRIALS]
-    before, after, nothing = shown[gaps], shown[gaps + 1], int(events.max()) + 1
-    counts = np.zeros((len(gaps), nothing + 1), np.uint8)
-    for row, gap in enumerate(gaps.tolist()):
-        between = events[:, moments[gap] : moments[gap + 1]]
-        totals = np.bincount(between[between != UNKNOWN], minlength=nothing + 1)
-        counts[row] = np.minimum(totals, 2 + totals % 2)
-    changes = (before != after)[:, None]
-    toggling = ((counts % 2 == 1) != changes).sum(0)
-    on, off = (_setter(counts[before != value], after[before != value] == value) for value in (True, False))
-    has_both = (counts[:, on] > 0) & (counts[:, off] > 0)
-    setting = (np.where(counts[:, on] > 0, True, before & (counts[:, off] == 0)) != after)[~has_both].sum()
-    errors, causes = min(
-        (toggling.min(), (int(toggling.argmin()),) * 2), (setting + (on == off) * len(gaps), (on, off))
-    )
-    is_clear = changes.sum() >= LEAST_RARE and errors <= (MOST_ERRORS + 2 * noise) * min(len(gaps), 4 * changes.sum())
-    return (causes[0], causes[1]) if is_clear else None
-
-
-def _setter(counts: np.ndarray, is_set: np.ndarray) -> int:
-    """The event that comes before each change, and least often without one. The last one of (k, ·) never comes."""
-    missing, idle = (counts[is_set] == 0).sum(0), (counts[~is_set] > 0).sum(0)
-    return int((2 * missing + idle).argmin()) if is_set.any() else counts.shape[1] - 1
-
-
-def _layers(switch: _Switch, stretches: np.ndarray, moments: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """(N,) the switch at each moment: as it was last set, or else as the trials of its stretch show; or UNKNOWN."""
-    parities = np.append(0, np.cumsum(switch.on & switch.off)[:-1]) % 2
-    votes = np.bincount(stretches[moments], 2 * (shown ^ parities[moments]) - 1, stretches[-1] + 1)
-    layers = np.where(votes[stretches] == 0, UNKNOWN, (votes[stretches] > 0) ^ parities)
-    is_set = switch.on ^ switch.off
-    last = np.append(UNKNOWN, np.maximum.accumulate(np.where(is_set, np.arange(len(is_set)), UNKNOWN))[:-1])
-    was_set = (last != UNKNOWN) & (stretches[last] == stretches)
-    if was_set.any():
-        early = ~was_set[moments]
-        layers = _layers(_Switch(is_set & False, is_set & False), stretches, moments[early], shown[early])
-    return np.where(was_set, switch.on[last], layers)
+def _reached(table: TransitionTable, visits: np.ndarray) -> tuple[TransitionTable, np.ndarray]:
+    """The table of the states (n,) that were visited (2, cells) again, or that each layer's busiest one leads to."""
+    starts = visits.argmax(1) + np.arange(2) * visits.shape[1]
+    reached = np.concatenate([spanning_tree(table.outcomes(), start)[0] for start in starts])
+    kept = np.union1d(reached, np.flatnonzero(visits > 1))
+    table = table.select(np.isin(table.sources, kept) & np.isin(table.targets, kept))
+    sources, targets = np.searchsorted(kept, [table.sources, table.targets])
+    return replace(table, size=len(kept), sources=sources, targets=targets), kept
 
 
 def _joined(tables: list[TransitionTable]) -> TransitionTable:

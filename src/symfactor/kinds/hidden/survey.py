@@ -18,7 +18,8 @@ from symfactor.kinds.hidden.walk import END, Walk
 ODDS, RIVAL = 1e-3, 20
 """The usual odds below which a hypothesis is dropped, and the factor on those at which it casts doubt on its cell."""
 MOST_HYPOTHESES, MOST_OPEN_STEPS = 32, 80
-DOOR = 8
+DOOR, UNEXPECTED = 8, 0.25
+"""The factor on the odds that a link between known cells has opened or shut, and the share of a view that is a miss."""
 MEMORY = 12
 """The search is lost if too many views are unexpected within so many steps, and then takes those back."""
 
@@ -45,6 +46,10 @@ class _Hypothesis(NamedTuple):
     met: dict[int | Link, int]
     trail: list[int]
     misses: tuple[int, ...]
+
+
+_Option = tuple[float, int, int, Link, int, bool, _Hypothesis]
+"""Its odds, a number that breaks ties, its cell and link, whether it is blocked or a miss, and what it goes on from."""
 
 
 class Surveyor:
@@ -85,37 +90,32 @@ class Surveyor:
         self._draw(patch, first, beam)
         return moment + 1
 
-    def _step(self, patch: Patch, beam: list[_Hypothesis], moment: int) -> list[_Hypothesis]:
-        """The best first. Those that arrive at one cell become one, which keeps what they agree on."""
-        action, view, options = (
-            self.actions[moment],
-            self.views[moment + 1],
-            list[tuple[float, int, int, Link, int, bool, _Hypothesis]](),
-        )
+    def _options(self, patch: Patch, beam: list[_Hypothesis], moment: int) -> list[_Option]:
+        """For each hypothesis, that the step is made and that it is blocked. The likeliest come first."""
+        action, view, options = self.actions[moment], self.views[moment + 1], list[_Option]()
         for one in beam:
             target = self.cells.move(one.cell, action)
             link = (one.cell, target) if one.cell < target else (target, one.cell)
             wall = self.walls[moment] if target != one.cell else 0.0
             if tally := patch.links.get(link) or (link in one.met and [1 - one.met[link], one.met[link]]):
-                # A door may open or shut, and that must outlive the next step to be seen.
                 change = DOOR * self.odds if target in patch.views else self.odds
                 wall = (1 - change) * tally[1] / sum(tally) + change * wall
             for is_blocked, cell, chance in ((0, target, 1 - wall), (1, one.cell, wall)):
-                seen = patch.views.get(cell)
-                known = (
-                    seen.get(view, 0) / seen.total()
-                    if seen
-                    else float(one.met[cell] == view)
-                    if cell in one.met
-                    else None
-                )
-                chance *= self.new_views[moment] if known is None else known + self.noise * self.shares[view]
-                options.append(
-                    (one.odds * chance, len(options), cell, link, is_blocked, known is not None and known < 0.25, one)
-                )
+                if seen := patch.views.get(cell):
+                    expected = seen.get(view, 0) / seen.total()
+                else:
+                    expected = one.met.get(cell) == view
+                is_new = not seen and cell not in one.met
+                chance *= self.new_views[moment] if is_new else expected + self.noise * self.shares[view]
+                is_miss = not is_new and expected < UNEXPECTED
+                options.append((one.odds * chance, len(options), cell, link, is_blocked, is_miss, one))
         options.sort(reverse=True)
-        best = options[0][0]
-        options = [option for option in options if option[0] > self.odds * best]
+        return [option for option in options if option[0] > self.odds * options[0][0]]
+
+    def _step(self, patch: Patch, beam: list[_Hypothesis], moment: int) -> list[_Hypothesis]:
+        """The best first. Those that arrive at one cell become one, which keeps what they agree on."""
+        options = self._options(patch, beam, moment)
+        view, best = self.views[moment + 1], options[0][0]
         arrived: dict[int, _Hypothesis] = {}
         for odds, _, cell, link, is_blocked, is_miss, one in options:
             if (rival := arrived.get(cell)) and odds < RIVAL * self.odds * rival.odds * best:
@@ -172,9 +172,7 @@ class Surveyor:
         total = -sum(math.log(self.shares[view]) for view in self.views)
         for patch in self.patches():
             for cell, view in patch.usual_views().items():
-                seen = patch.views[cell]
-                total += (seen[view] - 1) * math.log(self.shares[view]) - (seen.total() - seen[view]) * math.log(
-                    self.noise
-                )
+                usual, others = patch.views[cell][view], patch.views[cell].total() - patch.views[cell][view]
+                total += (usual - 1) * math.log(self.shares[view]) - others * math.log(self.noise)
             total += sum(bool(stops) - min(moves, stops) * math.log(self.odds) for moves, stops in patch.links.values())
         return total

@@ -85,23 +85,11 @@ def _described(
 ) -> tuple[Structure, Codes | None]:
     names = codes.names if codes else []
     same = [[code for code, own in enumerate(table.codes.T) if _are_same(own, one)] for one in table.coordinates.T]
-    own_names = [names[codes[0]] if codes and log.column_names else "" for codes in same]
-    # The number of a point of an unnamed group says nothing, so the columns that it settles are still worth having.
-    is_unnamed = data.is_table and any(factor.group is None for factor in structure.factors)
-    may_add = is_unnamed or structure.verdict != "verified"
-    chosen = [
-        code
-        for code, own in enumerate(table.codes.T)
-        if may_add
-        and (is_unnamed or not _settles(table.coordinates, own))
-        and not _settles(own[:, None], keys(table.codes))
-    ]
-    named = np.hstack([table.coordinates, table.codes[:, chosen]])
-    layers = table.layers[:, : int(bool(table.layers.size) and not _settles(named, table.layers[:, 0]))]
-    values, titles = (
-        np.hstack([layers, table.codes[:, chosen]]),
-        [LAYER] * layers.shape[1] + [_title(names[c]) for c in chosen],
-    )
+    own_names = [names[found[0]] if found and log.column_names else "" for found in same]
+    chosen = _variable_codes(structure, table, data)
+    values, titles = table.codes[:, chosen], [_title(names[code]) for code in chosen]
+    if table.layers.size and not _settles(np.hstack([table.coordinates, values]), table.layers[:, 0]):
+        values, titles = np.hstack([table.layers, values]), [LAYER, *titles]
     changes = values[table.sources] != values[table.targets]
     variables = [
         Variable(title, np.unique(own).tolist(), [log.labels[action] for action in np.unique(table.actions[changed])])
@@ -110,6 +98,17 @@ def _described(
     structure = replace(structure, variables=variables, names=own_names if any(own_names) else [])
     rules = _sentences(structure, np.hstack([table.coordinates, values]), table, log) if variables else []
     return replace(structure, rules=list(rules)), codes.only(chosen) if codes and chosen else None
+
+
+def _variable_codes(structure: Structure, table: _Table, data: TrainingData) -> list[int]:
+    """The codes that say more than the factors do. One that says everything is only the state's number."""
+    codes = [code for code, own in enumerate(table.codes.T) if not _settles(own[:, None], keys(table.codes))]
+    # The number of a point of an unnamed group says nothing, so the columns that it settles are still worth having.
+    if data.is_table and any(factor.group is None for factor in structure.factors):
+        return codes
+    if structure.verdict == "verified":
+        return []
+    return [code for code in codes if not _settles(table.coordinates, table.codes[:, code])]
 
 
 def _title(name: str) -> str:

@@ -22,7 +22,7 @@ from symfactor.kinds.rules.agent import find_grid
 from symfactor.kinds.rules.board import SymbolCodec
 from symfactor.kinds.rules.checks import HIDDEN_TIMER, MOST_SURELY_MISSED, check_length, check_rules, explanation
 from symfactor.kinds.rules.dynamics import RuleDynamics
-from symfactor.kinds.rules.experience import Experience
+from symfactor.kinds.rules.experience import MOSTLY, Experience
 from symfactor.kinds.rules.factors import NAMES, pose_factors, pose_matrices
 from symfactor.kinds.rules.forecast import Forecast
 from symfactor.kinds.rules.grid import MOST_SYMBOLS, NO_GRID, Grid
@@ -52,11 +52,18 @@ def for_the_rest(data: TrainingData, history: History) -> Iterator[Learner]:
     if not _is_open(data, history) or any(isinstance(one.candidate, RuleCandidate) for one in history):
         return
     reading = data.shared(_on_a_grid)
-    if not reading and has_columns(data.train) and data.noise_free and data.violations:
-        is_random = any(violation.shares_source for violation in data.violations)
-        reading = None if is_random else _read(NO_GRID, data.train, data)
+    if not reading and has_columns(data.train) and _acts_on_conditions(data):
+        reading = _read(NO_GRID, data.train, data)
     if reading:
         yield LocalRules(reading)
+
+
+def _acts_on_conditions(data: TrainingData) -> bool:
+    """An action that does something in most states may belong to a group, which rules without factors would deny."""
+    if not (data.noise_free and data.violations) or any(violation.shares_source for violation in data.violations):
+        return False
+    actions, is_change = data.train.actions, data.train.sources != data.train.targets
+    return bool((np.bincount(actions, is_change) <= MOSTLY * np.bincount(actions)).all())
 
 
 def _is_open(data: TrainingData, history: History) -> bool:
