@@ -24,7 +24,7 @@ MOST_UNFORETOLD, MOST_TWINS = 0.5, 0.1
 """The shares of the held-out changes of view that a map may leave open, and of its busier states with twins."""
 MOST_MISSED = 0.002
 """The share of its sure predictions that may fail without noise, as at an unmarked start of an episode."""
-LEAST_FORETOLD = 30
+LEAST_FORETOLD, WELL_KNOWN = 30, 40
 _REFUSED = "No map of look-alike views was accepted: "
 
 
@@ -74,12 +74,19 @@ def check_every_row(findings: Findings, tracking: Tracking, own: Filter) -> None
         rows = walk.rows[steps[tracking.is_missed[steps + 1]]][:EXAMPLES].tolist()
         message = f"{_REFUSED}some moves have more than one outcome, for a reason that it lacks (rows {quoted(rows)})."
         findings.protest(Contradiction(message, rows))
+    is_twin, visits = _twins(own), own.chart.visits
+    is_busy = visits >= np.median(visits)
     doubt = f"{_REFUSED}no walk tells some of its states apart, as in a room that looks the same from two sides."
-    findings.require("share of the busier states that have a twin", _twins(own).mean(), MOST_TWINS, doubt)
+    share = is_twin[np.ix_(is_busy, is_busy)].any(1).mean()
+    findings.require("share of the busier states that have a twin", share, MOST_TWINS, doubt)
+    # A move to a state's own twin might as well be blocked, and then the twin is a place that does not exist.
+    targets, is_known = np.array(own.logged), visits >= WELL_KNOWN
+    is_phantom = (targets != UNKNOWN) & is_twin[np.arange(own.size), targets] & is_known & is_known[targets]
+    findings.require("moves between twins", is_phantom.sum(), 0, doubt)
 
 
 def _twins(own: Filter) -> np.ndarray:
-    """For each of the busier states, whether no word of logged moves tells it from another such."""
+    """(n, n) whether no word of logged moves tells two different states apart."""
     views, moves = np.array(own.views), np.array(own.logged)
     is_alike = views[:, None] == views
     pairs, count = np.array(np.nonzero(np.triu(is_alike, 1)), np.int32), -1
@@ -91,8 +98,8 @@ def _twins(own: Filter) -> np.ndarray:
             differ = (first != UNKNOWN) & (second != UNKNOWN) & ~is_alike[first, second]
             is_alike[tuple(pairs[:, differ])] = is_alike[tuple(pairs[::-1, differ])] = False
             pairs = pairs[:, ~differ]
-    is_busy = own.chart.visits >= np.median(own.chart.visits)
-    return np.isin(np.flatnonzero(is_busy), pairs[:, is_busy[pairs].all(0)])
+    np.fill_diagonal(is_alike, False)
+    return is_alike
 
 
 def check_length(findings: Findings, tracking: Tracking, own: Filter) -> None:

@@ -56,7 +56,7 @@ def assemble(walk: Walk, cells: Cells, expected: Expectations) -> Patch:
     atlases = list[Patch]()
     for odds in CARE:
         surveyor = Surveyor(walk, cells, expected, odds)
-        pieces = sorted((Piece(patch, cells) for patch in surveyor.patches()), key=lambda piece: -len(piece.views))
+        pieces = _pieces(surveyor)
         landmarks = _landmarks(pieces)
         for seed in chain(_from_one_start(surveyor, walk), (_core(piece.patch, 0) for piece in pieces[:SEEDS])):
             atlases.append(atlas := _grown(surveyor, seed, pieces, landmarks))
@@ -66,6 +66,17 @@ def assemble(walk: Walk, cells: Cells, expected: Expectations) -> Patch:
             if len((best := max(atlases, key=worth)).path) >= NEARLY_ALL * len(walk):
                 return best
     return max(atlases, key=worth, default=Patch())
+
+
+def extended(atlas: Patch, surveyor: Surveyor) -> Patch:
+    """A map of the first part of a walk, with the rest."""
+    pieces = _pieces(surveyor)
+    return _grown(surveyor, _core(atlas, 0), pieces, _landmarks(pieces))
+
+
+def _pieces(surveyor: Surveyor) -> list[Piece]:
+    """The largest first."""
+    return sorted((Piece(patch, surveyor.cells) for patch in surveyor.patches()), key=lambda piece: -len(piece.views))
 
 
 def worth(atlas: Patch) -> float:
@@ -120,6 +131,7 @@ def _grown(surveyor: Surveyor, atlas: Patch, pieces: list[Piece], landmarks: set
         size = -1
         while size < len(atlas.path) * (1 - ODDS):
             size, known, cells_by_view = len(atlas.path), dict[int, int](), dict[int, list[int]]()
+            _go_on(surveyor, atlas)
             for piece in pieces:
                 check_time()
                 if any(moment in atlas.path for moment in piece.patch.path):
@@ -131,10 +143,15 @@ def _grown(surveyor: Surveyor, atlas: Patch, pieces: list[Piece], landmarks: set
                 if images := _placement(surveyor, piece, known, cells_by_view, needed):
                     start = min(moment for moment, cell in piece.patch.path.items() if cell in images)
                     surveyor.follow(atlas, start, images[piece.patch.path[start]])
-            for moment in [moment for moment in atlas.path if moment + 1 not in atlas.path]:
-                if moment in atlas.path and surveyor.actions[moment] != END:
-                    surveyor.follow(atlas, moment, atlas.path[moment])
+    _go_on(surveyor, atlas)
     return atlas
+
+
+def _go_on(surveyor: Surveyor, atlas: Patch) -> None:
+    """From wherever the search stopped, since the map may now settle what it could not."""
+    for moment in [moment for moment in atlas.path if moment + 1 not in atlas.path]:
+        if moment in atlas.path and surveyor.actions[moment] != END:
+            surveyor.follow(atlas, moment, atlas.path[moment])
 
 
 def _placement(

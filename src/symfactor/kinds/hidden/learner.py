@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.algebra.product import Product
 from symfactor.core.candidate import Candidate, Learner
-from symfactor.core.claims import identity_actions
+from symfactor.core.claims import Claims, identity_actions
 from symfactor.core.codecs.codec import apply, as_real
 from symfactor.core.judge.findings import Explanation, Findings
 from symfactor.core.judge.history import Steps, look_alikes
@@ -27,10 +27,10 @@ from symfactor.kinds.hidden.checks import Tracking, check_every_row, check_held_
 from symfactor.kinds.hidden.cover import Cells, Cover
 from symfactor.kinds.hidden.dynamics import HiddenDynamics, Views
 from symfactor.kinds.hidden.groups import find_cover, periods
-from symfactor.kinds.hidden.jigsaw import assemble, worth
+from symfactor.kinds.hidden.jigsaw import assemble, extended, worth
 from symfactor.kinds.hidden.relations import Expectations
 from symfactor.kinds.hidden.states import StateMap, state_map
-from symfactor.kinds.hidden.survey import Patch
+from symfactor.kinds.hidden.survey import Patch, Surveyor
 from symfactor.kinds.hidden.walk import Walk
 from symfactor.kinds.lattice.chart import Layout, group_moves
 from symfactor.kinds.lattice.charting import chart_of
@@ -42,6 +42,8 @@ MOST_ACTIONS, MOST_MOMENTS, MOST_CHECKED = 32, 10**6, 200_000
 FEW_DOORS = 0.95
 LEAST_NOISE = 0.002
 """Fewer unusual views are taken for mistakes of the survey."""
+
+Atlas = tuple[Patch, Cells]
 
 
 def learners(data: TrainingData, history: History) -> Iterator[Learner]:
@@ -75,10 +77,11 @@ class MapOfViews:
         if candidate := self.drawn(data, data.earlier):
             yield candidate
 
-    def drawn(self, data: TrainingData, log: FrameGraph) -> "MapCandidate | None":
+    def drawn(self, data: TrainingData, log: FrameGraph, earlier: Atlas | None = None) -> "MapCandidate | None":
+        """The `earlier` map is of the log's first rows, and is only added to."""
         data.context.announce("Step 2, drawing the map")
         walk = Walk.of(log).part(slice(MOST_MOMENTS))
-        atlas, cells = self._atlas(walk)
+        atlas, cells = self._extended(walk, *earlier) if earlier else self._atlas(walk)
         path = np.full(len(walk), UNKNOWN)
         path[list(atlas.path)] = list(atlas.path.values())
         if not 1 < len(atlas.views) <= MOST_LOOKED_UP // 2 or len(atlas.links) < 2:
@@ -94,12 +97,17 @@ class MapOfViews:
         # A view that a state does not usually show was misread.
         shown = (np.unique(kept[states.cells] * len(walk.shares) + states.views), path * len(walk.shares) + walk.views)
         noise = 1 - np.isin(shown[1][np.isin(path, kept)], shown[0]).mean()
-        return self._candidate(data, log, states, _with_layers(layout, states, places), places[states.cells], noise)
+        layout = _with_layers(layout, states, places)
+        codec, dynamics, claims = _model(data, log, states, layout, places[states.cells], noise)
+        return MapCandidate(codec, dynamics, claims, self, (atlas, cells), states, len(log.sequence))
 
-    def _atlas(self, walk: Walk) -> tuple[Patch, Cells]:
+    def _extended(self, walk: Walk, atlas: Patch, cells: Cells) -> Atlas:
+        return extended(atlas, Surveyor(walk, cells, Expectations.of(walk, cells.cover, self.noise))), cells
+
+    def _atlas(self, walk: Walk) -> Atlas:
         """A long dial may show only in the whole map, which then repeats itself."""
 
-        def drawn_by(cover: Cover) -> tuple[Patch, Cells]:
+        def drawn_by(cover: Cover) -> Atlas:
             return assemble(walk, cells := Cells(cover), Expectations.of(walk, cover, self.noise)), cells
 
         atlas, cells = drawn_by(self.cover)
@@ -109,20 +117,21 @@ class MapOfViews:
             atlas, cells = closed
         return atlas, cells
 
-    def _candidate(
-        self, data: TrainingData, log: FrameGraph, states: StateMap, layout: Layout, places: np.ndarray, noise: float
-    ) -> "MapCandidate":
-        data.context.announce("Step 3, building the model")
-        blocks = exact_blocks(layout.product, log.labels, places)
-        latents, matrices = blocks.latents(layout.product.labels), blocks.dynamics.matrices
-        idle = identity_actions(log.labels, [*layout.product.parts, layout.other_actions])
-        claims = replace(blocks.claims, identity_actions=idle, states=latents, hidden_state=True)
-        chart = chart_of(states.table, matrices, claims, layout, np.zeros((len(log.labels), len(latents)), bool))
-        frames, views = np.unique(states.views, return_inverse=True)
-        pictures, projection = as_real(log.frames(frames)), data.compressed.projection
-        codec = Views(projection, apply(projection.encode, pictures)[views], latents, pictures[views])
-        dynamics = HiddenDynamics(log.labels, matrices, chart=chart, views=views, noise=noise * (noise > LEAST_NOISE))
-        return MapCandidate(codec, dynamics, claims, self, states, len(log.sequence))
+
+def _model(
+    data: TrainingData, log: FrameGraph, states: StateMap, layout: Layout, places: np.ndarray, noise: float
+) -> tuple[Views, HiddenDynamics, Claims]:
+    data.context.announce("Step 3, building the model")
+    blocks = exact_blocks(layout.product, log.labels, places)
+    latents, matrices = blocks.latents(layout.product.labels), blocks.dynamics.matrices
+    idle = identity_actions(log.labels, [*layout.product.parts, layout.other_actions])
+    claims = replace(blocks.claims, identity_actions=idle, states=latents, hidden_state=True)
+    chart = chart_of(states.table, matrices, claims, layout, np.zeros((len(log.labels), len(latents)), bool))
+    frames, views = np.unique(states.views, return_inverse=True)
+    pictures, projection = as_real(log.frames(frames)), data.compressed.projection
+    codec = Views(projection, apply(projection.encode, pictures)[views], latents, pictures[views])
+    dynamics = HiddenDynamics(log.labels, matrices, chart=chart, views=views, noise=noise * (noise > LEAST_NOISE))
+    return codec, dynamics, claims
 
 
 def _with_layers(layout: Layout, states: StateMap, places: np.ndarray) -> Layout:
@@ -145,6 +154,7 @@ class MapCandidate(Candidate):
     codec: Views
     dynamics: HiddenDynamics
     learner: MapOfViews
+    atlas: Atlas
     states: StateMap
     rows: int
     rehearsal: "MapCandidate | None" = None
@@ -175,7 +185,7 @@ class MapCandidate(Candidate):
 
     def refitted(self, data: TrainingData, rows: HeldOut) -> Candidate:
         """The last rows may show new places."""
-        whole = self.learner.drawn(data, rows.in_order) if rows.in_order else None
+        whole = self.learner.drawn(data, rows.in_order, self.atlas) if rows.in_order else None
         return replace(whole, rehearsal=self) if whole else self
 
     def _about_the_views(self) -> Contradiction:
