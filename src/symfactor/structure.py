@@ -39,7 +39,8 @@ class Factor:
     inverse is a list of actions that undoes the action. A period is in the units of the log, and None for a
     coordinate that was not seen to close. `states` counts the points that the group moves. An axis with
     two ends is the group `Z`, and has no `order`. A continuous joint with end stops is `R`, and its `limits` are the
-    coordinates of the lower and the upper stop, or None for an end at which the log met none.
+    coordinates of the lower and the upper stop, or None for an end at which the log met none. `biases` are what each
+    column reads in a step that moves nothing, and are empty where that is 0.
     """
 
     actions: list[Label]
@@ -53,6 +54,7 @@ class Factor:
     group_dimension: int | None = None
     parts: list[Part] = field(default_factory=list)
     limits: list[float | None] = field(default_factory=list)
+    biases: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

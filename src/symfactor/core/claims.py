@@ -22,7 +22,8 @@ class Claims:
         ignores_rest: what the decoder does not draw moves by itself, and no action affects it.
         states: the latents (n, d) of all states, if the group holds only with exceptions among those.
         rules: sentences, if local rules say where the group holds and what else happens.
-        hidden_state: several of the `states` may show one frame.
+        hidden_state: several of the `states` may show one frame. Or, if it `is_noisy`, one frame says too little.
+        is_noisy: what the decoder leaves may be most of a frame, as long as the actions do not move it.
     """
 
     factors: list[Factor] = field(default_factory=list)
@@ -38,6 +39,7 @@ class Claims:
     names: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
     hidden_state: bool = False
+    is_noisy: bool = False
 
     @property
     def has_group(self) -> bool:

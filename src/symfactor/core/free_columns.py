@@ -44,7 +44,7 @@ def free_columns(log: FrameGraph, rng: np.random.Generator) -> Mask | None:
         return None
     # Most logs have none, which their first rows show at little cost.
     first = ColumnSteps(log, walked_edges(log)[:FIRST_ROWS], rng)
-    if is_one_hot(first.frames):
+    if is_one_hot(first.frames) or (log.continuous and first.are_mostly_noise()):
         return None
     is_rare, is_steady = (first.changes > 0) & (first.changes < LEAST_CHANGES), first.keep_changing()
     if not is_rare.any() and (first.surprise_by_actions(is_steady) > SUSPICIOUS).all():
@@ -93,6 +93,16 @@ class ColumnSteps:
             edges = edges[np.arange(len(edges)) // FIRST_ROWS % (len(edges) // most + 1) == 0]
             edges = np.concatenate([edges, *(np.setdiff1d(own, edges) for own in rare)])
         return ColumnSteps(log, edges, rng)
+
+    def are_mostly_noise(self) -> bool:
+        """Whether most columns are noise round a slow signal. No test of single steps could show what moves that."""
+        goes_on = np.flatnonzero(np.diff(self.walks) == 0)
+        ends = np.stack([self.before[goes_on], self.after[goes_on], self.after[goes_on + 1]])[..., self.changes > 0]
+        if len(goes_on) < LEAST_ROWS or not ends.size:
+            return False
+        first, *later = ends - ends.mean((0, 1))
+        near, far = ((first * one).sum(0) / np.square(first).sum(0).clip(1e-300) for one in later)
+        return bool(np.median((far - near**2) / (1 - near).clip(1e-12)) > LEAST_KEPT)
 
     def keep_changing(self) -> np.ndarray:
         """(D,) under every action. A short log may be unable to show an influence, and that is no proof of none."""

@@ -47,6 +47,9 @@ class Residuals:
 
 def check_leftover(findings: Findings, trial: Trial) -> None:
     """What the decoder leaves must be noise. If it is said to move by itself, no action may affect it."""
+    if trial.claims.is_noisy:
+        # Single frames cannot show it, so such a model's own checks ask it of windows.
+        return
     if trial.data.continuous:
         _check_spectrum(findings, trial)
     elif trial.claims.ignores_rest:

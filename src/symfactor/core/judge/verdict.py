@@ -174,7 +174,8 @@ def judge(
         uncontrolled_columns=ignored.columns,
         variables=claims.variables,
         names=claims.names,
-        hidden_state=claims.hidden_state or any(LOOK_ALIKE_ADVICE in reason for reason in reasons),
+        hidden_state=(claims.hidden_state and (findings.passed or not claims.is_noisy))
+        or any(LOOK_ALIKE_ADVICE in reason for reason in reasons),
         rules=claims.rules if explanation else [],
     )
     contradictions = [found for found in refutations or findings.examples if found.rows]

@@ -37,6 +37,10 @@ class Block(ABC):
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         """Latents (N, size) after the motions (N, m) along the basis."""
 
+    def on_orbit(self, latents: np.ndarray) -> np.ndarray:
+        """The nearest latents (N, size) that the block can have."""
+        return latents
+
     @property
     def size(self) -> int:
         return self.latents.shape[1]
@@ -82,6 +86,9 @@ class Circle(Block):
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         return np.cos(motions) * latents + np.sin(motions) * (latents @ self.basis[0].T)
 
+    def on_orbit(self, latents: np.ndarray) -> np.ndarray:
+        return unit_vectors(latents)
+
 
 class Shift(Block):
     """Positions (s_1, …, s_k, 1). The constant lets a matrix add to them."""
@@ -100,6 +107,9 @@ class Shift(Block):
 
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         return latents + np.pad(motions, ((0, 0), (0, 1))) * latents[:, -1:]
+
+    def on_orbit(self, latents: np.ndarray) -> np.ndarray:
+        return np.pad(latents[:, :-1], ((0, 0), (0, 1)), constant_values=1)
 
 
 @dataclass(frozen=True)
@@ -149,6 +159,13 @@ class Pose(Block):
         headings = headings * np.exp(1j * motions[:, 2])
         return np.column_stack([places.real, places.imag, headings.real, headings.imag])
 
+    def on_orbit(self, latents: np.ndarray) -> np.ndarray:
+        return np.hstack([latents[:, :2], unit_vectors(latents[:, 2:])])
+
+
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-30)
+
 
 def as_pose(blocks: list[Block]) -> Pose | None:
     """The pose, if that is all the blocks are, but for a line that turns with its heading and so counts whole turns."""
@@ -186,6 +203,13 @@ class SO3Block(Block):
     def moved(self, latents: np.ndarray, motions: np.ndarray) -> np.ndarray:
         turns = Rotation.from_rotvec(motions).as_matrix()
         return (latents.reshape(len(latents), -1, 3) @ turns.swapaxes(1, 2)).reshape(latents.shape)
+
+    def matrices(self, displacements: np.ndarray) -> np.ndarray:
+        return np.kron(np.eye(self.size // 3), Rotation.from_rotvec(displacements @ self.rates).as_matrix())
+
+    def on_orbit(self, latents: np.ndarray) -> np.ndarray:
+        left, _, right = np.linalg.svd(latents.reshape(len(latents), self.size // 3, 3), full_matrices=False)
+        return (left @ right).reshape(latents.shape)
 
 
 class Still(Block):

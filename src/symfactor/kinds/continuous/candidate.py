@@ -23,7 +23,7 @@ from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.joints import product_of_joints
 from symfactor.kinds.continuous.moves import Motion, Moves, motion_of
 from symfactor.kinds.continuous.partition import LieProduct, relative_brackets, single_lines, subgroups
-from symfactor.kinds.continuous.rates import refitted
+from symfactor.kinds.continuous.rates import refitted, steady_drift
 from symfactor.kinds.continuous.stops import Stops
 from symfactor.structure import quoted
 
@@ -68,25 +68,46 @@ def lie_candidate(found: list[Block], steps: int, data: TrainingData, title: str
         group = product_of_joints([line for block in blocks for line in single_lines(block)], data)
         codec, blocks = _with_codec(group.blocks, steps, data, f"{stage}, once more")
     group = replace(group, blocks=blocks, undecided=[*group.undecided, *_joined(group.blocks, blocks)])
-    whole = [part.columns for part in group.factors if set(part.columns) & set(group.undecided)]
-    claims = Claims(
-        factors=[p.factor(group.dims(p.blocks), motion.units, whole=p.columns in whole) for p in group.factors],
-        identity_actions=identity_actions(columns, group.parts),
-        static_dims=group.dims([block for block in blocks if not block.columns]),
-        notes=[_LEARNT] * any(isinstance(block, Free) for block in blocks)
-        + [_UNDECIDED.format(quoted(some)) for some in whole]
-        + [_COUNTED.format(quoted(p.columns)) for p in group.factors if len(p.blocks) > 1 and as_pose(p.blocks)],
-    )
+    bias = joint_bias(blocks, [steady_drift(block, motion.fitted) for block in blocks])
+    claims = with_bias(claims_of(group, motion.units), bias * motion.units)
     unsplit = [part for part in replace(group, groups=None).factors if part.splits()]
     doubts = [f"The columns {quoted(part.columns)} may split further, but no model of that fitted." for part in unsplit]
     dynamics = LieDynamics(
         columns,
         joint_generators(blocks, len(columns)) / motion.units[:, None, None],
         _stops(group, motion.fitted),
-        _moves(blocks, motion),
-        step_range=range_of(data.train.actions),
+        pose_moves(blocks, motion.fitted.steps - bias, motion.units),
+        step_range=range_of(data.train.actions - bias * motion.units),
+        bias=bias * motion.units,
     )
     return LieCandidate(Chain([motion.front, codec]), dynamics, claims, group, doubts=doubts, evidence=lambda: evidence)
+
+
+def claims_of(group: LieProduct, units: np.ndarray) -> Claims:
+    """`units` (n,) are the log's units in a step of each column."""
+    blocks, whole = group.blocks, [part.columns for part in group.factors if set(part.columns) & set(group.undecided)]
+    return Claims(
+        factors=[p.factor(group.dims(p.blocks), units, whole=p.columns in whole) for p in group.factors],
+        identity_actions=identity_actions(range(len(units)), group.parts),
+        static_dims=group.dims([block for block in blocks if not block.columns]),
+        notes=[_LEARNT] * any(isinstance(block, Free) for block in blocks)
+        + [_UNDECIDED.format(quoted(some)) for some in whole]
+        + [_COUNTED.format(quoted(p.columns)) for p in group.factors if len(p.blocks) > 1 and as_pose(p.blocks)],
+    )
+
+
+def with_bias(claims: Claims, bias: np.ndarray) -> Claims:
+    """The bias (n,) is in the log's units."""
+    owns = [bias[[int(column) for column in factor.actions]] for factor in claims.factors]
+    factors = [replace(one, biases=own.tolist() * bool(own.any())) for one, own in zip(claims.factors, owns, strict=True)]
+    return replace(claims, factors=factors)
+
+
+def joint_bias(blocks: list[Block], drifts: list[np.ndarray]) -> np.ndarray:
+    """(n,) the least bias that moves each block by its drift (m,)."""
+    rates = np.hstack([block.rates for block in blocks])
+    bias = np.linalg.lstsq(rates.T, np.concatenate(drifts), rcond=1e-6)[0]
+    return bias * (np.abs(bias) > 1e-9)
 
 
 def _joined(before: list[Block], after: list[Block]) -> list[int]:
@@ -114,10 +135,10 @@ def _stops(group: LieProduct, moves: Moves) -> Stops:
     return Stops(dims, np.reshape([joint.limits for joint in joints], (-1, 2)), np.array(slack))
 
 
-def _moves(blocks: list[Block], motion: Motion) -> np.ndarray | None:
-    """(R, n) what plans for the poses are made of, in the log's units."""
-    moves = [repertoire(block, motion.fitted.steps) for block in blocks if isinstance(block, Pose)]
-    return np.concatenate(moves) * motion.units if moves else None
+def pose_moves(blocks: list[Block], steps: np.ndarray, units: np.ndarray) -> np.ndarray | None:
+    """(R, n) what plans for the poses are made of, in the log's units, from its steps (E, n)."""
+    moves = [repertoire(block, steps) for block in blocks if isinstance(block, Pose)]
+    return np.concatenate(moves) * units if moves else None
 
 
 def _with_codec(blocks: list[Block], steps: int, data: TrainingData, stage: str) -> tuple[Codec, list[Block]]:

@@ -17,20 +17,26 @@ NEAR_MISS = 5.0
 
 def learners(data: TrainingData, history: History) -> Iterator[Learner]:
     if data.continuous:
-        yield from takewhile(lambda _: not is_over(history), _in_order(history))
+        yield from takewhile(lambda _: not is_over(history), _in_order(data, history))
 
 
-def _in_order(history: History) -> Iterator[Learner]:
+def _in_order(data: TrainingData, history: History) -> Iterator[Learner]:
     # The search loads SciPy's optimisers, which a log with labels never needs.
     from symfactor.kinds.continuous.candidate import LieCandidate
     from symfactor.kinds.continuous.learners import Eigenfunctions, FreeGenerators
+    from symfactor.kinds.continuous.windows.learner import Windows
+    from symfactor.kinds.continuous.windows.recording import recording_of
 
+    recording = data.shared(recording_of) if data.networks is None else None
+    if recording and (recording.is_noisy or recording.is_one_way):
+        yield Windows(recording)
+    earlier = len(history)
     yield Eigenfunctions()
     # A sensor that saturates can pass for an end stop, until a decoder shows that the frames still change there.
     dynamics, findings = history[-1].candidate.dynamics, history[-1].findings
     if isinstance(dynamics, LieDynamics) and findings.doubts and not findings.unsound.isdisjoint(dynamics.stops.dims):
         yield Eigenfunctions(stops=False)
-    best, searches = best_of(history), len(history)
+    best, searches = best_of(history[earlier:]), len(history)
     if not isinstance(best.candidate, LieCandidate):
         return
     group, findings, claims = best.candidate.group, best.findings, best.candidate.claims
@@ -41,4 +47,4 @@ def _in_order(history: History) -> Iterator[Learner]:
                 yield FreeGenerators(known, size)
     # A wider search refines a model. It does not find one where the first saw nothing sound.
     if known or findings.shortfall < NEAR_MISS:
-        yield Eigenfunctions(group.blocks, stops=best is history[0])
+        yield Eigenfunctions(group.blocks, stops=best is history[earlier])

@@ -1,10 +1,11 @@
-"""The codecs of continuous worlds that need no training: channels that hold an angle, and a latent put on its orbit."""
+"""The codecs of continuous worlds that need no training: angles, a latent put on its orbit, and tuning curves."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from symfactor.core.codecs.codec import Codec
+from symfactor.kinds.continuous.blocks import Circle, Pose, Shift, SO3Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +65,35 @@ class UnitCircles(Codec, kind="unit-circles"):
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning(Codec, kind="tuning"):
+    """Noisy features (N, p) to a linear reading (N, d) of the latent, and from a latent to the features expected there.
+
+    The reading is right on average, so it does not lie on the orbit: a frame that says little gives a short vector. The
+    way back puts each of the blocks, of these `kinds` and `sizes`, on its orbit. Its `curves` (d + 1 + K, p) weigh the
+    latent, a constant, and Gaussian bumps with `centres` and `precisions` (K, d).
+    """
+
+    weights: np.ndarray
+    kinds: list[str]
+    sizes: list[int]
+    centres: np.ndarray
+    precisions: np.ndarray
+    curves: np.ndarray
+
+    def encode(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs @ self.weights[:-1] + self.weights[-1]
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        return self.basis(outputs) @ self.curves
+
+    def basis(self, latents: np.ndarray) -> np.ndarray:
+        """(N, d + 1 + K)."""
+        blocks = {block.kind: block for block in (Circle, Shift, SO3Block, Pose)}
+        parts = zip(self.kinds, np.split(latents, np.cumsum(self.sizes)[:-1], 1), strict=True)
+        latents = np.hstack([blocks[kind](np.zeros(0), part).on_orbit(part) for kind, part in parts])
+        squares = latents**2 @ self.precisions.T - 2 * latents @ (self.precisions * self.centres).T
+        bumps = np.exp(-(squares + (self.precisions * self.centres**2).sum(1)).clip(0) / 2)
+        return np.column_stack([latents, np.ones(len(latents)), bumps])

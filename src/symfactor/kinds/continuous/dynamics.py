@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Self, final
 
 import numpy as np
 from scipy.linalg import expm
 
 from symfactor.core.displacements import range_of, typical_steps
-from symfactor.core.dynamics.base import Dynamics, Test
+from symfactor.core.dynamics.base import Dynamics, Test, Tracker
 from symfactor.core.statistics import evenly
 from symfactor.data.frames import FrameGraph
 from symfactor.data.observations import as_array
 from symfactor.errors import InputError, UnreachableGoalError
+from symfactor.kinds.continuous.coordinates import factor_coordinates, factor_latents, read_blocks
+from symfactor.kinds.continuous.filter import Filter, FilterTracker
 from symfactor.kinds.continuous.stops import Stops
 from symfactor.structure import Factor, Label, Structure
 
@@ -26,8 +28,9 @@ TRIED, MOST_PLANNED, NUDGES, NUDGE = 8192, 6, 8, 0.05
 class LieDynamics(Dynamics):
     """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log.
 
-    A step is that matrix, and then the `stops`. Plans for a pose in the plane are made of the `moves` (R, n), and every
-    step of a plan keeps within the `step_range` (2, n).
+    θ is an action less the `bias` (n,), if there is one. A step is that matrix, and then the `stops`. Plans for a pose in
+    the plane are made of the `moves` (R, n), and the θ of every step keeps within the `step_range` (2, n). A noisy
+    sensor's latents are followed by a `filter`.
     """
 
     kind, continuous = "continuous", True
@@ -36,6 +39,8 @@ class LieDynamics(Dynamics):
     stops: Stops = field(default_factory=Stops)
     moves: np.ndarray | None = None
     step_range: np.ndarray = field(kw_only=True)
+    bias: np.ndarray | float = field(default=0.0, kw_only=True)
+    filter: Filter | None = field(default=None, kw_only=True)
 
     @classmethod
     def by_least_squares(cls, latents: np.ndarray, graph: FrameGraph) -> Self:
@@ -51,18 +56,30 @@ class LieDynamics(Dynamics):
         displacement = self._displacements(action).ravel()
         if len(displacement) != len(self.labels):
             raise InputError(f"An action is {len(self.labels)} displacements, not {len(displacement)}.")
-        return expm(np.tensordot(displacement, self.matrices, 1))
+        return self.matrices_of(displacement)
+
+    def matrices_of(self, actions: np.ndarray) -> np.ndarray:
+        """(…, d, d) for the actions (…, n)."""
+        return expm(np.tensordot(actions - self.bias, self.matrices, 1))
 
     def step(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
         moved = np.empty(latents.shape)
         for start in range(0, len(latents), 4096):
             rows = slice(start, start + 4096)
-            matrices = expm(np.tensordot(actions[rows], self.matrices, 1))
-            moved[rows] = np.einsum("nij,nj->ni", matrices, latents[rows])
+            moved[rows] = np.einsum("nij,nj->ni", self.matrices_of(actions[rows]), latents[rows])
         return self.stops.within(moved)
 
     def step_back(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self.step(latents, -actions)
+        return self.step(latents, 2 * self.bias - actions)
+
+    def tracker(self) -> Tracker:
+        return FilterTracker(self.filter, self.matrices_of) if self.filter else Tracker()
+
+    def settled(self, latents: np.ndarray) -> np.ndarray:
+        """The nearest latents (N, d) that a state can have."""
+        if not self.filter:
+            return self.stops.within(latents)
+        return np.hstack([block.on_orbit(block.latents) for block in read_blocks(self.matrices, latents)])
 
     def roll(self, latents: np.ndarray, actions: Any) -> np.ndarray:
         """Latents (N, d) after the displacements (N, n) or (N, T, n)."""
@@ -78,8 +95,9 @@ class LieDynamics(Dynamics):
     def plan(self, structure: Structure, start: np.ndarray, goal: np.ndarray) -> list[Any]:
         from symfactor.kinds.continuous.planning import plan_displacements
 
-        start, goal = self.stops.within(start), self.stops.reachable(goal)
-        return plan_displacements(structure, self.matrices, start, goal, self.moves, self.step_range)
+        start, goal = self.settled(np.stack([start, self.stops.reachable(goal)]))
+        steps = plan_displacements(structure, self.matrices, start, goal, self.moves, self.step_range)
+        return [step + self.bias for step in steps]
 
     def search(self, structure: Structure, start: np.ndarray, holds: Test, anchors: np.ndarray) -> list[Any]:
         logged, plans = anchors.copy(), []
@@ -95,13 +113,13 @@ class LieDynamics(Dynamics):
         """Latents (k, d) near the start (d,) or the logged ones (F, d), at which the goal holds with room to spare."""
         rng, (low, high) = np.random.default_rng(0), self.step_range
         origins = np.vstack([start, logged])[rng.integers(len(logged) + 1, size=TRIED) * (rng.random(TRIED) < 0.75)]
-        latents = self.step(origins, rng.uniform(low, high, (TRIED, len(low))))
+        latents = self.step(origins, self.bias + rng.uniform(low, high, (TRIED, len(low))))
         latents = latents[holds(latents)]
         latents = latents[np.argsort(np.linalg.norm(latents - start, axis=1))]
         for nudge in NUDGE * np.maximum(-low, high) * rng.choice([-1, 1], (NUDGES // 2, len(low))):
             for way in (nudge, -nudge):
                 if len(latents):
-                    latents = latents[holds(self.step(latents, np.tile(way, (len(latents), 1))))]
+                    latents = latents[holds(self.step(latents, np.tile(self.bias + way, (len(latents), 1))))]
         return latents
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
@@ -109,9 +127,7 @@ class LieDynamics(Dynamics):
         return ~(self.stops.touched(latents) @ self.matrices[:, self.stops.dims].any(2).T)
 
     def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        from symfactor.kinds.continuous.coordinates import factor_coordinates
-
-        latents, origin = self.stops.within(latents), self._origin(structure, anchors)
+        latents, origin = self.settled(latents), self._origin(structure, anchors)
         columns = [factor_coordinates(factor, self.matrices, latents, origin) for factor in structure.factors]
         return np.concatenate([np.zeros((len(latents), 0)), *columns], 1)
 
@@ -119,8 +135,6 @@ class LieDynamics(Dynamics):
         self, structure: Structure, start: Sequence[float], goal: Sequence[float | None], anchors: np.ndarray
     ) -> np.ndarray:
         """(2, d) the latents with these coordinates (K,). What the goal leaves open stays as it is at the start."""
-        from symfactor.kinds.continuous.coordinates import factor_latents
-
         ends = np.array([start, [old if new is None else new for old, new in zip(start, goal, strict=True)]], float)
         origin = self._origin(structure, anchors)
         latents, first = np.tile(origin, (2, 1)), 0
@@ -130,17 +144,30 @@ class LieDynamics(Dynamics):
         return latents
 
     def arrays(self) -> dict[str, np.ndarray]:
-        stops = {f"stops.{part.name}": getattr(self.stops, part.name) for part in fields(Stops)}
-        return stops | {"step_range": self.step_range} | ({} if self.moves is None else {"moves": self.moves})
+        parts = {"stops": self.stops} | ({"filter": self.filter} if self.filter else {})
+        arrays = {f"{prefix}.{name}": array for prefix, part in parts.items() for name, array in vars(part).items()}
+        arrays |= {"step_range": self.step_range, "bias": self.bias + np.zeros(len(self.labels))}
+        return arrays | ({} if self.moves is None else {"moves": self.moves})
 
     @classmethod
     def restore(cls, labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:
-        stops = {name.removeprefix("stops."): array for name, array in arrays.items() if name.startswith("stops.")}
-        return cls(labels, matrices, Stops(**stops), arrays.get("moves"), step_range=arrays["step_range"])
+        stops, noise = (
+            {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+            for prefix in ("stops.", "filter.")
+        )
+        return cls(
+            labels,
+            matrices,
+            Stops(**stops),
+            arrays.get("moves"),
+            step_range=arrays["step_range"],
+            bias=arrays.get("bias", 0.0),
+            filter=Filter(**noise) if noise else None,
+        )
 
     def _origin(self, structure: Structure, anchors: np.ndarray) -> np.ndarray:
-        """(d,) the first anchor. But a joint with stops counts from the lower one, or from the only one."""
-        origin = anchors[0].copy()
+        """(d,) the first anchor, or the filter's. But a joint with stops counts from the lower one, or from the only one."""
+        origin = (self.filter.origin if self.filter else anchors[0]).copy()
         for factor in structure.factors:
             for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
                 if dim in factor.dims:

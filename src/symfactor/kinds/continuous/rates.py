@@ -11,7 +11,7 @@ from symfactor.kinds.continuous.blocks import Block, Free, Pose, Still, Stopped,
 from symfactor.kinds.continuous.moves import Moves
 
 LEAST_STANDARD_ERRORS = 5.0
-LEAST_REAL_SHARE = 0.02
+LEAST_REAL_SHARE, LEAST_DRIFT = 0.02, 0.003
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)
 
@@ -40,6 +40,23 @@ def refit(block: AnyBlock, moves: Moves, least_share: float | None) -> AnyBlock:
     weak = is_sure & (strengths > min(least, LEAST_REAL_SHARE * strengths.max()))
     is_real = sparse_missed > 2 * missed and (weak & (strengths <= least)).any()
     return _solved(block, moves, weak)[0] if is_real else sparse
+
+
+def steady_drift(block: Block, moves: Moves) -> np.ndarray:
+    """(m,) by how much the block falls short of its moves in every step, as a bias in the actions makes it; or 0."""
+    moves, none = moves[:8000], np.zeros(len(block.basis))
+    if isinstance(block, Free | Still | Stopped):
+        return none
+    predicted = block.predicted(moves.sources, moves.steps)
+    tangents = np.einsum("aij,nj->nia", block.basis, predicted)
+    # A wrong rate must not pass for a drift where the steps go one way.
+    slopes = (tangents[..., None] * np.pad(moves.steps, ((0, 0), (1, 0)), constant_values=1)[:, None, None])
+    slopes, missed = slopes.reshape(predicted.size, -1), (predicted - block.latents[moves.targets]).ravel()
+    inverse = np.linalg.pinv(slopes.T @ slopes, 1e-10)
+    weights, own = inverse @ (slopes.T @ missed), slice(None, None, 1 + moves.steps.shape[1])
+    errors = np.sqrt(np.diag(inverse).clip(0)) * (missed - slopes @ weights).std()
+    least = np.maximum(LEAST_STANDARD_ERRORS * errors[own], LEAST_DRIFT * np.abs(block.rates).max())
+    return weights[own] if (np.abs(weights[own]) > least).any() else none
 
 
 def significant(velocities: np.ndarray, least_share: float) -> np.ndarray:

@@ -93,13 +93,16 @@ class Experience:
 
     def surprise_of_influence(self, classes: np.ndarray) -> float:
         """That the agent's actions or its own cell bear on whether symbols of one class (S,) turn into each other."""
-        log, cells = self.log, self.near.board.cell_columns
-        before, after, edges = (
-            self.before[:, cells],
-            self.after[:, cells],
-            Steps.of(log, np.arange(log.frame_count)).edges,
-        )
-        stirs = ((before != after) & (classes[before] == classes[after])).any(1)[edges]
+        log, board = self.log, self.near.board
+        before, after = self.before[:, board.cell_columns], self.after[:, board.cell_columns]
+        is_stirred = (before != after) & (classes[before] == classes[after])
+        # What the agent covers and uncovers is no change of the thing itself.
+        for states in (self.before, self.after):
+            is_stirred[np.arange(len(states)), board.agent_cells(states)] = False
+        edges = Steps.of(log, np.arange(log.frame_count)).edges
+        # A leap, as back to the start, may set anything anew, and is refused by itself.
+        edges = edges[~self.is_leap[edges]]
+        stirs = is_stirred.any(1)[edges]
         actions, beside = log.actions[edges], self.beside(self.before)[edges].T
         questions = [*((actions, cell) for cell in beside), (classes.take(beside[0], mode="clip"), 0 * edges)]
         at_once = [cell_surprise(cause, stirs, given, len(questions), may_last=True) for cause, given in questions]

@@ -30,7 +30,7 @@ class EncodedMoves:
     def of(trial: Trial, dynamics: LieDynamics) -> "EncodedMoves":
         graph, units = trial.graph, typical_steps(trial.rows.log.actions)
         before, actions, after = map(np.concatenate, zip(*trial.encoded_rows(trial.graph), strict=True))
-        moves = Moves(graph.sources, graph.targets, actions / units, graph.rows)
+        moves = Moves(graph.sources, graph.targets, (actions - dynamics.bias) / units, graph.rows)
         return EncodedMoves(moves, before, after, dynamics.matrices * units[:, None, None], dynamics.stops)
 
 

@@ -27,3 +27,13 @@ LEAST_ROWS_A_COLUMN = 100
 """The rows in which each column must move."""
 MOST_FORESEEN, MOST_ALONE = 0.5, 0.75
 """The share of a column's variance that the state foretells, and of frames that a long walk never nears again."""
+
+# Noisy models, over windows.
+LEAST_FORECASTS, LEAST_NATS = 50, 0.05
+"""The held-out frames that it takes, and the log-likelihood a frame by which a model must beat each simpler one."""
+MOST_RICHER, MOST_RICHER_SHARE = 0.5, 0.2
+"""What free generators may add to that: in nats, and as a share of what the model adds to standing still."""
+MOST_WINDOW_MISSED, NOTHING_FOLLOWED = 0.4, 0.75
+"""Shares of a block's motion, beyond sensor noise."""
+MOST_WINDOW_PATTERN, PATTERN_IN_ERRORS = 0.15, 0.3
+"""The errors that may be foreseen: over a window's motion, and as a share of the errors' variance."""

@@ -17,14 +17,17 @@ from symfactor.structure import quoted
 QUERIES, CANDIDATES, NEIGHBOURS, COMPONENTS = 500, 10_000, 4, 32
 
 
-def check_exploration(findings: Findings, trial: Trial) -> bool:
-    """Returns whether the log shows so little that a model fitted to it can convict nothing."""
+def check_exploration(findings: Findings, trial: Trial, *, is_linear: bool = False) -> bool:
+    """Returns whether the log shows so little that a model fitted to it can convict nothing.
+
+    One block that `is_linear` in the observation holds off the log's routes as it does on them.
+    """
     log = trial.rows.log
     if (log.sources == log.targets).all() or _check_columns(findings, log.actions / typical_steps(log.actions)):
         return True
     return (
         bool(np.count_nonzero(log.actions.any(0)) > 1)
-        and not findings.gaps
+        and not (findings.gaps or is_linear)
         and _check_routes(findings, log, trial.data)
     )
 
@@ -84,7 +87,8 @@ def _check_routes(findings: Findings, log: FrameGraph, data: TrainingData) -> bo
     else:
         return False
     findings.gaps.append(
-        f"The log {fault}, so it does not show what other moves would do, or whether the columns commute. Log a policy "
-        "that explores, such as random actions from many starts."
+        f"The log {fault}. That leaves open whether the columns commute: along one route, a body that drives and turns "
+        "fits as well as joints that each go their own way. Log a policy that explores, such as random actions from "
+        "many starts."
     )
     return True

@@ -13,7 +13,7 @@ from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
 from symfactor.kinds.continuous.moves import Motion
 from symfactor.kinds.continuous.partition import LEARNT, lie_algebra, moment_root
 
-_MEANINGS = {
+MEANINGS = {
     "limits": "stops short at the end of its range",
     "drift": "has a part that no action causes, as in a world that moves by itself",
     "memory": "depends on the action before, as with a hidden velocity or backlash",
@@ -38,7 +38,7 @@ def check_patterns(findings: Findings, block: BlockMotion, may_convict: bool, is
         size = float(np.sqrt(variance) / step)
         limit = float(np.clip(noise, limits.LEAST_PATTERNS[kind], limits.MOST_PATTERN))
         if findings.fails(f"{block.name}: {kind}", size, limit):
-            message = f"The motion of {block.name} {_MEANINGS[kind]}, by {size:.1%} of a typical step."
+            message = f"The motion of {block.name} {MEANINGS[kind]}, by {size:.1%} of a typical step."
             rows = moves.rows[np.argsort(-(foreseen * slips).sum(1))[:EXAMPLES]].tolist()
             is_clear = may_convict and (is_sharp or variance > scatter / 2) and size > max(0.01, 1.3 * limit)
             findings.protest(Contradiction(message, rows), is_clear=is_clear, is_final=size > limits.MOST_PATTERN)

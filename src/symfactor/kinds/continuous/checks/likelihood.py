@@ -1,0 +1,121 @@
+"""The checks of a noisy model: it must forecast held-out stretches better than simpler ones, and as well as a richer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.limits import MOST_NOISE, NOTABLE_NOISE
+from symfactor.core.judge.trial import Trial
+from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift
+from symfactor.kinds.continuous.checks import limits
+from symfactor.kinds.continuous.checks.encoded import named
+from symfactor.kinds.continuous.checks.forecasts import Forecasts
+from symfactor.kinds.continuous.checks.log import check_exploration
+from symfactor.kinds.continuous.checks.patterns import MEANINGS
+from symfactor.kinds.continuous.codecs import Tuning
+from symfactor.kinds.continuous.coordinates import read_blocks
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.windows.recording import recording_of
+
+NOTHING_FOLLOWS = (
+    "The observations do not follow the actions, in single steps or over many. Check that the two belong to the same "
+    "run and the same moments."
+)
+
+
+def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) -> None:
+    recording, tuning = trial.data.shared(recording_of), trial.codec.stage(Tuning)
+    assert recording is not None
+    assert tuning is not None
+    forecasts = Forecasts.of(trial, dynamics, recording)
+    if min(forecasts.is_held.sum(), (~forecasts.is_held).sum()) < limits.LEAST_FORECASTS:
+        findings.doubts.append("The walks are too few or too short to test a model of so noisy a sensor.")
+        return
+    check_exploration(findings, trial, is_linear=len(tuning.sizes) == 1 and not len(tuning.centres))
+    ahead, first, misses = forecasts.ahead, 0, []
+    own, idle = forecasts.nats(latents=ahead), [int(column) for column in trial.claims.identity_actions]
+    gain = forecasts.means(own - forecasts.nats())
+    doubt = "On held-out stretches the model forecasts little better than standing still does."
+    least = max(limits.LEAST_NATS, gain[1] / 4)
+    findings.require("likelihood of standing still, over the model's", np.exp(-gain[0]), np.exp(-least), doubt)
+    for block in read_blocks(dynamics.matrices * recording.units[:, None, None], ahead):
+        dims = slice(first, first := first + block.size)
+        misses.append(_check_motion(findings, forecasts, block, dims))
+        _check_simpler(findings, forecasts, block, dims, own)
+    doubt = "The actions move something that the model has not learnt: free generators forecast clearly better."
+    most = float(np.clip(limits.MOST_RICHER_SHARE * gain[1], limits.LEAST_NATS, limits.MOST_RICHER))
+    findings.require("nats that free generators add", _richer(forecasts, slice(None), own), most, doubt)
+    for column in idle:
+        doubt = f"{named([column]).capitalize()} does something that the model has not learnt."
+        findings.require("nats that an idle column adds", _richer(forecasts, [column], own), limits.LEAST_NATS / 2, doubt)
+
+    noise = forecasts.noise
+    if min(misses) > limits.NOTHING_FOLLOWED and recording.is_noisy:
+        findings.doubts, findings.gaps, findings.is_final = [NOTHING_FOLLOWS], [], True
+        findings.refuted_actions.update(trial.data.labels)
+    # No model of single steps passes with so much noise.
+    findings.is_final |= noise > MOST_NOISE and recording.is_noisy and min(misses) < limits.MOST_WINDOW_MISSED
+    if noise > NOTABLE_NOISE:
+        findings.notes.append(
+            f"The model leaves {noise:.0%} of the observations' variance, which the actions do not move. That counts as "
+            "noise, and `track` reads the state through it."
+        )
+
+
+def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> float:
+    """The steps must give most of the block's motion over a window, and the rest must have no pattern.
+
+    Returns the share that they miss.
+    """
+    name, seen, start = named(block.columns), forecasts.readings[forecasts.ends, dims], forecasts.starts[:, dims]
+    noise, missed, moved = (np.square(seen - one).sum(1).mean() for one in (forecasts.latest[:, dims], block.latents, start))
+    share = max(0.0, missed - noise) / max(moved - noise, 1e-30)
+    doubt = f"Over {forecasts.lag} steps the model misses {min(share, 1):.0%} of the motion of {name}."
+    findings.require(f"{name}: motion missed over a window", share, limits.MOST_WINDOW_MISSED, doubt)
+    tangents, motion = np.einsum("aij,sj->sia", block.basis, block.latents), np.square(block.latents - start).sum(1).mean()
+
+    def left(causes: np.ndarray) -> float:
+        slopes = (tangents[..., None] * causes[:, None, None]).reshape(*seen.shape, -1)
+        return forecasts.cross_validated(slopes, seen - block.latents)
+
+    # A wrong rate or bias is the model's own error, and no law of the world.
+    harmless = forecasts.summed(np.pad(forecasts.steps, ((0, 0), (0, 1)), constant_values=1))
+    usual = left(harmless)
+    for kind, causes in _causes(forecasts, block, dims):
+        size = np.sqrt(max(0.0, usual - left(np.hstack([harmless, causes]))) / motion)
+        limit = np.clip(np.sqrt(limits.PATTERN_IN_ERRORS * usual / motion), limits.MOST_PATTERN, limits.MOST_WINDOW_PATTERN)
+        doubt = f"The motion of {name} {MEANINGS[kind]}, by {size:.0%} of that in {forecasts.lag} steps."
+        if not findings.require(f"{name}: {kind}", size, limit * (1.5 if kind == "limits" else 1), doubt):
+            break
+    return share
+
+
+def _causes(forecasts: Forecasts, block: Block, dims: slice) -> Iterator[tuple[str, np.ndarray]]:
+    """Each kind of pattern, with its regressors (S, ·)."""
+    if isinstance(block, Shift | Pose):
+        low, high = np.quantile(forecasts.estimates[:, dims], [0.02, 0.98], axis=0)
+        yield "limits", np.hstack([(block.latents - high).clip(0), (low - block.latents).clip(0)])
+    yield "drift", forecasts.starts[:, dims] + block.latents
+    steps = forecasts.steps[:, block.columns]
+    yield "proportion", forecasts.summed(np.hstack([np.sign(steps), np.abs(steps), steps * np.abs(steps)]))
+
+
+def _check_simpler(findings: Findings, forecasts: Forecasts, block: Block, dims: slice, own: np.ndarray) -> None:
+    """The block must beat standing still, and one that does not commute must beat sums of its columns."""
+    name, frozen = named(block.columns), forecasts.ahead.copy()
+    frozen[:, dims] = forecasts.starts[:, dims]
+    rivals = {"no motion": forecasts.nats(latents=frozen)}
+    if not isinstance(block, Circle | Shift):
+        rivals["sliders that commute"] = forecasts.nats(forecasts.summed(forecasts.steps), latents=frozen)
+    for rival, nats in rivals.items():
+        doubt = f"For {name}, the held-out stretches are as likely with {rival}. Log longer, or wider movements."
+        ratio = np.exp(forecasts.means(nats - own)[0])
+        findings.require(f"{name}: likelihood with {rival}, over the model's", ratio, np.exp(-limits.LEAST_NATS), doubt)
+
+
+def _richer(forecasts: Forecasts, columns: slice | list[int], own: np.ndarray) -> float:
+    """The nats that these columns add when they may act on the features by any generators, in held-out and other rows."""
+    sums, features = forecasts.summed(forecasts.steps[:, columns]), forecasts.past[:, -1 - forecasts.features.shape[1] :]
+    causes = (sums[:, :, None] * features[:, None]).reshape(len(sums), -1)
+    return float(forecasts.means(forecasts.nats(causes, latents=forecasts.ahead) - own).min())

@@ -1,0 +1,111 @@
+"""The learner for noisy recordings: blocks from windows, their tuning curves, and a filter that follows them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import final
+
+import numpy as np
+
+from symfactor.core.candidate import Candidate
+from symfactor.core.codecs.codec import Chain
+from symfactor.core.displacements import range_of
+from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.trial import Trial
+from symfactor.core.least_squares import least_squares
+from symfactor.core.record import Evidence
+from symfactor.core.training_data import TrainingData
+from symfactor.kinds.continuous.blocks import SO3Block, joint_generators
+from symfactor.kinds.continuous.candidate import claims_of, joint_bias, pose_moves, with_bias
+from symfactor.kinds.continuous.checks.likelihood import NOTHING_FOLLOWS, check_likelihood
+from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.filter import Filter, filtered, rolled
+from symfactor.kinds.continuous.partition import LieProduct, relative_brackets, subgroups
+from symfactor.kinds.continuous.windows.readout import Readout
+from symfactor.kinds.continuous.windows.recording import Recording
+from symfactor.kinds.continuous.windows.search import products
+from symfactor.kinds.continuous.windows.tuning import nats_explained, tuning_of
+from symfactor.kinds.continuous.windows.walks import Walks
+from symfactor.structure import quoted
+
+MEMORIES = 1 - np.geomspace(1, 0.01, 13)
+KNOWN = 0.25
+"""The error of a state that counts as known: in radians, or in the spread of a position."""
+LEAST_CURVED = 1.1
+"""Bumps must explain so many times what straight curves do, since they do not hold off the log."""
+_UNSEEN = (
+    "The observations show one direction that the columns {} turn, as an accelerometer shows gravity. The turn about "
+    "that direction is not seen, so the coordinates are the least rotation from its usual place."
+)
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class FilteredCandidate(Candidate):
+    dynamics: LieDynamics
+
+    def check(self, findings: Findings, trial: Trial) -> None:
+        check_likelihood(findings, trial, self.dynamics)
+
+
+@dataclass(frozen=True)
+class Windows:
+    recording: Recording
+    title = "generators from windows of the walks, with a filter"
+
+    def propose(self, data: TrainingData) -> Iterator[Candidate]:
+        data.context.announce("Step 1, looking for generators in windows")
+        if not (found := products(self.recording)):
+            yield least_squares(data, LieDynamics.by_least_squares, doubts=[NOTHING_FOLLOWS])
+        yield from (_candidate(readouts, self.recording, data) for readouts in found)
+
+
+def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData) -> FilteredCandidate:
+    windows, units, lag = recording.windows, recording.units, recording.lag
+    ordered = [block for factor in subgroups([readout.block for readout in readouts]) for block in factor.blocks]
+    readouts = [next(readout for readout in readouts if readout.block is block) for block in ordered]
+    bias = joint_bias(ordered, [readout.bias @ readout.block.rates for readout in readouts])
+    readouts = [replace(readout, bias=bias) for readout in readouts]
+    memories, estimates = zip(*(_tuned(readout, windows, lag) for readout in readouts), strict=True)
+    blocks = [replace(block, latents=block.on_orbit(own)) for block, own in zip(ordered, estimates, strict=True)]
+
+    straight, curved = nats_explained(readouts, windows)
+    features = np.concatenate(recording.walks.windows(recording.length).features[:, 1:])
+    weights = np.hstack([readout.weights for readout in readouts])
+    tuning = tuning_of(blocks, features, is_curved=curved > LEAST_CURVED * straight)
+    tuning = replace(tuning, weights=np.vstack([recording.slow @ weights[:-1], weights[-1]]))
+
+    readings = np.split(tuning.encode(features), np.cumsum(tuning.sizes)[:-1], 1)
+    noise = max(np.square(reading - block.latents).sum(1).mean() / 2 for reading, block in zip(readings, blocks, strict=True))
+    origin = np.hstack([block.on_orbit(block.latents.mean(0)[None] + 1e-9)[0] for block in blocks])
+    settling = np.ceil(noise / KNOWN**2)
+    dynamics = LieDynamics(
+        data.labels,
+        joint_generators(blocks, len(units)) / units[:, None, None],
+        moves=pose_moves(blocks, np.concatenate(windows.steps) - bias, units),
+        step_range=range_of(data.train.actions - bias * units),
+        bias=bias * units,
+        filter=Filter(np.repeat(memories, tuning.sizes), origin, np.array(settling), np.array(recording.length)),
+    )
+    claims = with_bias(claims_of(LieProduct(blocks, data.groups), units), bias * units)
+    unseen = [_UNSEEN.format(quoted(block.columns)) for block in blocks if isinstance(block, SO3Block) and block.size == 3]
+    claims = replace(claims, notes=[*claims.notes, *unseen], is_noisy=True, hidden_state=bool(settling > 1))
+    evidence = Evidence(distances=relative_brackets(blocks))
+    return FilteredCandidate(Chain([recording.front, tuning]), dynamics, claims, evidence=lambda: evidence)
+
+
+def _tuned(readout: Readout, windows: Walks, lag: int) -> tuple[float, np.ndarray]:
+    """The filter's memory that best foretells the readings `lag` steps on, and the latents (N, d) that it expects.
+
+    Those are for every frame but a window's first, and hold none of the frame's own noise.
+    """
+    matrices, readings = readout.matrices(windows.steps), windows.features @ readout.weights
+    lag = min(lag, readings.shape[1] // 4)
+    ends = range(readings.shape[1] // 2, readings.shape[1], max(1, lag // 4))
+
+    def missed(memory: float) -> float:
+        estimates = filtered(matrices, readings, memory)
+        ahead = [rolled(matrices[:, end - lag + 1 : end + 1], readout.block.on_orbit(estimates[:, end - lag])) for end in ends]
+        return float(np.linalg.norm(np.stack(ahead, 1) - readings[:, ends], axis=2).mean())
+
+    memory = min(MEMORIES, key=missed)
+    return memory, np.einsum("wlij,wlj->wli", matrices[:, 1:], filtered(matrices, readings, memory)[:, :-1]).reshape(-1, readings.shape[2])

@@ -1,0 +1,149 @@
+"""The products of blocks that account best for the windows of a recording."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.ndimage import gaussian_filter1d
+
+from symfactor.kinds.continuous.blocks import Circle, Pose, Shift
+from symfactor.kinds.continuous.partition import outside, widest_gap
+from symfactor.kinds.continuous.parts import strongest
+from symfactor.kinds.continuous.rates import significant
+from symfactor.kinds.continuous.windows import starts
+from symfactor.kinds.continuous.windows.readout import LEAST_SHARE, Readout, fitted, reread
+from symfactor.kinds.continuous.windows.recording import Recording
+from symfactor.kinds.continuous.windows.tuning import nats_explained
+from symfactor.kinds.continuous.windows.walks import Walks
+
+LEAST_NATS, PREFERENCE = 0.03, 1.03
+"""What a block must add to a frame's log-likelihood, and the factor by which a richer block must beat simpler ones."""
+NEW_DIRECTION = 0.3
+HARMONICS = 4
+MOST_FITTED = 3
+"""Of the first guesses at each kind of block, as many are fitted as there are columns, and so many more."""
+
+
+def products(recording: Recording) -> list[list[Readout]]:
+    """The best of commuting joints, the best with a rotation in space and the best with a pose; the likeliest first."""
+    walks, windows = recording.scaled, recording.windows
+    mean = walks.steps.mean(0)
+    # A column's mean is either its bias or real motion.
+    biases = [mean, 0 * mean] if np.abs(mean).max() > 0.1 else [mean]
+
+    def score(readouts: list[Readout]) -> float:
+        return max(nats_explained(readouts, windows))
+
+    def best_fits(guesses: list[Readout]) -> list[Readout]:
+        guesses = sorted((reread(guess, windows) for guess in guesses), key=lambda guess: -score([guess]))
+        kept: list[Readout] = []
+        for guess in guesses:
+            if len(kept) < len(mean) + MOST_FITTED and not any(_are_alike(guess, other) for other in kept):
+                kept.append(guess)
+        return [fitted(guess, windows) for guess in kept]
+
+    lines, circles, spheres = (
+        best_fits([guess for bias in biases for guess in find(windows, bias)])
+        for find in (starts.lines, starts.circles, starts.spheres)
+    )
+    lines += [fitted(line, windows) for circle in circles if (line := _cut_open(circle, windows))]
+    dials = [_by_whole_turns(circle, walks, recording.length) for circle in circles if _closes(circle, walks)]
+    spheres = [sphere for sphere in spheres if len(sphere.block.columns) > 1]
+    spheres += [fitted(attitude, windows) for sphere in spheres for attitude in starts.attitudes(windows, sphere)]
+    poses = [_facing_forwards(fitted(pose, windows)) for dial in dials for pose in starts.poses(windows, dial)]
+
+    def completed(chosen: list[Readout]) -> list[Readout]:
+        while True:
+            known = [rates for readout in chosen for rates in readout.block.rates.T]
+            others = [one for one in [*lines, *dials] if outside(one.block.rates, known) > NEW_DIRECTION]
+            best = max(others, key=lambda one: score([*chosen, one]), default=None)
+            if best is None or score([*chosen, best]) < score(chosen) + LEAST_NATS:
+                return _with_lines_apart(chosen, windows)
+            chosen = [*chosen, best]
+
+    def merit(readouts: list[Readout]) -> float:
+        return score(readouts) / PREFERENCE ** sum(readout.block.size > 2 for readout in readouts)
+
+    richer = [completed([max(kind, key=lambda one: score([one]) / PREFERENCE**one.block.size)]) for kind in (spheres, poses) if kind]
+    return sorted(filter(None, [completed([]), *richer]), key=merit, reverse=True)
+
+
+def _are_alike(one: Readout, other: Readout) -> bool:
+    grams = [readout.block.rates @ readout.block.rates.T for readout in (one, other)]
+    return bool(np.linalg.norm(grams[0] - grams[1]) < 0.2 * np.linalg.norm(grams[0]) and (one.bias == other.bias).all())
+
+
+def _phases(circle: Readout, walks: Walks) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) the angle that the steps add up to, and the one by which the readings, smoothed, are ahead of it."""
+    reckoned = np.cumsum(walks.steps - circle.bias, 0) @ circle.block.rates[:, 0]
+    offsets = walks.features @ circle.weights @ [1, 1j] * np.exp(-1j * reckoned)
+    return reckoned, np.angle(gaussian_filter1d(offsets, 2))
+
+
+def _closes(circle: Readout, walks: Walks) -> bool:
+    """Whether the steps carry the state over every part of the circle, so that no line would do as well."""
+    reckoned, offsets = _phases(circle, walks)
+    ends = walks.ends(1, len(reckoned))
+    return widest_gap((reckoned + offsets)[ends - 1], reckoned[ends] - reckoned[ends - 1])[0] < 0.01
+
+
+def _cut_open(circle: Readout, windows: Walks) -> Readout | None:
+    """The line that a circle may only bend, cut where the paths go least."""
+    angles = np.angle(np.concatenate(circle.paths(windows)) @ [1, 1j])
+    counts, edges = np.histogram(angles, 36, (-np.pi, np.pi))
+    counts = gaussian_filter1d(counts.astype(float), 1, mode="wrap")
+    if counts.min() > counts.mean() / 4:
+        return None
+    positions, features = (angles - edges[counts.argmin()] - np.pi / 36) % (2 * np.pi), np.concatenate(windows.features)
+    weights = np.linalg.lstsq(features, (positions - positions.mean()) / positions.std())[0]
+    line = Shift(circle.block.rates / positions.std(), np.zeros((0, 2)))
+    return reread(Readout(line, circle.bias, np.column_stack([weights, np.eye(len(weights))[-1]])), windows)
+
+
+def _by_whole_turns(circle: Readout, walks: Walks, lag: int) -> Readout:
+    """At the rate that the whole turns give. Within a turn, a sensor's reading may lead or trail by any amount.
+
+    The summed steps are regressed on the angle, and not the other way, since their noise adds up and its does not.
+    """
+    ends = walks.ends(lag, len(walks.ages))
+    for _ in range(4 * bool(len(ends))):
+        reckoned, offsets = _phases(circle, walks)
+        sums = reckoned[ends] - reckoned[ends - lag]
+        turned = sums + np.angle(np.exp(1j * (offsets[ends] - offsets[ends - lag])))
+        waves = np.exp(1j * np.outer(reckoned + offsets, 1 + np.arange(HARMONICS)))
+        waves = waves[ends] - waves[ends - lag]
+        slope = np.linalg.lstsq(np.column_stack([turned, waves.real, waves.imag]), sums)[0][0]
+        if np.abs(turned).max() < np.pi or abs(slope - 1) > 0.3:
+            break
+        circle = circle.with_rates(circle.block.rates / slope)
+    return circle
+
+
+def _facing_forwards(pose: Readout) -> Readout:
+    """Read at the point of the body round which it turns, and with forwards where the strongest column drives it."""
+    assert isinstance(pose.block, Pose)
+    velocities, turns = pose.block.velocities, pose.block.rates[:, 2]
+    places, headings = pose.weights[:, :2] @ [1, 1j], pose.weights[:, 2:] @ [1, 1j]
+    if turns[strongest(turns)[-1]] < 0:
+        velocities, turns, places, headings = velocities.conj(), -turns, places.conj(), headings.conj()
+    arm = velocities @ turns / (turns @ turns)
+    velocities, places = velocities - arm * turns, places + 1j * arm * headings
+    forwards = np.exp(1j * np.angle(velocities[strongest(velocities)[0]]))
+    velocities, headings = significant(velocities / forwards, LEAST_SHARE / 2), headings * forwards
+    weights = np.column_stack([places.real, places.imag, headings.real, headings.imag])
+    return replace(pose.with_rates(np.column_stack([velocities.real, velocities.imag, turns])), weights=weights)
+
+
+def _with_lines_apart(readouts: list[Readout], windows: Walks) -> list[Readout]:
+    """Any mixture of lines is a line, so each gets a column to itself."""
+    lines = [readout for readout in readouts if isinstance(readout.block, Shift)]
+    if len(lines) < 2:
+        return readouts
+    rates = np.stack([line.block.rates[:, 0] for line in lines])
+    unmix = np.linalg.inv(rates[:, qr(rates, pivoting=True)[2][: len(lines)]])
+    apart = []
+    for own, weights in zip(unmix @ rates, unmix @ [line.weights[:, 0] for line in lines], strict=True):
+        spread = (windows.features @ weights).std()
+        line = lines[0].with_rates(own[:, None] * (np.abs(own[:, None]) > 1e-9) / spread)
+        apart.append(fitted(replace(line, weights=np.column_stack([weights / spread, line.weights[:, 1]])), windows))
+    return [*(readout for readout in readouts if not isinstance(readout.block, Shift)), *apart]
