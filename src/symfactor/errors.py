@@ -42,7 +42,7 @@ class UnreachableGoalError(SymfactorError, ValueError):
 
     @classmethod
     def ambiguous(cls) -> Self:
-        why = "the start could be several places, since different states look alike"
+        why = "the start could be several places, since one observation does not show the state"
         error = cls(f"There is no sure plan: {why}. Find the state with `model.track`, and plan with `model.route`.")
         error.why = why
         return error

@@ -201,7 +201,8 @@ class Model:
         if isinstance(self.dynamics, LabelledDynamics):
             return self.dynamics.positions(self._labels(actions, 2)).ravel()
         steps, shape = as_array(actions, "actions"), (len(self.actions),)
-        return checked_rows("actions", steps if steps.size else steps.reshape(0, *shape), shape)
+        is_flat = not steps.size or (steps.ndim == 1 and shape == (1,))
+        return checked_rows("actions", steps.reshape(-1, *shape) if is_flat else steps, shape)
 
     def _coordinates(self, reading: Reading) -> np.ndarray:
         found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])

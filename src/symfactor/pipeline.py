@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from symfactor.core.candidate import Candidate, Learner
 from symfactor.core.clock import TimeUpError, is_late, time_limit, was_cut
+from symfactor.core.judge.momentum import momentum
 from symfactor.core.judge.verdict import Assessment, assess, best_of, judge
 from symfactor.core.least_squares import least_squares
 from symfactor.core.preparation import Prepared
@@ -40,7 +41,7 @@ def solve(prepare_log: Callable[..., Prepared], recipe: Sequence[Chooser], secon
             prepared = prepare_log()
             history = _attempts(recipe, prepared)
             has_passed = any(one.passed for one in history)
-            if prepared.validation.mask and (not has_passed or _has_rules(history)) and not is_late():
+            if prepared.validation.mask and history and (not has_passed or _has_rules(history)) and not is_late():
                 whole = _with_every_column(recipe, prepare_log(masks=False))
                 # The cells of a grid are no columns of their own, so its rules are better with every one.
                 if whole and (not has_passed or _has_rules([one for one in whole[1] if one.passed])):
@@ -58,6 +59,8 @@ def solve(prepare_log: Callable[..., Prepared], recipe: Sequence[Chooser], secon
 def _attempts(recipe: Sequence[Chooser], prepared: Prepared) -> list[Assessment]:
     """The assessment of each model that the recipe leads to in time."""
     data, rows, history = prepared.data, prepared.validation, list[Assessment]()
+    if data.shared(momentum):
+        return history
     learners = (learner for choose in recipe for learner in choose(data, history))
     with suppress(TimeUpError):
         for number, learner in enumerate(learners, 1):
@@ -95,10 +98,11 @@ def _last_resort(data: TrainingData, **remarks: Any) -> Candidate:
 def _with_every_column(recipe: Sequence[Chooser], whole: Prepared) -> tuple[Prepared, list[Assessment]] | None:
     """A column may look free and not be: in a short or noisy log, or if it seldom changes.
 
-    The whole log stands if a model of it passes, or if it is a table in which every action has one outcome.
+    The whole log stands if a model of it passes, if it has momentum, or if it is a table in which every action has one
+    outcome.
     """
     data = replace(whole.data, context=replace(whole.data.context, checkpoints=None))
     history = _attempts(recipe, whole := whole._replace(data=data))
     is_deterministic = data.is_table and not any(violation.shares_source for violation in data.violations)
-    is_better = any(one.passed for one in history) or (history and is_deterministic)
+    is_better = data.shared(momentum) or any(one.passed for one in history) or (history and is_deterministic)
     return (whole, history) if is_better else None

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from symfactor.core.dynamics.base import Tracker
 from symfactor.data.forms import ObservationForms
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.spaces import ObservationFields
@@ -19,6 +20,7 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
     """Gives the model's latent (d,) of each observation, as float32.
 
     Where states look alike, it keeps what the episode has shown, and gives the mean latent of the states that fit.
+    Where the sensor is noisy, it gives the filter's.
 
     The model may have been fitted on the observations as they are, or as `collect` writes them. If its log holds only
     some fields of a Dict and does not say which, name them in `observations`.
@@ -56,5 +58,5 @@ class LatentObservation(gymnasium.ObservationWrapper, gymnasium.utils.RecordCons
     def observation(self, observation: Any) -> np.ndarray:
         frames = self._forms.one(observation, "observation")
         # An action that the log never had must not stop a model that needs no history.
-        actions = self._action if self._model.structure.hidden_state and self._model.structure.explained else []
+        actions = [] if type(self._tracker) is Tracker else self._action
         return self._model.followed(self._tracker, frames, actions).latents[0].astype(np.float32)

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 _PANEL = "Reading the source"
 _SOURCE_HELP = "A file or folder of transitions, or the name of a built-in world."
 _OPTION_TEXTS = {
-    "observations": ("NAMES", "The arrays or columns that hold the observations, such as x,y or 'px*'."),
+    "observations": ("NAMES", "The arrays or columns that hold the observations, such as x,y or 'px*' or 'vals[0:3]'."),
     "actions": ("NAMES", "The array or columns that hold the actions."),
     "next_observations": ("NAMES", "The arrays or columns that hold the next observations."),
     "episode": ("NAMES", "The array or columns that say which episode a row belongs to."),
     "ends": ("NAMES", "The flags that are set on the last row of an episode."),
+    "time": ("NAME", "The array or column of times. The actions are then rates, and are multiplied by the intervals."),
     "one_episode": (None, "The rows are one unbroken episode."),
     "ignore": ("NAMES", "Arrays or columns to leave out."),
     "action_kind": ("KIND", "discrete or continuous, where the values leave doubt."),

@@ -40,6 +40,7 @@ class Evidence:
         entangled: (m, d₁, d₁) the matrices or generators before disentangling.
         entangled_basis: the latent that `entangled` acts on, in a few words.
         ignored: (…) the share of the variance of each value of an observation that the model ignores, if it does.
+        tracked: (2, T, d) the latents along a stretch of a noisy log: from each frame alone, and from the filter.
     """
 
     route: str = ""
@@ -49,6 +50,7 @@ class Evidence:
     entangled: np.ndarray | None = None
     entangled_basis: str = ""
     ignored: np.ndarray | None = None
+    tracked: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

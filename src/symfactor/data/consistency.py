@@ -201,12 +201,12 @@ class Sample:
         if context is not None:
             inputs = np.hstack([inputs, context[rows]])
         if moves is None:
-            return _left_out_errors(inputs, steps)
+            return left_out_errors(inputs, steps)
         if moves.labels is None:
-            return _left_out_errors(_products(inputs, moves.values[rows]), steps)
+            return left_out_errors(_products(inputs, moves.values[rows]), steps)
         errors, order = np.empty(len(rows)), np.argsort(moves.labels[rows], kind="stable")
         for part in (order[own] for own in runs(moves.labels[rows][order])):
-            errors[part] = _left_out_errors(inputs[part], steps[part])
+            errors[part] = left_out_errors(inputs[part], steps[part])
         return errors
 
     def is_table(self, moves: Moves) -> bool:
@@ -232,7 +232,7 @@ class Sample:
             spread = _disagreement([0 * here], moves.labels[rows]).mean()
         else:
             values, there = moves.values[rows], np.c_[np.ones(len(rows)), self.points[1, rows]]
-            alone, both = (_left_out_errors(known, values) for known in (there, np.c_[there, self.steps[rows]]))
+            alone, both = (left_out_errors(known, values) for known in (there, np.c_[there, self.steps[rows]]))
             spread = values.var(0).sum()
         return bool(len(alone) and alone.mean() <= min(spread / 2, 2 * both.mean() + spread / 1000))
 
@@ -287,7 +287,7 @@ def _products(inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.hstack([inputs, *(inputs * value[:, None] for value in values.T)])
 
 
-def _left_out_errors(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def left_out_errors(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """(n,) each row's squared error under the ridge regression of the other rows, less the tenth that fit worst."""
     used = np.ones(len(inputs), bool)
     for _ in range(3):

@@ -36,6 +36,7 @@ class ReadOptions:
     next_observations: Names = None
     episode: Names = None
     ends: Names = None
+    time: Names = None
     one_episode: bool = False
     ignore: Names = None
     action_kind: ActionKind = "auto"

@@ -78,8 +78,8 @@ def read(path: str | os.PathLike[str], **options: Any) -> Transitions:
     was chosen or left out.
 
     Args:
-        options: `observations`, `actions`, `next_observations`, `episode`, `ends`, `factors` and `ignore` name arrays
-            or columns. `resets`, `action_leads`, `lag`, `env_axis`, `targets`, `one_episode`, `action_kind`,
+        options: `observations`, `actions`, `next_observations`, `episode`, `ends`, `time`, `factors` and `ignore` name
+            arrays or columns. `resets`, `action_leads`, `lag`, `env_axis`, `targets`, `one_episode`, `action_kind`,
             `grid`, `image_size`, `columns`, `separator`, `decimal` and `encoding` settle what the file leaves open.
             docs/your-own-data.md describes each.
 

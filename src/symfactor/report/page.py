@@ -22,6 +22,7 @@ from symfactor.report.figures import cayley, contradictions, distances, latent, 
 from symfactor.report.figures.canvas import PANEL_WIDTH, colour_of
 from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
+from symfactor.report.figures.tracking import draw_tracking
 from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
 from symfactor.report.player.rules import rules_data
@@ -91,6 +92,7 @@ def _parts(scene: Scene) -> dict[str, Any]:
         "scene": scene,
         "map": drawn("Map of the states, with walls and jumps", draw_map),
         "ignored": drawn("What is kept and what is ignored", draw_ignored),
+        "tracking": drawn("The coordinates over time", draw_tracking),
         "pieces": [
             drawn("The pieces and their orbits", pieces.draw_pieces),
             drawn("What each action does to the pieces", pieces.draw_move_panels),

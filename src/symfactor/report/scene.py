@@ -60,6 +60,7 @@ class Scene:
         self.chart = model.dynamics.chart if isinstance(model.dynamics, ChartedDynamics) else None
         self.has_pieces = isinstance(model.dynamics, PieceDynamics)
         self.has_rules = isinstance(model.dynamics, RuleDynamics)
+        self.bias = model.dynamics.bias if isinstance(model.dynamics, LieDynamics) else 0.0
         self.noun = "column" if model.continuous else "action"
         self._orbits: dict[tuple[int, ...], Orbit] = {}
         self._derived: dict[Callable[..., Any], Any] = {}
@@ -127,6 +128,8 @@ class Scene:
         """
         if self.chart:
             return self.chart.latents[np.argmax(self.chart.visits * ~self.chart.is_terminal)]
+        if isinstance(self.model.dynamics, LieDynamics) and self.model.dynamics.filter:
+            return self.model.dynamics.filter.origin
         blocks = [factor.dims for factor in self.structure.factors if factor.dims]
         lengths = np.array([np.linalg.norm(self.latents[:, dims], axis=1) for dims in blocks])
         return self.latents[np.argmax(sum(length > 0.3 * length.max() for length in lengths))]
@@ -185,7 +188,7 @@ class Scene:
         if period := self.period(position):
             # Quarter turns about a solid's axes come back to 24 poses; finer ones never come back.
             return period / (12 if len(self.members[self.factor_of[position]]) == 1 else 4)
-        return float(f"{np.abs(self.sample.actions[:, position]).max(initial=0) / 2:.1g}") or 1.0
+        return float(f"{np.abs((self.sample.actions - self.bias)[:, position]).max(initial=0) / 2:.1g}") or 1.0
 
     def moves(self, positions: Sequence[int]) -> list[Move]:
         dynamics = self.model.dynamics
@@ -193,7 +196,11 @@ class Scene:
             return [Move(self.name(position), position, dynamics.matrices[position]) for position in positions]
         axes = np.eye(len(self.labels))
         return [
-            Move(f"{self.name(position)}: {sign}{number(abs(step))}", position, dynamics.matrix(step * axes[position]))
+            Move(
+                f"{self.name(position)}: {sign}{number(abs(step))}",
+                position,
+                dynamics.matrix(self.bias + step * axes[position]),
+            )
             for position in positions
             for sign, step in (("-", -self.stride(position)), ("+", self.stride(position)))
         ]

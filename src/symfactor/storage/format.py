@@ -20,7 +20,7 @@ from symfactor.structure import FORMAT_VERSION, Structure
 _MATRICES = "matrices"
 _CODEC, _DYNAMICS, _SAMPLE, _MOVES = "codec.", "dynamics.", "sample.", "moves."
 _LEGAL = "legal."
-_EVIDENCE_ARRAYS = ("distances", "entangled", "ignored")
+_EVIDENCE_ARRAYS = ("distances", "entangled", "ignored", "tracked")
 
 
 def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Record) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ from symfactor.core.judge.history import LOOK_ALIKE_ADVICE
 from symfactor.core.judge.ignored import check_ignored
 from symfactor.core.judge.leftover import check_leftover
 from symfactor.core.judge.log import NOTHING_CHANGES, check_given_groups, check_log
+from symfactor.core.judge.momentum import momentum
 from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.judge.uncontrolled import Uncontrolled, uncontrolled
 from symfactor.core.judge.violations import refute
@@ -110,6 +111,8 @@ def examine(
     trial = Trial(candidate.codec, data, candidate.dynamics, claims, rows, graph, rehearsed, margin)
     findings = Findings(doubts=[*candidate.doubts, *candidate.limits], is_final=bool(candidate.limits))
     check_log(findings, rows.log)
+    if coasting := data.shared(momentum):
+        return Findings(refutations=[coasting], is_final=True)
     check_given_groups(findings, claims, data)
     # Where frames are sure to be states, rows that no permutation gives leave only exceptions to be checked.
     is_hopeless = (claims.sorts_frames or data.noise_free) and not claims.has_exceptions and bool(trial.violations)

@@ -78,7 +78,8 @@ class Planner:
     def _sure(self, start: Reading, goal: Goal) -> Plan:
         if not (self.structure.explained or (self.table and self.table.is_sound)):
             raise self._not_passed()
-        if start.is_familiar[0] and not self.dynamics.shows_state(start.latents)[0]:
+        is_blurred = self.structure.hidden_state and self.dynamics.continuous
+        if start.is_familiar[0] and (is_blurred or not self.dynamics.shows_state(start.latents)[0]):
             raise UnreachableGoalError.ambiguous()
         any_action = self.labelled.labels[:1] if self.labelled else []
         # A frame that a table holds needs no other proof of being familiar.

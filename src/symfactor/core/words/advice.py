@@ -41,6 +41,11 @@ _NOT_DISPLACEMENTS = (
 # A run stores its reasons as sentences, and older runs must get advice too, so a phrase of each stands for its cause.
 # The most specific come first.
 BY_PHRASE = {
+    "The world has momentum": [
+        "Log what really moved as the action: the measured change of each position, such as a joint's angle. Leave the "
+        "velocities out of the observation, with --ignore."
+    ],
+    "do not follow the actions": ["Check with `symfactor inspect` which columns were read, and see --lag and --time."],
     "not in the order of a walk": ["Fit the rows in the order in which they happened."],
     "No map of look-alike": [_EXPLORE],
     "Different states look alike": [_LOOK_ALIKE],
@@ -83,7 +88,7 @@ _OTHERWISE = {
 
 def next_steps(structure: Structure) -> list[str]:
     """Sentences, the likeliest to help first; none for a verified run. Code stands between backticks."""
-    if structure.verdict == "verified":
+    if structure.verdict == "verified" and not structure.hidden_state:
         return []
     if structure.explained and structure.hidden_state:
         return [

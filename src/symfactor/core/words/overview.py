@@ -57,7 +57,9 @@ def rows(structure: Structure) -> list[Row]:
 
 def size_titles(table: list[Row]) -> list[str]:
     """The columns of sizes that say something."""
-    titles = [title for title in ("order", "states", "period", "range") if any(row.sizes.get(title) for row in table)]
+    titles = [
+        title for title in ("order", "states", "period", "bias", "range") if any(row.sizes.get(title) for row in table)
+    ]
     repeats = all(row.sizes.get("states", "") in ("", row.sizes.get("order")) for row in table)
     return [title for title in titles if not (title == "states" and repeats)]
 
@@ -85,6 +87,9 @@ def legend(structure: Structure) -> list[str]:
         "Steps between slashes are for heading 0, 1 and so on.": any(part.steps_by_heading for part in parts),
         "The steps in x and y are those at heading 0, and turn with the heading.": any(
             f.group == "SE(2)" and f.parts for f in structure.factors
+        ),
+        "A column's gain is a full turn over its period. Its bias is what it reads in a step that moves nothing.": any(
+            factor.biases for factor in structure.factors
         ),
         "Other actions belong to no group, and are kept as a table or as rules.": structure.exceptions.other_actions,
         static: structure.static_dims,
@@ -131,6 +136,7 @@ def _sizes(factor: Factor) -> dict[str, str]:
         "order": large(factor.order) if factor.order else "",
         "states": large(factor.states) if factor.states else "",
         "period": "" if factor.parts else _periods(factor.periods),
+        "bias": ", ".join(number(bias, 5) for bias in factor.biases),
         "range": _range(factor.limits),
     }
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from symfactor.data.layouts.joining import joined_episodes
 from symfactor.data.names import Roles, plain_name
 from symfactor.data.notes import Caution, left_out, listed
 from symfactor.data.observations import column_names, joined_fields
-from symfactor.data.options import ReadOptions
+from symfactor.data.options import ReadOptions, as_list
 from symfactor.data.rows import Rows, is_last
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
@@ -33,6 +33,7 @@ def array_layout(contents: Contents, options: ReadOptions, preview: bool) -> "La
         raise InputError(convention.refusal)
     contents, options = joined_episodes(contents, options, convention, preview)
     convention = convention if convention.tool else convention_of(contents.arrays)
+    contents = _with_slices(contents, options)
     layout = Layout(contents, options, convention, list(contents.notes))
     roles = layout.roles
     # A buffer that was saved whole has a few single numbers too, and one is named like a position.
@@ -42,6 +43,23 @@ def array_layout(contents: Contents, options: ReadOptions, preview: bool) -> "La
         layout.take_unnamed_observations()
     roles.require("observations")
     return layout
+
+
+def _with_slices(contents: Contents, options: ReadOptions) -> Contents:
+    """An option may name some columns of an array, as `vals[3:6]` or `vals[1]`. They then stand in its place."""
+
+    def columns(name: str, whole: str, first: int, last: int) -> np.ndarray:
+        if len((rows := contents.arrays[whole]()).shape) != 2 or not first < last <= rows.shape[1]:
+            raise InputError(f"{name} names columns that are not there: {whole} has the shape {rows.shape}.")
+        return loaded(whole, rows)[:, first:last]
+
+    arrays = dict(contents.arrays)
+    for name in (name for role in USUAL for name in as_list(getattr(options, role, None))):
+        found = re.fullmatch(r"(.+)\[([0-9]{1,9})(?::([0-9]{1,9}))?\]", name)
+        if found and found[1] in contents.arrays and name not in contents.arrays:
+            arrays.pop(found[1], None)
+            arrays[name] = partial(columns, name, found[1], int(found[2]), int(found[3] or int(found[2]) + 1))
+    return replace(contents, arrays=arrays)
 
 
 class Layout:

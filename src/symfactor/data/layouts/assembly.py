@@ -45,10 +45,10 @@ def _logged(layout: Layout) -> Transitions:
     frames = selected(before, pairs.before), selected(after, pairs.after)
     actions = respelt(actions, *frames, layout.notes)
     kind = _action_kind(layout, actions, *frames)
-    moves = _displacements(layout, actions, kind, pairs, *frames)
+    moves = actions if layout.options.time else _displacements(layout, actions, kind, pairs, *frames)
     if moves is not actions:
         kind = "continuous" if kind == "auto" or layout.options.action_kind == "auto" else kind
-    elif kind != "discrete" and (timed := over_intervals(actions, layout.marks, pairs, *frames, layout.notes)):
+    elif kind != "discrete" and (timed := over_intervals(actions, layout, pairs, *frames)):
         moves, known = timed
         pairs, moves, kind = pairs[known], moves[known], "continuous"
         frames = selected(before, pairs.before), selected(after, pairs.after)
@@ -78,7 +78,7 @@ def _pairs(layout: Layout, before: Rows, actions: np.ndarray, after: Rows) -> tu
 
 
 def _allow_no_marks(layout: Layout, frames: Rows, actions: np.ndarray) -> None:
-    is_doubtful = layout.needs_marks and layout.options.resets == "auto"
+    is_doubtful = layout.needs_marks and layout.options.resets == "auto" and layout.marks.time is None
     if is_doubtful and not follows_its_actions(frames, actions):
         raise InputError(
             f"There are no next_observations, and no terminals to say where episodes end; found "

@@ -4,36 +4,82 @@ from datetime import datetime
 
 import numpy as np
 
-from symfactor.data.consistency import Moves, Sample
+from symfactor.data.consistency import FEWEST_ROWS, Comparison, Moves, Sample, left_out_errors
 from symfactor.data.episodes.marks import Marks
 from symfactor.data.episodes.timeline import Pairs
+from symfactor.data.layouts.arrays import Layout
 from symfactor.data.rows import Rows
+from symfactor.errors import InputError
+
+WINDOW, MOST_POINTS, CLEARLY_LESS = 32, 6, 0.85
+PAUSE = 30.0
+"""A step that takes so many times the usual is a pause in the recording, and no transition."""
 
 
 def over_intervals(
-    actions: np.ndarray, marks: Marks, pairs: Pairs, before: Rows, after: Rows, notes: list[str]
+    actions: np.ndarray, layout: Layout, pairs: Pairs, before: Rows, after: Rows
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The actions (N, n) times their intervals, and which (N,) have one, if the steps agree far better with those."""
+    """The actions (N, n) times their intervals, and which (N,) have one.
+
+    That is, if the user named the time, or the steps agree far better with those.
+    """
+    marks, is_asked = layout.marks, bool(layout.options.time)
     if marks.time is None or actions.dtype.kind not in "fiu" or (times := _as_numbers(marks.time)) is None:
+        if is_asked:
+            raise InputError("--time needs a number or an ISO date in every row, and actions that are numbers.")
         return None
-    sample, best = Sample.of(before, after), None
+    sample, readings = Sample.of(before, after), []
     velocities, size = actions.reshape(len(actions), -1).astype(float), len(sample)
     for intervals in _intervals(times, marks, pairs):
-        known = intervals > 0
+        if (intervals > 0).mean() < 0.5:
+            continue
+        known = (intervals > 0) & (intervals < PAUSE * np.median(intervals[intervals > 0]))
         # Regular times leave the actions in the units that the user sends them in.
-        if known.mean() < 0.5 or intervals[known].std() < 0.01 * intervals[known].mean() or sample.states is not None:
+        if not is_asked and (intervals[known].std() < 0.01 * intervals[known].mean() or sample.states is not None):
             continue
         moves = velocities * np.where(known, intervals, 0)[:, None]
         result = sample.compare(Moves.of(moves[:size]), Moves.of(actions[:size]), np.flatnonzero(known[:size]))
-        if result.halves_the_misses and (best is None or result.ours < best[0]):
-            best = result.ours, moves, known
-    if best is None:
+        if result.halves_the_misses:
+            readings.append((result.ours, moves, known, ""))
+        elif is_asked or result.explained < 0.5:
+            # A raw sensor's offset would turn each late sample into a movement. As a constant, it is learnt.
+            level = (
+                moves + np.median(velocities, 0) * (intervals[known].mean() - np.where(known, intervals, 0))[:, None]
+            )
+            is_level = _wins_over_windows(sample, level, moves, known)
+            if is_asked or _wins_over_windows(sample, level if is_level else moves, velocities, known):
+                offset = " The part of it that is their median was multiplied by the mean interval, as it is an offset."
+                readings.append((np.inf, level if is_level else moves, known, offset * is_level))
+    if not readings:
+        if is_asked:
+            raise InputError(
+                "The times of --time do not rise from row to row. Name the right column, or sort the rows."
+            )
         return None
-    notes.append(
-        "The actions are velocities, and the steps take different times, so each was multiplied by its interval. "
-        "To keep them as they are, --ignore the time."
+    _, moves, known, remark = min(readings, key=lambda reading: reading[0])
+    layout.notes.append(
+        f"The actions are velocities, so each was multiplied by its interval.{remark}"
+        + " To keep them as they are, --ignore the time." * (not is_asked)
     )
-    return best[1:]
+    return moves, known
+
+
+def _wins_over_windows(sample: Sample, one: np.ndarray, other: np.ndarray, known: np.ndarray) -> bool:
+    """Whether one reading of the actions (N, n) foretells better than the other, where single steps are only noise."""
+    if (count := len(sample) // WINDOW) < FEWEST_ROWS:
+        return False
+    before, after = (ends[: count * WINDOW, -MOST_POINTS:].reshape(count, WINDOW, -1) for ends in sample.points)
+    is_whole = (before[:, 1:] == after[:, :-1]).all((1, 2)) & known[: count * WINDOW].reshape(count, -1).all(1)
+    if is_whole.sum() < FEWEST_ROWS:
+        return False
+    places, misses = np.pad(before + after, ((0, 0), (0, 0), (0, 1)), constant_values=1), []
+    for moves in (one, other, other[:, :0]):
+        own = moves[: count * WINDOW]
+        own = np.column_stack([(own - own.mean(0)) / own.std(0).clip(1e-300), np.ones(len(own))])
+        causes = np.einsum("wti,wtj->wij", own.reshape(count, WINDOW, -1), places).reshape(count, -1)
+        misses.append(left_out_errors(causes[is_whole], (after[:, -1] - before[:, 0])[is_whole]))
+    result = Comparison.of(np.array(misses))
+    return result.is_significant or (result.ours < CLEARLY_LESS * result.theirs and result.explained > 0)
 
 
 def _intervals(times: np.ndarray, marks: Marks, pairs: Pairs) -> list[np.ndarray]:

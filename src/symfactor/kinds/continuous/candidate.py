@@ -21,7 +21,7 @@ from symfactor.kinds.continuous.codecs import UnitCircles
 from symfactor.kinds.continuous.driving import repertoire
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.joints import product_of_joints
-from symfactor.kinds.continuous.moves import Motion, Moves, motion_of
+from symfactor.kinds.continuous.moves import Moves, motion_of
 from symfactor.kinds.continuous.partition import LieProduct, relative_brackets, single_lines, subgroups
 from symfactor.kinds.continuous.rates import refitted, steady_drift
 from symfactor.kinds.continuous.stops import Stops
@@ -99,7 +99,9 @@ def claims_of(group: LieProduct, units: np.ndarray) -> Claims:
 def with_bias(claims: Claims, bias: np.ndarray) -> Claims:
     """The bias (n,) is in the log's units."""
     owns = [bias[[int(column) for column in factor.actions]] for factor in claims.factors]
-    factors = [replace(one, biases=own.tolist() * bool(own.any())) for one, own in zip(claims.factors, owns, strict=True)]
+    factors = [
+        replace(one, biases=own.tolist() * bool(own.any())) for one, own in zip(claims.factors, owns, strict=True)
+    ]
     return replace(claims, factors=factors)
 
 

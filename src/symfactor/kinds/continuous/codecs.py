@@ -52,6 +52,17 @@ class Headings(Codec, kind="headings"):
 
 
 @dataclass(frozen=True, eq=False)
+class Roots(Codec, kind="roots"):
+    """Counts (N, size) to (N, 2 · size), with their square roots after them: the noise of those is about constant."""
+
+    def encode(self, inputs: np.ndarray) -> np.ndarray:
+        return np.hstack([inputs, np.sqrt(inputs.clip(0), dtype=float)])
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, : outputs.shape[1] // 2]
+
+
+@dataclass(frozen=True, eq=False)
 class UnitCircles(Codec, kind="unit-circles"):
     """Latents (N, d), with each of the `pairs` of dimensions scaled to unit length. The way back changes nothing."""
 

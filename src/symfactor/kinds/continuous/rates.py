@@ -50,7 +50,7 @@ def steady_drift(block: Block, moves: Moves) -> np.ndarray:
     predicted = block.predicted(moves.sources, moves.steps)
     tangents = np.einsum("aij,nj->nia", block.basis, predicted)
     # A wrong rate must not pass for a drift where the steps go one way.
-    slopes = (tangents[..., None] * np.pad(moves.steps, ((0, 0), (1, 0)), constant_values=1)[:, None, None])
+    slopes = tangents[..., None] * np.pad(moves.steps, ((0, 0), (1, 0)), constant_values=1)[:, None, None]
     slopes, missed = slopes.reshape(predicted.size, -1), (predicted - block.latents[moves.targets]).ravel()
     inverse = np.linalg.pinv(slopes.T @ slopes, 1e-10)
     weights, own = inverse @ (slopes.T @ missed), slice(None, None, 1 + moves.steps.shape[1])

@@ -233,7 +233,7 @@ def _flow(scene: Scene, factor: int, position: int) -> tuple[np.ndarray, np.ndar
         stops = np.array([reaches[0].max(), reaches[1].min()])
         ends = tuple(np.where(np.isfinite(stops), stops, ends))
     displacements = ends[0] + (ends[1] - ends[0]) * (np.arange(FLOW_POINTS + 1) / FLOW_POINTS)
-    actions = np.outer(displacements, np.eye(len(scene.labels))[position])
+    actions = scene.bias + np.outer(displacements, np.eye(len(scene.labels))[position])
     points = dynamics.advance(np.tile(scene.start, (len(actions), 1)), actions)[:, dims]
     return displacements, np.nan_to_num(points).clip(-1e30, 1e30)
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from symfactor.core.codecs.simple import Linear
-from symfactor.kinds.continuous.codecs import Angles, Headings, UnitCircles
+from symfactor.kinds.continuous.codecs import Angles, Headings, Roots, Tuning, UnitCircles
 from symfactor.storage.export.plain import OwnEncode, twin_of
 from symfactor.training.networks.affine import Affine
 
@@ -14,6 +14,11 @@ def _linear_twin(codec: Linear, sample: Tensor) -> nn.Module:
     twin = Affine(*codec.forward_map[:-1].shape)
     twin.forward_map = torch.tensor(codec.forward_map)
     return OwnEncode(twin)
+
+
+@twin_of.register
+def _tuning_twin(codec: Tuning, sample: Tensor) -> nn.Module:
+    return _linear_twin(Linear(codec.weights.astype("float32"), codec.curves), sample)
 
 
 class AnglesTwin(nn.Module):
@@ -48,6 +53,14 @@ class HeadingsTwin(nn.Module):
         return torch.cat([inputs, self.radii * phases.cos(), self.radii * phases.sin()], 1)
 
 
+class RootsTwin(nn.Module):
+    def __init__(self, codec: Roots, sample: Tensor) -> None:
+        super().__init__()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.cat([inputs, inputs.clamp(min=1e-12).sqrt()], 1)
+
+
 class UnitCirclesTwin(nn.Module):
     def __init__(self, codec: UnitCircles, sample: Tensor) -> None:
         super().__init__()
@@ -63,3 +76,4 @@ class UnitCirclesTwin(nn.Module):
 twin_of.register(Angles, AnglesTwin)
 twin_of.register(Headings, HeadingsTwin)
 twin_of.register(UnitCircles, UnitCirclesTwin)
+twin_of.register(Roots, RootsTwin)

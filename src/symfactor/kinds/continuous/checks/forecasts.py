@@ -43,13 +43,25 @@ class Forecasts:
         walks = Walks(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
         is_held = np.arange(len(walks.rows)) >= len(parts[0].rows)
         ends = np.flatnonzero((walks.ages >= 2 * lag) & (is_held != np.isin(walks.rows, learnt)))
-        ends = np.concatenate([own[:: len(own) // MOST_FORECASTS + 1] for own in (ends[~is_held[ends]], ends[is_held[ends]])])
+        ends = np.concatenate(
+            [own[:: len(own) // MOST_FORECASTS + 1] for own in (ends[~is_held[ends]], ends[is_held[ends]])]
+        )
         readings = apply(lambda part: trial.codec.encode(recording.front.decode(part)), walks.features, log.shape)
         estimates = [
             dynamics.tracker().follow(readings[walk], np.ones(len(walk), bool), walks.steps[walk[1:]])[0]
             for walk in np.split(np.arange(len(readings)), np.flatnonzero(walks.ages == 0)[1:])
         ]
-        return Forecasts(trial, dynamics, recording, walks, lag, ends, is_held[ends], readings, dynamics.settled(np.vstack(estimates)))
+        return Forecasts(
+            trial,
+            dynamics,
+            recording,
+            walks,
+            lag,
+            ends,
+            is_held[ends],
+            readings,
+            dynamics.settled(np.vstack(estimates)),
+        )
 
     @cached_property
     def features(self) -> np.ndarray:

@@ -48,7 +48,9 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
     findings.require("nats that free generators add", _richer(forecasts, slice(None), own), most, doubt)
     for column in idle:
         doubt = f"{named([column]).capitalize()} does something that the model has not learnt."
-        findings.require("nats that an idle column adds", _richer(forecasts, [column], own), limits.LEAST_NATS / 2, doubt)
+        findings.require(
+            "nats that an idle column adds", _richer(forecasts, [column], own), limits.LEAST_NATS / 2, doubt
+        )
 
     noise = forecasts.noise
     if min(misses) > limits.NOTHING_FOLLOWED and recording.is_noisy:
@@ -69,11 +71,16 @@ def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: 
     Returns the share that they miss.
     """
     name, seen, start = named(block.columns), forecasts.readings[forecasts.ends, dims], forecasts.starts[:, dims]
-    noise, missed, moved = (np.square(seen - one).sum(1).mean() for one in (forecasts.latest[:, dims], block.latents, start))
+    noise, missed, moved = (
+        np.square(seen - one).sum(1).mean() for one in (forecasts.latest[:, dims], block.latents, start)
+    )
     share = max(0.0, missed - noise) / max(moved - noise, 1e-30)
     doubt = f"Over {forecasts.lag} steps the model misses {min(share, 1):.0%} of the motion of {name}."
     findings.require(f"{name}: motion missed over a window", share, limits.MOST_WINDOW_MISSED, doubt)
-    tangents, motion = np.einsum("aij,sj->sia", block.basis, block.latents), np.square(block.latents - start).sum(1).mean()
+    tangents, motion = (
+        np.einsum("aij,sj->sia", block.basis, block.latents),
+        np.square(block.latents - start).sum(1).mean(),
+    )
 
     def left(causes: np.ndarray) -> float:
         slopes = (tangents[..., None] * causes[:, None, None]).reshape(*seen.shape, -1)
@@ -84,7 +91,9 @@ def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: 
     usual = left(harmless)
     for kind, causes in _causes(forecasts, block, dims):
         size = np.sqrt(max(0.0, usual - left(np.hstack([harmless, causes]))) / motion)
-        limit = np.clip(np.sqrt(limits.PATTERN_IN_ERRORS * usual / motion), limits.MOST_PATTERN, limits.MOST_WINDOW_PATTERN)
+        limit = np.clip(
+            np.sqrt(limits.PATTERN_IN_ERRORS * usual / motion), limits.MOST_PATTERN, limits.MOST_WINDOW_PATTERN
+        )
         doubt = f"The motion of {name} {MEANINGS[kind]}, by {size:.0%} of that in {forecasts.lag} steps."
         if not findings.require(f"{name}: {kind}", size, limit * (1.5 if kind == "limits" else 1), doubt):
             break
@@ -116,6 +125,9 @@ def _check_simpler(findings: Findings, forecasts: Forecasts, block: Block, dims:
 
 def _richer(forecasts: Forecasts, columns: slice | list[int], own: np.ndarray) -> float:
     """The nats that these columns add when they may act on the features by any generators, in held-out and other rows."""
-    sums, features = forecasts.summed(forecasts.steps[:, columns]), forecasts.past[:, -1 - forecasts.features.shape[1] :]
+    sums, features = (
+        forecasts.summed(forecasts.steps[:, columns]),
+        forecasts.past[:, -1 - forecasts.features.shape[1] :],
+    )
     causes = (sums[:, :, None] * features[:, None]).reshape(len(sums), -1)
     return float(forecasts.means(forecasts.nats(causes, latents=forecasts.ahead) - own).min())

@@ -17,17 +17,19 @@ from symfactor.core.training_data import TrainingData
 from symfactor.kinds.continuous.blocks import SO3Block, joint_generators
 from symfactor.kinds.continuous.candidate import claims_of, joint_bias, pose_moves, with_bias
 from symfactor.kinds.continuous.checks.likelihood import NOTHING_FOLLOWS, check_likelihood
+from symfactor.kinds.continuous.codecs import Tuning
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.filter import Filter, filtered, rolled
 from symfactor.kinds.continuous.partition import LieProduct, relative_brackets, subgroups
 from symfactor.kinds.continuous.windows.readout import Readout
 from symfactor.kinds.continuous.windows.recording import Recording
-from symfactor.kinds.continuous.windows.search import products
+from symfactor.kinds.continuous.windows.search import polished, products
 from symfactor.kinds.continuous.windows.tuning import nats_explained, tuning_of
 from symfactor.kinds.continuous.windows.walks import Walks
 from symfactor.structure import quoted
 
 MEMORIES = 1 - np.geomspace(1, 0.01, 13)
+SHOWN_STEPS = 500
 KNOWN = 0.25
 """The error of a state that counts as known: in radians, or in the spread of a position."""
 LEAST_CURVED = 1.1
@@ -56,7 +58,7 @@ class Windows:
         data.context.announce("Step 1, looking for generators in windows")
         if not (found := products(self.recording)):
             yield least_squares(data, LieDynamics.by_least_squares, doubts=[NOTHING_FOLLOWS])
-        yield from (_candidate(readouts, self.recording, data) for readouts in found)
+        yield from (_candidate(polished(readouts, self.recording), self.recording, data) for readouts in found)
 
 
 def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData) -> FilteredCandidate:
@@ -75,7 +77,9 @@ def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData
     tuning = replace(tuning, weights=np.vstack([recording.slow @ weights[:-1], weights[-1]]))
 
     readings = np.split(tuning.encode(features), np.cumsum(tuning.sizes)[:-1], 1)
-    noise = max(np.square(reading - block.latents).sum(1).mean() / 2 for reading, block in zip(readings, blocks, strict=True))
+    noise = max(
+        np.square(reading - block.latents).sum(1).mean() / 2 for reading, block in zip(readings, blocks, strict=True)
+    )
     origin = np.hstack([block.on_orbit(block.latents.mean(0)[None] + 1e-9)[0] for block in blocks])
     settling = np.ceil(noise / KNOWN**2)
     dynamics = LieDynamics(
@@ -87,10 +91,21 @@ def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData
         filter=Filter(np.repeat(memories, tuning.sizes), origin, np.array(settling), np.array(recording.length)),
     )
     claims = with_bias(claims_of(LieProduct(blocks, data.groups), units), bias * units)
-    unseen = [_UNSEEN.format(quoted(block.columns)) for block in blocks if isinstance(block, SO3Block) and block.size == 3]
+    unseen = [
+        _UNSEEN.format(quoted(block.columns)) for block in blocks if isinstance(block, SO3Block) and block.size == 3
+    ]
     claims = replace(claims, notes=[*claims.notes, *unseen], is_noisy=True, hidden_state=bool(settling > 1))
-    evidence = Evidence(distances=relative_brackets(blocks))
+    evidence = Evidence(distances=relative_brackets(blocks), tracked=_shown_walk(recording.walks, tuning, dynamics))
     return FilteredCandidate(Chain([recording.front, tuning]), dynamics, claims, evidence=lambda: evidence)
+
+
+def _shown_walk(walks: Walks, tuning: Tuning, dynamics: LieDynamics) -> np.ndarray:
+    """(2, T, d) the readings and the filter's estimates, along the stretch in which the steps are largest."""
+    length = min(int(walks.ages.max()), SHOWN_STEPS)
+    ends = walks.ends(length, 1000)
+    end = ends[walks.sums(np.abs(walks.steps - walks.steps.mean(0)).sum(1), ends, length).argmax()] + 1
+    readings, steps = tuning.encode(walks.features[end - length : end]), walks.steps[end - length + 1 : end]
+    return np.stack([readings, dynamics.tracker().follow(readings, np.ones(length, bool), steps)[0]])
 
 
 def _tuned(readout: Readout, windows: Walks, lag: int) -> tuple[float, np.ndarray]:
@@ -104,8 +119,13 @@ def _tuned(readout: Readout, windows: Walks, lag: int) -> tuple[float, np.ndarra
 
     def missed(memory: float) -> float:
         estimates = filtered(matrices, readings, memory)
-        ahead = [rolled(matrices[:, end - lag + 1 : end + 1], readout.block.on_orbit(estimates[:, end - lag])) for end in ends]
+        ahead = [
+            rolled(matrices[:, end - lag + 1 : end + 1], readout.block.on_orbit(estimates[:, end - lag]))
+            for end in ends
+        ]
         return float(np.linalg.norm(np.stack(ahead, 1) - readings[:, ends], axis=2).mean())
 
     memory = min(MEMORIES, key=missed)
-    return memory, np.einsum("wlij,wlj->wli", matrices[:, 1:], filtered(matrices, readings, memory)[:, :-1]).reshape(-1, readings.shape[2])
+    return memory, np.einsum("wlij,wlj->wli", matrices[:, 1:], filtered(matrices, readings, memory)[:, :-1]).reshape(
+        -1, readings.shape[2]
+    )

@@ -1,16 +1,20 @@
 """A block that is read linearly from noisy features, and fitted so that the actions carry it through each window."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
 
 from symfactor.core.clock import check_time
-from symfactor.kinds.continuous.blocks import Block, Pose, Shift
+from symfactor.kinds.continuous.blocks import Block, Pose, Shift, SO3Block
+from symfactor.kinds.continuous.windows.recording import Recording
 from symfactor.kinds.continuous.windows.walks import Walks
 
 LEAST_STANDARD_ERRORS, LEAST_SHARE = 4.0, 0.05
 """A column moves a block only if its rate passes so many standard errors, and this share of the strongest."""
+GAIN_SPREAD, ONE_UNIT = 0.1, 0.7
+"""In logarithms: how the gains of one sensor's axes differ, and beyond what they are taken to have other units."""
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,12 @@ def _of_unit_spread(readout: Readout, windows: Walks) -> Readout:
     return replace(readout.with_rates(rates), weights=weights)
 
 
-def refined(readout: Readout, windows: Walks) -> tuple[Readout, np.ndarray]:
+def refined(readout: Readout, recording: Recording, steps: int) -> tuple[Readout, np.ndarray]:
     """With the rates, bias and calibration that leave least of the reading beside the paths. Rates of 0 stay so.
 
     Also each column's standard error (n,), as a share of its rates. A bias within its own is dropped.
     """
-    block, varies = readout.block, np.abs(readout.weights[:-1]).max(0) > 1e-9
+    windows, block, varies = recording.windows, readout.block, np.abs(readout.weights[:-1]).max(0) > 1e-9
     size, is_free = int(varies.sum()), block.rates != 0
     reading = np.column_stack([readout.weights[:, varies], np.eye(len(readout.weights))[-1]])
     own = replace(windows, features=windows.features @ reading)
@@ -105,24 +109,60 @@ def refined(readout: Readout, windows: Walks) -> tuple[Readout, np.ndarray]:
         return left @ np.linalg.pinv(trial.weights[:-1, varies])
 
     start = np.concatenate([block.rates[is_free], axes @ readout.bias, np.eye(size + 1, size).ravel()])
-    scales = missed(start).std(0) + 1e-9
-    fit = least_squares(
-        lambda values: (missed(values) / scales).ravel(), start, loss="soft_l1", x_scale="jac", ftol=1e-3, max_nfev=12
-    )
+    scales = 1.5 * np.median(np.abs(missed(start)), axis=0) + 1e-9
+    (count, length, _), overlap, priors = own.features.shape, windows.overlap, len(recording.units) + 3
+
+    def residuals(values: np.ndarray) -> np.ndarray:
+        trial = unpacked(values)
+        unlike = _unlike_axes(trial.block, reading @ trial.weights, recording)
+        return np.append(missed(values) / scales, np.sqrt(overlap * length / 4) * unlike)
+
+    fit = least_squares(residuals, start, loss=_robust_but_for(priors), x_scale="jac", ftol=1e-3, max_nfev=steps)
     # Errors within a window go together, so each window counts once.
-    count, slopes = len(own.features), np.asarray(fit.jac)
-    pulls = np.einsum("wij,wi->wj", slopes.reshape(count, -1, len(start)), fit.fun.reshape(count, -1))
-    errors = np.linalg.norm(pulls @ np.linalg.pinv(slopes.T @ slopes, 1e-10), axis=0)
+    slopes, data = np.asarray(fit.jac), slice(-priors)
+    pulls = np.einsum(
+        "wij,wi->wj", slopes[data].reshape(count, -1, len(start)), fit.fun[data].reshape(count, -1).clip(-1, 1)
+    )
+    errors = np.linalg.norm(pulls @ np.linalg.pinv(slopes.T @ slopes, 1e-10), axis=0) * np.sqrt(overlap)
     found, bias = unpacked(fit.x), slice(*cuts)
     is_biased = (np.abs(fit.x[bias]) > LEAST_STANDARD_ERRORS * errors[bias]).any()
     found = Readout(found.block, found.bias * is_biased, reading @ found.weights)
-    shares = np.linalg.norm(unpacked(errors).block.rates, axis=1) / np.linalg.norm(found.block.rates, axis=1).clip(1e-30)
+    shares = np.linalg.norm(unpacked(errors).block.rates, axis=1) / np.linalg.norm(found.block.rates, axis=1).clip(
+        1e-30
+    )
     return _of_unit_spread(found, windows), shares
 
 
-def fitted(readout: Readout, windows: Walks) -> Readout:
+def _unlike_axes(block: Block, weights: np.ndarray, recording: Recording) -> np.ndarray:
+    """(n + 3,) in standard deviations, how a sphere's gains differ: among its columns, and among three channels.
+
+    Small tilts show little of a sphere's curve, so an ellipsoid that turns more slowly would fit about as well.
+    """
+    columns, channels = np.zeros(len(block.rates)), np.zeros(3)
+    if isinstance(block, SO3Block):
+        logs = np.log(np.linalg.norm(block.rates, axis=1)[block.columns] / recording.units[block.columns])
+        columns[block.columns] = logs - logs.mean()
+        if recording.channels is not None:
+            logs = np.log(np.linalg.svd(recording.channels @ weights[:-1], compute_uv=False) + 1e-300)
+            channels = logs - logs.mean()
+    return np.tanh(np.append(columns, channels) / ONE_UNIT) * ONE_UNIT / GAIN_SPREAD
+
+
+def _robust_but_for(count: int) -> Callable[[np.ndarray], np.ndarray]:
+    """SciPy's loss `soft_l1`, as a real sensor has shocks; but plain squares for so many last residuals."""
+
+    def loss(squares: np.ndarray) -> np.ndarray:
+        roots = np.sqrt(1 + squares)
+        terms = np.stack([2 * roots - 2, 1 / roots, 0 * roots])
+        terms[0, -count:], terms[1, -count:] = squares[-count:], 1
+        return terms
+
+    return loss
+
+
+def fitted(readout: Readout, recording: Recording, steps: int) -> Readout:
     """Refined and reread, and then without the columns whose effect the windows cannot tell from none."""
-    readout, errors = refined(reread(refined(readout, windows)[0], windows), windows)
+    readout, errors = refined(reread(refined(readout, recording, steps)[0], recording.windows), recording, steps)
     strengths = np.linalg.norm(readout.block.rates, axis=1)
     is_real = (LEAST_STANDARD_ERRORS * errors < 1) & (strengths > LEAST_SHARE * strengths.max())
     # The columns that a body needs to turn, or to drive, are kept however seldom the log uses them.
@@ -130,4 +170,4 @@ def fitted(readout: Readout, windows: Walks) -> Readout:
     is_real[needed] |= strengths[needed] > LEAST_SHARE * strengths.max()
     if is_real.all() or isinstance(readout.block, Pose):
         return readout
-    return refined(readout.with_rates(readout.block.rates * is_real[:, None]), windows)[0]
+    return refined(readout.with_rates(readout.block.rates * is_real[:, None]), recording, steps)[0]

@@ -1,18 +1,22 @@
 """How noisy a log's steps are, and how long a window must be for the motion to stand out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import eigh
 
-from symfactor.core.codecs.codec import Codec
-from symfactor.core.statistics import explained_variance
+from symfactor.core.codecs.codec import Chain, Codec
+from symfactor.core.codecs.simple import Projection
+from symfactor.core.statistics import evenly, explained_variance
 from symfactor.core.training_data import TrainingData
+from symfactor.data.frames import FrameGraph
+from symfactor.kinds.continuous.codecs import Roots
 from symfactor.kinds.continuous.moves import motion_of
 from symfactor.kinds.continuous.windows.walks import MOST_FRAMES, Walks
 
 LEAST_LAG, MOST_LAG, MOST_LENGTH = 2, 64, 128
-LEAST_WINDOWS, MOST_FEATURES = 8, 48
+LEAST_WINDOWS, MOST_FEATURES, MOST_COUNTS = 8, 48, 512
 MOST_FORETOLD = 0.5
 """A step is mostly noise if the action foretells less than this share of its change."""
 
@@ -34,13 +38,21 @@ class Recording:
     length: int
     units: np.ndarray
 
-    @property
+    @cached_property
+    def channels(self) -> np.ndarray | None:
+        """(3, q) what a unit of each channel adds to the slow features, if the observation is three plain numbers."""
+        if self.slow.shape != (3, 3) or (seen := self.front.decode(np.zeros((1, 3)))).shape != (1, 3):
+            return None
+        steps = self.front.decode(np.eye(3)) - seen
+        return np.linalg.pinv(steps) @ self.slow
+
+    @cached_property
     def scaled(self) -> Walks:
         """With the slow features and a constant, and steps in their units."""
         features = np.pad(self.walks.features @ self.slow, ((0, 0), (0, 1)), constant_values=1)
         return replace(self.walks, features=features, steps=self.walks.steps / self.units)
 
-    @property
+    @cached_property
     def windows(self) -> Walks:
         return self.scaled.windows(self.length)
 
@@ -60,7 +72,7 @@ class Recording:
 
 def recording_of(data: TrainingData) -> Recording | None:
     """None unless the log has long walks in small steps."""
-    front = data.shared(motion_of).front
+    front = _for_counts(data.train) or data.shared(motion_of).front
     walks = Walks.of(data.train, front)
     lengths = 2 ** np.arange(3, 9)
     counts = np.array([np.count_nonzero(walks.ages % length == length - 1) for length in lengths])
@@ -79,3 +91,16 @@ def recording_of(data: TrainingData) -> Recording | None:
     slow = eigh(step.T @ step / len(step) + 1e-6 * np.eye(len(spread)), spread + 1e-5 * np.eye(len(spread)))[1]
     units = np.where(walks.steps.std(0) > 0, walks.steps.std(0), 1.0)
     return Recording(front, walks, slow[:, :MOST_FEATURES], lag, min(8 * lag, lengths[-1], MOST_LENGTH), units)
+
+
+def _for_counts(log: FrameGraph) -> Codec | None:
+    """Features for a vector of counts, such as spikes, most of which are 0 at times."""
+    if len(log.shape) != 1 or log.shape[0] > MOST_COUNTS:
+        return None
+    counts = log.frames(evenly(log.frame_count, MOST_FRAMES)).astype(float)
+    if (counts % 1).any() or counts.min() < 0 or (counts.min(0) == 0).mean() < 0.5:
+        return None
+    both = Roots().encode(counts)
+    scale = np.where(both.std(0) > 0, both.std(0), 1.0) * np.sqrt(both.shape[1])
+    axes = np.linalg.eigh(np.cov((both / scale).T))[1][:, ::-1]
+    return Chain([Roots(), Projection(both.shape[1:], both.mean(0), scale, np.ascontiguousarray(axes, np.float32))])

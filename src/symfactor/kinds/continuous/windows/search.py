@@ -20,7 +20,9 @@ LEAST_NATS, PREFERENCE = 0.03, 1.03
 """What a block must add to a frame's log-likelihood, and the factor by which a richer block must beat simpler ones."""
 NEW_DIRECTION = 0.3
 HARMONICS = 4
-MOST_FITTED = 3
+ROUGH, FINE = 5, 15
+"""The steps of a fit: for choosing among blocks, and for those that were chosen."""
+MOST_FITTED = 2
 """Of the first guesses at each kind of block, as many are fitted as there are columns, and so many more."""
 
 
@@ -40,17 +42,20 @@ def products(recording: Recording) -> list[list[Readout]]:
         for guess in guesses:
             if len(kept) < len(mean) + MOST_FITTED and not any(_are_alike(guess, other) for other in kept):
                 kept.append(guess)
-        return [fitted(guess, windows) for guess in kept]
+        return [fitted(guess, recording, ROUGH) for guess in kept]
 
     lines, circles, spheres = (
         best_fits([guess for bias in biases for guess in find(windows, bias)])
         for find in (starts.lines, starts.circles, starts.spheres)
     )
-    lines += [fitted(line, windows) for circle in circles if (line := _cut_open(circle, windows))]
-    dials = [_by_whole_turns(circle, walks, recording.length) for circle in circles if _closes(circle, walks)]
+    lines += [fitted(line, recording, ROUGH) for circle in circles if (line := _cut_open(circle, windows))]
+    dials = [circle for circle in circles if _closes(circle, walks)]
     spheres = [sphere for sphere in spheres if len(sphere.block.columns) > 1]
-    spheres += [fitted(attitude, windows) for sphere in spheres for attitude in starts.attitudes(windows, sphere)]
-    poses = [_facing_forwards(fitted(pose, windows)) for dial in dials for pose in starts.poses(windows, dial)]
+    spheres = sorted(spheres, key=lambda sphere: score([sphere]))[-1:]
+    spheres += [
+        fitted(attitude, recording, ROUGH) for sphere in spheres for attitude in starts.attitudes(windows, sphere)
+    ]
+    poses = [fitted(pose, recording, ROUGH) for dial in dials for pose in starts.poses(windows, dial)]
 
     def completed(chosen: list[Readout]) -> list[Readout]:
         while True:
@@ -58,14 +63,29 @@ def products(recording: Recording) -> list[list[Readout]]:
             others = [one for one in [*lines, *dials] if outside(one.block.rates, known) > NEW_DIRECTION]
             best = max(others, key=lambda one: score([*chosen, one]), default=None)
             if best is None or score([*chosen, best]) < score(chosen) + LEAST_NATS:
-                return _with_lines_apart(chosen, windows)
+                return chosen
             chosen = [*chosen, best]
 
     def merit(readouts: list[Readout]) -> float:
         return score(readouts) / PREFERENCE ** sum(readout.block.size > 2 for readout in readouts)
 
-    richer = [completed([max(kind, key=lambda one: score([one]) / PREFERENCE**one.block.size)]) for kind in (spheres, poses) if kind]
+    richer = [
+        completed([max(kind, key=lambda one: score([one]) / PREFERENCE**one.block.size)])
+        for kind in (spheres, poses)
+        if kind
+    ]
     return sorted(filter(None, [completed([]), *richer]), key=merit, reverse=True)
+
+
+def polished(readouts: list[Readout], recording: Recording) -> list[Readout]:
+    """The blocks of one product, fitted to the end."""
+    done = []
+    for readout in _with_lines_apart(readouts, recording):
+        readout = fitted(readout, recording, FINE)
+        if isinstance(readout.block, Circle):
+            readout = _by_whole_turns(readout, recording.scaled, recording.length)
+        done.append(_facing_forwards(readout) if isinstance(readout.block, Pose) else readout)
+    return done
 
 
 def _are_alike(one: Readout, other: Readout) -> bool:
@@ -134,7 +154,7 @@ def _facing_forwards(pose: Readout) -> Readout:
     return replace(pose.with_rates(np.column_stack([velocities.real, velocities.imag, turns])), weights=weights)
 
 
-def _with_lines_apart(readouts: list[Readout], windows: Walks) -> list[Readout]:
+def _with_lines_apart(readouts: list[Readout], recording: Recording) -> list[Readout]:
     """Any mixture of lines is a line, so each gets a column to itself."""
     lines = [readout for readout in readouts if isinstance(readout.block, Shift)]
     if len(lines) < 2:
@@ -143,7 +163,7 @@ def _with_lines_apart(readouts: list[Readout], windows: Walks) -> list[Readout]:
     unmix = np.linalg.inv(rates[:, qr(rates, pivoting=True)[2][: len(lines)]])
     apart = []
     for own, weights in zip(unmix @ rates, unmix @ [line.weights[:, 0] for line in lines], strict=True):
-        spread = (windows.features @ weights).std()
+        spread = (recording.windows.features @ weights).std()
         line = lines[0].with_rates(own[:, None] * (np.abs(own[:, None]) > 1e-9) / spread)
-        apart.append(fitted(replace(line, weights=np.column_stack([weights / spread, line.weights[:, 1]])), windows))
+        apart.append(replace(line, weights=np.column_stack([weights / spread, line.weights[:, 1]])))
     return [*(readout for readout in readouts if not isinstance(readout.block, Shift)), *apart]

@@ -14,7 +14,7 @@ from symfactor.kinds.continuous.windows.walks import Walks
 
 TURNS = np.geomspace(0.15, 12, 14)
 """The radians by which a typical window may turn a dial."""
-SCALES = (0.7, 1.0, 1.5, 2.2)
+SCALES = (0.7, 1.2, 2.0)
 MOST_PEAKS, MOST_TRIPLES = 3, 10
 LEAST_SHARE = 0.03
 TINY = 1e-6
@@ -43,10 +43,11 @@ def circles(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
 def spheres(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
     """The Killing form is the Gram matrix of the columns' axes, but for a scale that noise shrinks, and a hand."""
     form, used = _killing_form(windows, bias), np.flatnonzero(windows.steps.any((0, 1))).tolist()
-    for columns in islice(combinations(used, min(3, len(used))), MOST_TRIPLES * (len(used) > 1)):
+    triples = islice(combinations(used, min(3, len(used))), MOST_TRIPLES * (len(used) > 1))
+    for columns, scale in product(triples, SCALES):
         own, found = form[np.ix_(columns, columns)], []
         sizes, axes = np.linalg.eigh(own)
-        for root, scale, hand in product([axes * np.abs(sizes) ** 0.5, np.diag(np.abs(np.diag(own)) ** 0.5)], SCALES, (1, -1)):
+        for root, hand in product([axes * np.abs(sizes) ** 0.5, np.diag(np.abs(np.diag(own)) ** 0.5)], (1, -1)):
             rates = np.zeros((len(bias), 3))
             rates[columns, :] = TINY + hand * scale * root @ np.eye(len(columns), 3)
             found.append(_turning(SO3Block(rates, np.zeros((0, 3))), bias, windows)[0])
@@ -91,7 +92,10 @@ def _followers(windows: Walks, drives: np.ndarray) -> Iterator[tuple[np.ndarray,
         weights, rates = white @ vector, right[is_real].conj().T @ (mix / sizes[is_real])
         values, motions = windows.features @ weights, sums @ rates
         weights[-1] -= values.mean()
-        yield rates * np.vdot(motions, features @ weights) / np.vdot(motions, motions) / values.std(), weights / values.std()
+        yield (
+            rates * np.vdot(motions, features @ weights) / np.vdot(motions, motions) / values.std(),
+            weights / values.std(),
+        )
 
 
 def _killing_form(windows: Walks, bias: np.ndarray) -> np.ndarray:
@@ -101,7 +105,9 @@ def _killing_form(windows: Walks, bias: np.ndarray) -> np.ndarray:
     steps = np.dstack([windows.steps - bias, features[..., -1]])
     sums = (steps[..., None] * (features + np.roll(features, 1, 1))[:, :, None] / 2).cumsum(1)
     causes, changes = (np.concatenate(part[:, lag:] - part[:, :-lag]) for part in (sums, features))
-    generators = np.linalg.lstsq(causes.reshape(len(causes), -1), changes, rcond=1e-6)[0].reshape(count + 1, -1, features.shape[2])
+    generators = np.linalg.lstsq(causes.reshape(len(causes), -1), changes, rcond=1e-6)[0].reshape(
+        count + 1, -1, features.shape[2]
+    )
     return -np.einsum("aij,bji->ab", generators[:-1], generators[:-1]) / 2
 
 

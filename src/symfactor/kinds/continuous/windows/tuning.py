@@ -20,7 +20,9 @@ def tuning_of(blocks: list[Block], features: np.ndarray, *, is_curved: bool = Tr
     """By ridge regression of features (N, p) on the blocks' N latents. It has no encoder yet."""
     latents, sizes = np.hstack([block.latents for block in blocks]), [block.size for block in blocks]
     owners = np.repeat(np.eye(len(blocks)), sizes, 1)
-    parts = [(own, min(BUMPS_A_JOINT ** len(block.basis), MOST_BUMPS)) for own, block in zip(owners, blocks, strict=True)]
+    parts = [
+        (own, min(BUMPS_A_JOINT ** len(block.basis), MOST_BUMPS)) for own, block in zip(owners, blocks, strict=True)
+    ]
     parts += [(owners.sum(0), MOST_BUMPS)] * (len(blocks) > 1)
     bumps = [_bumps(latents[evenly(len(latents), 2000)], dims, count * is_curved) for dims, count in parts]
     centres, precisions = (np.vstack(part) for part in zip(*bumps, strict=True))
@@ -40,11 +42,13 @@ def nats_explained(readouts: list[Readout], windows: Walks) -> tuple[float, floa
     count, length, _ = windows.features.shape
     some = slice(None, None, count * length // 4000 + 1)
     paths, features = [readout.paths(windows)[:, some] for readout in readouts], windows.features[:, some, :-1]
-    nats = []
+    is_first, nats = np.arange(count) * 8 // count % 2 == 0, []
     for is_curved in (False, True):
         left = []
-        for own, other in (slice(0, None, 2), slice(1, None, 2)), (slice(1, None, 2), slice(0, None, 2)):
-            blocks = [replace(one.block, latents=np.concatenate(path[own])) for one, path in zip(readouts, paths, strict=True)]
+        for own, other in (is_first, ~is_first), (~is_first, is_first):
+            blocks = [
+                replace(one.block, latents=np.concatenate(path[own])) for one, path in zip(readouts, paths, strict=True)
+            ]
             tuning = tuning_of(blocks, np.concatenate(features[own]), is_curved=is_curved)
             left.append(np.concatenate(features[other]) - tuning.decode(np.concatenate(np.dstack(paths)[other])))
         nats.append(log_spread(np.concatenate(features - features.mean((0, 1)))) - log_spread(np.concatenate(left)))

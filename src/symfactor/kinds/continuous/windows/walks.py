@@ -9,7 +9,7 @@ from symfactor.core.codecs.codec import Codec, encode_frames
 from symfactor.core.walks import walk_numbers, walked_edges
 from symfactor.data.frames import FrameGraph
 
-MOST_ROWS, MOST_FRAMES, STRETCH, WARM_UP = 50_000, 20_000, 2_500, 100
+MOST_ROWS, MOST_FRAMES, STRETCH, WARM_UP = 50_000, 12_000, 2_500, 100
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Walks:
         ages = np.arange(len(edges)) - np.repeat(firsts, np.diff(firsts, append=len(edges)))
         return Walks(encode_frames(codec, graph)[frames].astype(float), graph.actions[edges], graph.rows[edges], ages)
 
+    @property
+    def overlap(self) -> float:
+        """How many of the windows a frame is in."""
+        return self.rows.size / len(np.unique(self.rows))
+
     def ends(self, lag: int, most: int) -> np.ndarray:
         """Up to about `most` frames, from all through the log, that have so many steps behind them."""
         ends = np.flatnonzero(self.ages >= lag)
@@ -55,7 +60,11 @@ class Walks:
         return totals[ends] - totals[ends - lag]
 
     def windows(self, length: int) -> "Walks":
-        """Many of the frames as W windows, so that each array is (W, length, …)."""
-        ends = np.flatnonzero(self.ages % length == length - 1)
-        frames = ends[:: len(ends) * length // MOST_FRAMES + 1, None] + np.arange(1 - length, 1)
+        """W windows from all through the walks, so that each array is (W, length, …). In a short log they overlap."""
+        stride = int(np.clip(length * len(self.ages) / MOST_FRAMES, length / 4, None))
+        is_last = np.append(self.ages[1:] == 0, True)
+        ends = np.flatnonzero(
+            (self.ages >= length - 1) & (((self.ages - length + 1) % min(stride, length) == 0) | is_last)
+        )
+        frames = ends[:: max(1, round(len(ends) * length / MOST_FRAMES)), None] + np.arange(1 - length, 1)
         return replace(self, **{name: values[frames] for name, values in vars(self).items()})
