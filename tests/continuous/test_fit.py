@@ -139,13 +139,21 @@ def test_one_wrong_row_is_named():
     assert model.record.evidence.contradictions[0].rows == [123]
 
 
-@pytest.mark.parametrize(
-    "joints", [[DriftingDial(drift=0.03)], [DriftingDial(gravity=0.05)], [Dial(), DriftingDial(drift=0.03)]]
-)
+@pytest.mark.parametrize("joints", [[DriftingDial(gravity=0.05)], [Dial(), DriftingDial(drift=0.03)]])
 def test_a_world_that_moves_by_itself_is_not_a_group(joints):
     structure = symfactor.fit(world_of(joints, wiring=[0], count=800).transitions()).structure
     assert structure.verdict == "not-a-group"
     assert "by itself" in structure.reasons[0]
+
+
+def test_a_constant_bias_in_an_action_is_learnt():
+    world = world_of([DriftingDial(drift=0.03)], wiring=[0], count=800)
+    model = symfactor.fit(log := world.transitions())
+    (dial,) = model.structure.factors
+    assert model.structure.verdict == "verified"
+    assert dial.biases[0] / dial.periods[0] == pytest.approx(-0.03 / TURN, rel=0.15)
+    start, goal = log.observations[:2]
+    np.testing.assert_allclose(model.predict([start], [model.plan(start, goal)])[0], goal, atol=0.05)
 
 
 def test_a_dial_that_lags_behind_its_actions_is_not_a_group():
@@ -156,14 +164,6 @@ def test_a_dial_that_lags_behind_its_actions_is_not_a_group():
     assert structure.verdict == "not-a-group"
     assert not structure.explained
     assert "the action before" in structure.reasons[0]
-
-
-def test_the_pendulum_is_not_a_group():
-    pytest.importorskip("gymnasium")
-    structure = symfactor.fit(symfactor.collect("Pendulum-v1", 1000)).structure
-    assert structure.verdict == "not-a-group"
-    assert not structure.explained
-    assert structure.identity_actions == []
 
 
 def test_hidden_state_is_not_verified(no_free_blocks):

@@ -122,8 +122,7 @@ def plaza():
 def test_a_real_robot_is_predicted_as_well_as_by_the_true_equations(plaza, seed):
     (poses, odometry), learnt = plaza, 3300
     model = fit_seen(wrapped, poses[:learnt], odometry[:learnt], poses[1 : learnt + 1], seed=seed)
-    # It drives one lap again and again, which confirms no group.
-    assert (model.structure.verdict, [f.group for f in model.structure.factors]) == ("inconclusive", ["SE(2)"])
+    assert (model.structure.explained, [f.group for f in model.structure.factors]) == (True, ["SE(2)"])
     starts = np.arange(learnt, len(odometry) - 100, 10)
     steps, goals = odometry[starts[:, None] + np.arange(100)], poses[starts + 100, :2]
     # The logged heading points backwards.
@@ -132,18 +131,20 @@ def test_a_real_robot_is_predicted_as_well_as_by_the_true_equations(plaza, seed)
         np.linalg.norm(ends[:, :2] - goals, axis=1).mean() for ends in (model.predict(poses[starts], steps), reckoned)
     )
     assert ours < 1.5 * theirs
-    with pytest.warns(symfactor.PlanWarning):
-        plan = np.array(model.plan(poses[500], poses[900], guess=True))
+    plan = np.array(model.plan(poses[500], poses[900]))
     assert (plan[:, 0] > 0).all()
     assert (np.abs(plan) <= np.abs(odometry).max(0)).all()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
-def test_a_real_robot_is_a_pose_through_a_sensor(plaza, seed):
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+def test_one_lap_through_a_curved_sensor_leaves_open_whether_the_columns_commute(plaza, seed):
     poses, odometry = plaza
     features = on_a_circle(poses)
     features[:, :2] = (poses[:, :2] - poses[:, :2].mean(0)) / poses[:, :2].std(0).mean()
     model = fit_seen(Sensor(4, seed), features[:-1], odometry, features[1:], seed=seed)
     assert [factor.group for factor in model.structure.factors] == ["SE(2)"]
-    assert place_error(model.coordinates(Sensor(4, seed)(features)), poses[:, :2]) < 0.1
+    assert not model.structure.explained
+    assert "whether the columns commute" in model.structure.reasons[0]
+    is_read = model.familiar(frames := Sensor(4, seed)(features))
+    assert is_read.mean() > 0.99
+    assert place_error(model.coordinates(frames[is_read]), poses[is_read, :2]) < 0.1

@@ -22,7 +22,8 @@ USUAL = {
     "lengths": "lengths episode_lengths seq_lens",
     "filled": "mask masks valid",
     "step": "step steps timestep timesteps time_step step_id step_index step_idx step_number frame_index tick t",
-    "time": "timestamp timestamps time times time_s time_ms time_us time_ns ts seconds stamp datetime elapsed elapsed_time",
+    "time": "timestamp timestamps time times time_s time_ms time_us time_ns ts seconds stamp datetime elapsed "
+    "elapsed_time",
     "allowed": "action_mask action_masks actions_mask legal_actions legal_actions_mask valid_actions avail_actions "
     "available_actions",
     "action_names": "action_names action_meanings action_name action_label",

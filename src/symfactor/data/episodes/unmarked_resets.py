@@ -119,7 +119,8 @@ def _one_way(arrives: np.ndarray, leaves: np.ndarray, states: np.ndarray, labels
 def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
     """The same where states do not repeat: long strange steps from far apart that end near the first frame."""
     strange, (here, there) = sample.strange(moves) & usable, sample.points
-    leaps = strange & _is_long(sample)
+    # A sensor at rest flickers by more than its usual step, and always back to its first frame.
+    leaps = strange & _is_long(sample) & (sample.step_lengths > here.var(0).sum() / 100)
     if leaps.sum() >= 3:
         start = np.median(there[leaps], axis=0)
         radius = np.median(np.square(there[leaps] - start).sum(1))

@@ -68,7 +68,7 @@ def lie_candidate(found: list[Block], steps: int, data: TrainingData, title: str
         group = product_of_joints([line for block in blocks for line in single_lines(block)], data)
         codec, blocks = _with_codec(group.blocks, steps, data, f"{stage}, once more")
     group = replace(group, blocks=blocks, undecided=[*group.undecided, *_joined(group.blocks, blocks)])
-    bias = joint_bias(blocks, [steady_drift(block, motion.fitted) for block in blocks])
+    bias = joint_bias(blocks, [steady_drift(block, motion.moves) for block in blocks])
     claims = with_bias(claims_of(group, motion.units), bias * motion.units)
     unsplit = [part for part in replace(group, groups=None).factors if part.splits()]
     doubts = [f"The columns {quoted(part.columns)} may split further, but no model of that fitted." for part in unsplit]

@@ -28,9 +28,9 @@ TRIED, MOST_PLANNED, NUDGES, NUDGE = 8192, 6, 8, 0.05
 class LieDynamics(Dynamics):
     """A(θ) = exp(Σ θ_i L_i), with the generators L (n, d, d) in `matrices`, in the units of the log.
 
-    θ is an action less the `bias` (n,), if there is one. A step is that matrix, and then the `stops`. Plans for a pose in
-    the plane are made of the `moves` (R, n), and the θ of every step keeps within the `step_range` (2, n). A noisy
-    sensor's latents are followed by a `filter`.
+    θ is an action less the `bias` (n,). A step is that matrix, and then the `stops`. Plans for a pose in the plane are
+    made of the `moves` (R, n), and the θ of every step keeps within the `step_range` (2, n). A noisy sensor's latents
+    are followed by a `filter`.
     """
 
     kind, continuous = "continuous", True
@@ -166,7 +166,7 @@ class LieDynamics(Dynamics):
         )
 
     def _origin(self, structure: Structure, anchors: np.ndarray) -> np.ndarray:
-        """(d,) the first anchor, or the filter's. But a joint with stops counts from the lower one, or from the only one."""
+        """(d,) the first anchor, or the filter's. But a joint with stops counts from its lower or only one."""
         origin = (self.filter.origin if self.filter else anchors[0]).copy()
         for factor in structure.factors:
             for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):

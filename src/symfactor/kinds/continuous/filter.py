@@ -54,7 +54,7 @@ class FilterTracker(Tracker):
 
 
 def filtered(matrices: np.ndarray, readings: np.ndarray, memory: np.ndarray | float) -> np.ndarray:
-    """(W, L, d) the same estimates along W windows at once, from the matrices (W, L, d, d) that lead to the readings."""
+    """(W, L, d) the same estimates along W windows at once, with the matrices (W, L, d, d) into each reading."""
     estimates, weight = readings.copy(), np.ones(readings.shape[2])
     for step in range(1, readings.shape[1]):
         carried, weight = np.einsum("wij,wj->wi", matrices[:, step], estimates[:, step - 1]), weight * memory + 1

@@ -123,7 +123,7 @@ class Forecasts:
         return -(np.linalg.slogdet(scatter)[1] + (DEGREES + seen.shape[1]) * np.log1p(squares / (DEGREES - 2))) / 2
 
     def cross_validated(self, slopes: np.ndarray, effects: np.ndarray) -> float:
-        """The mean square of effects (S, k) beyond a regression on slopes (S, k, ·) that was fitted to other stretches."""
+        """The mean square of effects (S, k) beyond a regression on slopes (S, k, ·), fitted to other stretches."""
         folds, total = np.arange(len(effects)) * 4 * FOLDS // len(effects) % FOLDS, 0.0
         for fold in range(FOLDS):
             weights = _ridge(np.concatenate(slopes[folds != fold]), effects[folds != fold].ravel())

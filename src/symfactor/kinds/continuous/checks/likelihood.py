@@ -1,4 +1,4 @@
-"""The checks of a noisy model: it must forecast held-out stretches better than simpler ones, and as well as a richer."""
+"""A noisy model must forecast held-out stretches better than simpler ones, and as well as a richer one."""
 
 from collections.abc import Iterator
 
@@ -32,7 +32,7 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
     if min(forecasts.is_held.sum(), (~forecasts.is_held).sum()) < limits.LEAST_FORECASTS:
         findings.doubts.append("The walks are too few or too short to test a model of so noisy a sensor.")
         return
-    check_exploration(findings, trial, is_linear=len(tuning.sizes) == 1 and not len(tuning.centres))
+    is_thin = check_exploration(findings, trial, is_linear=len(tuning.sizes) == 1 and not len(tuning.centres))
     ahead, first, misses = forecasts.ahead, 0, []
     own, idle = forecasts.nats(latents=ahead), [int(column) for column in trial.claims.identity_actions]
     gain = forecasts.means(own - forecasts.nats())
@@ -56,8 +56,9 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
     if min(misses) > limits.NOTHING_FOLLOWED and recording.is_noisy:
         findings.doubts, findings.gaps, findings.is_final = [NOTHING_FOLLOWS], [], True
         findings.refuted_actions.update(trial.data.labels)
-    # No model of single steps passes with so much noise.
-    findings.is_final |= noise > MOST_NOISE and recording.is_noisy and min(misses) < limits.MOST_WINDOW_MISSED
+    # No model of single steps passes with so much noise, or in a log that does not explore.
+    is_hopeless = is_thin or (noise > MOST_NOISE and recording.is_noisy)
+    findings.is_final |= is_hopeless and max(misses) < limits.MOST_WINDOW_MISSED
     if noise > NOTABLE_NOISE:
         findings.notes.append(
             f"The model leaves {noise:.0%} of the observations' variance, which the actions do not move. That counts as "
@@ -124,7 +125,7 @@ def _check_simpler(findings: Findings, forecasts: Forecasts, block: Block, dims:
 
 
 def _richer(forecasts: Forecasts, columns: slice | list[int], own: np.ndarray) -> float:
-    """The nats that these columns add when they may act on the features by any generators, in held-out and other rows."""
+    """The nats that these columns add, in held-out rows and the others, when they may act by any generators."""
     sums, features = (
         forecasts.summed(forecasts.steps[:, columns]),
         forecasts.past[:, -1 - forecasts.features.shape[1] :],

@@ -24,7 +24,6 @@ from symfactor.kinds.continuous.search.stops import cut_at_a_gap, find_stopped, 
 from symfactor.kinds.continuous.search.waves import (
     LEAST_GAIN,
     CircleCharacter,
-    best_of_its_winding,
     purified,
     separated,
     subharmonics,
@@ -33,8 +32,6 @@ from symfactor.kinds.continuous.search.waves import (
 
 MOST_SPIN_TRIALS = 24
 MOST_STATIC = 6
-ONE_WAY = 0.5
-"""A mean step, in typical steps."""
 LEAST_SHARE = 0.08
 """A weaker effect of a column is left for the trained encoder to find."""
 
@@ -100,8 +97,6 @@ def _blocks(space: FunctionSpace, features: np.ndarray, moves: Moves, stops: boo
     sharp = [one.rates for one in known if one.gain > SHARP_GAIN]
     if not _spans([*sharp, *(rates for spin in spins for rates in spin.block.rates.T)], moves):
         headings += _headings(space, every_wave)
-    if _may_be_laps(space.fitted):
-        headings += [best_of_its_winding(space, wave) for wave in independent(every_wave, [])[:1]]
     poses = _poses(space, [wave for wave in headings if cut_open(wave, moves, space.held) is wave], known)
     for pose in poses:
         lines = [line for line in lines if not _is_inside(line, pose) or _counts_turns(line, pose)]
@@ -129,11 +124,6 @@ def _lines(space: FunctionSpace, moves: Moves, stops: bool) -> tuple[list[Line],
         missed = line.positions[fitted.targets] - line.positions[fitted.sources] - fitted.steps @ line.rates
         lines.append(Line.scored(*without(stopped, line.rates, line.positions, missed, fitted), moves, space.held))
     return stopped, independent(lines or rough, [line.rates for line in stopped])
-
-
-def _may_be_laps(moves: Moves) -> bool:
-    """Whether a few columns mostly move one way."""
-    return 1 < moves.steps.shape[1] <= 3 and float(np.linalg.norm(moves.steps.mean(0))) > ONE_WAY
 
 
 def _headings(space: FunctionSpace, waves: list[CircleCharacter]) -> list[CircleCharacter]:

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import null_space
-from scipy.optimize import minimize_scalar
 
 from symfactor.kinds.continuous.moves import Moves
 from symfactor.kinds.continuous.search.space import FunctionSpace
@@ -18,8 +15,6 @@ FASTEST_RATE = 8.0
 """In radians a typical step: jumps of up to two full turns either way are covered."""
 LADDER = [0.1, 0.3, *np.arange(0.8, FASTEST_RATE, 0.8)]
 MOST_HARMONIC = 6
-BLENDS = range(-4, 5)
-"""How far the rates of a heading may lie from those of a blend, in the blend's own size."""
 
 
 @dataclass(frozen=True)
@@ -61,33 +56,6 @@ def purified(space: FunctionSpace, wave: CircleCharacter) -> CircleCharacter:
             break
         wave = CircleCharacter(rates, np.angle(values), gain)
     return wave
-
-
-def best_of_its_winding(space: FunctionSpace, wave: CircleCharacter) -> CircleCharacter:
-    """Among the waves that turn as far as this one over the whole log, the one of the greatest gain.
-
-    Where a log goes round laps, heading and distance both close once a lap, and so does every blend of the two. Each
-    blend fits its own rates best, so `follow` stays at whichever it meets first.
-    """
-    fitted, size = space.fitted, float(np.linalg.norm(wave.rates))
-    mean, rates = fitted.steps.mean(0), wave.rates
-
-    def blend(rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The wave's values (F,), and its rates (n,), corrected along the mean step to suit those."""
-        values = np.exp(1j * np.angle(_function(space, rates, constant=True, within=0.0)))
-        left = np.angle(values[fitted.targets] / values[fitted.sources] / np.exp(1j * fitted.steps @ rates))
-        return values, rates + left.mean() * mean / (mean @ mean)
-
-    def missed(shift: float, start: np.ndarray, along: np.ndarray) -> float:
-        return 1 - _gain(fitted, *blend(start + shift * along))
-
-    for along in size * null_space(mean[None]).T:
-        rates = blend(rates)[1]
-        nearest = min(BLENDS, key=partial(missed, start=rates, along=along))
-        bounds, options = (nearest - 1, nearest + 1), {"xatol": 0.01, "maxiter": 8}
-        rates = rates + along * minimize_scalar(missed, bounds=bounds, args=(rates, along), options=options).x
-    values, rates = blend(rates)
-    return CircleCharacter(rates, np.angle(values), _gain(space.held, values, rates))
 
 
 def subharmonics(space: FunctionSpace, wave: CircleCharacter) -> Iterator[CircleCharacter]:

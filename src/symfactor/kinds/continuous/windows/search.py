@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.ndimage import gaussian_filter1d
 
-from symfactor.kinds.continuous.blocks import Circle, Pose, Shift
+from symfactor.kinds.continuous.blocks import Circle, Pose, Shift, SO3Block
 from symfactor.kinds.continuous.partition import outside, widest_gap
 from symfactor.kinds.continuous.parts import strongest
 from symfactor.kinds.continuous.rates import significant
@@ -17,7 +17,7 @@ from symfactor.kinds.continuous.windows.tuning import nats_explained
 from symfactor.kinds.continuous.windows.walks import Walks
 
 LEAST_NATS, PREFERENCE = 0.03, 1.03
-"""What a block must add to a frame's log-likelihood, and the factor by which a richer block must beat simpler ones."""
+"""What a block must add to a frame's log-likelihood, and the factor within which two products fit alike."""
 NEW_DIRECTION = 0.3
 HARMONICS = 4
 ROUGH, FINE = 5, 15
@@ -67,7 +67,9 @@ def products(recording: Recording) -> list[list[Readout]]:
             chosen = [*chosen, best]
 
     def merit(readouts: list[Readout]) -> float:
-        return score(readouts) / PREFERENCE ** sum(readout.block.size > 2 for readout in readouts)
+        # A large sphere fits a plane as well as lines do. Along a lap, two dials fit as well as a pose.
+        kinds = [type(readout.block) for readout in readouts]
+        return score(readouts) * PREFERENCE ** (2 * kinds.count(Pose) - kinds.count(SO3Block))
 
     richer = [
         completed([max(kind, key=lambda one: score([one]) / PREFERENCE**one.block.size)])
