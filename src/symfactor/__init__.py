@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from symfactor.data.collect import collect
     from symfactor.data.read import read
     from symfactor.data.transitions import Transitions
+    from symfactor.exploration import explore
     from symfactor.model import Model, load
     from symfactor.recipes.fitting import fit
 
@@ -28,6 +29,7 @@ __all__ = [
     "UnfamiliarWarning",
     "UnreachableGoalError",
     "collect",
+    "explore",
     "fit",
     "load",
     "metrics",
@@ -39,6 +41,7 @@ _HOMES = {
     "Model": "model",
     "Transitions": "data.transitions",
     "collect": "data.collect",
+    "explore": "exploration",
     "fit": "recipes.fitting",
     "load": "model",
     "read": "data.read",

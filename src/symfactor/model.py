@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,15 +17,17 @@ from symfactor.core.dynamics.base import Dynamics, Tracker
 from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.legal_actions import allowed_by
 from symfactor.core.newest_frame import NewestFrame
+from symfactor.core.planning import untried
 from symfactor.core.planning.planner import Planner
 from symfactor.core.reading.familiarity import spread_of
 from symfactor.core.reading.reader import Predicate, Reader, Reading
-from symfactor.core.record import Record
+from symfactor.core.record import Record, Untried
 from symfactor.core.words.notebook import as_html
 from symfactor.core.words.overview import rules_of
 from symfactor.data.actions import is_one_hot
 from symfactor.data.fields import Field
 from symfactor.data.forms import ObservationForms, checked_rows
+from symfactor.data.frames import chunks
 from symfactor.data.observations import as_array
 from symfactor.errors import InputError, UnfamiliarWarning
 from symfactor.structure import Label, Structure, quoted
@@ -68,7 +70,7 @@ class Model:
 
     def encode(self, observations: Any) -> np.ndarray:
         """Observations (N, …) to latents (N, d)."""
-        return self._sized(observations)._read(observations).latents
+        return self.sized_for(observations)._read(observations).latents
 
     def decode(self, latents: Any) -> np.ndarray:
         """Latents (N, d) to floats (N, …), in the shape and units of the fitted observations."""
@@ -84,7 +86,7 @@ class Model:
 
         Exceptions are respected. Where actions slip, each step has its likeliest outcome.
         """
-        if (sized := self._sized(observations)) is not self:
+        if (sized := self.sized_for(observations)) is not self:
             return sized.predict(observations, actions)
         starts, actions = self._read(observations), self._labels(actions, 2)
         latents = self.dynamics.roll(starts.latents, actions)
@@ -106,7 +108,7 @@ class Model:
         Raises:
             UnreachableGoalError: if there is no plan. It says whether the goal is impossible or only unknown.
         """
-        if (sized := self._sized(observation)) is not self:
+        if (sized := self.sized_for(observation)) is not self:
             return sized.plan(observation, goal, guess)
         start = self._warned(self._reading(self.forms.one(observation, "observation")), "The observation")
         if callable(goal):
@@ -121,7 +123,7 @@ class Model:
         Where actions have labels, the start may also be an observation. A grid with a new layout needs that.
         """
         if not self.continuous and not _is_row(start, len(self.coordinate_names)):
-            sized, wanted = self._sized(start), self._coordinate_row("goal", goal)
+            sized, wanted = self.sized_for(start), self._coordinate_row("goal", goal)
             if (reading := sized._observed_start(start)) is not None:
                 return sized._planner.plan(reading, sized._planner.having(wanted), guess=guess)
         first, last = self._coordinate_row("start", start), self._coordinate_row("goal", goal)
@@ -139,30 +141,57 @@ class Model:
         A dial or an axis counts its steps from 0, another finite factor numbers its points, and a continuous coordinate
         is in the units of the log's actions. An observation that cannot be read has -1, or NaN if they are continuous.
         """
-        if (sized := self._sized(observations)) is not self:
+        if (sized := self.sized_for(observations)) is not self:
             return sized.coordinates(observations)
-        return self._coordinates(self._read(observations))
+        return self.locate(self._read(observations))
 
     def track(self, observations: Any, actions: Any) -> np.ndarray:
         """(T + 1, K) the coordinates along one walk of T + 1 observations and T actions, each from its past alone.
 
         They are -1, or NaN if they are continuous, while the state is not known.
         """
-        if (sized := self._sized(observations)) is not self:
+        if (sized := self.sized_for(observations)) is not self:
             return sized.track(observations, actions)
         count, steps = len(frames := self.forms.batch(observations)), len(self._steps(actions))
         if count != steps + 1:
             raise InputError(f"A walk has T + 1 observations for T actions, not {count:,} for {steps:,}.")
-        return self._coordinates(self.followed(self.dynamics.tracker(), frames, actions))
+        return self.locate(self.followed(self.dynamics.tracker(), frames, actions))
 
     def followed(self, tracker: Tracker, observations: Any, actions: Any) -> Reading:
         """The next observations of the walk that a tracker follows. An action leads to each but the walk's first."""
         reading = self._read(observations, by_itself=False)
         return Reading(reading.frames, *tracker.follow(reading.latents, reading.is_familiar, self._steps(actions)))
 
+    def untried(self, count: int = 10) -> list[tuple[np.ndarray, Any]]:
+        """Up to `count` pairs of an observation and an action whose outcome would teach most, the best first.
+
+        They are moves that the log lacks, or leaves in doubt. Those that an action mask forbids are left out.
+        """
+        if isinstance(count, bool) or not isinstance(count, Integral) or count < 0:
+            raise InputError(f"count must be a whole number from 0, not {count!r}.")
+        if self.continuous:
+            frames, steps = untried.by_columns(self.record.sample, count * (self.structure.verdict == "inconclusive"))
+            return list(zip(self._as_logged(frames), steps, strict=True))
+        if table := self._planner.table:
+            states, actions = untried.in_table(table)
+        else:
+            kept = self.record.untried or Untried(self.reader.logged[:0], np.zeros(0, int))
+            states, actions = np.arange(len(kept.actions)), kept.actions
+        pairs: list[tuple[np.ndarray, Any]] = []
+        for part in chunks(len(states), (64, *self.record.observation_shape)):
+            frames = table.observations(states[part], self.reader) if table else kept.frames[part]
+            is_legal = np.ones((len(frames), len(self.actions)), bool)
+            if self.record.legal:
+                is_legal = allowed_by(self.record.legal, self.reader.encode(frames), is_legal)
+            moves = zip(self._as_logged(frames), actions[part].tolist(), is_legal, strict=True)
+            pairs += [(frame, self.actions[action]) for frame, action, legal in moves if legal[action]]
+            if len(pairs) >= count:
+                break
+        return pairs[:count]
+
     def allowed(self, observations: Any) -> np.ndarray:
         """(N, m) for the `actions`: False where one is known to be blocked, or the log's action mask forbids it."""
-        if (sized := self._sized(observations)) is not self:
+        if (sized := self.sized_for(observations)) is not self:
             return sized.allowed(observations)
         reading = self._read(observations)
         allowed = self.dynamics.allowed(reading.latents)
@@ -172,7 +201,7 @@ class Model:
 
     def familiar(self, observations: Any) -> np.ndarray:
         """(N,) False where an observation is unlike the log's, and the model should not be trusted on it."""
-        sized = self._sized(observations)
+        sized = self.sized_for(observations)
         return sized._reading(sized.forms.batch(observations)).is_familiar
 
     def module(self) -> "nn.Module":
@@ -204,7 +233,8 @@ class Model:
         is_flat = not steps.size or (steps.ndim == 1 and shape == (1,))
         return checked_rows("actions", steps.reshape(-1, *shape) if is_flat else steps, shape)
 
-    def _coordinates(self, reading: Reading) -> np.ndarray:
+    def locate(self, reading: Reading) -> np.ndarray:
+        """(N, K) the coordinates of what `followed` gave."""
         found = self._planner.coordinates(reading.latents[reading.is_familiar], reading.frames[reading.is_familiar])
         coordinates = np.full((len(reading.latents), found.shape[1]), np.nan if self.continuous else UNKNOWN)
         coordinates[reading.is_familiar] = found
@@ -238,7 +268,7 @@ class Model:
         except InputError:
             return None
 
-    def _sized(self, observations: Any) -> "Model":
+    def sized_for(self, observations: Any) -> "Model":
         """This model, or one with its rules for a grid of the size that the observations have."""
         if not (self.codec.is_exact and (found := self.forms.resized(observations))):
             return self

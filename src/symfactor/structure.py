@@ -176,11 +176,12 @@ class Structure:
             return f"Verified: {found}." if self.factors else "Verified: no action changes anything."
         if self.explained and self.hidden_state:
             unless = f", except for {self.exceptions}" * (self.exceptions != Exceptions())
-            return f"A map from views that look alike: {found}{unless}."
+            return f"A map from views that look alike passed every check: {found}{unless}."
         if self.explained and not self.factors:
-            return f"Rules, and no group: the actions change {quoted(variable.name for variable in self.variables)}."
+            names = quoted(variable.name for variable in self.variables)
+            return f"Rules, with no group, passed every check: the actions change {names}."
         if self.explained:
-            return f"A group with exceptions: {found}, except for {self.exceptions}."
+            return f"A group with exceptions passed every check: {found}, except for {self.exceptions}."
         if self.verdict == "not-a-group":
             rest = f"; on their own, {found}" if self.factors else ""
             return f"Not a group: the transitions contradict a group action{rest}."

@@ -305,3 +305,27 @@ def test_timeouts_among_continuous_steps_of_raw_angles(tmp_path):
     angles = flat((random.uniform(0, 7, (20, 1, 2)) + moves.cumsum(1) - moves) % (2 * np.pi))
     log = {"observations": angles[:-1], "actions": flat(moves)[:-1], "next_observations": angles[1:]}
     assert_same(symfactor.read(npz(tmp_path / "log", **log)), only(log, np.arange(1199) % 60 < 59))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("states", "outcomes"), [(20, 1), (200, 1), (200, 2), (20, 100)])
+@pytest.mark.parametrize("resets", [0, 0.05])
+def test_a_random_graph_has_resets_only_if_it_has(tmp_path, seed, states, outcomes, resets):
+    table = np.random.default_rng(seed).integers(states, size=(states, 2, outcomes))
+
+    def move(cell, action, random):
+        return table[cell, action, random.integers(outcomes)]
+
+    log, _ = chain(seed, lambda age, cell, random: random.random() < resets, start=[0], move=move, sizes=[states])
+    is_named = bool(resets) and outcomes < states
+    assert said(symfactor.read(npz(tmp_path / "log", **log)), "--resets jumps") == [Caution] * is_named
+
+
+@pytest.mark.parametrize("noise", [0.3, 0.6])
+@pytest.mark.parametrize("swing", [0, 100])
+def test_a_sensor_that_flickers_at_rest_does_not_jump(tmp_path, noise, swing):
+    random, angles = np.random.default_rng(0), np.r_[np.zeros(3000), np.linspace(0, 3, 1001)]
+    frames = np.rint(swing * np.c_[np.cos(angles), np.sin(angles)] + noise * random.normal(size=(4001, 2)))
+    rates = np.rint(1000 * np.diff(angles) * bool(swing) + noise * random.normal(size=4000))
+    path = npz(tmp_path / "log", observations=frames[:-1], actions=rates, next_observations=frames[1:])
+    assert said(symfactor.read(path), "--resets jumps") == []

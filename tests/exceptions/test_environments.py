@@ -53,7 +53,7 @@ def test_bare_state_numbers_do_as_well_and_every_exception_is_counted(toy):
 
 def test_taxi_goes_from_collect_to_a_map_and_a_delivery(command, tmp_path):
     assert command("collect", "Taxi-v4", "--steps", 60_000, "--out", tmp_path / "taxi.npz").status == 0
-    assert command("fit", tmp_path / "taxi.npz", "--out", tmp_path / "run").status == 3
+    assert command("fit", tmp_path / "taxi.npz", "--out", tmp_path / "run").status == 0
     written = json.loads((tmp_path / "run" / "structure.json").read_text())
     assert (written["verdict"], written["explained"]) == ("not-a-group", True)
     assert [(factor["actions"], factor["group"], factor["order"]) for factor in written["factors"]] == [

@@ -1,4 +1,4 @@
-"""`symfactor collect`: transitions from a Gymnasium environment."""
+"""`symfactor collect` and `symfactor explore`: transitions from a Gymnasium environment."""
 
 import ast
 import sys
@@ -13,10 +13,11 @@ from symfactor.data.notes import labelled
 from symfactor.errors import InputError
 
 
-def collect(
+def record(
+    context: typer.Context,
     env_id: Annotated[str, typer.Argument(help="A Gymnasium id, module:Id-v0 or module:Class.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .npz file to write.")],
-    steps: Annotated[int | None, typer.Option(help="How many transitions: 20,000, or fewer of large frames.")] = None,
+    steps: Annotated[int | None, typer.Option(help="The most transitions: 20,000, or fewer of large frames.")] = None,
     seed: Annotated[int, typer.Option(help="Seeds the environment and the policy.")] = 0,
     render: Annotated[bool, typer.Option("--render", help="Record rendered frames, not observations.")] = False,
     actions: Annotated[str | None, typer.Option(metavar="NUMBERS", help="Use only these actions, such as 0,1.")] = None,
@@ -29,8 +30,8 @@ def collect(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
-    """Collect transitions from a Gymnasium environment, with a seeded random policy."""
-    from symfactor.data import collect as gym
+    """Both commands, which differ only in their policy."""
+    import symfactor
     from symfactor.data.write import check_target, write_npz
 
     check_target(out, overwrite)
@@ -39,7 +40,7 @@ def collect(
     subset, arguments = None if actions is None else _numbers(actions), dict(map(_argument, env_arg or ()))
     # Environments print banners, which are no results.
     with redirect_stdout(sys.stderr), progress_display() as progress:
-        data = gym.collect(
+        data = getattr(symfactor, context.info_name or "collect")(
             env_id,
             steps,
             seed=seed,

@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from symfactor.recipes.fitting import Fitting
     from symfactor.recipes.paper_settings import PaperSettings
 
-NOT_VERIFIED = 3
+NO_RESULT = 3
 _PAPER = "The paper recipe"
 
 
 @with_source
 def fit(
-    source: Source,
+    source: list[Source],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the run.", show_default=False)],
     seed: Annotated[int, typer.Option(help="The same seed gives the same result on one machine.")] = 0,
     recipe: Annotated[Recipe, typer.Option(help="`paper` is the published method, and takes hours.")] = Recipe.fast,
@@ -50,16 +50,18 @@ def fit(
         typer.Option("--set", metavar="NAME=VALUE", help="Change one setting.", rich_help_panel=_PAPER),
     ] = None,
 ) -> None:
-    """Find the groups in a log, learn the model and check it. Exits with 3 if the verdict is not `verified`."""
+    """Find the groups in one log or several, learn the model and check it. Exits with 3 if it is not explained."""
     folder = RunFolder(out)
     # The folder is not made until the log has been read.
     with checkpoints.claimed(out) if out.is_dir() else nullcontext():
         _check_folder(folder, may_replace=overwrite or resume)
-    settings = _paper_settings(recipe, preset, changes or [], source)
+    settings = _paper_settings(recipe, preset, changes or [], source[0])
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit must be a number of seconds above 0, not {time_limit:g}.")
     start = time.monotonic()
-    data = source.open()
+    from symfactor.data.merging import merged
+
+    data = merged([one.open() for one in source], [one.location for one in source])
     # Reading counts against the limit, and loading the libraries does not.
     spent = time.monotonic() - start
     for note in data.notes:
@@ -92,13 +94,14 @@ def fit(
                 checkpoints.require_same(out, manifest.config, fitting.config)
             else:
                 model = _run(fitting, out, resume=resume)
-                model.record = replace(model.record, source=source.to_json())
+                others = {"others": [one.location for one in source[1:]]} if source[1:] else {}
+                model.record = replace(model.record, source=source[0].to_json() | others)
                 progress("Writing the run and its report", 0, 0)
                 _write(model, folder, overwrite=overwrite or resume)
                 structure = model.structure
     print_structure(structure)
     print_line(f"Run saved in {out}. Open {out / REPORT} to explore it.")
-    raise typer.Exit(0 if structure.verdict == "verified" else NOT_VERIFIED)
+    raise typer.Exit(0 if structure.explained else NO_RESULT)
 
 
 def _check_folder(folder: RunFolder, *, may_replace: bool) -> None:

@@ -33,6 +33,8 @@ def show(
         print_json(structure.to_dict())
         return
     print_structure(structure)
+    if has_exceptions(structure):
+        print_line(f"Verdict: {structure.verdict}, as a group with exceptions is strictly none.")
     for check in manifest.checks:
         print_line(
             f"Check of {check.name}: {check.value:.3g} (limit {check.limit:.3g}){'' if check.passed else ', failed'}"
@@ -60,7 +62,7 @@ def print_structure(structure: Structure) -> None:
         if len(structure.rules) > MOST_RULES:
             print_line(f"{abridged(MOST_RULES, len(structure.rules), 'rule')} `model.rules` has them all.")
     print_line()
-    print_line(f"Verdict: {structure.verdict}{', but explained: the group holds, except here' if is_usable else ''}")
+    print_line("Explained. The exceptions:" if is_usable else f"Verdict: {structure.verdict}")
     for reason in structure.reasons:
         print_line(f"- {reason}")
     for note in structure.notes:

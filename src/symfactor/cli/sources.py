@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -14,6 +14,7 @@ from symfactor.errors import InputError
 
 if TYPE_CHECKING:
     from symfactor.data.transitions import Transitions
+    from symfactor.model import Model
 
 _PANEL = "Reading the source"
 _SOURCE_HELP = "A file or folder of transitions, or the name of a built-in world."
@@ -83,6 +84,31 @@ class Source:
 
         return read(self.location, **self.options)
 
+    def open_for(self, model: "Model") -> "Transitions":
+        """With the columns of a model's own log. Without options, a file is read as one of its kind was for the fit."""
+        from symfactor.data.merging import in_order
+
+        fitted = model.record.source or {}
+        is_alike = not self.is_world and "path" in fitted and Path(fitted["path"]).suffix == Path(self.location).suffix
+        log = replace(self, options=self.options or fitted.get("options", {}) if is_alike else self.options).open()
+        try:
+            if log.continuous != model.continuous or (log.continuous and len(log.labels) != len(model.actions)):
+                raise InputError("Its actions are of another kind than the run's.")
+            names = model.record.config.get("column_names") or []
+            log.observations, log.next_observations = (
+                in_order(rows, log.column_names, names) for rows in (log.observations, log.next_observations)
+            )
+            coding = {field.name: field.words for field in model.forms.fields}
+            if any(coding.get(field.name, field.words) != field.words for field in log.source_fields):
+                raise InputError("Its columns of words hold other words than the run's.")
+            if log.observation_shape != model.sized_for(log.observations[:1]).forms.shape:
+                raise InputError(
+                    f"Its observations have shape {log.observation_shape}, and the run's {model.forms.shape}."
+                )
+        except InputError as error:
+            raise InputError(f"{self.location} does not match the run. {error}") from None
+        return log
+
 
 def _shadows_world(name: str) -> bool:
     """Whether `name` is a world's, and also that of a folder without transitions, such as an earlier run."""
@@ -100,22 +126,26 @@ def _shadows_world(name: str) -> bool:
 def with_source(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's parameter `source: Source` into the argument SOURCE and the reader options.
 
-    Where the parameter has the default None, the source is the option `--source` instead.
+    Where the parameter has the default None, the source is the option `--source` instead. A `list[Source]` is one or
+    more arguments, which share the options.
     """
     signature = inspect.signature(command, eval_str=True)
     option = typer.Option("--source", metavar="SOURCE", help=_SOURCE_HELP)
-    argument = typer.Argument(metavar="SOURCE", help=_SOURCE_HELP, show_default=False)
+    is_list = signature.parameters["source"].annotation == list[Source]
+    argument = typer.Argument(metavar="SOURCE" + "..." * is_list, help=_SOURCE_HELP, show_default=False)
     optional = signature.parameters["source"].default is None
-    annotation = Annotated[str | None, option] if optional else Annotated[str, argument]
+    annotation: Any = Annotated[list[str], argument] if is_list else Annotated[str, argument]
+    annotation = Annotated[str | None, option] if optional else annotation
     own = [p.replace(annotation=annotation) if p.name == "source" else p for p in signature.parameters.values()]
     shared = _reader_parameters()
 
     @functools.wraps(command)
-    def run(*, source: str | None, **arguments: Any) -> None:
+    def run(*, source: Any, **arguments: Any) -> None:
         given = {p.name: value for p in shared if (value := arguments.pop(p.name)) != p.default}
         if source is None and given:
             raise InputError(f"{flag(next(iter(given)))} says how to read a source. Give --source too.")
-        command(source=None if source is None else Source.named(source, **given), **arguments)
+        sources = [Source.named(name, **given) for name in (source if is_list else [source]) if name is not None]
+        command(source=sources if is_list else next(iter(sources), None), **arguments)
 
     run.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}

@@ -117,6 +117,14 @@ class LegalActions:
 
 
 @dataclass(frozen=True)
+class Untried:
+    """U moves that the log lacks, of a model that lists no states: the `frames` (U, …) and the `actions` (U,)."""
+
+    frames: np.ndarray
+    actions: np.ndarray
+
+
+@dataclass(frozen=True)
 class Record:
     """`config` holds the recipe, the seed and the settings; `source` what the command line read, if it did.
 
@@ -133,3 +141,4 @@ class Record:
     source: dict[str, Any] | None = None
     moves: LoggedMoves | None = None
     legal: LegalActions | None = None
+    untried: Untried | None = None

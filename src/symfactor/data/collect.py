@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import EnumType
 from functools import reduce
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from symfactor.data.observations import as_array, column_names
 from symfactor.data.options import Names, ReadOptions
 from symfactor.data.rows import SelectedRows, episode_rows
 from symfactor.data.spaces import ObservationFields, space_action_kind
-from symfactor.data.steppers import Stepper, stepper_for
+from symfactor.data.steppers import stepper_for
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -53,26 +53,88 @@ def collect(
         env_kwargs: arguments for making the environment from its id.
         wrappers: each as `module:Class`, to put round the environment in this order.
     """
-    if (steps is not None and not 0 < steps <= limits.MAX_ROWS) or seed < 0:
-        raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}, and the seed at least 0.")
+    with recorder(env, seed, render, actions, observations, env_kwargs, wrappers) as taken:
+        policy = _policy(taken.stepper.action_space, actions, seed)
+        return taken.transitions(_walk(taken, policy, steps, seed, progress))
+
+
+class Episode(NamedTuple):
+    """The fields of each of T + 1 observations, and T actions."""
+
+    frames: list[list[np.ndarray]]
+    actions: list[Any]
+
+
+class Recorder:
+    """An environment that is ready to step. `choices` are the actions to use, if its space is Discrete."""
+
+    def __init__(self, env: Any, render: bool, actions: Sequence[int] | None, observations: Names) -> None:
+        from gymnasium.spaces import Discrete
+
+        self.env, self.stepper = env, stepper_for(env, render)
+        space, options = self.stepper.action_space, ReadOptions(observations=observations)
+        self.kind = space_action_kind(space)
+        self.fields = None if render else ObservationFields(self.stepper.observation_space, options)
+        self.choices = _chosen(space, actions) if isinstance(space, Discrete) else []
+
+    def look(self, observation: Any) -> list[np.ndarray]:
+        return self.fields.pick(observation) if self.fields else [np.array(observation)]
+
+    def legal_actions(self) -> list[int]:
+        """By the action mask in a single environment's info or observation, or that it gives when asked."""
+        masks = [
+            part["action_mask"] for part in self.stepper.latest if isinstance(part, Mapping) and "action_mask" in part
+        ]
+        if not masks and getattr(self.env, "has_wrapper_attr", lambda _: False)("action_masks"):
+            masks = [self.env.get_wrapper_attr("action_masks")()]
+        space = self.stepper.action_space
+        if not masks or np.shape(masks[0]) != (space.n,):
+            return self.choices
+        return [action for action in self.choices if masks[0][action - space.start]]
+
+    def transitions(self, episodes: list[Episode]) -> Transitions:
+        if not (episodes := [episode for episode in episodes if episode.actions]):
+            raise InputError("There are no transitions: the environment's action mask allows no action at the start.")
+        by_field = zip(*(seen for episode in episodes for seen in episode.frames), strict=True)
+        seen, fields = [as_array(field, "the observations") for field in by_field], self.fields
+        frames, widths = fields.observed(seen) if fields else (seen[0], {})
+        rows, notes = episode_rows([len(episode.frames) for episode in episodes]), fields.notes if fields else []
+        taken = [action for episode in episodes for action in episode.actions]
+        before, after = SelectedRows(frames, rows), SelectedRows(frames, rows + 1)
+        data = Transitions(before, taken, after, action_kind=self.kind, notes=notes)
+        data.column_names = column_names(widths)
+        data.source_fields = fields.fields if fields else [Field("", frames.shape[1:])]
+        names = _action_names(self.env)
+        if not data.continuous and all(label in names for label in data.labels):
+            data.action_names = [names[label] for label in data.labels]
+        return data
+
+
+@contextmanager
+def recorder(
+    env: Any,
+    seed: int,
+    render: bool,
+    actions: Sequence[int] | None,
+    observations: Names,
+    env_kwargs: Mapping[str, Any] | None,
+    wrappers: Sequence[str],
+) -> Iterator[Recorder]:
+    """For the arguments of `collect`."""
+    if seed < 0:
+        raise InputError(f"The seed must be at least 0, not {seed}.")
     with _environment(env, dict(env_kwargs or {}), render) as made:
-        made = reduce(_wrapped, wrappers, made)
-        stepper = stepper_for(made, render)
-        kind = space_action_kind(stepper.action_space)
-        policy = _policy(stepper.action_space, actions, seed)
-        options = ReadOptions(observations=observations)
-        fields = None if render else ObservationFields(stepper.observation_space, options)
-        look = fields.pick if fields else lambda frame: [np.array(frame)]
-        seen, lengths, taken = _walk(stepper, policy, look, steps, seed, progress)
-        names = _action_names(made)
-    frames, widths = fields.observed(seen) if fields else (seen[0], {})
-    rows, notes = episode_rows(lengths), fields.notes if fields else []
-    data = Transitions(SelectedRows(frames, rows), taken, SelectedRows(frames, rows + 1), action_kind=kind, notes=notes)
-    data.column_names = column_names(widths)
-    data.source_fields = fields.fields if fields else [Field("", frames.shape[1:])]
-    if not data.continuous and all(label in names for label in data.labels):
-        data.action_names = [names[label] for label in data.labels]
-    return data
+        yield Recorder(reduce(_wrapped, wrappers, made), render, actions, observations)
+
+
+def step_budget(steps: int | None, first: list[np.ndarray]) -> int:
+    """The steps that were asked for, or else the default for observations like the first."""
+    if steps is not None and not 0 < steps <= limits.MAX_ROWS:
+        raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}.")
+    size = max(1, sum(field.nbytes for field in first))
+    steps = steps or max(1, min(DEFAULT_STEPS, DEFAULT_BYTES // size))
+    limits.check_bytes(f"Collecting {steps:,} steps", steps * size, MAX_BYTES, "Take fewer steps, or smaller frames.")
+    return steps
 
 
 def _action_names(env: Any) -> dict[Any, str]:
@@ -89,35 +151,27 @@ def _action_names(env: Any) -> dict[Any, str]:
 
 
 def _walk(
-    stepper: Stepper,
+    taken: Recorder,
     policy: Callable[[], Any],
-    look: Callable[[Any], list[np.ndarray]],
     steps: int | None,
     seed: int,
     progress: Callable[[str, int, int], None] | None,
-) -> tuple[list[np.ndarray], list[int], list[Any]]:
-    """Each field of every observation, the number of observations in each episode, and the actions."""
-    running = [([look(observation)], list[Any]()) for observation in stepper.reset(seed)]
-    episodes, count = list(running), 0
-    size = max(1, sum(field.nbytes for field in running[0][0][0]))
-    steps = steps or max(1, min(DEFAULT_STEPS, DEFAULT_BYTES // size))
-    limits.check_bytes(f"Collecting {steps:,} steps", steps * size, MAX_BYTES, "Take fewer steps, or smaller frames.")
+) -> list[Episode]:
+    running = [Episode([taken.look(observation)], []) for observation in taken.stepper.reset(seed)]
+    episodes, count, steps = list(running), 0, step_budget(steps, running[0].frames[0])
     while count < steps:
         actions = [policy() for _ in running]
-        for lane, (reached, fresh) in enumerate(stepper.step([copy.copy(action) for action in actions], look)):
+        for lane, (reached, fresh) in enumerate(taken.stepper.step(list(map(copy.copy, actions)), taken.look)):
             if reached is not None and count < steps:
-                running[lane][0].append(reached)
-                running[lane][1].append(actions[lane])
+                running[lane].frames.append(reached)
+                running[lane].actions.append(actions[lane])
                 count += 1
                 if progress and (count % 100 == 0 or count == steps):
                     progress("Collecting", count, steps)
             if fresh is not None:
-                running[lane] = ([fresh], [])
+                running[lane] = Episode([fresh], [])
                 episodes.append(running[lane])
-    episodes = [episode for episode in episodes if episode[1]]
-    fields = zip(*(seen for frames, _ in episodes for seen in frames), strict=True)
-    taken = [action for _, moves in episodes for action in moves]
-    return [as_array(field, "the observations") for field in fields], [len(frames) for frames, _ in episodes], taken
+    return episodes
 
 
 def _policy(space: Any, subset: Sequence[int] | None, seed: int) -> Callable[[], Any]:
@@ -129,16 +183,23 @@ def _policy(space: Any, subset: Sequence[int] | None, seed: int) -> Callable[[],
     space.seed(int(random.integers(2**31)))
     if subset is None:
         return space.sample
+    chosen = _chosen(space, subset)
+    if isinstance(space, spaces.Discrete):
+        return lambda: chosen[random.integers(len(chosen))]
+    moved = np.isin(np.arange(space.low.size), chosen).reshape(space.shape)
+    return lambda: np.where(moved, space.sample(), 0).astype(space.dtype)
+
+
+def _chosen(space: Any, subset: Sequence[int] | None) -> list[int]:
+    """Actions of a Discrete space, or coordinates of a Box."""
+    from gymnasium import spaces
+
     if not isinstance(space, spaces.Discrete | spaces.Box):
         raise InputError("A subset of the actions needs a Discrete or a Box action space.")
     first, count = (int(space.start), int(space.n)) if isinstance(space, spaces.Discrete) else (0, space.low.size)
-    if not len(subset) or any(action not in range(first, first + count) for action in subset):
+    if subset is not None and (not len(subset) or any(action not in range(first, first + count) for action in subset)):
         raise InputError(f"The actions must be among {first} to {first + count - 1}, but are {listed(subset)}.")
-    chosen = sorted({int(action) for action in subset})
-    if isinstance(space, spaces.Discrete):
-        return lambda: chosen[random.integers(len(chosen))]
-    moved = np.isin(np.arange(count), chosen).reshape(space.shape)
-    return lambda: np.where(moved, space.sample(), 0).astype(space.dtype)
+    return sorted(set(map(int, range(first, first + count) if subset is None else subset)))
 
 
 @contextmanager

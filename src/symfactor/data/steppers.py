@@ -19,7 +19,13 @@ _OLD_API = (
 
 
 class Stepper(ABC):
-    """The spaces are those of one environment. With `render`, its rendered frames stand for its observations."""
+    """The spaces are those of one environment. With `render`, its rendered frames stand for its observations.
+
+    For a single one, `latest` is its observation and info now, and `has_terminated` is about its last step.
+    """
+
+    latest: tuple[Any, Mapping[str, Any]] = None, {}
+    has_terminated = False
 
     def __init__(self, env: Any, render: bool) -> None:
         self.env, self.render = env, render
@@ -27,7 +33,7 @@ class Stepper(ABC):
         self.action_space = getattr(env, "single_action_space", env.action_space)
 
     @abstractmethod
-    def reset(self, seed: int) -> list[Any]:
+    def reset(self, seed: Any) -> list[Any]:
         """Each environment's first observation."""
 
     @abstractmethod
@@ -61,16 +67,18 @@ class _Single(Stepper):
             raise
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise InputError(_OLD_API)
+        self.latest = result
         return [self._frames() if self.render else result[0]]
 
     def step(self, actions: list[Any], look: Look) -> list[Outcome]:
         try:
-            observation, _, terminated, truncated, _ = self.env.step(actions[0])
+            observation, _, terminated, truncated, info = self.env.step(actions[0])
         except ValueError as error:
             # Gymnasium's own wrappers unpack the result too.
             if "expected 5, got 4" in str(error):
                 raise InputError(_OLD_API) from error
             raise
+        self.latest, self.has_terminated = (observation, info), bool(terminated)
         reached = look(self._frames() if self.render else observation)
         # Resetting at once also keeps an autoreset wrapper from spending a step on it.
         return [(reached, look(self.reset(None)[0]) if terminated or truncated else None)]

@@ -1,5 +1,6 @@
 """Labels, dimensions and counts as a reader sees them."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -79,3 +80,8 @@ def sentence(text: str) -> str:
 def joined(items: Sequence[str], conjunction: str = "and") -> str:
     """["a", "b", "c"] as "a, b and c"."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def spreadsheet_text(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula, also after a separator other than the comma."""
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", cell) if isinstance(cell, str) else cell

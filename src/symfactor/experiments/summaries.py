@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from symfactor.data.text import spreadsheet_text
 from symfactor.experiments.jobs import Result
 from symfactor.experiments.suite import Table
 
@@ -40,7 +41,7 @@ def tidy_csv(results: Iterable[Result]) -> str:
         settings = " ".join(f"{name}={value}" for name, value in job.settings.items())
         for metric, value in result.measures.values.items() or [("", None)]:
             row = (job.case, job.world, job.method, result.measures.told, job.seed, metric, value, status)
-            writer.writerow(map(_as_text, (*row, result.error, settings, f"job-{job.key}")))
+            writer.writerow(map(spreadsheet_text, (*row, result.error, settings, f"job-{job.key}")))
     return text.getvalue()
 
 
@@ -94,11 +95,6 @@ def _number(value: float) -> str:
     if abs(value) < 1e6 and (value == round(value) or abs(value) >= 100):
         return f"{value:.0f}"
     return f"{value:.3f}" if 0.01 <= abs(value) < 100 else f"{value:.1e}"
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, also after a separator other than the comma."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", cell) if isinstance(cell, str) else cell
 
 
 def _escaped(cell: str) -> str:

@@ -12,20 +12,28 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from symfactor.core.candidate import Learner
 from symfactor.core.codecs.codec import Chain
 from symfactor.core.context import FitContext, check_device, silent
+from symfactor.core.dynamics.labelled import LabelledDynamics
+from symfactor.core.judge.momentum import momentum
 from symfactor.core.judge.verdict import History
 from symfactor.core.legal_actions import legal_actions
 from symfactor.core.newest_frame import newest_frame
+from symfactor.core.planning import untried
 from symfactor.core.planning.tabulation import logged_moves, notes_on
 from symfactor.core.preparation import prepare
 from symfactor.core.reading.reader import Reader
-from symfactor.core.record import Record
+from symfactor.core.record import EXAMPLES, Record
 from symfactor.core.sampling import take_sample
+from symfactor.core.statistics import affordable
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph, frame_graph
 from symfactor.data.groups import check_groups
+from symfactor.data.merging import merged
+from symfactor.data.text import joined, number
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.kinds.lattice import learner as lattice
@@ -34,7 +42,7 @@ from symfactor.kinds.rules.description import described
 from symfactor.model import Model
 from symfactor.pipeline import solve
 from symfactor.storage import checkpoints
-from symfactor.structure import Label
+from symfactor.structure import Label, is_cut_off
 
 if TYPE_CHECKING:
     from torch import nn
@@ -49,7 +57,7 @@ CUDA_WORTHWHILE = 5000
 
 
 def fit(
-    data: Transitions,
+    data: Transitions | Sequence[Transitions],
     *,
     seed: int = 0,
     recipe: str = "fast",
@@ -65,6 +73,7 @@ def fit(
     """Find the groups that the actions form, and learn a latent with a block for each. Read the model's verdict.
 
     Args:
+        data: a log, or several of one world.
         recipe: `fast`, or `paper` for the published method with its `settings`.
         groups: a known partition of the action labels, which replaces discovery.
         device: `auto`, `cpu` or `cuda`.
@@ -73,6 +82,7 @@ def fit(
         checkpoint_dir: a folder for checkpoints. The same call goes on from them, and a different one is refused.
         time_limit: the seconds after which the best model so far is judged and returned, within a fifth more.
     """
+    data = merged(data if isinstance(data, Sequence) else [data])
     fitting = Fitting(data, seed, recipe, groups, device, settings, encoder, decoder, progress or silent, time_limit)
     if checkpoint_dir is None:
         return fitting.run(None)
@@ -164,7 +174,31 @@ class Fitting:
             *structure.notes,
             *([] if candidate.dynamics.holds_in_new_states else notes_on(moves, structure)),
         ]
-        return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
+        if isinstance(dynamics := candidate.dynamics, LabelledDynamics) and structure.explained:
+            lists_states = candidate.claims.has_exceptions or (moves and not dynamics.holds_in_new_states)
+            if not lists_states and (data.is_table or candidate.claims.rules):
+                is_table = data.is_table and not (candidate.claims.rules or candidate.claims.ignores_rest)
+                record = replace(record, untried=untried.in_log(dynamics, rows.log, reader, is_table=is_table))
+        model = Model(structure, codec, dynamics, record)
+        if not structure.explained and not is_cut_off(structure) and not data.shared(momentum):
+            notes += _moves_to_try(model, self.data)
+        return Model(replace(structure, notes=notes), codec, dynamics, record)
+
+
+def _moves_to_try(model: Model, log: Transitions) -> list[str]:
+    """A sentence with the first untried moves whose observations stand in the log's first rows."""
+    early = slice(affordable((4, *log.observation_shape), 100, 50_000))
+    named: list[str] = []
+    for side, frames in (("", log.observations[early]), ("next ", log.next_observations[early])):
+        for observation, action in model.untried(4 * EXAMPLES):
+            is_same = np.isclose(frames, observation).reshape(len(frames), -1).all(1)
+            step = f"[{', '.join(map(number, action))}]" if model.continuous else repr(action)
+            named += [f"{step} from the {side}observation in row {is_same.argmax():,}"] * bool(is_same.any())
+        if named:
+            return [
+                f"To learn most, try {joined(named[:EXAMPLES])}. `model.untried` lists more, and `explore` tries them."
+            ]
+    return []
 
 
 def _walls_first(data: TrainingData, history: History) -> Iterator[Learner]:
@@ -175,10 +209,8 @@ def _walls_first(data: TrainingData, history: History) -> Iterator[Learner]:
 
 
 def _check_arguments(
-    data: object, seed: object, recipe: str, settings: object, device: str, time_limit: object
+    data: Transitions, seed: object, recipe: str, settings: object, device: str, time_limit: object
 ) -> None:
-    if not isinstance(data, Transitions):
-        raise InputError(f"fit takes Transitions, not {type(data).__name__}. For a file, pass symfactor.read(path).")
     if not isinstance(seed, Integral):
         raise InputError(f"The seed must be an integer, not {seed!r}.")
     if recipe not in ("fast", "paper"):

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from symfactor.core.codecs.codec import STORED_CODECS, Codec
 from symfactor.core.dynamics.base import STORED_DYNAMICS, Dynamics
-from symfactor.core.record import Evidence, LegalActions, LoggedMoves, Record, Sample
+from symfactor.core.record import Evidence, LegalActions, LoggedMoves, Record, Sample, Untried
 from symfactor.errors import RunError, SymfactorError
 from symfactor.kinds import registry  # noqa: F401 (each kind registers its codecs and dynamics)
 from symfactor.storage.folder import EVIDENCE, MARK, RUN, STRUCTURE, WEIGHTS, RunFolder, json_bytes
@@ -18,8 +18,8 @@ from symfactor.storage.migration import migrated
 from symfactor.structure import FORMAT_VERSION, Structure
 
 _MATRICES = "matrices"
-_CODEC, _DYNAMICS, _SAMPLE, _MOVES = "codec.", "dynamics.", "sample.", "moves."
-_LEGAL = "legal."
+_CODEC, _DYNAMICS = "codec.", "dynamics."
+_RECORD_PARTS = {"sample": Sample, "moves": LoggedMoves, "legal": LegalActions, "untried": Untried}
 _EVIDENCE_ARRAYS = ("distances", "entangled", "ignored", "tracked")
 
 
@@ -28,9 +28,8 @@ def serialise(structure: Structure, codec: Codec, dynamics: Dynamics, record: Re
     evidence = record.evidence
     weights = {_CODEC + name: array for name, array in codec.arrays().items()} | {_MATRICES: dynamics.matrices}
     weights |= {_DYNAMICS + name: array for name, array in dynamics.arrays().items()}
-    arrays = {_SAMPLE + name: array for name, array in vars(record.sample).items()}
-    arrays |= {_MOVES + name: array for name, array in (vars(record.moves) if record.moves else {}).items()}
-    arrays |= {_LEGAL + name: array for name, array in (vars(record.legal) if record.legal else {}).items()}
+    parts = {name: getattr(record, name) for name in _RECORD_PARTS if getattr(record, name)}
+    arrays = {f"{prefix}.{name}": array for prefix, part in parts.items() for name, array in vars(part).items()}
     arrays |= {name: getattr(evidence, name) for name in _EVIDENCE_ARRAYS}
     files = {WEIGHTS: _as_bytes(weights), EVIDENCE: _as_bytes(arrays)}
     digests = {name: digest(content) for name, content in files.items()}
@@ -110,8 +109,6 @@ def _record(manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> Record:
         entangled_basis=manifest.entangled_basis,
         **{name: arrays.get(name) for name in _EVIDENCE_ARRAYS},
     )
-    sample, shape = Sample(**_under(_SAMPLE, arrays)), manifest.observation_shape
-    moves = LoggedMoves(**logged) if (logged := _under(_MOVES, arrays)) else None
-    legal = LegalActions(**masks) if (masks := _under(_LEGAL, arrays)) else None
-    config, source = manifest.config, manifest.source
-    return Record(config, manifest.versions, manifest.transitions, shape, evidence, sample, source, moves, legal)
+    parts = {name: kind(**own) for name, kind in _RECORD_PARTS.items() if (own := _under(f"{name}.", arrays))}
+    shape, source = manifest.observation_shape, manifest.source
+    return Record(manifest.config, manifest.versions, manifest.transitions, shape, evidence, source=source, **parts)

@@ -73,6 +73,10 @@ class LabelledDynamics(Dynamics):
             latents = self.step(latents, step)
         return latents
 
+    def doubts(self, latents: np.ndarray) -> np.ndarray:
+        """(N, m) the chance that each action's outcome is another than the model says, from latents (N, d)."""
+        return np.zeros((len(latents), len(self.labels)))
+
     def step_back(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
         used, actions = np.unique(actions, return_inverse=True)
         return FiniteDynamics(used.tolist(), np.linalg.pinv(self.matrices[used])).step(latents, actions)

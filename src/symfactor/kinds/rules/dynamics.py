@@ -11,6 +11,7 @@ from symfactor.algebra.coordinates import matching
 from symfactor.core.codecs.codec import Codec
 from symfactor.core.dynamics.base import Test
 from symfactor.core.dynamics.labelled import LabelledDynamics
+from symfactor.core.planning.graph import MOST_RISK
 from symfactor.errors import InputError
 from symfactor.kinds.rules.board import POSE, Board, SymbolCodec
 from symfactor.kinds.rules.rules import Neighbourhoods, Rules
@@ -68,6 +69,11 @@ class RuleDynamics(LabelledDynamics):
 
     def controlled(self, latents: np.ndarray) -> np.ndarray:
         return self.board.encode(self.states(latents))
+
+    def doubts(self, latents: np.ndarray) -> np.ndarray:
+        states = self.states(latents)
+        doubts = np.column_stack([self.rules.apply(self.near, states, one).doubts for one in range(len(self.labels))])
+        return doubts * (doubts > MOST_RISK)
 
     def allowed(self, latents: np.ndarray) -> np.ndarray:
         """An action of the group is blocked where it leaves the agent as it was."""

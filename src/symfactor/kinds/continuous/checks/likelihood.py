@@ -61,8 +61,8 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
     findings.is_final |= is_hopeless and max(misses) < limits.MOST_WINDOW_MISSED
     if noise > NOTABLE_NOISE:
         findings.notes.append(
-            f"The model leaves {noise:.0%} of the observations' variance, which the actions do not move. That counts as "
-            "noise, and `track` reads the state through it."
+            f"The model leaves {noise:.0%} of the observations' variance, which the actions do not move. That counts "
+            "as noise, and `track` reads the state through it."
         )
 
 

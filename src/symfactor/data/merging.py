@@ -1,0 +1,101 @@
+"""Several logs of one world as one log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from symfactor.data.notes import listed
+from symfactor.data.options import ActionKind
+from symfactor.data.rows import LazyRows, Rows, StackedRows
+from symfactor.data.transitions import Transitions
+from symfactor.errors import InputError
+
+
+def merged(logs: Sequence[Transitions], names: Sequence[str] = ()) -> Transitions:
+    """The rows of the logs, one after another. Named columns are matched by name. Errors call the logs by `names`."""
+    if not logs or not all(isinstance(log, Transitions) for log in logs):
+        raise InputError("fit takes Transitions, or a list of them. For a file, pass symfactor.read(path).")
+    if len(logs) == 1:
+        return logs[0]
+    first, names = logs[0], names or [f"log {number}" for number in range(len(logs))]
+    for log, name in zip(logs, names, strict=True):
+        if difference := _difference(first, log):
+            raise InputError(f"The logs do not match: {names[0]} has {difference[0]}, and {name} has {difference[1]}.")
+    before, after = (
+        StackedRows([in_order(getattr(log, role), log.column_names, first.column_names) for log in logs])
+        for role in ("observations", "next_observations")
+    )
+    actions = [in_order(log.actions, _action_columns(log), _action_columns(first))[:] for log in logs]
+    is_mixed = len({part.dtype.kind in "SU" for part in actions}) > 1
+    kind: ActionKind = "continuous" if first.continuous else "discrete"
+    data = Transitions(before, np.concatenate(actions, dtype=object if is_mixed else None), after, action_kind=kind)
+    starts = np.cumsum([0, *map(len, logs)])[:-1]
+    data.notes = list(dict.fromkeys(note for log in logs for note in log.notes))
+    data.notes.append(f"Rows are counted through all {len(logs)} logs, which start at {listed(starts.tolist())}.")
+    data.column_names, data.source_fields, data.fields = first.column_names, first.source_fields, first.fields
+    data.one_hot = first.one_hot
+    data.from_grid, data.from_video = (any(getattr(log, flag) for log in logs) for flag in ("from_grid", "from_video"))
+    meanings = {label: name for log in logs for label, name in zip(log.labels, log.action_names, strict=False)}
+    data.action_names = [meanings[label] for label in data.labels] if len(meanings) == len(data.labels) else []
+    if any(log.allowed is not None for log in logs):
+        data.allowed = np.ones((len(data), len(data.labels)), bool)
+        for log, start in zip(logs, starts, strict=True):
+            if log.allowed is not None:
+                data.allowed[start : start + len(log), [data.labels.index(label) for label in log.labels]] = log.allowed
+    return data
+
+
+def in_order(rows: Rows, names: Sequence[str], wanted: Sequence[str]) -> Rows:
+    """Rows (N, D) with their named columns in the wanted order, if both have names."""
+    if not (names and wanted) or list(names) == list(wanted):
+        return rows
+    if missing := [name for name in wanted if name not in names]:
+        raise InputError(f"It lacks the columns {listed(missing)}; it has {listed(names)}.")
+    return _Columns(rows, [names.index(name) for name in wanted])
+
+
+class _Columns(LazyRows):
+    def __init__(self, base: Rows, columns: list[int]) -> None:
+        super().__init__((len(base), len(columns)), base.dtype)
+        self._base, self._columns = base, columns
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        return self._base[rows][:, self._columns]
+
+
+def _action_columns(log: Transitions) -> list[str]:
+    names = log.fields.get("actions", [])
+    return names if log.continuous and len(names) == len(log.labels) > 1 else []
+
+
+def _difference(one: Transitions, other: Transitions) -> tuple[str, str] | None:
+    """The first thing that the two logs do not share, as each has it."""
+    own, others = _traits(one), _traits(other)
+    for trait, value in own.items():
+        if others.get(trait, value) != value:
+            return f"{trait} {value}", f"{trait} {others[trait]}"
+    meanings = dict(zip(one.labels, one.action_names, strict=False))
+    for label, name in zip(other.labels, other.action_names, strict=False):
+        if meanings.get(label, name) != name:
+            return f"{meanings[label]!r} for action {label}", repr(name)
+    return None
+
+
+def _traits(log: Transitions) -> dict[str, str]:
+    """What must be alike in all logs that say it."""
+    kinds = {"words" if isinstance(label, str) else "numbers" for label in log.labels}
+    traits = {"actions that are": f"rows of {len(log.labels)} displacements" if log.continuous else "labels"}
+    if log.column_names:
+        traits["the columns"] = listed(sorted(log.column_names), 10_000)
+    traits["observations of shape"] = str(log.observation_shape)
+    if len(kinds) == 1:
+        traits["action labels that are"] = kinds.pop()
+    if _action_columns(log):
+        traits["the action columns"] = listed(sorted(_action_columns(log)), 10_000)
+    if len(log.observation_shape) > 1:
+        is_bytes = log.observations.dtype == np.uint8 and log.observations[:100].max() > 1
+        traits["pictures of"] = "bytes" if is_bytes else "other numbers"
+    for field in log.source_fields:
+        traits[f"{field.name or 'observations'} coded as"] = repr(replace(field, name="", columns=()))
+    return traits
