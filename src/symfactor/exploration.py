@@ -70,6 +70,7 @@ class Explorer:
         self.spent: set[int] = set()
         self.plan: deque[tuple[int, int]] = deque()
         self.wanted_tries, self.repeats, self.surprises, self.horizon = 1, 0, 0, np.inf
+        self.failures = self.random_steps = 0
         self.last: tuple[int, int] | None = None
         self._begin(first)
 
@@ -158,14 +159,22 @@ class Explorer:
 
     def _next_action(self) -> int | None:
         """None if nothing is wanted that this episode could still reach."""
-        if not self.plan or self.plan[0][0] != self.state or self.plan[0][1] not in self.legal[self.state]:
-            self.plan = self._route()
-        if not self.plan:
+        if self.plan and (self.plan[0][0] != self.state or self.plan[0][1] not in self.legal[self.state]):
+            # Among views that look alike, the same plan may fail for ever. So each failure adds a random step.
+            self.failures += 1
+            self.random_steps = self.failures - 1
+            self.plan.clear()
+        if self.random_steps and self.legal[self.state]:
+            self.random_steps -= 1
+            return int(self.rng.choice(self.legal[self.state]))
+        if not (plan := self.plan or self._route()):
             return None
-        action = self.plan.popleft()[1]
-        # Where views look alike, plans go astray, and choices that follow from the view would hide the group.
-        is_chance = self.rng.random() < CAUTION * self.surprises / (1 + self.repeats)
-        return int(self.rng.choice(self.legal[self.state])) if is_chance else action
+        # Choices that follow from the view alone would hide the group behind such views.
+        if self.rng.random() < CAUTION * self.surprises / (1 + self.repeats):
+            self.plan.clear()
+            return int(self.rng.choice(self.legal[self.state]))
+        self.plan, self.failures = plan, self.failures * (len(plan) > 1)
+        return plan.popleft()[1]
 
     def _route(self) -> deque[tuple[int, int]]:
         """The moves to the nearest wanted one, breadth first by each move's usual outcome."""
