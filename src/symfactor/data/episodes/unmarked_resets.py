@@ -36,8 +36,7 @@ def unmarked_resets(log: Timeline, known: np.ndarray, notes: list[str]) -> np.nd
             f"Nothing marks it, but one row in every {period:,} leaps where no action leads. "
             f"{counted(resets.sum(), 'row')} went as timeouts; --resets none keeps them."
         )
-    left = (_jumps_to_the_start(log.sample, log.moves, usable) | _lone_leaps(log.sample, log.moves, usable)) & usable
-    if left.any():
+    if (left := _other_jumps(log.sample, log.moves, usable) & usable & _is_no_flicker(log.sample)).any():
         notes.append(
             Caution(
                 f"Some rows jump where no action leads, the first being row {left.argmax():,} (counted from 0). "
@@ -95,7 +94,10 @@ def _jumps_to_the_start(sample: Sample, moves: Moves, usable: np.ndarray) -> np.
     is_start = surplus >= max(3, surplus.max(initial=0) / 4)
     is_start[sources[0]] |= surplus[sources[0]] >= 1.5
     arrives = is_start[targets] & usable
-    if not is_start[sources[0]] or is_start.mean() > 0.25:
+    # Where moves merge everywhere, as in a random graph, a start must stand out from a Poisson count of merges.
+    own, usual = max(surplus[sources[0]], 1), (surplus.sum() - surplus[sources[0]] + 1) / len(surplus)
+    stands_out = own > usual and own * math.log(own / usual) - own + usual > CONVINCING / 2
+    if not (is_start[sources[0]] and stands_out) or is_start.mean() > 0.25:
         return np.zeros(len(sample), bool)
     is_usual = (2 * alike > tried) & ((alike > 1) | (sources == targets))
     moving = arrives & is_usual & (sources != targets)
@@ -119,8 +121,7 @@ def _one_way(arrives: np.ndarray, leaves: np.ndarray, states: np.ndarray, labels
 def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
     """The same where states do not repeat: long strange steps from far apart that end near the first frame."""
     strange, (here, there) = sample.strange(moves) & usable, sample.points
-    # A sensor at rest flickers by more than its usual step, and always back to its first frame.
-    leaps = strange & _is_long(sample) & (sample.step_lengths > here.var(0).sum() / 100)
+    leaps = strange & _is_long(sample) & _is_no_flicker(sample)
     if leaps.sum() >= 3:
         start = np.median(there[leaps], axis=0)
         radius = np.median(np.square(there[leaps] - start).sum(1))
@@ -131,21 +132,32 @@ def _leaps_to_one_place(sample: Sample, moves: Moves, usable: np.ndarray) -> np.
     return np.zeros(len(sample), bool)
 
 
+def _is_no_flicker(sample: Sample) -> np.ndarray:
+    """(n,) the steps that go further than a sensor at rest flickers, which is always back to its first frame."""
+    return sample.step_lengths > sample.points[0].var(0).sum() / 100
+
+
 def _is_long(sample: Sample) -> np.ndarray:
     """(n,) the steps that are far longer than most."""
     return sample.step_lengths > 3 * np.quantile(sample.step_lengths, 0.75)
 
 
-def _lone_leaps(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
-    """(n,) the rows that alone go where they do, while others with their state and action go elsewhere."""
+def _other_jumps(sample: Sample, moves: Moves, usable: np.ndarray) -> np.ndarray:
+    """(n,) the jumps to a start, and the rows that alone go where they do while their move goes elsewhere in others."""
+    jumps = _jumps_to_the_start(sample, moves, usable)
     if sample.states is None or moves.labels is None:
+        return jumps
+    pairs, targets = np.where(usable, joint(sample.states[0], moves.labels) + 1, 0), sample.states[1]
+    alike, tried = repeats(pairs, targets), repeats(pairs)
+    if not (again := usable & (tried > 1)).any():
+        return jumps
+    differs = np.mean((tried - alike)[again] / (tried[again] - 1))
+    # If two tries of a move end apart nearly as often as any two rows do, no action leads anywhere in particular.
+    if differs > 0.9 * (1 - repeats(targets).mean() / len(sample)):
         return np.zeros(len(sample), bool)
-    pairs = np.where(usable, joint(sample.states[0], moves.labels) + 1, 0)
-    alike = repeats(pairs, sample.states[1])
-    forks = usable & (alike < repeats(pairs))
-    # Where most actions have several outcomes, a rare one is just that.
-    is_telling = (np.bincount(pairs, alike > 2)[pairs] > 0) | (forks.mean() < 0.25)
-    return forks & sample.leaps(usable) & is_telling
+    # Where moves have several outcomes, one is often alone by chance, unless the move was tried many times.
+    is_telling = (differs < 0.2) | (differs ** (tried - 1) * len(sample) < math.exp(-CONVINCING))
+    return jumps | ((alike < tried) & sample.leaps(usable) & is_telling)
 
 
 def any_jumps(log: Timeline) -> np.ndarray:
