@@ -1,16 +1,13 @@
-"""Which way round to draw a map. The log does not say, but its labels and its observations often do."""
-
-import re
+"""Which way round to draw a map."""
 
 import numpy as np
 
+from symfactor.kinds.lattice.bearings import across_and_down, directions_of, shown_directions
 from symfactor.kinds.lattice.chart import Kind
 from symfactor.report.coordinates import Coordinate
 from symfactor.report.scene import Scene, spread
+from symfactor.report.symbols import SymbolPainter
 
-# Directions on the page, as across + i · down.
-COMPASS = {"right": 1, "east": 1, "left": -1, "west": -1, "down": 1j, "south": 1j, "up": -1j, "north": -1j}
-COMPASS |= {"e": 1, "w": -1, "s": 1j, "n": -1j}
 PICTURED_STATES = 60
 
 
@@ -21,48 +18,40 @@ def orient(
 
     `steps` (m, n, K) is what each action adds to each coordinate.
     """
-    directions = _by_labels(scene, steps[..., chosen])
-    if not directions.any():
-        directions = _by_looks(scene, chosen, steps[..., chosen])
-    if not directions.any():
-        directions = np.array([{"x": 1, "y": 1j}.get(coordinates[index].part, 0) for index in chosen])
+    assert scene.chart
+    heading = [index for index, found in enumerate(coordinates) if found.is_heading][:1]
+    states = np.unique(scene.chart.coordinates[:, heading].sum(1), return_index=True)[1]
+    shown = _by_looks(scene, chosen, steps[..., chosen], has_heading=bool(heading))
+    if is_named := not shown.any():
+        compass = {"x": 1, "y": 1j}
+        names = [(coordinates[index].name.casefold(), coordinates[index].part) for index in chosen]
+        shown = np.array([compass.get(name, compass.get(part, 0)) for name, part in names], complex)
+    directions = directions_of(scene.names, steps[:, states][..., chosen], steps[:, 0, heading].sum(1), shown)
+    if is_named and heading and np.array_equal(directions, 1j * shown.conj()):
+        # A world whose y grows upwards is mirrored in the other line, which keeps x across.
+        directions = shown.conj()
     if len(chosen) == 1:
         return chosen, [-1 if directions[0].real + directions[0].imag < 0 else 1]
-    leans = np.abs(directions.real) - np.abs(directions.imag)
-    across, down = (0, 1) if leans[0] >= leans[1] else (1, 0)
-    signs = [-1 if part < 0 else 1 for part in (directions[across].real, directions[down].imag)]
-    return [chosen[across], chosen[down]], signs
+    order, signs = across_and_down(directions)
+    return [chosen[side] for side in order], signs.tolist()
 
 
-def _by_labels(scene: Scene, steps: np.ndarray) -> np.ndarray:
-    """(k,) the direction of each coordinate, by the words in the labels of the actions that always move it alike."""
-    words = [re.findall("[a-z]+", str(label).lower()) for label in scene.names]
-    named = np.array([sum(COMPASS.get(word, 0) for word in some) for some in words], complex)
-    return named @ (steps[:, 0] * (steps == steps[:, :1]).all(1))
-
-
-def _by_looks(scene: Scene, chosen: list[int], steps: np.ndarray) -> np.ndarray:
+def _by_looks(scene: Scene, chosen: list[int], steps: np.ndarray, *, has_heading: bool) -> np.ndarray:
     """(k,) the direction of each coordinate, by where a picture changes, or by the reading order of state numbers."""
     assert scene.chart
-    chart, directions = scene.chart, np.zeros(steps.shape[2], complex)
+    chart = scene.chart
     # A move round a dial's end goes far the wrong way.
     is_plain = (chart.coordinates[chart.moves][..., chosen] - chart.coordinates[:, chosen] == steps).all(2)
     actions, states = np.nonzero((chart.kinds == Kind.GROUP) & steps.any(2) & is_plain)
     some = spread(len(states), scene.affordable(PICTURED_STATES, 8) // 2)
     actions, states = actions[some], states[some]
     if not len(states):
-        return directions
+        return np.zeros(len(chosen), complex)
     before, after = (scene.decode(chart.latents[ends]) for ends in (states, chart.moves[actions, states]))
     shifts = steps[actions, states]
     if scene.painter.numbered:
         rates = np.linalg.lstsq(shifts, scene.painter.numbers(after) - scene.painter.numbers(before))[0]
         return np.sign(rates) * np.where(np.abs(rates) == np.abs(rates).min(), 1, 1j)
-    if scene.painter.bars or before.ndim < 3:
-        return directions
-    # What moves is what differs from the usual picture.
-    pictures = scene.painter.paint(np.concatenate([before, after])).astype(np.float32)
-    masses = np.square(pictures - np.median(pictures, axis=0)).sum(3)
-    down, across = np.indices(masses.shape[1:])
-    centres = (masses * (across + 1j * down)).sum((1, 2)) / (masses.sum((1, 2)) + 1e-9)
-    moved = centres[len(states) :] - centres[: len(states)]
-    return np.linalg.lstsq(shifts.astype(complex), moved)[0]
+    if isinstance(scene.painter, SymbolPainter):
+        before, after = scene.painter.paint(before), scene.painter.paint(after)
+    return shown_directions(before, after, shifts, scene.model.forms.fields, has_heading=has_heading)

@@ -62,7 +62,9 @@ class Departing:
             found.append(self._located(f"{counts.blocked:,} {what}", self.blocked))
         if counts.jumps:
             what = "moves jump to other places" if counts.jumps > 1 else "move jumps to another place"
-            found.append(self._located(f"{counts.jumps:,} {what} than the group's", self.jumps))
+            layers = self.chart.layers[[self.jumps.sources, self.jumps.targets]]
+            ending = ", or to another layer" * bool((layers[0] != layers[1]).any())
+            found.append(self._located(f"{counts.jumps:,} {what} than the group's{ending}", self.jumps))
         if counts.slip_rate:
             share = f"{100 * counts.slip_rate:.2g}% of the rows"
             found.append(self._located(f"{share} slip, and have the outcome of another action or of none", self.slips))
@@ -131,6 +133,7 @@ class Departing:
         for source, action, target, row in zip(first.sources, first.actions, first.targets, first.rows, strict=True):
             start, end = (f"({', '.join(map(str, self.chart.coordinates[state]))})" for state in (source, target))
             where = f"at {start}" if source == target else f"from {start} to {end}"
+            where += " in another layer" * bool(self.chart.layers[source] != self.chart.layers[target])
             examples.append(f"action {self.log.labels[action]!r} {where} in row {row}")
         if len(rows.rows) > len(examples):
             return Contradiction(

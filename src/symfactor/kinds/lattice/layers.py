@@ -45,7 +45,22 @@ def align(geometry: Geometry, placement: Placement, links: Links, others: Links,
         trial = _overlaid(overlay(), placement, members[:LARGEST], work)
         if trial.is_guessed[np.concatenate(members[:LARGEST])].mean() > 0.5:
             return replace(placement, is_guessed=np.ones_like(placement.is_guessed))
-    return _overlaid(overlay(), placement, members, work)
+    return _with_doors(geometry, _overlaid(overlay(), placement, members, work), crossings)
+
+
+def _with_doors(geometry: Geometry, placement: Placement, crossings: Links) -> Placement:
+    """Two layers that share no place are rooms of one, if a move of the group leads from one into the other.
+
+    A door that the log passed only once, or only one way, is too doubtful a link to have joined them earlier.
+    """
+    layers, places = placement.layers.copy(), keys(placement.positions)
+    is_step = replace(placement, layers=0 * layers).agrees(geometry, crossings)
+    doors = crossings.select(is_step & ~placement.is_guessed[[crossings.sources, crossings.targets]].any(0))
+    for source, target in zip(doors.sources, doors.targets, strict=True):
+        check_time()
+        if not np.isin(places[behind := layers == layers[target]], places[layers == layers[source]]).any():
+            layers[behind] = layers[source]
+    return replace(placement, layers=np.unique(layers, return_inverse=True)[1])
 
 
 def _overlaid(overlay: "_Overlay", placement: Placement, members: list[np.ndarray], work: int) -> Placement:

@@ -28,6 +28,7 @@ from symfactor.data.frames import FrameGraph
 from symfactor.kinds.finite.blocks import exact_blocks
 from symfactor.kinds.finite.parts.split import with_all_parts
 from symfactor.kinds.finite.table import too_large
+from symfactor.kinds.lattice.bearings import upright
 from symfactor.kinds.lattice.chart import Layout
 from symfactor.kinds.lattice.charting import chart_of
 from symfactor.kinds.lattice.checks import check_exceptions
@@ -112,7 +113,7 @@ def _candidate(layout: Layout, states: States, data: TrainingData, log: FrameGra
     """It lists the logged states, and those whose looks follow from them. The chart is of the rows of the `log`."""
     data.context.announce("Step 3, building the model")
     product = with_all_parts(layout.product, layout.product.labels[states.states], data)
-    looks = group_means(data.features, states.states)
+    product, looks = upright(product, data.train, states.states), group_means(data.features, states.states)
     blocks = exact_blocks(product, data.labels, looks)
     if states.view:
         latents = blocks.latents(product.labels)
