@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from decimal import Decimal
 from itertools import groupby
 from typing import Any, Literal
 
@@ -209,7 +210,11 @@ def group_name(factor: Factor) -> str:
         first, *rest = factor.group.split("x")
         return f"({first}^{len(rest) + 1})" if len(rest) > 3 and set(rest) == {first} else factor.group
     if factor.order:
-        return f"(order {factor.order})"
+        # Only a world of pieces has more states than a table could list.
+        is_puzzle = (factor.states or 0) >= 10**6
+        count = Decimal(factor.states or 0 if is_puzzle else factor.order)
+        rough = f"{count:.1e}".replace("e+", " × 10^") if count >= 10**6 else count
+        return f"a puzzle with {rough} positions" if is_puzzle else f"(order {rough})"
     if factor.parts:
         return f"({' × '.join(part.group for part in factor.parts)})"
     return f"(dimension {factor.group_dimension})" if factor.group_dimension else "(unidentified)"

@@ -189,7 +189,7 @@ def test_the_player_walks_the_map_as_the_model_predicts(show):
         assert picture_error(page, model, pressed) < 0.01
     press(page, "turn", "turn", "right", "down", "right", "right", "down")
     expect(page.locator(".position")).to_contain_text("Terminal")
-    assert page.locator(".rows button:enabled").count() == 0
+    assert page.locator(".rows").get_by_role("button", disabled=False).count() == 0
     page.locator(".minimap").scroll_into_view_if_needed()
     assert TERMINAL in page.locator(".minimap circle").evaluate(BENEATH)
 
@@ -274,3 +274,38 @@ def test_the_map_shows_the_views_and_the_player_narrows_its_belief(show):
     expect(page.locator("#player .position")).to_contain_text("1 state fits the views so far")
     assert page.locator("#player .belief").get_attribute("d").count("M") == 1
     assert "bug in symfactor" not in page.content()
+
+
+def test_a_button_that_is_spent_keeps_the_focus_and_the_page_stays(show):
+    page = show(mazes.maze([".T"]))
+    for name, status in [("right", "Step 1"), ("Undo", "Undid step 1")]:
+        button = page.get_by_role("button", name=name, exact=True)
+        button.focus()
+        page.keyboard.press("Space")
+        top = page.evaluate("scrollY")
+        page.keyboard.press("Space")
+        expect(button).to_be_disabled()
+        expect(button).to_be_focused()
+        assert page.locator(".status").inner_text().startswith(status) and page.evaluate("scrollY") == top
+
+
+def test_the_player_of_a_short_log_makes_its_moves_and_owns_up_to_the_others(show):
+    steps = {"right": (1, 0), "left": (-1, 0), "down": (0, 1), "up": (0, -1)}
+    actions = np.array([*steps])[np.random.default_rng(2).integers(4, size=40)].tolist()
+    cells = np.cumsum([(0, 0), *map(steps.get, actions)], axis=0) % 7
+    logged = {(*cell, action) for cell, action in zip(cells.tolist(), actions, strict=False)}
+    page = show(symfactor.fit(symfactor.Transitions(1.0 * cells[:-1], actions, 1.0 * cells[1:]), time_limit=2))
+    count, outcomes = len(np.unique(cells, axis=0)), set()
+    expect(page.locator("#gaps")).to_contain_text(f"lacks {4 * count - len(logged)} of the {4 * count} moves")
+
+    def here():
+        return [int(value) for value in page.locator(".numbers").inner_text().split()]
+
+    for action in [*steps, "down", "down", "left", "left", "up", "up", "right", "right"]:
+        before, marked = here(), page.locator("button.unlogged").all_inner_texts()
+        press(page, action)
+        outcomes.add(is_logged := (*before, action) in logged)
+        assert (action not in marked) == is_logged
+        assert ("as in the log" if is_logged else "never tried") in page.locator(".status").inner_text()
+        assert here() == (np.add(before, np.multiply(is_logged, steps[action])) % 7).tolist()
+    assert outcomes == {True, False}

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import gymnasium
 import numpy as np
 import pytest
+from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper, ReseedWrapper, RGBImgObsWrapper
 from report import mazes, toys
 
-from symfactor import InputError, Transitions, fit, report
+from symfactor import InputError, Transitions, collect, fit, report
 from symfactor.kinds.lattice.chart import Kind
 from symfactor.model import Model
 from symfactor.report.figures.predictions import horizon_errors
@@ -111,3 +113,40 @@ def test_a_label_cannot_turn_the_caption_round():
 def test_a_plain_group_has_no_map():
     with pytest.raises(InputError, match="no map"):
         report.plot_map(toys.finite([toys.cyclic(3, {"a": 1})]))
+
+
+@pytest.mark.parametrize("view", [FullyObsWrapper, RGBImgObsWrapper])
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_minigrid_room_has_the_environments_own_coordinates_and_is_drawn_by_them(view, is_named):
+    env = ImgObsWrapper(view(gymnasium.make("MiniGrid-Empty-6x6-v0")))
+    log = collect(env, 1500, actions=[0, 1, 2])
+    log.action_names = log.action_names if is_named else []
+    model, frame = fit(log), env.reset(seed=0)[0]
+    for action in [2, 2, 1, 2, 1, 2, 1]:
+        frame = env.step(action)[0]
+        pose = [*np.subtract(env.unwrapped.agent_pos, 1), env.unwrapped.agent_dir]
+        assert model.coordinates(frame[None]).tolist() == [pose]
+    np.testing.assert_array_equal(lattice_of(Scene(model)).cells, model.dynamics.chart.coordinates[:, :2])
+
+
+def test_columns_named_x_and_y_are_the_axes_and_a_right_turn_turns_right():
+    ways, names = np.array(mazes.SQUARE), ["left", "right", "forward"]
+    y, x, heading, action = np.indices((3, 4, 4, 3)).reshape(4, -1)
+    # Here y grows upwards, so the headings go round anticlockwise.
+    ahead = (np.c_[x, y] + ways[heading] * (action == 2)[:, None]).clip(0, [3, 2])
+    after = np.c_[ahead[:, ::-1], (heading + np.array([1, -1, 0])[action]) % 4]
+    log = Transitions(np.c_[y, x, heading], np.array(names)[action], after)
+    log.column_names = ["y", "x", "facing"]
+    model = fit(log)
+    assert [(part.name, part.states) for part in model.structure.factors[0].parts[:2]] == [("x", 4), ("y", 3)]
+    frames = model.decode(model.dynamics.chart.latents).round()
+    np.testing.assert_array_equal(lattice_of(Scene(model)).cells, np.c_[frames[:, 1], 2 - frames[:, 0]])
+
+
+def test_a_door_that_was_passed_once_is_no_jump_and_the_layer_is_not_called_static():
+    env = ImgObsWrapper(FullyObsWrapper(ReseedWrapper(gymnasium.make("MiniGrid-DoorKey-5x5-v0"), seeds=[3])))
+    with pytest.warns(UserWarning, match="seed"):
+        model = fit(collect(env, 10_000))
+    assert model.structure.explained and model.structure.static_dims and not model.structure.exceptions.jumps
+    assert "which layer" in (table := model._repr_html_()) and "static" not in table
+    assert "a move is not logged" in texts(report.plot_map(model))

@@ -147,3 +147,28 @@ def test_a_real_wall_is_shown_by_its_rows():
 def test_the_action_that_couples_a_factor_is_named():
     page = render_report(symfactor.fit(symfactor.worlds.make("s4-swaps").transitions()))
     assert page.count("Without &#39;row-swap23&#39;") == 1
+
+
+def test_an_explained_page_keeps_the_stored_verdict_for_the_checks():
+    text = render_report(mazes.maze()).split("<body>")[1]
+    before, checks = text.split('<section id="run">')
+    assert "passed" in before.split("</header>")[0] and "not-a-group" not in before and "not-a-group" in checks
+
+
+def test_a_page_without_checks_gives_the_values_of_its_rows_and_blames_no_check():
+    model = symfactor.fit(log := symfactor.collect("CartPole-v1", 1500))
+    page, row = render_report(model), model.record.evidence.contradictions[0].rows[0]
+    assert not model.record.evidence.checks and "pass the checks" not in page
+    assert "The world has momentum" in page and "on no failed measurement" in page
+    assert all(f">{frames[:][row, 0]:.4g}</text>" in page for frames in (log.observations, log.next_observations))
+
+
+def test_a_vector_of_stickers_is_coloured_cells_and_cycles():
+    model = symfactor.fit(symfactor.worlds.make("cube-3x3").transitions())
+    scene, page = Scene(model), render_report(model)
+    assert "one factor, a puzzle with 4.3 × 10^19 positions." in page and "An arrow takes" not in page
+    assert len(re.findall(r">\d+→\d+→\d+→\d+</text>", page)) == 2 * 12
+    for picture in scene.painter.paint(model.record.sample.frames[:5]):
+        areas = np.unique(picture.reshape(-1, 3), axis=0, return_counts=True)[1]
+        # Six colours of eight moving stickers each, and last the white between them.
+        assert len(areas) == 7 and np.ptp(areas[:-1]) == 0

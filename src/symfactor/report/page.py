@@ -20,6 +20,7 @@ from symfactor.errors import InputError
 from symfactor.model import Model
 from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
 from symfactor.report.figures.canvas import PANEL_WIDTH, colour_of
+from symfactor.report.figures.gaps import draw_gaps
 from symfactor.report.figures.ignored import draw_ignored
 from symfactor.report.figures.map import draw_map
 from symfactor.report.figures.tracking import draw_tracking
@@ -91,6 +92,7 @@ def _parts(scene: Scene) -> dict[str, Any]:
     return {
         "scene": scene,
         "map": drawn("Map of the states, with walls and jumps", draw_map),
+        "gaps": drawn("States with actions that were never tried", draw_gaps),
         "ignored": drawn("What is kept and what is ignored", draw_ignored),
         "tracking": drawn("The coordinates over time", draw_tracking),
         "pieces": [

@@ -11,7 +11,7 @@ from symfactor.data.actions import is_one_hot
 LONGEST_SIDE = 192
 MOST_PIXELS = 128 * 128
 WIDEST_ASPECT = 4
-BAR_HEIGHT = 48
+BAR_HEIGHT, MOST_WRITTEN = 48, 5
 # The gap between bars, then a bar's colour by its height, which lets small pictures be told apart at a glance.
 BAR_COLOURS = np.vstack([[250, 251, 253], colormaps["viridis"](np.linspace(0.85, 0.05, BAR_HEIGHT), bytes=True)[:, :3]])
 
@@ -22,6 +22,7 @@ class Painter:
     Attributes:
         bars: whether an observation is drawn as a bar a value.
         numbered: whether an observation is one whole number or one-hot, which is better written than drawn.
+        is_short: whether it is so few other values that they can be written out.
         shape: the pictures' height and width in pixels.
         aspect: the width over the height at which to show them.
         legend: a sentence on how to read them; empty for ordinary images.
@@ -35,6 +36,7 @@ class Painter:
         self._is_one_hot = len(self._axes) == 1 and size > 4 and is_one_hot(values)
         is_whole = size == 1 and (np.abs(values.astype(np.float64)) < 1e9).all() and not (values % 1).any()
         self.numbered = bool(self._is_one_hot or is_whole)
+        self.is_short = size <= MOST_WRITTEN and not self.numbered
         low, high = values.min(0).astype(np.float64), values.max(0).astype(np.float64)
         self._has_alpha = self._axes[2:] == [4] and low[3::4].min() == high[3::4].max() and not self.bars
         if self._has_alpha:
@@ -57,6 +59,10 @@ class Painter:
         elif self._axes not in ([height, width], [height, width, 3], [3, height, width]) and not self._has_alpha:
             shape = ", ".join(map(str, frames.shape[1:]))
             self.legend = f"Observations of shape ({shape}) are scaled or laid flat to fit; brighter is higher."
+
+    @property
+    def exact_legend(self) -> str:
+        return "Each box lists an observation's values, from the first down." if self.is_short else self.legend
 
     def numbers(self, observations: np.ndarray) -> np.ndarray:
         """(N, …) to (N,), where they are `numbered`."""

@@ -1,7 +1,7 @@
 """What the figures and the player share: a starting latent, each factor's orbit, and pictures within a budget."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -14,6 +14,7 @@ from symfactor.data.frames import chunks
 from symfactor.data.text import number, on_two_lines, shown, titled
 from symfactor.errors import InputError
 from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.lattice.chart import Chart, Source
 from symfactor.kinds.lattice.dynamics import ChartedDynamics
 from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.kinds.rules.dynamics import RuleDynamics
@@ -107,11 +108,14 @@ class Scene:
         bound = 1e9 * (np.abs(self.latents).max() or 1.0)
         return self.model.reader.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
 
+    def in_parts(self, show: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> Iterator[np.ndarray]:
+        """The observations that `show` gives for the `items` (N, …), a few at a time."""
+        # Parts of a quarter of the usual size stay in the processor's cache.
+        return (show(items[part]) for part in chunks(len(items), (4, *self.model.record.observation_shape)))
+
     def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
         """Latents (N, d) to pictures (N, height, width, 3)."""
-        # Parts of a quarter of the usual size stay in the processor's cache.
-        parts = chunks(len(latents), (4, *self.model.record.observation_shape))
-        return np.concatenate([self.painter.paint(self.decode(latents[part])) for part in parts])
+        return np.concatenate([*map(self.painter.paint, self.in_parts(self.decode, latents))])
 
     @cached_property
     def latents(self) -> np.ndarray:
@@ -133,6 +137,31 @@ class Scene:
         blocks = [factor.dims for factor in self.structure.factors if factor.dims]
         lengths = np.array([np.linalg.norm(self.latents[:, dims], axis=1) for dims in blocks])
         return self.latents[np.argmax(sum(length > 0.3 * length.max() for length in lengths))]
+
+    @cached_property
+    def table(self) -> Chart | None:
+        """The chart, or else the log's own moves, if it comes back to its states and no model of it passed."""
+        log, count = self.model.record.moves, len(self.labels)
+        if self.chart or self.structure.explained or not log or not log.size < log.counts.sum():
+            return self.chart
+        if count * log.size > VALUE_BUDGET:
+            return None
+        moves, sources = np.tile(np.arange(log.size), (count, 1)), np.zeros((count, log.size), np.int8)
+        # The commonest outcome is written last.
+        order = np.argsort(log.counts, kind="stable")
+        moves[log.actions[order], log.sources[order]] = log.targets[order]
+        sources[log.actions, log.sources] = Source.LOGGED
+        latents = log.latents if log.frames is None else np.nan_to_num(self.model.reader.encode(log.frames))
+        assert latents is not None
+        visits, zeros = np.bincount(log.sources, log.counts, log.size) + 1, np.zeros(log.size, int)
+        kinds, rows, slips = 0 * sources, 0 * sources, np.eye(count, count + 1)
+        return Chart(latents, moves.T[:, :0], zeros, visits, zeros > 0, moves, kinds, sources, rows, slips)
+
+    def observed(self, states: np.ndarray) -> np.ndarray:
+        """(N, …) some states (N,) of the `table`. A model that failed may not be able to decode its own log."""
+        assert self.table
+        log = None if self.chart else self.model.record.moves
+        return log.frames[states] if log and log.frames is not None else self.decode(self.table.latents[states])
 
     @cached_property
     def bounds(self) -> np.ndarray:

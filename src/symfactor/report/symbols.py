@@ -1,4 +1,4 @@
-"""A grid of symbols, painted as a grid."""
+"""Symbols as coloured cells: those of a grid, and those at the sites of a puzzle."""
 
 import math
 
@@ -8,7 +8,10 @@ from matplotlib import colormaps
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.codec import apply
 from symfactor.data.frames import frame_graph
+from symfactor.data.images import is_image
 from symfactor.data.transitions import Transitions
+from symfactor.kinds.pieces.codec import PieceCodec, Sites
+from symfactor.kinds.pieces.dynamics import PieceDynamics, pieces_and_orbits
 from symfactor.kinds.rules.agent import DIRECTIONS, find_grid
 from symfactor.kinds.rules.board import SymbolCodec
 from symfactor.kinds.rules.reading import read_states
@@ -29,7 +32,7 @@ class SymbolPainter(Painter):
     def __init__(self, frames: np.ndarray, codec: SymbolCodec) -> None:
         self.codec, self.tiles = codec, _tiles(codec)
         super().__init__(frames)
-        self.bars = self.numbered = False
+        self.bars = self.numbered = self.is_short = False
         self.aspect = self.shape[1] / self.shape[0]
         self.legend = "Each symbol of the grid has a colour of its own, and the agent is red."
 
@@ -39,7 +42,60 @@ class SymbolPainter(Painter):
         return cells.reshape(len(cells), cells.shape[1] * cells.shape[2], -1, 3)
 
 
+class SitePainter(Painter):
+    """Each site of a puzzle is a cell, in the colour of what it shows."""
+
+    def __init__(self, frames: np.ndarray, sites: Sites, dynamics: PieceDynamics) -> None:
+        self.sites, self.cells = sites, site_cells(*sorted_sites(dynamics))
+        looks = [sites.looks[:size, sites.owners == site] for site, size in enumerate(sites.sizes)]
+        # Sites number their values in their own ways, so a colour goes by the look, to within half a contrast.
+        unit = min(np.abs(np.diff(own, axis=0)).max(1).min(initial=np.inf) for own in looks)
+        names = [[tuple(look) for look in np.rint((own - sites.looks.min()) / unit).tolist()] for own in looks]
+        ranks = {name: rank for rank, name in enumerate(sorted(set().union(*names)))}
+        colours = (
+            colormaps["tab10"](np.arange(10)) if len(ranks) <= 10 else colormaps["turbo"](np.linspace(0, 1, len(ranks)))
+        )
+        self.colours = [(255 * colours[[ranks[name] for name in own], :3]).astype(np.uint8) for own in names]
+        super().__init__(frames)
+        self.bars = self.numbered = self.is_short = False
+        self.aspect = self.shape[1] / self.shape[0]
+        self.legend = "Each site that varies is a cell in the colour of what it shows. The sites of a piece touch."
+
+    def paint(self, observations: np.ndarray) -> np.ndarray:
+        side = int(np.clip(LONGEST_SIDE // (self.cells.real.max() + 1), 4, LARGEST_TILE))
+        left, top = np.rint(side * np.array([self.cells.real, self.cells.imag])).astype(int) + 1
+        pictures = np.full((len(observations), top.max() + side, left.max() + side, 3), 255, np.uint8)
+        for x, y, colours, values in zip(left, top, self.colours, self.sites.encode(observations).T, strict=True):
+            pictures[:, y : y + side - 1, x : x + side - 1] = colours[values, None, None]
+        return pictures
+
+
+def sorted_sites(dynamics: PieceDynamics) -> tuple[np.ndarray, np.ndarray]:
+    """Each site's piece (S,), and its orbit (S,), or -1 for a site that never moves."""
+    pieces, orbits = pieces_and_orbits(dynamics.site_moves)
+    is_moved = np.bincount(orbits)[orbits][pieces] > 1
+    return pieces, np.where(is_moved, np.searchsorted(np.unique(orbits[pieces][is_moved]), orbits[pieces]), -1)
+
+
+def site_cells(pieces: np.ndarray, orbits: np.ndarray) -> np.ndarray:
+    """(S,) column + i · row. Each orbit has rows of its own, in which a piece is an upright stack of its sites."""
+    cells, top = np.zeros(len(pieces), complex), 0.0
+    across = max(12 * bool(orbits.max() >= 0), math.ceil(math.sqrt(len(pieces))))
+    for orbit in np.unique(orbits):
+        numbers = np.unique(pieces[orbits == orbit], return_inverse=True)[1]
+        depths, (rows, columns) = np.tril(numbers[:, None] == numbers, -1).sum(1), np.divmod(numbers, across)
+        cells[orbits == orbit] = 1.25 * columns + 1j * (top + depths + (depths.max() + 1.25) * rows)
+        top = cells.imag.max() + 1.75
+    return cells
+
+
 def painter_of(model: Model) -> Painter:
+    pieces, shape = model.codec.stage(PieceCodec), model.record.observation_shape
+    if pieces and isinstance(model.dynamics, PieceDynamics) and model.structure.explained and not is_image(shape):
+        # A board with one value a square is a picture already.
+        is_board = len(shape) == 2 and max(shape) < 4 * min(shape) and math.prod(shape) > 16
+        if not is_board or np.bincount(sorted_sites(model.dynamics)[0]).max() > 1:
+            return SitePainter(model.record.sample.frames, pieces.sites, model.dynamics)
     frames, codec = model.record.sample.frames, model.codec.stage(SymbolCodec) or _found_in_sample(model)
     is_symbolic = codec and codec.board.cells > 1 and codec.grid.tile == 1
     return SymbolPainter(frames, codec) if codec and is_symbolic else Painter(frames)

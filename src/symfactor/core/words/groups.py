@@ -45,7 +45,8 @@ def meaning(found: Factor | Part) -> str:
     if re.fullmatch(r"(C\d+|Z)(x(C\d+|Z))+", name):
         return f"{_kinds(name.split('x'))} that move together"
     if isinstance(found, Factor) and found.order:
-        return f"a group of {large(found.order)} elements"
+        own = group_name(found)
+        return own if own.startswith("a ") else f"a group of {large(found.order)} elements"
     if isinstance(found, Factor) and found.group_dimension:
         return f"a continuous group of dimension {found.group_dimension}"
     return "a group" if name else "an unidentified group"

@@ -34,6 +34,11 @@ def has_exceptions(structure: Structure) -> bool:
     return structure.explained and structure.verdict != "verified"
 
 
+def static_name(structure: Structure) -> str:
+    """On a map, jumps and other actions do move the dimensions that no factor moves."""
+    return "which layer" if has_exceptions(structure) and not is_continuous(structure) else STATIC
+
+
 def rows(structure: Structure) -> list[Row]:
     found = []
     for index, factor in enumerate(structure.factors):
@@ -50,7 +55,7 @@ def rows(structure: Structure) -> list[Row]:
     rest = [
         Row(OTHER_ACTIONS, [], structure.exceptions.other_actions),
         Row(IDENTITY, [], structure.identity_actions),
-        Row(STATIC, structure.static_dims, []),
+        Row(static_name(structure), structure.static_dims, []),
     ]
     return found + [row for row in rest if row.actions or row.dims]
 
@@ -80,8 +85,10 @@ def legend(structure: Structure) -> list[str]:
     parts = [part for factor in structure.factors for part in factor.parts]
     adds = "what one unit of each column adds" if is_continuous(structure) else "the steps that each action adds"
     static = "No factor moves the static dimensions."
-    if has_exceptions(structure) and not is_continuous(structure):
-        static = "The static dimensions tell layers apart: copies of the map that no factor's move joins."
+    if static_name(structure) != STATIC:
+        static = (
+            "Layers are copies of the map, such as with a door shut and open. Only the exceptions change the layer."
+        )
     sentences = {
         f"The indented rows are the factor's parts, with {adds}.": parts,
         "Steps between slashes are for heading 0, 1 and so on.": any(part.steps_by_heading for part in parts),

@@ -11,7 +11,7 @@
   const sheet = new Image();
   // The digits of Kind and Source in kinds/lattice/chart.py, and of CUT_SHORT in controls.py.
   const [BLOCKED, JUMP, OTHER, UNCHARTED, CUT_SHORT] = "12349";
-  const SOURCES = [" The log never shows this move.", " That is inferred from like states.", ""];
+  const [ASSUMED, INFERRED] = "01";
 
   function add(parent, tag, className = "", text = "") {
     return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
@@ -36,6 +36,7 @@
   }
 
   const kindOf = (state, button) => button.kinds?.[state[button.block]];
+  const sourceOf = (state, button) => button.sources?.[state[button.block]];
 
   function place(dot, [x, y]) {
     Object.assign(dot.style, { left: `${50 + 40 * x}%`, top: `${50 - 40 * y}%` });
@@ -59,7 +60,9 @@
       if (button.arrow) control.dataset.arrow = button.arrow;
       control.onclick = () => {
         const from = history.at(-1).state;
-        history.push({ from, state: after(from, button), button });
+        const state = after(from, button);
+        if (!state) return;
+        history.push({ from, state, button });
         show(history.at(-1));
       };
       return control;
@@ -117,10 +120,13 @@
   }
 
   // What a step did, given the rows that it `moved`.
-  function outcome({ from, button }, moved) {
+  function outcome({ from, state, button }, moved) {
+    const [source, stays] = [sourceOf(from, button), !board && from.join() === state.join()];
+    if (source === ASSUMED && stays) return "was never tried here in the log, so where it leads is not known. The player stays.";
+    if (data.followsLog) return `${stays ? "changed nothing" : "led to another state"}, as in the log.`;
     const named = moved.map((row) => `${row.where} (${row.name})`);
     const only = moved.length === 1 && data.rows.filter((row) => row.dims.length).length > 1 ? "only " : "";
-    const what = only + (moved.length > 3 ? `${moved.length} blocks` : named.join(" and ") || "nothing");
+    const what = only + (moved.length > 3 ? `${moved.length} blocks` : named.join(" and ") || (stays || board ? "nothing" : "too little to show"));
     const sentence = {
       [BLOCKED]: "was blocked: nothing moved",
       [JUMP]: `jumped, and moved ${what}`,
@@ -128,7 +134,8 @@
       [CUT_SHORT]: `was cut short by an end stop, and moved ${what}`,
       [UNCHARTED]: "would lead off the map: nothing moved",
     }[kindOf(from, button)];
-    return `${sentence ?? `moved ${what}`}.${SOURCES[button.sources?.[from[button.block]]] ?? ""}`;
+    const ground = { [ASSUMED]: " That is a prediction: the log lacks this move.", [INFERRED]: " The log lacks this move, and like states show it." };
+    return `${sentence ?? `moved ${what}`}.${ground[source] ?? ""}`;
   }
 
   // Shows the present state, and the `step` that was just taken or undone, if there was one.
@@ -144,7 +151,9 @@
       bars.forEach((bar, k) => (bar.style.transform = `scaleY(${Math.max(-1.1, Math.min(1.1, latent[row.dims[k]]))})`));
       buttons.forEach((control, k) => {
         const next = after(state, row.buttons[k]);
-        control.disabled = !next;
+        // A disabled button would lose the focus, and the next Space would scroll the page.
+        control.ariaDisabled = !next;
+        control.classList.toggle("unlogged", !!next && [ASSUMED, INFERRED].includes(sourceOf(state, row.buttons[k])));
         control.classList.toggle("unpictured", !board && (!next || !pictureOf.has(next.join())));
         control.classList.toggle("blocked", !!next && kindOf(state, row.buttons[k]) === BLOCKED);
       });
@@ -152,14 +161,14 @@
     const opening = step === history.at(-1) ? `Step ${history.length - 1}` : `Undid step ${history.length}`;
     find(".status").textContent = step
       ? `${opening}: “${step.button.name}” ${outcome(step, moved)}`
-      : "The start: a logged observation, encoded and decoded.";
-    find(".undo").disabled = find(".reset").disabled = history.length === 1;
+      : `The start: a logged observation${data.followsLog ? "" : ", encoded and decoded"}.`;
+    find(".undo").ariaDisabled = find(".reset").ariaDisabled = history.length === 1;
     showPicture(state);
     if (data.map) showPosition(state);
   }
 
   const views = data.rows.map(build);
-  find(".undo").onclick = () => show(history.pop());
+  find(".undo").onclick = () => history.length > 1 && show(history.pop());
   find(".reset").onclick = () => {
     history.length = 1;
     show();

@@ -74,7 +74,7 @@
     const codes = data.codes.map((name, code) => `${name} = ${state[POSE + width * height + code]}`);
     find(".position").textContent = [...pose, ...codes].join(", ");
     const changed = history.length > 1 && state.some((value, at) => value !== history.at(-2).state[at]);
-    const said = [`Step ${history.length - 1}: “${data.actions[action]}”${changed ? "" : " changed nothing"}.`];
+    const said = [`Step ${history.length - 1}: “${data.actions[action]}”${changed ? "" : isGuess ? " may change nothing" : " changed nothing"}.`];
     if (isGuess) said.push("That is a guess: the log does not settle this case.");
     if (ends) said.push("The episode ends here.");
     find(".status").textContent = action === undefined ? "The start." : said.join(" ");

@@ -75,7 +75,9 @@ class Canvas:
 
     def marks(self, points: Any, marker: str, colour: str, size: float, **style: Any) -> None:
         style = {"markeredgewidth": 0, "zorder": 2.5} | style
-        self.axes.plot(np.real(points), np.imag(points), marker, color=colour, markersize=size, **style)
+        self.axes.plot(
+            np.real(points), np.imag(points), marker=marker, linestyle="", color=colour, markersize=size, **style
+        )
 
     def dots(self, points: np.ndarray, colour: str, size: float, **style: Any) -> None:
         self.marks(points, "o", colour, size, **style)

@@ -35,7 +35,9 @@ def draw_contradiction(scene: Scene, contradiction: Contradiction, width: float 
         middle = complex(panel.real * (place % across + 0.5), panel.imag * (place // across) + 0.05 + height / 2)
         for side, frame in zip((-1, 1), pair, strict=True):
             centre, twice = middle + side * (ARROW + size.real) / 2, frame in repeated
-            draw_observations(canvas, scene, [centre], size, sample.frames[[frame]], WRONG if twice else RULE)
+            draw_observations(
+                canvas, scene, [centre], size, sample.frames[[frame]], WRONG if twice else RULE, exactly=True
+            )
             canvas.text(centre + 1j * (size.imag / 2 + 0.13), letters[frame], colour=WRONG if twice else MUTED)
         if place % across:
             canvas.lines([middle - panel.real / 2 + size.imag * np.array([-0.55j, 0.7j])], RULE)

@@ -14,6 +14,7 @@ from symfactor.kinds.hidden.dynamics import HiddenDynamics
 from symfactor.kinds.lattice.chart import Chart, Kind
 from symfactor.report.coordinates import coordinates_of
 from symfactor.report.figures.canvas import CHARACTER, INK, MUTED, RULE, Canvas, colour_of
+from symfactor.report.figures.gaps import untried
 from symfactor.report.figures.observations import spelt
 from symfactor.report.landmarks import DIRECTION, Walls, cells_with, jumps_of, walls_of
 from symfactor.report.lattice import LAYER, Lattice, lattice_of
@@ -186,6 +187,7 @@ def _draw_marks(canvas: Canvas, plane: Plane, chart: Chart, jumps: np.ndarray) -
         "terminal in some states": (cells_with(lattice, chart.is_terminal) & goes_on, "s", TERMINAL, 1 + 1j),
         "another move is blocked": (cells_with(lattice, is_stuck), "X", PARTIAL, -1 - 1j),
         "jump within the cell": (within, "o", JUMP, 1 - 1j),
+        "a move is not logged": (cells_with(lattice, untried(chart).any(0) & ~chart.is_terminal), "$?$", INK, -1j),
         "position in doubt": (cells_with(lattice, chart.is_guessed), "^", MUTED, -1 + 1j),
     }
     for name, (cells, marker, colour, corner) in signs.items():

@@ -15,14 +15,20 @@ def draw_observations(
     size: complex,
     values: np.ndarray,
     frame: str = RULE,
+    *,
+    exactly: bool = False,
 ) -> None:
-    """The observations `values` (N, …), each round one of the `centres`: as pictures, or as the numbers they are."""
-    if not scene.painter.numbered:
+    """The observations `values` (N, …), each round one of the `centres`: as pictures, or as the numbers they are.
+
+    A short vector is written out too if it is wanted `exactly`, as bars hide a small change.
+    """
+    if not (scene.painter.numbered or (exactly and scene.painter.is_short)):
         for centre, picture in zip(centres, scene.painter.paint(values), strict=True):
             canvas.picture(centre, size, picture, frame)
         return
-    for centre, value in zip(centres, scene.painter.numbers(values).tolist(), strict=True):
-        text = spelt(value)
+    values = scene.painter.numbers(values) if scene.painter.numbered else values
+    for centre, row in zip(centres, values.reshape(len(values), -1).tolist(), strict=True):
+        text = spelt(row[0]) if scene.painter.numbered else "\n".join(f"{value:z.4g}" for value in row)
         canvas.box(centre - size / 2, size, frame, fill=True, facecolor="white")
         room = 0.8 * LABEL_SIZE * size.real / (CHARACTER * len(text))
         canvas.text(centre, text, size=float(np.clip(room, LABEL_SIZE, 12)), zorder=5)

@@ -82,12 +82,12 @@ def rows_of(
     rows.append(row(overview.OTHER_ACTIONS, "", None, scene.others, []))
     rows.append(row(overview.NO_FACTOR, "", None, scene.strays, sorted(set(range(structure.latent_dim)) - placed)))
     rows.append(row(overview.IDENTITY, "", None, scene.identities, []))
-    rows.append(row(overview.STATIC, "the layer" if scene.chart else "", None, [], list(structure.static_dims)))
+    rows.append(row(overview.static_name(structure), "", None, [], list(structure.static_dims)))
     return [row for row in rows if row["buttons"] or row["dims"]]
 
 
 def _name(scene: Scene, index: int) -> str:
-    """An order of twenty digits is no name for a row."""
+    """The words beneath it say how many positions a puzzle has."""
     factor = scene.structure.factors[index]
     return "pieces" if scene.is_giant(index) and not factor.group else group_name(factor)
 

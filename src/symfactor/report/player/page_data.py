@@ -7,6 +7,7 @@ import numpy as np
 
 from symfactor.core.words import overview
 from symfactor.data.text import abridged, counted
+from symfactor.kinds.lattice.chart import Source
 from symfactor.report.board import board_of
 from symfactor.report.player.controls import buttons_of, rounded, rows_of, units_of
 from symfactor.report.player.pieces import board_data, move_data
@@ -27,7 +28,7 @@ def player_data(scene: Scene) -> dict[str, Any]:
     offered = scene.some_actions(MOST_ACTIONS)
     if scene.has_pieces:
         return _on_a_board(scene, offered)
-    walk = walk_of(scene, scene.chart, offered) if scene.chart else None
+    walk = walk_of(scene.table, offered) if scene.table else None
     blocks = (
         [Block(list(range(len(scene.start))), scene.moves(offered), walk.orbit)] if walk else blocks_of(scene, offered)
     )
@@ -35,7 +36,9 @@ def player_data(scene: Scene) -> dict[str, Any]:
     latents = np.tile(scene.start, (len(states), 1))
     for block, points in zip(blocks, np.transpose(states), strict=True):
         latents[:, block.dims] = block.orbit.points[points]
-    sheet = None if scene.painter.numbered else sheet_of(scene, scene.decoded_pictures(latents))
+    show, shown = (scene.observed, walk.states[np.ravel(states)]) if walk else (scene.decode, latents)
+    pictures = map(scene.painter.paint, scene.in_parts(show, shown))
+    sheet = None if scene.painter.numbered else sheet_of(scene, np.concatenate([*pictures]))
     states = states[: sheet["count"]] if sheet else states
     units = units_of(scene)
     return {
@@ -44,16 +47,17 @@ def player_data(scene: Scene) -> dict[str, Any]:
         "rows": rows_of(scene, buttons_of(scene, offered, blocks, walk), blocks, units),
         "states": [",".join(map(str, state)) for state in states],
         "sheet": sheet,
-        "numbers": numbers_of(scene, latents[: len(states)]),
+        "numbers": numbers_of(scene, scene.in_parts(show, shown[: len(states)])),
         "board": None,
-        "map": whereabouts(scene, walk) if walk and scene.structure.factors else None,
+        "map": whereabouts(scene, walk) if walk and scene.chart and scene.structure.factors else None,
+        "followsLog": bool(walk and not scene.chart),
         "caption": _caption(scene, offered, blocks, len(states), walk),
     }
 
 
 def _room(scene: Scene) -> int:
     """How many states get a prediction."""
-    values = CHARTED_VALUES if scene.chart else PICTURE_VALUES
+    values = CHARTED_VALUES if scene.table else PICTURE_VALUES
     if scene.painter.numbered:
         return scene.affordable(MOST_NUMBERED, FEWEST_PICTURES, values)
     return min(scene.affordable(MOST_PICTURES, FEWEST_PICTURES, values), SHEET_PIXELS // math.prod(scene.painter.shape))
@@ -84,6 +88,8 @@ def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: in
     closed = walk.is_whole if walk else all(block.orbit.closed for block in blocks)
     movers = "the matrices and the exceptions" if overview.has_exceptions(scene.structure) else "the matrices"
     sentences = [f"Every observation is decoded from the latent beside it, which only {movers} have moved."]
+    if walk and not scene.chart:
+        sentences = ["Each button makes the move that the log shows most often from this state."]
     if closed and pictured == states:
         sentences.append(f"The page holds every state that these buttons reach, {states:,} in all.")
     else:
@@ -100,6 +106,8 @@ def _caption(scene: Scene, offered: list[int], blocks: list[Block], pictured: in
         )
     if scene.structure.exceptions.blocked:
         sentences.append("A grey button that is struck through is blocked here.")
+    if walk and (walk.chart.sources < Source.LOGGED)[:, ~walk.chart.is_terminal].any():
+        sentences.append("A question mark is on each move that the log lacks.")
     if scene.structure.exceptions.slip_rate:
         sentences.append("Here an action never slips.")
     if scene.structure.static_dims and not walk:

@@ -3,12 +3,12 @@
 import base64
 import io
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from symfactor.data.frames import chunks
 from symfactor.report.figures.observations import spelt
 from symfactor.report.pictures import mosaic
 from symfactor.report.scene import Scene
@@ -44,13 +44,12 @@ def sheet_of(scene: Scene, pictures: np.ndarray) -> dict[str, Any]:
     }
 
 
-def numbers_of(scene: Scene, latents: np.ndarray) -> list[str]:
-    """The values of each prediction of a short vector, to about a thousandth of each column's range."""
+def numbers_of(scene: Scene, parts: Iterable[np.ndarray]) -> list[str]:
+    """The values of each of some short vectors, to about a thousandth of each column's range."""
     if scene.painter.numbered:
-        parts = chunks(len(latents), scene.model.record.observation_shape)
-        return [spelt(value) for part in parts for value in scene.painter.numbers(scene.decode(latents[part])).tolist()]
+        return [spelt(value) for part in parts for value in scene.painter.numbers(part).tolist()]
     if not scene.painter.bars or len(scene.painter.span) > MOST_NUMBERS:
         return []
     digits = (2 - np.floor(np.log10(scene.painter.span))).astype(int).tolist()
-    rows = scene.decode(latents).reshape(len(latents), -1).tolist()
+    rows = [row for part in parts for row in part.reshape(len(part), -1).tolist()]
     return ["  ".join(f"{round(x, n) + 0:.12g}" for x, n in zip(row, digits, strict=True)) for row in rows]

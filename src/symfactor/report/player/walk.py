@@ -32,9 +32,9 @@ class Walk:
     is_whole: bool
 
 
-def walk_of(scene: Scene, chart: Chart, actions: list[int]) -> Walk:
+def walk_of(chart: Chart, actions: list[int]) -> Walk:
     moves = np.where(chart.is_terminal, UNKNOWN, chart.moves[actions])
-    reached = spanning_tree(moves, int(chart.locate(scene.start[None])[0]))[0]
+    reached = spanning_tree(moves, int(np.argmax(chart.visits * ~chart.is_terminal)))[0]
     numbers = 2 * len(actions) + chart.latents.shape[1] + chart.coordinates.shape[1] + 3
     states = np.asarray(reached[: max(2, WALK_BUDGET // numbers)])
     places = np.full(len(chart.latents) + 1, UNKNOWN)  # the last stands for UNKNOWN
@@ -47,7 +47,8 @@ def outcomes(scene: Scene, walk: Walk, action: int) -> dict[str, str]:
     """A digit a state for the action's `Kind` there, and one for its `Source`; and its arrow on the map."""
     tables = {"kinds": walk.chart.kinds, "sources": walk.chart.sources}
     digits = {name: "".join(map(str, table[action, walk.states].tolist())) for name, table in tables.items()}
-    return digits | {"arrow": _arrow(scene.once(lattice_of), action) if scene.structure.factors else ""}
+    has_map = scene.chart and scene.structure.factors
+    return digits | {"arrow": _arrow(scene.once(lattice_of), action) if has_map else ""}
 
 
 def _arrow(lattice: Lattice, action: int) -> str:
