@@ -10,7 +10,7 @@ import symfactor
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RUNS = [f"format-2/{name}" for name in ("walls", "puzzle", "pose", "distracted")]
-RUNS += [f"format-3/{name}" for name in ("stack-and-mask", "table-of-moves", "rules", "views", "variables")]
+RUNS += [f"format-3/{name}" for name in ("stack-and-mask", "table-of-moves", "rules", "views", "variables", "noisy")]
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from symfactor.core.training_data import TrainingData
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import FrameGraph, chunks, digests_of, distinct
 
-EDGES_AT_ONCE = 100_000
+EDGES_AT_ONCE, MOST_KEPT_VALUES = 100_000, 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,11 @@ class CodecView:
 
     codec: Codec
     data: TrainingData
+
+    @cached_property
+    def _kept(self) -> dict[int, tuple[FrameGraph, np.ndarray]]:
+        """Latents (F, d) that `read_states` made. Reading a long log of pictures again would double the checks' time."""
+        return {}
 
     def encode(self, frames: np.ndarray) -> np.ndarray:
         return apply(self.codec.encode, frames).astype(np.float64)
@@ -45,19 +51,26 @@ class CodecView:
 
     def encoded_rows(self, graph: FrameGraph) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The graph's transitions in order, a part at a time: the latents (E, d) before, the actions, those after."""
-        total = len(graph.rows)
-        size = total if graph.frame_count <= 2 * EDGES_AT_ONCE else EDGES_AT_ONCE
+        total, (_, kept) = len(graph.rows), self._kept.get(id(graph), (graph, None))
+        size = total if kept is not None or graph.frame_count <= 2 * EDGES_AT_ONCE else EDGES_AT_ONCE
         for start in range(0, total, size):
             self.data.context.progress("Checking the model", start, total)
             part = graph.subgraph(np.arange(start, min(start + size, total)))
-            latents, actions = encode_frames(self.codec, part).astype(np.float64), part.actions
+            latents = encode_frames(self.codec, part).astype(np.float64) if kept is None else kept
+            actions = part.actions
             for edges in chunks(len(actions), latents.shape[1:]):
                 yield latents[part.sources[edges]], actions[edges], latents[part.targets[edges]]
 
     def read_states(self, graph: FrameGraph, listed: np.ndarray | None) -> np.ndarray:
         """(F,) a number for each frame's latent: its place among the `listed` ones (n, d), if there are such."""
         self.data.context.progress("Checking the model", 0, 0)
-        digests = [digests_of(self.encode(frames), np.dtype(float)) for frames in graph.frame_chunks()]
+        digests, parts = [], []
+        for latents in map(self.encode, graph.frame_chunks()):
+            digests.append(digests_of(latents, np.dtype(float)))
+            if latents.shape[1] * graph.frame_count <= MOST_KEPT_VALUES:
+                parts.append(latents)
+        if parts:
+            self._kept[id(graph)] = graph, np.concatenate(parts)
         if listed is None:
             return distinct(np.concatenate(digests))[1]
         return distinct(np.concatenate([digests_of(listed, np.dtype(float)), *digests]))[1][len(listed) :]
