@@ -14,10 +14,11 @@ SOFT_SHARE = MOST_ERROR**0.5
 """The weight of the softmax beside the best point. It moves a block by about this share of its radius."""
 
 
+@twin_of.register(Classifier)
 class ClassifierTwin(nn.Module):
     """Inputs to scores (N, Σ sizes + free), where a point that wins a close call is lifted above the rest."""
 
-    def __init__(self, codec: Classifier) -> None:
+    def __init__(self, codec: Classifier, sample: Tensor) -> None:
         super().__init__()
         self.codec = codec
 
@@ -40,6 +41,7 @@ class ClassifierTwin(nn.Module):
         return outputs.scatter_add(1, labels + self.codec.columns[:, 0], 2 * lags)
 
 
+@twin_of.register(Codebook)
 class CodebookTwin(nn.Module):
     """Scores to latents: each block is its best point, with a small share of the points' mean under a broad softmax."""
 
@@ -58,7 +60,3 @@ class CodebookTwin(nn.Module):
             for score, points, temperature in zip(scores, self.points, self.temperatures, strict=True)
         ]
         return torch.cat([*blocks, free], 1)
-
-
-twin_of.register(Classifier, lambda codec, sample: ClassifierTwin(codec))
-twin_of.register(Codebook, CodebookTwin)

@@ -21,6 +21,7 @@ def _tuning_twin(codec: Tuning, sample: Tensor) -> nn.Module:
     return _linear_twin(Linear(codec.weights.astype("float32"), codec.curves), sample)
 
 
+@twin_of.register(Angles)
 class AnglesTwin(nn.Module):
     middles: Tensor
     periods: Tensor
@@ -38,6 +39,7 @@ class AnglesTwin(nn.Module):
         return outputs
 
 
+@twin_of.register(Headings)
 class HeadingsTwin(nn.Module):
     rates: Tensor
     radii: Tensor
@@ -53,6 +55,7 @@ class HeadingsTwin(nn.Module):
         return torch.cat([inputs, self.radii * phases.cos(), self.radii * phases.sin()], 1)
 
 
+@twin_of.register(Roots)
 class RootsTwin(nn.Module):
     def __init__(self, codec: Roots, sample: Tensor) -> None:
         super().__init__()
@@ -61,6 +64,7 @@ class RootsTwin(nn.Module):
         return torch.cat([inputs, inputs.clamp(min=1e-12).sqrt()], 1)
 
 
+@twin_of.register(UnitCircles)
 class UnitCirclesTwin(nn.Module):
     def __init__(self, codec: UnitCircles, sample: Tensor) -> None:
         super().__init__()
@@ -71,9 +75,3 @@ class UnitCirclesTwin(nn.Module):
         for pair in self.pairs:
             outputs[:, pair] = nn.functional.normalize(inputs[:, pair])
         return outputs
-
-
-twin_of.register(Angles, AnglesTwin)
-twin_of.register(Headings, HeadingsTwin)
-twin_of.register(UnitCircles, UnitCirclesTwin)
-twin_of.register(Roots, RootsTwin)

@@ -11,6 +11,7 @@ SHORT_LIST = 32
 """A product of matrices in float32 cannot order close states, so its best few are compared again by differences."""
 
 
+@twin_of.register(NearestState)
 class NearestStateTwin(nn.Module):
     """Observations to z + (features − key) @ `slope`, for the latent z and the key of the nearest state."""
 
@@ -64,6 +65,3 @@ def _is_crowded(keys: Tensor) -> bool:
     # A score is rounded by a few times this share of the key's squared length.
     rounding = torch.finfo(torch.float32).eps * some.square().sum(1)
     return bool((radii.square() < 10 * rounding).any())
-
-
-twin_of.register(NearestState, NearestStateTwin)

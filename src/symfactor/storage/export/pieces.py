@@ -17,6 +17,7 @@ RANDOM_STATES = 4000
 """The states cannot be listed, so the slope is fitted to this many with random pieces."""
 
 
+@twin_of.register(PieceCodec)
 class PiecesTwin(nn.Module):
     """Observations to z + (scores − those of the values read) @ `slope`, for the latent z of those values."""
 
@@ -109,6 +110,3 @@ class _Coordinates(nn.Module):
         numbers = (torch.cat([work[:, :width], -work[:, width:]], 1) % codec.moduli)[:, codec.sources].to(dtype)
         angles = 2 * math.pi * numbers / codec.moduli[codec.sources]
         return torch.where(codec.sources < width, numbers, torch.where(codec.is_sine > 0, angles.sin(), angles.cos()))
-
-
-twin_of.register(PieceCodec, PiecesTwin)

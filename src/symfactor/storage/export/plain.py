@@ -24,7 +24,8 @@ def twin_of(codec: Any, sample: Tensor) -> nn.Module:
     return OwnEncode(codec)
 
 
-@twin_of.register
+@twin_of.register(Chain)
+@twin_of.register(Stack)
 def _chain_twin(codec: Chain, sample: Tensor) -> nn.Module:
     twins = nn.Sequential()
     for stage in codec.stages:
@@ -34,4 +35,3 @@ def _chain_twin(codec: Chain, sample: Tensor) -> nn.Module:
 
 
 twin_of.register(Learned, lambda codec, sample: twin_of(codec.network, sample))
-twin_of.register(Stack, _chain_twin)

@@ -10,6 +10,7 @@ from symfactor.storage.export.plain import twin_of
 from symfactor.storage.export.slope import STEEPEST
 
 
+@twin_of.register(SymbolCodec)
 class SymbolTwin(nn.Module):
     """Observations to the latent of the nearest symbols, plus a slope times each cell's offset from its symbol."""
 
@@ -50,6 +51,3 @@ class SymbolTwin(nn.Module):
             blocks += [angles.cos(), angles.sin()] if period else [values.to(flat.dtype), torch.ones_like(angles)]
         poses = torch.stack(blocks, 1) * is_shown[:, None] + terms[..., 1:].mean(1)
         return torch.cat([poses, self.under[symbols] + terms[..., 0], codes], 1)
-
-
-twin_of.register(SymbolCodec, SymbolTwin)

@@ -43,10 +43,11 @@ class Standardise(nn.Module):
         return ((inputs - self.origin(inputs)) / self.unit(inputs)).float()
 
 
+@twin_of.register(Projection)
 class ProjectionTwin(nn.Module):
     axes: Tensor | None
 
-    def __init__(self, codec: Projection) -> None:
+    def __init__(self, codec: Projection, sample: Tensor) -> None:
         super().__init__()
         self.standardise = Standardise(codec.mean, codec.scale)
         self.register_buffer("axes", torch.tensor(codec.axes) if codec.axes.size else None)
@@ -56,10 +57,11 @@ class ProjectionTwin(nn.Module):
         return flat if self.axes is None else flat @ self.axes
 
 
+@twin_of.register(Mask)
 class MaskTwin(nn.Module):
     ignored: Tensor
 
-    def __init__(self, codec: Mask) -> None:
+    def __init__(self, codec: Mask, sample: Tensor) -> None:
         super().__init__()
         self.values = ExactConstant(codec.values)
         self.register_buffer("ignored", torch.tensor(codec.ignored))
@@ -73,7 +75,3 @@ def widened(inputs: Tensor) -> Tensor:
     needs_float64 = inputs.element_size() >= 4 and inputs.dtype != torch.float32
     # Apple's GPUs have no float64.
     return inputs.type(torch.float64 if needs_float64 and not inputs.is_mps else torch.float32)
-
-
-twin_of.register(Projection, lambda codec, sample: ProjectionTwin(codec))
-twin_of.register(Mask, lambda codec, sample: MaskTwin(codec))
