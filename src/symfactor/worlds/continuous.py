@@ -58,6 +58,16 @@ class Driver:
         return logged * used, (logged + noise) * used
 
 
+_MECHANISMS: dict[str, tuple[list[Joint], Driver]] = {
+    "body-and-dial": ([RigidBody(), Dial()], Driver()),
+    "slider-and-dials": ([Slider(), Dial(), Dial()], Driver()),
+    "rover-and-dial": ([Rover(), Dial()], Driver()),
+    "stops-and-dial": ([StoppedSlider(1.5), Hinge(2.0), Dial()], Driver(episode=100)),
+    "unicycle": ([UNICYCLE], Driver(0.5, episode=10)),
+    "differential-drive": ([DIFFERENTIAL_DRIVE], Driver(0.5, episode=10)),
+}
+
+
 def _rounded(angles: np.ndarray, grain: float | None) -> np.ndarray:
     return np.rint(angles / grain) * grain if grain else angles
 
@@ -141,36 +151,15 @@ def sensed(name: str, joints: Sequence[Joint], options: WorldOptions, driver: Dr
     return ContinuousWorld(name, joints, see, wiring, turns, driver or Driver(), count, options.seed)
 
 
-def body_and_dial(options: WorldOptions) -> ContinuousWorld:
-    return sensed("body-and-dial", [RigidBody(), Dial()], options)
+def named(options: WorldOptions) -> ContinuousWorld:
+    joints, driver = _MECHANISMS[options.name]
+    return sensed(options.name, joints, options, driver)
 
 
-def slider_and_dials(options: WorldOptions) -> ContinuousWorld:
-    return sensed("slider-and-dials", [Slider(), Dial(), Dial()], options)
-
-
-def rover_and_dial(options: WorldOptions) -> ContinuousWorld:
-    return sensed("rover-and-dial", [Rover(), Dial()], options)
-
-
-def stops_and_dial(options: WorldOptions) -> ContinuousWorld:
-    return sensed("stops-and-dial", [StoppedSlider(1.5), Hinge(2.0), Dial()], options, Driver(episode=100))
-
-
-def unicycle(options: WorldOptions) -> ContinuousWorld:
-    return sensed("unicycle", [UNICYCLE], options, Driver(0.5, episode=10))
-
-
-def differential_drive(options: WorldOptions) -> ContinuousWorld:
-    return sensed("differential-drive", [DIFFERENTIAL_DRIVE], options, Driver(0.5, episode=10))
-
-
-def mixed_dials(options: WorldOptions) -> ContinuousWorld:
-    return sensed("mixed-dials", [geared([Dial(), Dial(), Dial()], options.seed)], options)
-
-
-def mixed_joints(options: WorldOptions) -> ContinuousWorld:
-    return sensed("mixed-joints", [geared([Dial(), Dial(), Slider()], options.seed)], options)
+def mixed(options: WorldOptions) -> ContinuousWorld:
+    """Two dials and a third joint, which share their controls."""
+    third = Dial() if options.name == "mixed-dials" else Slider()
+    return sensed(options.name, [geared([Dial(), Dial(), third], options.seed)], options)
 
 
 def geared(joints: Sequence[Joint], seed: int) -> Linkage:

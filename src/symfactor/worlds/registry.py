@@ -102,16 +102,14 @@ WORLDS = [
     ),
     Entry("mpi3d", "two_axes:mpi3d", "SO(2) × SO(2)", "a slice of MPI3D, its axes wrapped round", needs="MPI3D .npz"),
     Entry("mpi3d-noisy", "two_axes:with_action_noise", "SO(2) × SO(2)", "with action noise", needs="MPI3D .npz"),
-    Entry("body-and-dial", "continuous:body_and_dial", "SO(3) × SO(2)", "a rigid body beside a dial"),
-    Entry("slider-and-dials", "continuous:slider_and_dials", "R × SO(2) × SO(2)", "a slider beside two dials"),
-    Entry("rover-and-dial", "continuous:rover_and_dial", "SE(2) × SO(2)", "a pose in the plane beside a dial"),
-    Entry(
-        "stops-and-dial", "continuous:stops_and_dial", "R × R × SO(2)", "a slider and a hinge with end stops, a dial"
-    ),
-    Entry("unicycle", "continuous:unicycle", "SE(2)", "a robot driven by distance and turn"),
-    Entry("differential-drive", "continuous:differential_drive", "SE(2)", "a robot driven by its two wheels"),
-    Entry("mixed-dials", "continuous:mixed_dials", "SO(2) × SO(2) × SO(2)", "each column turns all three dials"),
-    Entry("mixed-joints", "continuous:mixed_joints", "SO(2) × SO(2) × R", "each column moves two dials and a slider"),
+    Entry("body-and-dial", "continuous:named", "SO(3) × SO(2)", "a rigid body beside a dial"),
+    Entry("slider-and-dials", "continuous:named", "R × SO(2) × SO(2)", "a slider beside two dials"),
+    Entry("rover-and-dial", "continuous:named", "SE(2) × SO(2)", "a pose in the plane beside a dial"),
+    Entry("stops-and-dial", "continuous:named", "R × R × SO(2)", "a slider and a hinge with end stops, a dial"),
+    Entry("unicycle", "continuous:named", "SE(2)", "a robot driven by distance and turn"),
+    Entry("differential-drive", "continuous:named", "SE(2)", "a robot driven by its two wheels"),
+    Entry("mixed-dials", "continuous:mixed", "SO(2) × SO(2) × SO(2)", "each column turns all three dials"),
+    Entry("mixed-joints", "continuous:mixed", "SO(2) × SO(2) × R", "each column moves two dials and a slider"),
 ]
 
 
