@@ -3,7 +3,7 @@
 import numpy as np
 
 from symfactor import metrics
-from symfactor.algebra.product import group_means
+from symfactor.core.statistics import within
 from symfactor.errors import UnreachableGoalError
 from symfactor.experiments.jobs import Values
 from symfactor.model import Model
@@ -33,7 +33,7 @@ def blocks(model: Model, world: FiniteWorld) -> Values:
     for factor in model.structure.factors:
         value_of, block = coordinates(world.table, world.labels, factor.actions), latents[:, factor.dims]
         values.append(value_of)
-        shares.append((block - group_means(block, value_of)[value_of]).var(axis=0).sum() / block.var(axis=0).sum())
+        shares.append(within(block, value_of).var(axis=0).sum() / block.var(axis=0).sum())
     # A collapsed block's share is NaN, which `max` would pass over.
     measured: Values = {"leakage": np.max(shares, initial=0.0)}
     if len(values) > 1:

@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 _FLOOR, _CEILING = 1e-9, 1e3
 
 
-def bars(name: str, metrics: Sequence[str], *, log: bool = False, cases: Sequence[str] = ()) -> Plot:
+def bars(name: str, metrics: Sequence[str], *, log: bool = False) -> Plot:
     """For each metric, a bar a method."""
 
     def draw(results: list[Result]) -> "Figure | None":
-        results = _having(results, metrics, cases)
+        results = _having(results, metrics)
         figure, panels, colours = _panels(results, columns=1, size=(max(7, 1.7 * len(metrics)), 2.3))
         for axes, runs in panels:
             methods = grouped(runs, title_of)
@@ -36,14 +36,14 @@ def bars(name: str, metrics: Sequence[str], *, log: bool = False, cases: Sequenc
     return Plot(name, draw)
 
 
-def curves(name: str, prefix: str, x_label: str, y_label: str, *, cases: Sequence[str] = ()) -> Plot:
+def curves(name: str, prefix: str, x_label: str, y_label: str) -> Plot:
     """A line a method on logarithmic axes, through the metrics named `prefix` and a number."""
 
     def draw(results: list[Result]) -> "Figure | None":
         found = {metric for result in results for metric in result.measures.values if metric.startswith(prefix)}
         metrics = sorted(found, key=lambda metric: float(metric.removeprefix(prefix)))
         xs = [float(metric.removeprefix(prefix)) for metric in metrics]
-        figure, panels, colours = _panels(_having(results, metrics, cases), columns=3, size=(3.8, 3))
+        figure, panels, colours = _panels(_having(results, metrics), columns=3, size=(3.8, 3))
         for axes, runs in panels:
             for method, seeds in grouped(runs, title_of).items():
                 low, middle, high = _spread(seeds, metrics, _FLOOR).clip(max=_CEILING)
@@ -75,9 +75,8 @@ def distance_maps(name: str) -> Plot:
     return Plot(name, draw)
 
 
-def _having(results: list[Result], metrics: Sequence[str], cases: Sequence[str]) -> list[Result]:
-    chosen = [result for result in results if not cases or result.job.case in cases]
-    return [result for result in chosen if any(values_of([result], metric) for metric in metrics)]
+def _having(results: list[Result], metrics: Sequence[str]) -> list[Result]:
+    return [result for result in results if any(values_of([result], metric) for metric in metrics)]
 
 
 def _spread(results: list[Result], metrics: Sequence[str], floor: float) -> np.ndarray:

@@ -14,13 +14,6 @@ from typing import Any
 from symfactor.experiments.jobs import Files, Job, Result, execute
 
 
-def cores() -> int:
-    """The cores that this process may use, within a container's limit."""
-    from joblib import cpu_count
-
-    return cpu_count()
-
-
 def run_locally(jobs: Sequence[Job], files: Files, workers: int, threads: int | None) -> Generator[Result, None, None]:
     """Results as they come. `threads` limits each process, and None leaves the libraries' own settings.
 

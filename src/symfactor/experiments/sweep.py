@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from joblib import cpu_count
+
 from symfactor.errors import InputError
 from symfactor.experiments import cluster, pool
 from symfactor.experiments.jobs import Files, Job, Result
@@ -64,7 +66,7 @@ class Sweep:
                 client = stack.enter_context(closing(cluster.connect(scheduler)))
                 results = cluster.run_on_cluster(client, jobs, self.files)
             else:
-                workers = 1 if alone else workers or pool.cores()
+                workers = 1 if alone else workers or cpu_count()
                 results = pool.run_locally(jobs, self.files, workers, None if alone else 1)
             self.store.create()
             for result in stack.enter_context(closing(results)):

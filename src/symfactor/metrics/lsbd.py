@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from symfactor.algebra.product import group_means
+from symfactor.core.statistics import within
 from symfactor.errors import InputError
 from symfactor.metrics.interventions import other_factor_keys
 from symfactor.metrics.samples import prepare, real_matrix, warn
@@ -63,5 +63,4 @@ def _unexplained(moves: np.ndarray, angles: np.ndarray, lines: np.ndarray) -> fl
 
 
 def _deviations(values: np.ndarray, keys: Any) -> np.ndarray:
-    group_of = np.unique(keys, return_inverse=True)[1]
-    return values - group_means(values, group_of)[group_of]
+    return within(values, np.unique(keys, return_inverse=True)[1])

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from symfactor.core.neighbours import square_distances
+
 RIDGE = 1e-4
 NEARER = 0.7
 """The regression's error must be under this share of the distance to the nearest logged state."""
@@ -79,6 +81,4 @@ def _grams(states: Readings, logged: Readings) -> Iterator[np.ndarray]:
 
 def _distances(features: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(N, n) by one product, which is much faster than `cdist` on pictures."""
-    features, others = features - others.mean(0), others - others.mean(0)
-    squares = np.square(features).sum(1)[:, None] + np.square(others).sum(1) - 2 * features @ others.T
-    return np.sqrt(squares.clip(0))
+    return np.sqrt(square_distances(features - others.mean(0), others - others.mean(0)).clip(0))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from symfactor.algebra.product import group_means
 from symfactor.core.clock import check_time
 from symfactor.core.codecs.codec import apply
 from symfactor.core.codecs.simple import Projection
+from symfactor.core.statistics import evenly, within
 from symfactor.core.transition_table import BijectionViolation, TransitionTable
 from symfactor.data.frames import FrameGraph
 
@@ -41,7 +41,7 @@ def violations_beyond_noise(log: FrameGraph, projection: Projection, noise_free:
         return np.linalg.norm(np.subtract(*ends), axis=1)
 
     moving = np.flatnonzero(log.sources != log.targets)
-    moving = moving[:: len(moving) // PAIRS_SAMPLE + 1]
+    moving = moving[evenly(len(moving), PAIRS_SAMPLE)]
     step = np.median(distances(log.sources[moving], log.targets[moving]))
     largest = distances(*np.array([clash.ends for clash in clashes]).T).max()
     return clashes if largest >= (min(ROUNDING, 0.7 * step) if noise_free else 0.7 * step) else []
@@ -49,7 +49,7 @@ def violations_beyond_noise(log: FrameGraph, projection: Projection, noise_free:
 
 def hides_structure(features: np.ndarray, states: np.ndarray, graph: FrameGraph) -> bool:
     """Whether what sets a frame (F, p) apart from others of its state (F,) carries over to the next frame."""
-    residuals = features - group_means(features, states)[states]
+    residuals = within(features, states)
     # A transition within one state shares that state's mean between its ends, which would bias both tests.
     usable = states[graph.sources] != states[graph.targets]
     before, after, actions = residuals[graph.sources[usable]], residuals[graph.targets[usable]], graph.actions[usable]
@@ -73,7 +73,7 @@ def follows_its_source(features: np.ndarray, states: np.ndarray, graph: FrameGra
     Swapping frames within a state measures chance itself. So this sees in a few dozen rows, and in the actions that
     seem to do nothing, what `hides_structure` needs hundreds for.
     """
-    residuals = features - group_means(features, states)[states]
+    residuals = within(features, states)
     residuals /= np.linalg.norm(residuals, axis=1, keepdims=True).clip(1e-12)
     edges = rng.permutation(np.flatnonzero(graph.sources != graph.targets))[:EDGES_SAMPLE]
     sources, targets, actions = graph.sources[edges], graph.targets[edges], graph.actions[edges]

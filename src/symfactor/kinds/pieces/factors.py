@@ -7,6 +7,7 @@ import numpy as np
 from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.decomposition import is_abelian
 from symfactor.algebra.permutations import components, embeddings, is_identity, orbit_labels, orbit_tables
+from symfactor.core.codecs.lookup import one_hot_rows
 from symfactor.kinds.pieces.group.puzzle import Cell, Moving, Puzzle, Turning
 from symfactor.kinds.pieces.group.shifts import Dials
 
@@ -36,9 +37,7 @@ class Pieces:
 
 def puzzle_of(pieces: Pieces) -> Puzzle:
     """Actions that move no marks in common are independent. Among those that do, commuting ones may be too."""
-    moves = pieces.moves
-    is_shown = np.zeros((len(pieces.values), moves.shape[1]), bool)
-    np.put_along_axis(is_shown, pieces.values + np.cumsum(pieces.sizes) - pieces.sizes, True, axis=1)
+    moves, is_shown = pieces.moves, one_hot_rows(pieces.values, pieces.sizes.tolist())
     marks, site_of = np.arange(moves.shape[1]), np.arange(len(pieces.sizes)).repeat(pieces.sizes)
     orbits, (actions, moved) = orbit_labels(moves), np.nonzero(moves != marks)
     sets = components(len(moves) + len(marks), actions, len(moves) + orbits[moved])
