@@ -54,10 +54,8 @@ class _MultiStepInverse(nn.Module):
 
     def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
         latents, (sources, actions, _, _) = self.encoder.encode(batch.frames), next(batch.steps())
-        noisy, is_unbroken = (
-            latents + LATENT_NOISE * torch.randn_like(latents),
-            torch.ones_like(sources, dtype=torch.bool),
-        )
+        noisy = latents + LATENT_NOISE * torch.randn_like(latents)
+        is_unbroken = torch.ones_like(sources, dtype=torch.bool)
         loss = latents.new_zeros(())
         for gap, (_, _, targets, follows) in zip(torch.eye(HORIZON).to(latents), batch.steps(), strict=True):
             is_unbroken = is_unbroken & (follows | (gap[0] > 0))

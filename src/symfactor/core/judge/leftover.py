@@ -129,11 +129,8 @@ def _check_spectrum(findings: Findings, trial: Trial) -> None:
 
 def sensor_jitter(trial: Trial) -> np.ndarray:
     """(d,) the mean square by which white noise in the frames moves each latent dimension in a transition."""
-    residuals, compressed, latent_dim = (
-        Residuals(trial, trial.held),
-        trial.data.detailed,
-        trial.dynamics.matrices.shape[1],
-    )
+    residuals, compressed = Residuals(trial, trial.held), trial.data.detailed
+    latent_dim = trial.dynamics.matrices.shape[1]
     axes, (before, after) = compressed.projection.axes, residuals.ends(slice(None))
     changes = ((after - before) @ axes).astype(float)
     level = _white_level(np.linalg.eigvalsh(changes.T @ changes / len(changes)), len(changes), latent_dim)

@@ -25,12 +25,8 @@ def refute(findings: Findings, trial: Trial) -> None:
     is_random = any(violation.shares_source for violation in violations)
     alike = look_alikes(Steps.of(trial.graph, trial.frame_states)) if is_random else None
     findings.refutations = [alike] if alike else _described(violations, trial.claims, trial.data.labels)
-    if (
-        is_random
-        and not alike
-        and trial.data.earlier
-        and not Steps.of(trial.data.earlier, np.arange(trial.data.earlier.frame_count)).has_history
-    ):
+    earlier = trial.data.earlier
+    if is_random and not alike and earlier and not Steps.of(earlier, np.arange(earlier.frame_count)).has_history:
         findings.refutations.insert(1, Contradiction(ORDER_NEEDED, []))
     findings.refuted_actions = {trial.data.labels[violation.action] for violation in violations}
     findings.is_final = not trial.claims.has_exceptions

@@ -30,10 +30,8 @@ def tensordict_arrays(path: Path) -> Arrays:
 
 def _filled(folder: Path) -> int | None:
     """A buffer is as long as it could become, and says apart how many steps or whole trajectories it holds."""
-    count, batch = (
-        _described(folder / "storage_metadata.json").get("len"),
-        _described(folder / "meta.json").get("shape"),
-    )
+    count = _described(folder / "storage_metadata.json").get("len")
+    batch = _described(folder / "meta.json").get("shape")
     if not (isinstance(count, int) and isinstance(batch, list) and batch and all(type(size) is int for size in batch)):
         return count
     width, writer = max(1, math.prod(batch[1:])), folder.with_name("writer") / "metadata.json"

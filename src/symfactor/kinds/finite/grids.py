@@ -44,10 +44,8 @@ def grid_parts(grid: Grid, dims: list[int], widths: Sequence[int]) -> list[Part]
             name = "heading"
         else:
             name = f"dial {column - axes + 1}" if size else AXES[column] if axes <= len(AXES) else f"axis {column + 1}"
-        states, by_heading = (
-            size or int(grid.points[:, column].max()) + 1,
-            steps.tolist() * bool(np.ptp(steps, axis=0).any()),
-        )
+        states = size or int(grid.points[:, column].max()) + 1
+        by_heading = steps.tolist() if np.ptp(steps, axis=0).any() else []
         parts.append(Part(name, _name(size), own.tolist(), states, steps[0].tolist(), by_heading))
     return parts if len(parts) > 1 and not grid.is_tied else []
 

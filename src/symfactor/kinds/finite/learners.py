@@ -125,12 +125,8 @@ def table_candidates(reading: TableReading, data: TrainingData, title: str) -> I
     claims = replace(blocks.claims, sorts_frames=looks_up and states.sorts_frames, ignores_rest=bool(states.view))
 
     def candidate(codec: Codec) -> ProductCandidate:
-        remarks: dict[str, Any] = {
-            "doubts": reading.doubts,
-            "evidence": reading.evidence,
-            "frame_states": states.states,
-        }
-        return ProductCandidate(codec, blocks.dynamics, claims, product, labels, **remarks)
+        model = ProductCandidate(codec, blocks.dynamics, claims, product, labels)
+        return replace(model, doubts=reading.doubts, evidence=reading.evidence, frame_states=states.states)
 
     if states.view and data.networks is None and product.has_every_state():
         yield candidate(nearest_in_view(data, states, latents))
@@ -147,9 +143,8 @@ def table_candidates(reading: TableReading, data: TrainingData, title: str) -> I
         profiles = profile_reader(data, states.states, labels, product.sizes)
     reader = profiles and Chain([profiles, blocks.codebook()])
     task = ReadingTask(product, labels, np.zeros((len(labels), 0), np.float32), claims.ignores_rest)
-    for front, scorer, _ in point_readers(
-        task, data, None, data.compressed, f"Step 3, {title}", prefers_components=True
-    ):
+    readers = point_readers(task, data, None, data.compressed, f"Step 3, {title}", prefers_components=True)
+    for front, scorer, _ in readers:
         networks = Chain([scorer, blocks.codebook()])
         yield candidate(
             nearest_state(data, states, looks, latents, networks, reader) if looks_up else Chain([front, networks])

@@ -30,10 +30,9 @@ class PiecesOnSites:
 
     def propose(self, data: TrainingData) -> Iterator[Candidate]:
         data.context.announce("Step 2, finding the factors")
-        puzzle, pieces = puzzle_of(self.pieces), self.pieces
-        doubts = [ask_for_more(data.labels, pieces.open, "does not pin down where they take every piece")] * bool(
-            pieces.open
-        )
+        puzzle, pieces, doubts = puzzle_of(self.pieces), self.pieces, []
+        if pieces.open:
+            doubts.append(ask_for_more(data.labels, pieces.open, "does not pin down where they take every piece"))
         if not pieces.is_drawn:
             doubts.append("Log more transitions: the log does not show what every piece looks like at every site.")
         sites = max((len(part.cells) for part in puzzle.mechanisms if isinstance(part, Moving)), default=0)

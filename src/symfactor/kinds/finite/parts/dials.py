@@ -150,9 +150,8 @@ class _Characters:
         return bool((followed >= 0).all() and np.ptp(followed))
 
     def are_small(self, split: Split) -> bool:
-        return len(split) == 1 or bool(
-            (np.abs(self.steps[[*split]]).max(1) <= (self.orders[[*split]] / 4).clip(1)).all()
-        )
+        longest_steps = np.abs(self.steps[[*split]]).max(1)
+        return len(split) == 1 or bool((longest_steps <= (self.orders[[*split]] / 4).clip(1)).all())
 
     def _candidates(self, rates: np.ndarray) -> Iterator[int]:
         """The cheapest few of each order, one for each dial."""
@@ -176,9 +175,8 @@ class _Characters:
     def _span(self, spanned: np.ndarray, character: int) -> np.ndarray | None:
         """All sums of those `spanned` (·, r) and multiples of the character, if it is independent of them."""
         order, vector = int(self.orders[character]), self.vectors[character] * self.is_dial
-        if np.isin(
-            self.numbers(np.outer(order // np.array(prime_factors(order)), vector)), self.numbers(spanned)
-        ).any():
+        of_prime_order = np.outer(order // np.array(prime_factors(order)), vector)
+        if np.isin(self.numbers(of_prime_order), self.numbers(spanned)).any():
             return None
         return (spanned + np.arange(order)[:, None, None] * vector).reshape(-1, len(self.grid))
 

@@ -4,7 +4,7 @@ This is GMA-VAE with hard masks and exact matrices. Its action loss is zero just
 in every block, so that loss becomes a classification.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -54,9 +54,9 @@ def classifiers(
         if is_sensor := on_components and len(graph.shape) == 1 and not task.ignores_rest:
             head = with_saturating_decoder(head, task, latents[chosen], chosen)
         codec = Classifier(Stack([backbone.network, head]), sizes, REVISIONS * is_sensor, SEARCHES * is_sensor)
-    counts = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
+    usual, hard = (224, HARD_FRAMES) if is_sensor else (128, 128) if on_components else (32, 32)
     for number, steps in enumerate(ROUNDS, 1):
-        batches = _Labelled(backbone, labels, statics, trusted, pool, counts, device_of(context))
+        batches = _labelled_batches(backbone, labels, statics, [(trusted, usual), (pool, hard)], device_of(context))
         schedule, name = Schedule(steps, 5e-3 if on_components else 3e-3), f"{stage}, round {number}"
         if is_sensor:
             schedule = replace(schedule, rates={DECODER: 1e-2}, betas={DECODER: (0.9, 0.99)})
@@ -99,34 +99,19 @@ def _cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
     return scores.clamp_min(-HOPELESS).exp().sum(2).log().sum() - scores.gather(2, labels[:, :, None]).sum()
 
 
-class _Labelled:
-    """Random frames with their labels and statics: so many from the `trusted`, and from the `pool` among them."""
+def _labelled_batches(
+    backbone: Backbone, labels: np.ndarray, statics: np.ndarray, counts: list[tuple[np.ndarray, int]], device: str
+) -> Callable[[], tuple[Tensor, Tensor, Tensor]]:
+    """Random frames with their labels and statics. `counts` holds sets of frames, and how many to draw from each."""
+    inputs = backbone.inputs
+    held = None if inputs.frames is None else as_tensor(inputs.frames).to(device)
+    choices = [(torch.tensor(among, device=device), count) for among, count in counts]
+    all_labels, all_statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()
 
-    def __init__(
-        self,
-        backbone: Backbone,
-        labels: np.ndarray,
-        statics: np.ndarray,
-        trusted: np.ndarray,
-        pool: np.ndarray,
-        counts: tuple[int, int],
-        device: str,
-    ) -> None:
-        frames, self.graph = backbone.inputs.frames, backbone.inputs.graph
-        self.frames = None if frames is None else as_tensor(frames).to(device)
-        self.counts = counts
-        self.choices = [torch.tensor(rows, device=device) for rows in (trusted, pool)]
-        self.labels, self.statics = torch.tensor(labels, device=device), torch.tensor(statics, device=device).float()
+    def draw() -> tuple[Tensor, Tensor, Tensor]:
+        rows = torch.cat([among[torch.randint(len(among), (count,), device=device)] for among, count in choices])
+        if held is None:
+            return as_tensor(inputs.graph.frames(rows.cpu().numpy())).to(device), all_labels[rows], all_statics[rows]
+        return held.index_select(0, rows), all_labels[rows], all_statics[rows]
 
-    def __call__(self) -> tuple[Tensor, Tensor, Tensor]:
-        rows = torch.cat(
-            [
-                among[torch.randint(len(among), (count,), device=among.device)]
-                for among, count in zip(self.choices, self.counts, strict=True)
-            ]
-        )
-        if self.frames is None:
-            frames = as_tensor(self.graph.frames(rows.cpu().numpy())).to(rows.device)
-        else:
-            frames = self.frames.index_select(0, rows)
-        return frames, self.labels[rows], self.statics[rows]
+    return draw

@@ -49,7 +49,8 @@ class Colourings:
             rank[members] = len(members) / len(set(looks[members].tolist())) - len(members) / (2 * len(example))
         self.chain = StabiliserChain(moves, np.argsort(rank, kind="stable"))
         below = [orbit_labels(level.generators) for level in self.chain.levels[1:]] + [self.chain.identity]
-        self._weights = _random_keys(len(example))[np.array(below)]
+        random_keys = np.random.default_rng(1).integers(2**63, size=len(example)) | 1
+        self._weights = random_keys[np.array(below)]
         self._dead_ends = 0
 
     def element(self, start: np.ndarray, goal: np.ndarray) -> np.ndarray | None:
@@ -101,7 +102,3 @@ class Colourings:
             looks[members] = keys(colouring[tied] + 1)
         # Sums of these are compared, so they must not add as the colours do.
         return looks * (looks >> 32 | 1)
-
-
-def _random_keys(count: int) -> np.ndarray:
-    return np.random.default_rng(1).integers(2**63, size=count) | 1

@@ -49,9 +49,8 @@ def inverses_of(moves: np.ndarray) -> tuple[list[int], list[list[int]]]:
         for family in families_of(moves)
         for power, element in enumerate(family.elements)
     }
-    return [permutation_order(move) for move in moves], [
-        words.get(move.tobytes(), []) for move in moves.astype(np.int16)
-    ]
+    orders = [permutation_order(move) for move in moves]
+    return orders, [words.get(move.tobytes(), []) for move in moves.astype(np.int16)]
 
 
 def merged(turns: Iterable[Turn], families: list[Family]) -> list[Turn]:
