@@ -158,3 +158,11 @@ assert "matplotlib.pyplot" not in sys.modules
     done = subprocess.run([sys.executable, "-c", script, "run"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_the_orbit_of_rotations_lies_on_its_sphere():
+    axes = report.plot_orbits(toys.continuous(), 0).axes[0]
+    rim = max((patch.get_path().vertices for patch in axes.patches), key=len) @ [1, 1j]
+    middle = complex(rim.real.min() + rim.real.max(), rim.imag.min() + rim.imag.max()) / 2
+    flows = np.concatenate([line for lines in axes.collections for line in lines.get_segments() if len(line) > 2])
+    assert 0.9 < np.abs(flows @ [1, 1j] - middle).max() / np.abs(rim - middle).mean() < 1.01

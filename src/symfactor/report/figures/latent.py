@@ -167,7 +167,10 @@ def _draw_curves(canvas: Canvas, centre: complex, key: complex, scene: Scene, su
     """As `_draw_points`, for the flows of continuous actions."""
     factor, part, colours = subject.factor, subject.part, generator_colours(subject.factor)
     dims = scene.blocks[factor]
-    logged = scene.latents[:, dims]
+    logged, radius = scene.latents[:, dims], np.linalg.norm(scene.start[dims])
+    if is_noisy := scene.model.record.evidence.tracked is not None:
+        # A few wild frames would shrink the orbit to a speck.
+        logged = logged[(lengths := np.linalg.norm(logged, axis=1)) <= np.quantile(lengths, 0.9)]
     flows = [_flow(scene, factor, position)[1] for position in scene.members[factor][:MOST_GENERATORS]]
     if part:
         # A column moves every part, so only the log shows one part over its range while the others rest.
@@ -175,7 +178,12 @@ def _draw_curves(canvas: Canvas, centre: complex, key: complex, scene: Scene, su
     else:
         points = np.concatenate([flow[:: 8 if len(flows) == 1 else 12] for flow in flows])
 
-    places, dots, *curves = _project(canvas, centre, subject, dims, [points, logged, *flows])
+    is_sphere = subject.found.group == "SO(3)" and len(dims) == 3
+    poles = radius * np.eye(4, 3, -1) if is_sphere else points[:0]
+    places, dots, poles, *curves = _project(canvas, centre, subject, dims, [points, logged, poles, *flows])
+    if is_sphere:
+        rim = np.linalg.norm(poles[1:] - poles[0]) / np.sqrt(2) * np.exp(2j * np.pi * np.linspace(0, 1, FLOW_POINTS))
+        canvas.shapes(poles[0] + rim[None], "#eef1f6", zorder=0.5)
     canvas.dots(dots, "#b4bdc9", 2.6, zorder=1)
     for curve, colour in zip(curves, colours, strict=False):
         canvas.lines([curve], colour, 1.5)
@@ -188,8 +196,15 @@ def _draw_curves(canvas: Canvas, centre: complex, key: complex, scene: Scene, su
             places, points = places[is_clear], points[is_clear]
     size, pictured = _room_for_pictures(scene, places, MOST_BESIDE_FLOWS if part else MOST_PICTURES)
     observations = scene.decode(scene.placed(dims, points[pictured]))
+    # Under noise the cloud of frames is the evidence, and large pictures would hide it.
+    size *= 0.55 if is_noisy and not scene.painter.numbered else 1
     draw_observations(canvas, scene, places[pictured], size, observations, colours[0])
-    return ["Lines follow each column, and grey dots are logged frames.", *_about_projection(subject, dims)]
+    return [
+        "Lines follow each column, and grey dots are logged frames.",
+        "The tenth of the frames that lie furthest out are not drawn." * is_noisy,
+        "The shaded disc is the sphere that the columns turn." * is_sphere,
+        *_about_projection(subject, dims),
+    ]
 
 
 def _project(
