@@ -9,6 +9,7 @@ import xxhash
 
 from symfactor.data.collect import Episode, Recorder, recorder, step_budget
 from symfactor.data.options import Names
+from symfactor.data.text import counted
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.recipes.fitting import fit
@@ -39,16 +40,18 @@ def explore(
     discrete actions. Its action mask is obeyed, and an episode is given up once nothing new lies within its reach.
     """
     with recorder(env, seed, render, actions, observations, env_kwargs, wrappers) as taken:
-        if not taken.choices or len(starts := taken.stepper.reset(seed)) > 1:
+        if not taken.choices or hasattr(taken.env, "num_envs"):
             raise InputError(
                 "explore needs one environment with a Discrete action space. For any other, use `collect`."
             )
-        first = taken.look(starts[0])
+        first = taken.look(taken.stepper.reset(int(seed))[0])
         explorer = Explorer(taken, first, np.random.default_rng([seed, 1]))
         is_done = explorer.run(step_budget(steps, first), seed, progress)
         data = explorer.log()
     left = "Nothing was left to try" if is_done else "The steps ran out before every move was known"
-    data.notes.append(f"{left}: the log has {len(explorer.outcomes):,} different moves in {len(data):,} rows.")
+    data.notes.append(
+        f"{left}: the log has {counted(len(explorer.outcomes), 'different move')} in {counted(len(data), 'row')}."
+    )
     return data
 
 
@@ -173,7 +176,9 @@ class Explorer:
         if self.rng.random() < CAUTION * self.surprises / (1 + self.repeats):
             self.plan.clear()
             return int(self.rng.choice(self.legal[self.state]))
-        self.plan, self.failures = plan, self.failures * (len(plan) > 1)
+        self.plan = plan
+        if len(plan) == 1:
+            self.failures = 0
         return plan.popleft()[1]
 
     def _route(self) -> deque[tuple[int, int]]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.io import savemat
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
 import symfactor
@@ -109,6 +110,12 @@ def test_one_faint_frame_gives_no_sure_plan():
         model.plan(*model.record.sample.frames[:2])
 
 
+@pytest.fixture
+def windows_alone(monkeypatch):
+    """Spares a fit the slow search on single steps, after the windows have refused."""
+    monkeypatch.setattr("symfactor.kinds.continuous.choice.is_over", bool)
+
+
 def with_friction(walk):
     return walk._replace(actions=walk.actions + 0.2 * np.sign(walk.actions))
 
@@ -120,11 +127,37 @@ def with_friction(walk):
         (lambda: with_friction(bench.cells("d", 6000)), "not in proportion"),
     ],
 )
-def test_noise_does_not_hide_walls_or_friction(walk, cause, monkeypatch):
-    monkeypatch.setattr("symfactor.kinds.continuous.learners.Eigenfunctions.propose", lambda *_: iter(()))
+def test_noise_does_not_hide_walls_or_friction(walk, cause, windows_alone):
     structure = symfactor.fit(bench.logged(walk())).structure
     assert not structure.explained
     assert any(cause in reason for reason in structure.reasons)
+
+
+def noisy_dial(moved, seed=0):
+    """Two smooth columns, of which `moved` makes the turns."""
+    rng = np.random.default_rng(seed)
+    actions = lfilter([0.044], [1, -0.9], rng.normal(size=(4000, 2)), axis=0)
+    angles = np.append(0, moved(*actions.T).cumsum())
+    frames = np.column_stack([np.cos(angles), np.sin(angles), np.cos(2 * angles), np.sin(2 * angles)])
+    return bench.logged(bench.Walk(frames + 0.2 * rng.normal(size=frames.shape), actions, None))
+
+
+def test_an_idle_column_beside_a_dial_is_no_pose():
+    model = symfactor.fit(noisy_dial(lambda turn, _: turn))
+    assert (groups_of(model), model.structure.identity_actions) == (["SO(2)"], [1])
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        lambda turn, _: np.where(turn > 0, turn, 0.7 * turn),
+        lambda turn, _: np.sign(turn) * (np.abs(turn) - 0.03).clip(0),
+        lambda turn, other: turn * (1 + 3 * other),
+    ],
+    ids=["slower backwards", "dead band", "product"],
+)
+def test_a_noisy_dial_that_is_not_in_proportion_is_not_explained(moved, windows_alone):
+    assert not symfactor.fit(noisy_dial(moved)).structure.explained
 
 
 def board(steps, directions=1):

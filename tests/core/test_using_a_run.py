@@ -10,6 +10,7 @@ import pytest
 
 import symfactor
 from benchmarks.look_alikes import Room
+from symfactor.data.merging import merged
 from symfactor.data.write import write_npz
 
 LABELS = {"=up": (0, 1), "007": (0, -1), "+x": (1, 0), "left": (-1, 0)}
@@ -44,6 +45,8 @@ def test_taxi_from_exploring_to_the_goal(command, tmp_path):
     start, _ = env.reset(seed=3)
     *_, destination = env.unwrapped.decode(start)
     goal = env.unwrapped.encode(*env.unwrapped.locs[destination], destination, destination)
+    row = symfactor.load(tmp_path / "run").coordinates([goal])[0].tolist()
+    assert command("plan", tmp_path / "run", "--from", start, "--to", json.dumps([*row[:2], None])).status == 0
     status, out, _ = command("plan", tmp_path / "run", "--from", start, "--to", goal, "--json")
     assert [env.step(action)[1] for action in json.loads(out)][-1] == 20
     elsewhere = env.unwrapped.encode(0, 0, 4, (destination + 1) % 4)
@@ -93,10 +96,25 @@ def test_plan_takes_observations(command, room, ends, length):
     assert (status, len(json.loads(out))) == (0, length)
 
 
-def test_plan_takes_some_coordinates_as_the_goal(command, room):
-    x, _ = symfactor.load(room[0]).coordinates([[3, 0]])[0]
-    for goal in (f'{{"x": {x}}}', f"[{x}, null]"):
+def test_plan_takes_some_columns_as_the_goal(command, room):
+    for goal in ('{"x": 3}', "[3, null]"):
         assert command("plan", room[0], "--from", "[0, 2]", "--to", goal).out.split() == ["+x"] * 3
+
+
+def test_rates_and_their_columns_are_matched(command, tmp_path):
+    rng = np.random.default_rng(0)
+    rates, places = rng.normal(size=(400, 2)), np.zeros((400, 2))
+    for name, gaps in (("even", np.full(400, 0.1)), ("uneven", rng.uniform(0.02, 0.2, 400))):
+        places[1:] = (rates * gaps[:, None]).cumsum(0)[:-1]
+        rows = np.column_stack([gaps.cumsum() - gaps, places, rates])
+        np.savetxt(tmp_path / f"{name}.csv", rows, header="time x y action_u action_v", comments="")
+    status, _, err = command("fit", tmp_path / "even.csv", tmp_path / "uneven.csv", "--out", tmp_path / "run")
+    assert status == 2
+    assert "--time" in err
+    np.savetxt(tmp_path / "swapped.csv", rows[:, [0, 1, 2, 4, 3]], header="time x y action_v action_u", comments="")
+    logs = [symfactor.read(tmp_path / f"{name}.csv", one_episode=True, time="time") for name in ("uneven", "swapped")]
+    both = merged(logs)
+    np.testing.assert_allclose(both.actions, both.next_observations[:] - both.observations[:], atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ _FORMS = "An observation, or coordinates as a list or by name, in JSON."
 
 
 class End(NamedTuple):
-    """An observation, or else a row of coordinates."""
+    """An observation or a test of observations, or else a row of coordinates."""
 
     value: Any
     is_observation: bool
@@ -72,6 +72,9 @@ def _planned(model: "Model", start: End, goal: End, guess: bool) -> list[Any]:
     if start.is_observation and goal.is_observation:
         return model.plan(start.value, goal.value, guess)
 
+    if callable(goal.value):
+        raise InputError("A goal of some columns needs an observation as the start.")
+
     def coordinates(end: End) -> Any:
         row = model.coordinates(model.forms.one(end.value, "the observation"))[0] if end.is_observation else end.value
         if end.is_observation and not (row == row if model.continuous else row >= 0).all():
@@ -101,6 +104,8 @@ def _end(model: "Model", flag: str, text: str | None, log: "Transitions | None",
 
 def _parsed(model: "Model", flag: str, text: str) -> End:
     """What could be either is an observation."""
+    import numpy as np
+
     try:
         value, names = json.loads(text), model.coordinate_names
     except (ValueError, RecursionError) as error:
@@ -108,9 +113,24 @@ def _parsed(model: "Model", flag: str, text: str) -> End:
     try:
         model.sized_for(value).forms.one(value, flag)
     except InputError as error:
+        if wanted := _some_columns(model, value):
+            if flag == "--from" or model.continuous:
+                raise InputError(f"{flag} gives only some columns of an observation. Give them all.") from None
+            return End(lambda frames: np.isclose(frames[:, list(wanted)], [*wanted.values()], atol=1e-3).all(1), True)
         if isinstance(value, dict) and value and value.keys() <= set(names):
             return End([value.get(name) for name in names], is_observation=False)
         if isinstance(value, list) and len(value) == len(names):
             return End(value, is_observation=False)
         raise InputError(f"{error} Or give coordinates: {json.dumps(names, ensure_ascii=False)}.") from None
     return End(value, is_observation=True)
+
+
+def _some_columns(model: "Model", value: Any) -> dict[int, float]:
+    """By position, the columns that a vector with nulls, or some of its names, gives values."""
+    names, shape = model.record.config.get("column_names") or [], model.forms.shape
+    if isinstance(value, dict) and value.keys() <= set(names):
+        value = [value.get(name) for name in names]
+    is_vector = isinstance(value, list) and (len(value),) == shape
+    if not is_vector or not all(item is None or isinstance(item, int | float) for item in value):
+        return {}
+    return {column: item for column, item in enumerate(value) if item is not None}

@@ -86,7 +86,7 @@ class Source:
 
     def open_for(self, model: "Model") -> "Transitions":
         """With the columns of a model's own log. Without options, a file is read as one of its kind was for the fit."""
-        from symfactor.data.merging import in_order
+        from symfactor.data.merging import actions_in_order, in_order
 
         fitted = model.record.source or {}
         is_alike = not self.is_world and "path" in fitted and Path(fitted["path"]).suffix == Path(self.location).suffix
@@ -94,7 +94,10 @@ class Source:
         try:
             if log.continuous != model.continuous or (log.continuous and len(log.labels) != len(model.actions)):
                 raise InputError("Its actions are of another kind than the run's.")
-            names = model.record.config.get("column_names") or []
+            names, config = model.record.config.get("column_names") or [], model.record.config
+            if "time" in log.fields and log.from_rates != bool(config.get("from_rates")):
+                raise InputError("Only one has rates that were multiplied by intervals. Give --time, or --ignore it.")
+            log.actions = actions_in_order(log, config.get("action_names") or [])
             log.observations, log.next_observations = (
                 in_order(rows, log.column_names, names) for rows in (log.observations, log.next_observations)
             )

@@ -24,7 +24,7 @@ class CodecView:
 
     @cached_property
     def _kept(self) -> dict[int, tuple[FrameGraph, np.ndarray]]:
-        """Latents (F, d) that `read_states` made. Reading a long log of pictures again would double the checks' time."""
+        """Latents (F, d) that `read_states` made. Reading a long log again would double the checks' time."""
         return {}
 
     def encode(self, frames: np.ndarray) -> np.ndarray:

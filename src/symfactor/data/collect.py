@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import EnumType
 from functools import reduce
+from numbers import Integral, Real
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -121,15 +122,15 @@ def recorder(
     wrappers: Sequence[str],
 ) -> Iterator[Recorder]:
     """For the arguments of `collect`."""
-    if seed < 0:
-        raise InputError(f"The seed must be at least 0, not {seed}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed must be a whole number, and at least 0, not {seed!r}.")
     with _environment(env, dict(env_kwargs or {}), render) as made:
         yield Recorder(reduce(_wrapped, wrappers, made), render, actions, observations)
 
 
 def step_budget(steps: int | None, first: list[np.ndarray]) -> int:
     """The steps that were asked for, or else the default for observations like the first."""
-    if steps is not None and not 0 < steps <= limits.MAX_ROWS:
+    if steps is not None and not (isinstance(steps, Real) and 0 < steps <= limits.MAX_ROWS):
         raise InputError(f"The number of steps must be from 1 to {limits.MAX_ROWS:,}.")
     size = max(1, sum(field.nbytes for field in first))
     steps = steps or max(1, min(DEFAULT_STEPS, DEFAULT_BYTES // size))
@@ -157,7 +158,7 @@ def _walk(
     seed: int,
     progress: Callable[[str, int, int], None] | None,
 ) -> list[Episode]:
-    running = [Episode([taken.look(observation)], []) for observation in taken.stepper.reset(seed)]
+    running = [Episode([taken.look(observation)], []) for observation in taken.stepper.reset(int(seed))]
     episodes, count, steps = list(running), 0, step_budget(steps, running[0].frames[0])
     while count < steps:
         actions = [policy() for _ in running]

@@ -26,7 +26,7 @@ def merged(logs: Sequence[Transitions], names: Sequence[str] = ()) -> Transition
         StackedRows([in_order(getattr(log, role), log.column_names, first.column_names) for log in logs])
         for role in ("observations", "next_observations")
     )
-    actions = [in_order(log.actions, _action_columns(log), _action_columns(first))[:] for log in logs]
+    actions = [actions_in_order(log, first.action_names) for log in logs]
     is_mixed = len({part.dtype.kind in "SU" for part in actions}) > 1
     kind: ActionKind = "continuous" if first.continuous else "discrete"
     data = Transitions(before, np.concatenate(actions, dtype=object if is_mixed else None), after, action_kind=kind)
@@ -34,9 +34,9 @@ def merged(logs: Sequence[Transitions], names: Sequence[str] = ()) -> Transition
     data.notes = list(dict.fromkeys(note for log in logs for note in log.notes))
     data.notes.append(f"Rows are counted through all {len(logs)} logs, which start at {listed(starts.tolist())}.")
     data.column_names, data.source_fields, data.fields = first.column_names, first.source_fields, first.fields
-    data.one_hot = first.one_hot
+    data.one_hot, data.from_rates = first.one_hot, first.from_rates
     data.from_grid, data.from_video = (any(getattr(log, flag) for log in logs) for flag in ("from_grid", "from_video"))
-    meanings = {label: name for log in logs for label, name in zip(log.labels, log.action_names, strict=False)}
+    meanings = {label: name for log in logs[::-1] for label, name in zip(log.labels, log.action_names, strict=False)}
     data.action_names = [meanings[label] for label in data.labels] if len(meanings) == len(data.labels) else []
     if any(log.allowed is not None for log in logs):
         data.allowed = np.ones((len(data), len(data.labels)), bool)
@@ -55,6 +55,12 @@ def in_order(rows: Rows, names: Sequence[str], wanted: Sequence[str]) -> Rows:
     return _Columns(rows, [names.index(name) for name in wanted])
 
 
+def actions_in_order(log: Transitions, wanted: Sequence[str]) -> np.ndarray:
+    """The log's actions. Several continuous columns are matched by name."""
+    has_columns = log.continuous and len(log.labels) > 1
+    return in_order(log.actions, log.action_names, wanted)[:] if has_columns else log.actions
+
+
 class _Columns(LazyRows):
     def __init__(self, base: Rows, columns: list[int]) -> None:
         super().__init__((len(base), len(columns)), base.dtype)
@@ -62,11 +68,6 @@ class _Columns(LazyRows):
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         return self._base[rows][:, self._columns]
-
-
-def _action_columns(log: Transitions) -> list[str]:
-    names = log.fields.get("actions", [])
-    return names if log.continuous and len(names) == len(log.labels) > 1 else []
 
 
 def _difference(one: Transitions, other: Transitions) -> tuple[str, str] | None:
@@ -77,7 +78,7 @@ def _difference(one: Transitions, other: Transitions) -> tuple[str, str] | None:
             return f"{trait} {value}", f"{trait} {others[trait]}"
     meanings = dict(zip(one.labels, one.action_names, strict=False))
     for label, name in zip(other.labels, other.action_names, strict=False):
-        if meanings.get(label, name) != name:
+        if meanings.get(label, name) != name and not one.continuous:
             return f"{meanings[label]!r} for action {label}", repr(name)
     return None
 
@@ -86,13 +87,17 @@ def _traits(log: Transitions) -> dict[str, str]:
     """What must be alike in all logs that say it."""
     kinds = {"words" if isinstance(label, str) else "numbers" for label in log.labels}
     traits = {"actions that are": f"rows of {len(log.labels)} displacements" if log.continuous else "labels"}
+    if log.continuous and "time" in log.fields:
+        traits["actions that were"] = (
+            "multiplied by their intervals (--time does so for all)" if log.from_rates else "not"
+        )
     if log.column_names:
         traits["the columns"] = listed(sorted(log.column_names), 10_000)
     traits["observations of shape"] = str(log.observation_shape)
     if len(kinds) == 1:
         traits["action labels that are"] = kinds.pop()
-    if _action_columns(log):
-        traits["the action columns"] = listed(sorted(_action_columns(log)), 10_000)
+    if log.continuous and len(log.action_names) > 1:
+        traits["the action columns"] = listed(sorted(log.action_names), 10_000)
     if len(log.observation_shape) > 1:
         is_bytes = log.observations.dtype == np.uint8 and log.observations[:100].max() > 1
         traits["pictures of"] = "bytes" if is_bytes else "other numbers"

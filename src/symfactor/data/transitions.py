@@ -33,6 +33,7 @@ class Transitions:
         one_hot: whether the actions came as one-hot rows.
         from_grid: whether the rows were made from a factor grid, and so were never observed.
         from_video: whether the frames were decoded from a video, whose codec draws one scene in several ways.
+        from_rates: whether a reader multiplied the actions by their intervals.
         notes: what a reader chose or left out, in sentences. The commands print some as warnings.
         column_names: a name for each column of observations (N, D): a header's, or a field's, with `[i]` where the
             field has several columns. Empty for other shapes, and where the source names nothing.
@@ -55,7 +56,7 @@ class Transitions:
         notes: Sequence[str] = (),
     ) -> None:
         self.notes = list(notes)
-        self.from_grid = self.from_video = False
+        self.from_grid = self.from_video = self.from_rates = False
         self.fields: dict[str, list[str]] = {}
         self.observations, widths = observed(observations, "observations", self.notes)
         self.column_names: list[str] = column_names(widths)

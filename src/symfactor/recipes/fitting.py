@@ -162,6 +162,7 @@ class Fitting:
             "device": device if self.device == "auto" else self.device,
             "one_hot_actions": log.one_hot,
             "action_names": log.action_names,
+            "from_rates": log.from_rates or None,
             "newest_frame": self.newest and asdict(self.newest),
             "column_names": self.data.column_names,
             "variables": codes and asdict(codes),

@@ -55,8 +55,8 @@ def momentum(data: TrainingData) -> Contradiction | None:
             name = f"column {(log.column_names or range(log.shape[0]))[channel]!r} of " * is_vector
             return Contradiction(
                 f"{MOMENTUM}: {name}the observation goes on changing as it did, whatever the action, as in row "
-                f"{rows[0]}. The actions are forces, which change its speed, and no displacements. More rows will not "
-                "help.",
+                f"{rows[0]}. The actions are forces, which change its speed, and no displacements; or the sensor "
+                "smooths what it reads. More rows will not help.",
                 rows,
             )
     return None

@@ -92,11 +92,11 @@ def read_marks(arrays: Arrays, roles: Roles, lengths: np.ndarray | None, count: 
         next((step.astype(float) for step in steps if step.dtype.kind in "iuf" and np.isfinite(step).all()), None),
         bool(roles.find("starts")),
         any(TIMEOUTS.search(plain_name(name)) for name in roles.find("ends")),
-        next(_clocks(arrays, roles, count), None),
+        next(clocks(arrays, roles, count), None),
     )
 
 
-def _clocks(arrays: Arrays, roles: Roles, count: int) -> Iterator[np.ndarray]:
+def clocks(arrays: Arrays, roles: Roles, count: int) -> Iterator[np.ndarray]:
     for name in roles.find("time"):
         # A time of no use does no harm.
         with suppress(InputError):

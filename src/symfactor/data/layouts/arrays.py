@@ -13,7 +13,7 @@ from symfactor.data.containers import cameras
 from symfactor.data.containers.contents import Contents, Place, row_place
 from symfactor.data.conventions import BUFFER_STATE, FIELDS_KEY, NAMES_KEY, USUAL, Convention, convention_of
 from symfactor.data.episodes.influence import Influence
-from symfactor.data.episodes.marks import Marks, loaded, read_marks
+from symfactor.data.episodes.marks import Marks, clocks, loaded, read_marks
 from symfactor.data.fields import Field, named_fields, stored_fields_of, text_field
 from symfactor.data.layouts import lanes
 from symfactor.data.layouts.joining import joined_episodes
@@ -220,7 +220,7 @@ class Layout:
     def marks(self) -> Marks:
         count = len(self.arrays[self.roles.require("actions")[0]]())
         if self.options.one_episode:
-            return Marks()
+            return Marks(time=next(clocks(self.arrays, self.roles, count), None))
         try:
             return read_marks(self.arrays, self.roles, self.lengths, count, self.place)
         except InputError as error:

@@ -46,6 +46,7 @@ def _logged(layout: Layout) -> Transitions:
     actions = respelt(actions, *frames, layout.notes)
     kind = _action_kind(layout, actions, *frames)
     moves = actions if layout.options.time else _displacements(layout, actions, kind, pairs, *frames)
+    timed = None
     if moves is not actions:
         kind = "continuous" if kind == "auto" or layout.options.action_kind == "auto" else kind
     elif kind != "discrete" and (timed := over_intervals(actions, layout, pairs, *frames)):
@@ -53,6 +54,7 @@ def _logged(layout: Layout) -> Transitions:
         pairs, moves, kind = pairs[known], moves[known], "continuous"
         frames = selected(before, pairs.before), selected(after, pairs.after)
     data = Transitions(frames[0], moves, frames[1], action_kind=kind)
+    data.from_rates = timed is not None
     data.allowed = allowed_actions(layout, data, pairs, len(before))
     data.action_names = action_names(layout, data, pairs)
     return data

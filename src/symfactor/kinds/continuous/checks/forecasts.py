@@ -12,7 +12,7 @@ from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.windows.recording import Recording
 from symfactor.kinds.continuous.windows.walks import Walks
 
-MOST_FORECASTS, MOST_FEATURES, FOLDS = 4000, 16, 3
+MOST_FORECASTS, MOST_FEATURES, FOLDS, STRETCHES = 4000, 16, 3, 24
 RIDGE, FLOOR, DEGREES = 1e-3, 1e-5, 6
 """Errors follow Student's t with so many degrees of freedom, as a real sensor has shocks."""
 
@@ -92,10 +92,14 @@ class Forecasts:
     @cached_property
     def ahead(self) -> np.ndarray:
         """(S, d) those, carried through the window by its steps."""
-        latents = self.starts
-        for back in range(self.lag - 1, -1, -1):
-            latents = np.einsum("sij,sj->si", self._matrices[self.ends - back], latents)
-        return latents
+        return self._carried(self._matrices)
+
+    def ahead_by(self, column: int) -> np.ndarray:
+        """(S, d) the same, if every other column kept to its mean."""
+        steps = self.walks.steps
+        return self._carried(
+            self.dynamics.matrices_of(np.where(np.arange(steps.shape[1]) == column, steps, steps.mean(0)))
+        )
 
     @cached_property
     def latest(self) -> np.ndarray:
@@ -122,13 +126,20 @@ class Forecasts:
         squares = np.einsum("si,si->s", errors @ np.linalg.inv(scatter), errors)
         return -(np.linalg.slogdet(scatter)[1] + (DEGREES + seen.shape[1]) * np.log1p(squares / (DEGREES - 2))) / 2
 
-    def cross_validated(self, slopes: np.ndarray, effects: np.ndarray) -> float:
-        """The mean square of effects (S, k) beyond a regression on slopes (S, k, ·), fitted to other stretches."""
-        folds, total = np.arange(len(effects)) * 4 * FOLDS // len(effects) % FOLDS, 0.0
+    def cross_validated(self, slopes: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """By stretch, the mean square of effects (S, k) beyond other stretches' regression on slopes (S, k, ·)."""
+        stretches, squares = np.arange(len(effects)) * STRETCHES // len(effects), np.zeros(len(effects))
         for fold in range(FOLDS):
-            weights = _ridge(np.concatenate(slopes[folds != fold]), effects[folds != fold].ravel())
-            total += np.square(effects[folds == fold] - slopes[folds == fold] @ weights).sum()
-        return total / len(effects)
+            is_own = stretches % FOLDS == fold
+            weights = _ridge(np.concatenate(slopes[~is_own]), effects[~is_own].ravel())
+            squares[is_own] = np.square(effects[is_own] - slopes[is_own] @ weights).sum(1)
+        return np.bincount(stretches, squares) / np.bincount(stretches)
+
+    def _carried(self, matrices: np.ndarray) -> np.ndarray:
+        latents = self.starts
+        for back in range(self.lag - 1, -1, -1):
+            latents = np.einsum("sij,sj->si", matrices[self.ends - back], latents)
+        return latents
 
     @cached_property
     def _matrices(self) -> np.ndarray:

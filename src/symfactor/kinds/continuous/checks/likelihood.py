@@ -42,6 +42,7 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
     for block in read_blocks(dynamics.matrices * recording.units[:, None, None], ahead):
         dims = slice(first, first := first + block.size)
         misses.append(_check_motion(findings, forecasts, block, dims))
+        _check_patterns(findings, forecasts, block, dims)
         _check_simpler(findings, forecasts, block, dims, own)
     doubt = "The actions move something that the model has not learnt: free generators forecast clearly better."
     most = float(np.clip(limits.MOST_RICHER_SHARE * gain[1], limits.LEAST_NATS, limits.MOST_RICHER))
@@ -67,38 +68,40 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
 
 
 def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> float:
-    """The steps must give most of the block's motion over a window, and the rest must have no pattern.
-
-    Returns the share that they miss.
-    """
-    name, seen, start = named(block.columns), forecasts.readings[forecasts.ends, dims], forecasts.starts[:, dims]
-    noise, missed, moved = (
-        np.square(seen - one).sum(1).mean() for one in (forecasts.latest[:, dims], block.latents, start)
-    )
-    share = max(0.0, missed - noise) / max(moved - noise, 1e-30)
+    """The steps must give most of the block's motion over a window. Returns the share that they miss."""
+    name, seen = named(block.columns), forecasts.readings[forecasts.ends, dims]
+    guesses = np.stack([forecasts.latest[:, dims], block.latents, forecasts.starts[:, dims]])
+    # A pose's heading would hide the errors of its place.
+    pieces = np.split(np.square(guesses - seen).mean(1), 2 if isinstance(block, Pose) else 1, axis=1)
+    errors = (piece.sum(1) for piece in pieces)
+    share = max(max(0.0, missed - noise) / max(moved - noise, 1e-30) for noise, missed, moved in errors)
     doubt = f"Over {forecasts.lag} steps the model misses {min(share, 1):.0%} of the motion of {name}."
     findings.require(f"{name}: motion missed over a window", share, limits.MOST_WINDOW_MISSED, doubt)
-    tangents, motion = (
-        np.einsum("aij,sj->sia", block.basis, block.latents),
-        np.square(block.latents - start).sum(1).mean(),
-    )
+    return share
 
-    def left(causes: np.ndarray) -> float:
-        slopes = (tangents[..., None] * causes[:, None, None]).reshape(*seen.shape, -1)
-        return forecasts.cross_validated(slopes, seen - block.latents)
+
+def _check_patterns(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> None:
+    """Nothing may foretell, beyond chance, more than a little of what the block misses over a window."""
+    name, errors = named(block.columns), forecasts.readings[forecasts.ends, dims] - block.latents
+    tangents = np.einsum("aij,sj->sia", block.basis, block.latents)
+    motion = np.square(block.latents - forecasts.starts[:, dims]).sum(1).mean()
+
+    def left(causes: np.ndarray) -> np.ndarray:
+        slopes = (tangents[..., None] * causes[:, None, None]).reshape(*errors.shape, -1)
+        return forecasts.cross_validated(slopes, errors) / motion
 
     # A wrong rate or bias is the model's own error, and no law of the world.
     harmless = forecasts.summed(np.pad(forecasts.steps, ((0, 0), (0, 1)), constant_values=1))
     usual = left(harmless)
     for kind, causes in _causes(forecasts, block, dims):
-        size = np.sqrt(max(0.0, usual - left(np.hstack([harmless, causes]))) / motion)
-        limit = np.clip(
-            np.sqrt(limits.PATTERN_IN_ERRORS * usual / motion), limits.MOST_PATTERN, limits.MOST_WINDOW_PATTERN
-        )
+        gains = usual - left(np.hstack([harmless, causes]))
+        size = np.sqrt(max(0.0, gains.mean()))
+        is_sure = gains.mean() > limits.SURE_PATTERN * gains.std(ddof=1) / np.sqrt(len(gains))
+        least = limits.WINDOW_PATTERNS[kind] * (1 if is_sure else limits.UNSURE_PATTERN)
+        limit = np.clip(np.sqrt(limits.PATTERN_IN_ERRORS * usual.mean()), limits.MOST_PATTERN, least)
         doubt = f"The motion of {name} {MEANINGS[kind]}, by {size:.0%} of that in {forecasts.lag} steps."
-        if not findings.require(f"{name}: {kind}", size, limit * (1.5 if kind == "limits" else 1), doubt):
-            break
-    return share
+        if not findings.require(f"{name}: {kind}", size, limit, doubt):
+            return
 
 
 def _causes(forecasts: Forecasts, block: Block, dims: slice) -> Iterator[tuple[str, np.ndarray]]:
@@ -112,12 +115,15 @@ def _causes(forecasts: Forecasts, block: Block, dims: slice) -> Iterator[tuple[s
 
 
 def _check_simpler(findings: Findings, forecasts: Forecasts, block: Block, dims: slice, own: np.ndarray) -> None:
-    """The block must beat standing still, and one that does not commute must beat sums of its columns."""
+    """The block must beat standing still, and one that does not commute must beat sliders and each column alone."""
     name, frozen = named(block.columns), forecasts.ahead.copy()
     frozen[:, dims] = forecasts.starts[:, dims]
     rivals = {"no motion": forecasts.nats(latents=frozen)}
     if not isinstance(block, Circle | Shift):
         rivals["sliders that commute"] = forecasts.nats(forecasts.summed(forecasts.steps), latents=frozen)
+        for column in block.columns:
+            frozen[:, dims] = forecasts.ahead_by(column)[:, dims]
+            rivals[f"column {column} alone"] = forecasts.nats(latents=frozen)
     for rival, nats in rivals.items():
         doubt = f"For {name}, the held-out stretches are as likely with {rival}. Log longer, or wider movements."
         ratio = np.exp(forecasts.means(nats - own)[0])

@@ -35,5 +35,8 @@ MOST_RICHER, MOST_RICHER_SHARE = 0.5, 0.2
 """What free generators may add to that: in nats, and as a share of what the model adds to standing still."""
 MOST_WINDOW_MISSED, NOTHING_FOLLOWED = 0.4, 0.75
 """Shares of a block's motion, beyond sensor noise."""
-MOST_WINDOW_PATTERN, PATTERN_IN_ERRORS = 0.15, 0.3
-"""The errors that may be foreseen: over a window's motion, and as a share of the errors' variance."""
+WINDOW_PATTERNS, PATTERN_IN_ERRORS = {"limits": 0.22, "drift": 0.15, "proportion": 0.04}, 0.3
+"""The errors that may be foreseen: over a window's motion, and as a share of the errors' variance. A linear reading
+that flattens towards the ends of a range looks a little like the first two."""
+SURE_PATTERN, UNSURE_PATTERN = 3.0, 4.0
+"""The standard errors at which a pattern is no chance, and the factor on those limits for one that may be."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.ndimage import gaussian_filter1d
 
-from symfactor.kinds.continuous.blocks import Circle, Pose, Shift, SO3Block
+from symfactor.kinds.continuous.blocks import Circle, Pose, Shift
 from symfactor.kinds.continuous.partition import outside, widest_gap
 from symfactor.kinds.continuous.parts import strongest
 from symfactor.kinds.continuous.rates import significant
@@ -67,9 +67,10 @@ def products(recording: Recording) -> list[list[Readout]]:
             chosen = [*chosen, best]
 
     def merit(readouts: list[Readout]) -> float:
-        # A large sphere fits a plane as well as lines do. Along a lap, two dials fit as well as a pose.
-        kinds = [type(readout.block) for readout in readouts]
-        return score(readouts) * PREFERENCE ** (2 * kinds.count(Pose) - kinds.count(SO3Block))
+        """A block that does not commute must fit clearly better. But along a lap, two dials fit as well as a pose."""
+        if recording.is_one_way and any(isinstance(readout.block, Pose) for readout in readouts):
+            return score(readouts) * PREFERENCE**2
+        return score(readouts) / (PREFERENCE if any(readout.block.size > 2 for readout in readouts) else 1)
 
     richer = [
         completed([max(kind, key=lambda one: score([one]) / PREFERENCE**one.block.size)])
@@ -127,13 +128,13 @@ def _by_whole_turns(circle: Readout, walks: Walks, lag: int) -> Readout:
 
     The summed steps are regressed on the angle, and not the other way, since their noise adds up and its does not.
     """
-    ends = walks.ends(lag, len(walks.ages))
-    for _ in range(4 * bool(len(ends))):
+    ends = walks.ends(lag - 1, len(walks.ages))
+    for _ in range(4):
         reckoned, offsets = _phases(circle, walks)
-        sums = reckoned[ends] - reckoned[ends - lag]
-        turned = sums + np.angle(np.exp(1j * (offsets[ends] - offsets[ends - lag])))
+        sums = reckoned[ends] - reckoned[ends - lag + 1]
+        turned = sums + np.angle(np.exp(1j * (offsets[ends] - offsets[ends - lag + 1])))
         waves = np.exp(1j * np.outer(reckoned + offsets, 1 + np.arange(HARMONICS)))
-        waves = waves[ends] - waves[ends - lag]
+        waves = waves[ends] - waves[ends - lag + 1]
         slope = np.linalg.lstsq(np.column_stack([turned, waves.real, waves.imag]), sums)[0][0]
         if np.abs(turned).max() < np.pi or abs(slope - 1) > 0.3:
             break

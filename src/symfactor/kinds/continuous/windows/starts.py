@@ -43,7 +43,9 @@ def circles(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
 def spheres(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
     """The Killing form is the Gram matrix of the columns' axes, but for a scale that noise shrinks, and a hand."""
     form, used = _killing_form(windows, bias), np.flatnonzero(windows.steps.any((0, 1))).tolist()
-    triples = islice(combinations(used, min(3, len(used))), MOST_TRIPLES * (len(used) > 1))
+    if len(used) < 2 or windows.features.shape[2] < 4:
+        return
+    triples = islice(combinations(used, min(3, len(used))), MOST_TRIPLES)
     for columns, scale in product(triples, SCALES):
         own, found = form[np.ix_(columns, columns)], []
         sizes, axes = np.linalg.eigh(own)
@@ -70,8 +72,10 @@ def poses(windows: Walks, heading: Readout) -> Iterator[Readout]:
     """The place that the other columns drive along a heading."""
     turns, paths = heading.block.rates[:, 0], heading.paths(windows) @ [1, 1j]
     others, steps = null_space(turns[None]), windows.steps - heading.bias
+    if not others.size or windows.features.shape[2] < 5:
+        return
     drives = (np.roll(paths, 1, 1) * chords(steps @ turns))[..., None] * (steps @ others)
-    for velocities, weights in islice(_followers(windows, drives), others.size > 0):
+    for velocities, weights in islice(_followers(windows, drives), 1):
         velocities = others @ velocities + TINY * (1 + 1j)
         pose = Pose(np.column_stack([velocities.real, velocities.imag, turns]), np.zeros((0, 4)))
         yield Readout(pose, heading.bias, np.column_stack([weights.real, weights.imag, heading.weights]))
