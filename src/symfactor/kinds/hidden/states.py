@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from symfactor.algebra.permutations import UNKNOWN, spanning_tree
+from symfactor.algebra.permutations import UNKNOWN, spanning_tree, sparse_graph
 from symfactor.core.transition_table import TransitionTable
 from symfactor.data.frames import distinct
 from symfactor.kinds.hidden.switches import Switch, Trials, events_of
@@ -14,6 +15,7 @@ from symfactor.structure import Label
 
 LEAST_RARE, RARE_SHARE = 4, 0.03
 """A second outcome needs a cause if it has so many rows, and this share of them beyond twice the noise."""
+WELL_SEEN = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +36,34 @@ def state_map(walk: Walk, path: np.ndarray, labels: Sequence[Label], noise: floa
     """For the cell (N,) of each moment, or UNKNOWN. With the cells (c,) that were kept, as the path numbers them."""
     kept = np.unique(path[path != UNKNOWN])
     everything = _table(walk, _renumbered(path, kept), labels)
-    # A cell that only a stray move led to is a mistake of the survey.
-    usual = everything.select(everything.is_usual() | _is_mixed(everything, noise))
-    opened = usual.select(usual.sources != usual.targets).outcomes()
-    kept = kept[np.sort(spanning_tree(opened, int(np.bincount(usual.sources, usual.counts).argmax()))[0])]
+    kept = kept[_sure_cells(everything, _tallies(_renumbered(path, kept), walk.views, len(kept)).argmax(1), noise)]
     path = _renumbered(path, kept)
     table, looks = _table(walk, path, labels), _tallies(path, walk.views, len(kept))
     usual, mixed = table.select(table.is_usual()), table.select(_is_mixed(table, noise))
     plain = StateMap(usual, usual, looks.argmax(1), np.arange(len(kept)), np.zeros(len(kept), int))
     trials = _trials(walk, path, mixed, looks, noise)
     return (trials and _with_switch(plain, walk, path, mixed, trials, noise)) or plain, kept
+
+
+def _sure_cells(table: TransitionTable, views: np.ndarray, noise: float) -> np.ndarray:
+    """The cells, which usually show these views (c,), that are no mistake of the survey.
+
+    A stray move is one. So may be a step that kept the view, and was perhaps blocked. What lies behind a few such steps
+    counts only if a step that changed the view joins it to the rest of the map.
+    """
+    usual = table.select(table.is_usual() | _is_mixed(table, noise))
+    busiest, moves = (
+        int(np.bincount(usual.sources, usual.counts).argmax()),
+        usual.select(usual.sources != usual.targets),
+    )
+    is_sure = (moves.counts >= LEAST_RARE) | (views[moves.sources] != views[moves.targets])
+    sure = sparse_graph(table.size, moves.sources[is_sure], moves.targets[is_sure])
+    parts = connected_components(sure, directed=False)[1]
+    # A part that was often visited is a room behind a corridor, and no short stray.
+    is_anchored = (parts == parts[busiest]) | (
+        np.bincount(parts, np.bincount(usual.sources, usual.counts, table.size))[parts] > WELL_SEEN
+    )
+    return np.sort(spanning_tree(moves.select(is_anchored[moves.targets]).outcomes(), busiest)[0])
 
 
 def _renumbered(path: np.ndarray, kept: np.ndarray) -> np.ndarray:
