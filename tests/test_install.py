@@ -8,6 +8,7 @@ import pytest
 import torch
 from cameras.walks import BY_THEMSELVES, Walk, groups
 from core.small import WORLD, assert_right, numbers
+from manual import ROOT, run_examples
 
 import symfactor
 from symfactor import worlds
@@ -59,3 +60,7 @@ def test_a_csv_through_the_command_line_with_its_report(command, tmp_path):
     assert command("fit", tmp_path / "log.csv", "--out", tmp_path / "run").status == 0
     assert "C5 × C4" in command("show", tmp_path / "run").out
     assert "C5 × C4" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+def test_the_tutorial_from_exploring_to_the_goal(tmp_path, monkeypatch):
+    run_examples(ROOT / "docs" / "tutorial.md", tmp_path, monkeypatch)
