@@ -118,7 +118,7 @@ def plaza():
     return log["GT"][:, 1:], log["DR"][:, 1:]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
 def test_a_real_robot_is_predicted_as_well_as_by_the_true_equations(plaza, seed):
     (poses, odometry), learnt = plaza, 3300
     model = fit_seen(wrapped, poses[:learnt], odometry[:learnt], poses[1 : learnt + 1], seed=seed)

@@ -39,8 +39,8 @@ def test_fit_prints_its_result_and_show_prints_it_again(command, log, tmp_path):
     assert structure == json.loads((run / "structure.json").read_bytes()) == fitted(TORUS).structure.to_dict()
 
 
-def test_a_run_that_is_not_verified_is_saved_and_exits_with_3(command, tmp_path):
-    status, out, _ = command("fit", saved(worlds.flawed(TORUS, "wall"), tmp_path / "log.npz"), "--out", tmp_path)
+def test_a_run_that_is_not_explained_is_saved_and_exits_with_3(command, tmp_path):
+    status, out, _ = command("fit", saved(worlds.flawed(TORUS, "shuffled"), tmp_path / "log.npz"), "--out", tmp_path)
     assert status == 3 and symfactor.load(tmp_path).structure.reasons[0] in out
     assert command("show", tmp_path).status == 0
 

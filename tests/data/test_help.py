@@ -8,7 +8,7 @@ import pytest
 
 from symfactor.cli import app
 
-COMMANDS = [command.callback.__name__ for command in app.registered_commands]
+COMMANDS = [command.name or command.callback.__name__ for command in app.registered_commands]
 
 
 @pytest.mark.parametrize("name", ["", *COMMANDS])

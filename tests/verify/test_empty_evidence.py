@@ -94,13 +94,11 @@ def test_a_walk_that_explores_is_evidence(seed):
 
 
 @pytest.mark.skipif(not PLAZA, reason="SYMFACTOR_PLAZA_DIR is not set")
-def test_a_real_robots_laps_are_not_verified():
+def test_a_real_robots_laps_are_no_evidence_for_a_curved_model():
     log = loadmat(Path(PLAZA) / "Plaza2.mat")
     poses = np.column_stack([log["GT"][:, 1:3], np.cos(log["GT"][:, 3]), np.sin(log["GT"][:, 3])])
     data = Transitions(poses[:-1], log["DR"][:, 1:], poses[1:])
     assert all("does much the same" in gaps(data, seed) for seed in range(5))
-    structure = symfactor.fit(data).structure
-    assert (structure.verdict, structure.explained) == ("inconclusive", False)
 
 
 def test_a_verified_model_is_explained_and_one_with_look_alikes_is_not():

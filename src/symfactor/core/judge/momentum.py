@@ -47,9 +47,16 @@ def momentum(data: TrainingData) -> Contradiction | None:
     pushes = pushes[..., :MOST_PUSHES] - pushes[..., :MOST_PUSHES].mean((0, 1))
     others = products(np.hstack([state, changes[0][:, coasting[:COMPONENTS]], pushes[3] - pushes[0]]))
     lasting, speeding = (_beyond(others, part) for part in (products(pushes[1] + pushes[2]), changes[3] - changes[0]))
+    first = products(pushes[1])
     for channel in coasting.tolist():
         change, gained = changes[1][:, [channel]], speeding[:, [channel]]
-        is_displaced = explained_variance(products(pushes[1]), change)[0] > MOST_DISPLACED * change.var()
+        # A displacement is all there at once, where the effect of a force grows with every step.
+        at_once, later = (
+            explained_variance(first, _beyond(others, part))[0] for part in (change, changes[1:, :, [channel]].sum(0))
+        )
+        is_displaced = (
+            explained_variance(first, change)[0] > MOST_DISPLACED * change.var() or later <= SMOOTHER * at_once
+        )
         if not is_displaced and explained_variance(lasting, gained)[0] > LEAST_PUSHED * gained.var() > 1e-12:
             rows = log.rows[runs[1][np.argsort(-np.abs(change[:, 0]))[:EXAMPLES]]].tolist()
             name = f"column {(log.column_names or range(log.shape[0]))[channel]!r} of " * is_vector
