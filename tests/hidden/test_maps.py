@@ -148,3 +148,8 @@ def test_a_room_that_looks_the_same_from_every_side_is_refused():
         gymnasium.wrappers.TransformObservation(env, without_the_goal, None), 3000, actions=[0, 1, 2]
     )
     assert not symfactor.fit(log).structure.explained
+
+
+def test_a_few_short_episodes_are_no_time_limit():
+    episodes = [symfactor.collect(Room(), steps, seed=seed) for seed, steps in enumerate([1, 2, 4, 8, 3000])]
+    assert bench.measures(symfactor.fit(episodes), Room())["solved"]

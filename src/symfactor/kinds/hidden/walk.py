@@ -9,6 +9,7 @@ from symfactor.algebra.permutations import UNKNOWN
 from symfactor.data.frames import FrameGraph
 
 END = -1
+LEAST_PERIOD = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,13 @@ def _with_timeouts(is_last: np.ndarray) -> np.ndarray:
     """A new episode may start with the view that the last one ended in. A regular time limit still shows where."""
     gaps = np.diff(lasts := np.flatnonzero(is_last), prepend=-1)[:-1]
     period = int(np.bincount(gaps, minlength=1).argmax())
-    if len(gaps) >= 3 and 2 * np.count_nonzero(gaps % period == 0) > len(gaps):
+    # A short period divides half of any episodes' lengths by chance.
+    if (
+        len(gaps) >= 3
+        and period >= LEAST_PERIOD
+        and (gaps == period).sum() > 1
+        and 2 * np.count_nonzero(gaps % period == 0) > len(gaps)
+    ):
         for last, gap in zip(lasts.tolist(), np.diff(lasts, prepend=-1).tolist(), strict=True):
             is_last[last - gap + period : last : period] = True
     return is_last
