@@ -28,6 +28,8 @@ def over_intervals(
         if is_asked:
             raise InputError("--time needs a number or an ISO date in every row, and actions that are numbers.")
         return None
+    if is_asked and not np.isfinite(times).all():
+        raise InputError(f"--time has no finite value in {layout.place(int(np.isfinite(times).argmin()))}. Fill it in.")
     sample, readings = Sample.of(before, after), []
     velocities, size = actions.reshape(len(actions), -1).astype(float), len(sample)
     for intervals in _intervals(times, marks, pairs):
@@ -98,7 +100,7 @@ def _as_numbers(times: np.ndarray) -> np.ndarray | None:
     """Numbers as they are, and dates in seconds."""
     try:
         if times.dtype.kind in "iuf":
-            return (times - times.min()).astype(float)
+            return (times - times.min() if times.dtype.kind != "f" else times).astype(float)
         moments = times if times.dtype.kind == "M" else [datetime.fromisoformat(time) for time in times.tolist()]
         return np.array([moment - moments[0] for moment in moments], "m8[ns]") / np.timedelta64(1, "s")
     except (ValueError, TypeError):
