@@ -7,6 +7,7 @@ import pytest
 import symfactor
 from benchmarks.exploration import Maze, knows_maze, knows_taxi
 from symfactor.data.write import write_npz
+from symfactor.report import render_report
 
 
 def moves_of(log):
@@ -63,4 +64,5 @@ def test_untried_moves_are_not_in_the_log_and_survive_saving(log, tmp_path):
     pairs = [(*frame.round().tolist(), action) for frame, action in model.untried(5)]
     assert len(set(pairs)) == 5
     assert moves_of(log).isdisjoint(pairs)
+    assert "What the log lacks" in render_report(model)
     assert model.structure.explained or any("To learn most, try" in note for note in model.structure.notes)

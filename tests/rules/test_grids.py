@@ -238,3 +238,10 @@ def test_a_shuffled_log_is_not_explained(boxes, shuffled):
     arrays = {name: getattr(boxes, name)[:250] for name in ("observations", "actions", "next_observations")}
     arrays[shuffled] = np.random.default_rng(0).permutation(arrays[shuffled])
     assert not symfactor.fit(symfactor.Transitions(**arrays)).structure.explained
+
+
+def test_an_agent_that_is_mostly_blocked_in_a_cramped_room():
+    env = bench.minigrid("DoorKey-5x5")
+    model = symfactor.fit(symfactor.collect(env, 10_000))
+    assert model.structure.explained and model.coordinate_names[:3] == ["x", "y", "heading"]
+    assert bench.exact_share(model, env, 0) > 0.97

@@ -182,7 +182,10 @@ def _usual(moves: np.ndarray, actions: np.ndarray, counts: np.ndarray, count: in
             moves[own][firsts[totals.argmax()]],
             totals.max() / counts[actions == action].sum(),
         )
-    return steps * (rates >= SELDOM * rates.max())[:, None]
+    # No wall stops a turn, so in a cramped room a step is measured only against other steps.
+    is_step = steps[:, :2].any(1)
+    rivals = np.where(is_step, rates[is_step].max(initial=0), rates.max())
+    return steps * (rates >= SELDOM * rivals)[:, None]
 
 
 def is_mirrored(grid: Grid, motion: Motion, names: Sequence[str]) -> bool:
