@@ -41,7 +41,7 @@ FEW_COLUMNS = 64
 
 
 def learners(data: TrainingData, history: History) -> Iterator[Learner]:
-    if data.continuous or any(one.passed for one in history):
+    if data.continuous or any(one.passed or (one.is_final and one.candidate.claims.rules) for one in history):
         return
     if found := departing_states(sorted_states(data), data):
         yield GroupWithExceptions(found)

@@ -15,10 +15,10 @@ from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.history import LOOK_ALIKE_ADVICE
 from symfactor.core.judge.trial import HeldOut, Trial
 from symfactor.core.judge.verdict import History
-from symfactor.core.split import thinned
+from symfactor.core.split import NEARLY_COMPLETE, coverage, thinned
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
-from symfactor.kinds.rules.agent import find_grid
+from symfactor.kinds.rules.agent import REACH, find_grid
 from symfactor.kinds.rules.board import SymbolCodec
 from symfactor.kinds.rules.checks import HIDDEN_TIMER, MOST_SURELY_MISSED, check_length, check_rules, explanation
 from symfactor.kinds.rules.dynamics import RuleDynamics
@@ -43,7 +43,7 @@ Reading = tuple[SymbolCodec, Experience]
 def for_new_layouts(data: TrainingData, history: History) -> Iterator[Learner]:
     """Before a map is sought: one would know each layout by heart, and the log may never come back to its states."""
     reading = data.shared(_on_a_grid) if _is_open(data, history) and data.violations else None
-    if reading and (not data.is_table or _has_several_layouts(reading[1])):
+    if reading and (not data.is_table or _has_several_layouts(reading[1]) or _has_traffic(reading[1])):
         yield LocalRules(reading)
 
 
@@ -81,6 +81,12 @@ def _on_a_grid(data: TrainingData) -> Reading | None:
 def _read(grid: Grid, log: FrameGraph, data: TrainingData) -> Reading | None:
     frames = min(MOST_FRAMES, MOST_CELLS // math.prod(grid.sides))
     return read_states(grid, thinned(log, frames, data.context.rng("rules")))
+
+
+def _has_traffic(experience: Experience) -> bool:
+    """Whether most rows change more cells than an agent does, in so many ways that many moves were never tried."""
+    changes = (experience.before != experience.after)[:, experience.near.board.cell_columns].sum(1)
+    return bool(np.median(changes) > REACH and coverage(experience.log) < NEARLY_COMPLETE)
 
 
 def _has_several_layouts(experience: Experience) -> bool:
