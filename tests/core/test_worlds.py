@@ -152,6 +152,7 @@ def test_any_dtype(dtype, tmp_path):
     assert_right(symfactor.load(tmp_path), world)
 
 
+@pytest.mark.slow
 def test_a_shuffle_of_hundreds_of_states_gives_a_run_that_can_be_read(tmp_path, command):
     moves = {"shuffle": np.random.default_rng(1).permutation(200), "turn": np.roll(np.arange(200), 1)}
     log = saved(worlds.sensor_world([permutations(moves)]), tmp_path / "log.npz")

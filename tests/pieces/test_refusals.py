@@ -111,6 +111,7 @@ def test_factors_that_move_the_same_pieces_are_not_passed_off_as_one():
     assert structure.verdict == "inconclusive" and "may be several factors" in structure.reasons[0]
 
 
+@pytest.mark.slow
 def test_factors_that_move_the_same_pieces_are_separated_by_a_learnt_latent():
     rng = np.random.default_rng(0)
     views, orders = rng.integers(6, size=(1000, 3)), rng.random((1000, 3)).argsort(1)

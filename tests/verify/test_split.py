@@ -34,7 +34,7 @@ LOGS = {
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
-        *((name, {}) for name in LOGS),
+        *(pytest.param(name, {}, marks=[pytest.mark.slow] if "learnt" in name else []) for name in LOGS),
         ("a noisy table", {"recipe": "paper", "settings": preset().override(step_scale=2e-4)}),
     ],
 )

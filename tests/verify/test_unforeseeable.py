@@ -102,7 +102,9 @@ def test_a_traffic_light_is_no_slip(is_seen, seed):
     assert not (structure.explained and structure.exceptions.slip_rate)
 
 
-@pytest.mark.parametrize("is_seen", [True, False], ids=["beside a clock", "unseen"])
+@pytest.mark.parametrize(
+    "is_seen", [pytest.param(True, marks=pytest.mark.slow), False], ids=["beside a clock", "unseen"]
+)
 def test_a_door_that_shuts_half_way_through_the_log_is_no_slip(is_seen):
     def step(state, action, rng):
         there = in_a_room(state[:2], action)
