@@ -1,4 +1,4 @@
-"""The limits that several kinds share. docs/verdicts.md lists them for users. None depends on the units of the log."""
+"""The limits that several kinds share. `symfactor show` prints them. None depends on the units of the log."""
 
 # Any model. These are shares of the observations' variance.
 MOST_MISSED = 0.01

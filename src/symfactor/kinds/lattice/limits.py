@@ -1,4 +1,4 @@
-"""The sizes up to which a group is sought behind exceptions. docs/exceptions.md lists them for users."""
+"""The sizes up to which a group is sought behind exceptions."""
 
 import numpy as np
 
