@@ -182,7 +182,7 @@ class Explorer:
         return plan.popleft()[1]
 
     def _route(self) -> deque[tuple[int, int]]:
-        """The moves to the nearest wanted one, breadth first by each move's usual outcome."""
+        """The moves to the nearest wanted one, breadth first over every outcome seen, the commonest first."""
         if self.state in self.spent:
             return deque()
         parents: dict[int, tuple[int, int] | None] = {self.state: None}

@@ -230,8 +230,7 @@ class Model:
         if isinstance(self.dynamics, LabelledDynamics):
             return self.dynamics.positions(self._labels(actions, 2)).ravel()
         steps, shape = as_array(actions, "actions"), (len(self.actions),)
-        is_flat = not steps.size or (steps.ndim == 1 and shape == (1,))
-        return checked_rows("actions", steps.reshape(-1, *shape) if is_flat else steps, shape)
+        return checked_rows("actions", steps if steps.size else steps.reshape(0, *shape), shape)
 
     def locate(self, reading: Reading) -> np.ndarray:
         """(N, K) the coordinates of what `followed` gave."""

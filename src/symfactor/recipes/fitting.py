@@ -189,9 +189,10 @@ class Fitting:
 def _moves_to_try(model: Model, log: Transitions) -> list[str]:
     """A sentence with the first untried moves whose observations stand in the log's first rows."""
     early = slice(affordable((4, *log.observation_shape), 100, 50_000))
+    untried = model.untried(4 * EXAMPLES)
     named: list[str] = []
     for side, frames in (("", log.observations[early]), ("next ", log.next_observations[early])):
-        for observation, action in model.untried(4 * EXAMPLES):
+        for observation, action in untried:
             is_same = np.isclose(frames, observation).reshape(len(frames), -1).all(1)
             step = f"[{', '.join(map(number, action))}]" if model.continuous else repr(action)
             named += [f"{step} from the {side}observation in row {is_same.argmax():,}"] * bool(is_same.any())

@@ -35,8 +35,8 @@ class StateMap:
 def state_map(walk: Walk, path: np.ndarray, labels: Sequence[Label], noise: float) -> tuple[StateMap, np.ndarray]:
     """For the cell (N,) of each moment, or UNKNOWN. With the cells (c,) that were kept, as the path numbers them."""
     kept = np.unique(path[path != UNKNOWN])
-    everything = _table(walk, _renumbered(path, kept), labels)
-    kept = kept[_sure_cells(everything, _tallies(_renumbered(path, kept), walk.views, len(kept)).argmax(1), noise)]
+    visited = _renumbered(path, kept)
+    kept = kept[_sure_cells(_table(walk, visited, labels), _tallies(visited, walk.views, len(kept)).argmax(1), noise)]
     path = _renumbered(path, kept)
     table, looks = _table(walk, path, labels), _tallies(path, walk.views, len(kept))
     usual, mixed = table.select(table.is_usual()), table.select(_is_mixed(table, noise))

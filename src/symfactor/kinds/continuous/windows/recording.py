@@ -61,7 +61,7 @@ class Recording:
         """Whether some column mostly keeps its sign, as one with an offset does, or a robot's on its laps."""
         return bool((np.abs(self.walks.steps.mean(0)) > self.units).any())
 
-    @property
+    @cached_property
     def is_noisy(self) -> bool:
         ends, features = self.walks.ends(1, 5000), self.walks.features[:, :32]
         places = np.pad(features[ends] + features[ends - 1], ((0, 0), (0, 1)), constant_values=1)

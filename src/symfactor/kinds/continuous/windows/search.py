@@ -7,7 +7,7 @@ from scipy.linalg import qr
 from scipy.ndimage import gaussian_filter1d
 
 from symfactor.kinds.continuous.blocks import Circle, Pose, Shift
-from symfactor.kinds.continuous.partition import outside, widest_gap
+from symfactor.kinds.continuous.partition import WIDEST_GAP, outside, widest_gap
 from symfactor.kinds.continuous.parts import strongest
 from symfactor.kinds.continuous.rates import significant
 from symfactor.kinds.continuous.windows import starts
@@ -107,7 +107,7 @@ def _closes(circle: Readout, walks: Walks) -> bool:
     """Whether the steps carry the state over every part of the circle, so that no line would do as well."""
     reckoned, offsets = _phases(circle, walks)
     ends = walks.ends(1, len(reckoned))
-    return widest_gap((reckoned + offsets)[ends - 1], reckoned[ends] - reckoned[ends - 1])[0] < 0.01
+    return widest_gap((reckoned + offsets)[ends - 1], reckoned[ends] - reckoned[ends - 1])[0] < WIDEST_GAP
 
 
 def _cut_open(circle: Readout, windows: Walks) -> Readout | None:

@@ -42,9 +42,10 @@ def circles(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
 
 def spheres(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
     """The Killing form is the Gram matrix of the columns' axes, but for a scale that noise shrinks, and a hand."""
-    form, used = _killing_form(windows, bias), np.flatnonzero(windows.steps.any((0, 1))).tolist()
+    used = np.flatnonzero(windows.steps.any((0, 1))).tolist()
     if len(used) < 2 or windows.features.shape[2] < 4:
         return
+    form = _killing_form(windows, bias)
     triples = islice(combinations(used, min(3, len(used))), MOST_TRIPLES)
     for columns, scale in product(triples, SCALES):
         own, found = form[np.ix_(columns, columns)], []
@@ -60,8 +61,10 @@ def spheres(windows: Walks, bias: np.ndarray) -> Iterator[Readout]:
 
 def attitudes(windows: Walks, sphere: Readout) -> Iterator[Readout]:
     """With a second direction that turns as the first does, such as north beside gravity."""
+    if windows.features.shape[2] <= 6:
+        return
     (share, first), (second_share, second) = _turning(sphere.block, sphere.bias, windows)
-    if windows.features.shape[2] > 6 and second_share > share / 2:
+    if second_share > share / 2:
         one, other = (np.concatenate(readout.paths(windows)) for readout in (first, second))
         cosine = float((one * other).sum(1).mean())
         weights = np.hstack([first.weights, (second.weights - cosine * first.weights) / np.sqrt(1 - cosine**2 + TINY)])

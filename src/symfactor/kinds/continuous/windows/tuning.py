@@ -16,7 +16,7 @@ FLOOR = 0.003
 """Every feature has at least this much noise, so that no exact but trivial one decides."""
 
 
-def tuning_of(blocks: list[Block], features: np.ndarray, *, is_curved: bool = True) -> Tuning:
+def tuning_of(blocks: list[Block], features: np.ndarray, *, is_curved: bool) -> Tuning:
     """By ridge regression of features (N, p) on the blocks' N latents. It has no encoder yet."""
     latents, sizes = np.hstack([block.latents for block in blocks]), [block.size for block in blocks]
     owners = np.repeat(np.eye(len(blocks)), sizes, 1)
