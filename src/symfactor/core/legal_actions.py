@@ -6,7 +6,7 @@ from symfactor.core.neighbours import nearest
 from symfactor.core.reading.reader import Reader
 from symfactor.core.record import LegalActions
 from symfactor.core.transition_table import TransitionTable
-from symfactor.data.frames import FrameGraph, distinct
+from symfactor.data.frames import FrameGraph, chunks, distinct
 
 MOST_FRAMES = 50_000
 DIGITS = 4
@@ -25,9 +25,7 @@ def legal_actions(graph: FrameGraph, reader: Reader) -> LegalActions | None:
         return None
     edges = np.flatnonzero(graph.sources < MOST_FRAMES)
     frames, own = np.unique(graph.sources[edges], return_inverse=True)
-    latents = np.concatenate(
-        [reader.encode(graph.frames(part)) for part in np.array_split(frames, len(frames) // 256 + 1)]
-    )
+    latents = np.concatenate([reader.encode(graph.frames(frames[part])) for part in chunks(len(frames), graph.shape)])
     firsts, states, _ = distinct(latents.round(DIGITS) + 0.0)
     forbidden = _mostly(~graph.allowed[graph.rows[edges]], states[own], graph.counts[edges], len(firsts))
     return LegalActions(latents[firsts], ~forbidden)

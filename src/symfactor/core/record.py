@@ -138,7 +138,7 @@ class Record:
     observation_shape: tuple[int, ...]
     evidence: Evidence
     sample: Sample
-    source: dict[str, Any] | None = None
     moves: LoggedMoves | None = None
     legal: LegalActions | None = None
     untried: Untried | None = None
+    source: dict[str, Any] | None = None

@@ -7,10 +7,16 @@ import numpy as np
 from symfactor.data.frames import FrameGraph, distinct
 
 
+def logged_rows(graph: FrameGraph, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Those (N,) of the log's first rows that the graph holds, and their transitions (N,) in it."""
+    edges = np.searchsorted(graph.rows, graph.sequence[:most]).clip(max=len(graph.rows) - 1)
+    rows = np.flatnonzero(graph.rows[edges] == graph.sequence[:most])
+    return rows, edges[rows]
+
+
 def walked_edges(graph: FrameGraph) -> np.ndarray:
     """(N,) a transition for each of the graph's rows. Rows that were shuffled or interleaved are chained again."""
-    edges = np.searchsorted(graph.rows, graph.sequence).clip(max=len(graph.rows) - 1)
-    edges = edges[graph.rows[edges] == graph.sequence]
+    edges = logged_rows(graph)[1]
     return edges if 2 * walk_numbers(graph, edges)[-1] < len(edges) else _chained(graph, edges)
 
 

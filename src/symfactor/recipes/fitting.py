@@ -17,13 +17,12 @@ import numpy as np
 from symfactor.core.candidate import Learner
 from symfactor.core.codecs.codec import Chain
 from symfactor.core.context import FitContext, check_device, silent
-from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.judge.momentum import momentum
 from symfactor.core.judge.verdict import History
 from symfactor.core.legal_actions import legal_actions
 from symfactor.core.newest_frame import newest_frame
-from symfactor.core.planning import untried
 from symfactor.core.planning.tabulation import logged_moves, notes_on
+from symfactor.core.planning.untried import missing_moves
 from symfactor.core.preparation import prepare
 from symfactor.core.reading.reader import Reader
 from symfactor.core.record import EXAMPLES, Record
@@ -156,6 +155,7 @@ class Fitting:
         sample = take_sample(rows.log, data, candidate.frame_states, shown)
         reader = Reader(codec, sample.frames, has_states=True)
         moves, legal = logged_moves(candidate, structure, data, rows, reader), legal_actions(self.graph, reader)
+        untried = missing_moves(candidate, data, rows.log, reader, moves) if structure.explained else None
         structure, codes = described(structure, candidate, data, rows.log, reader)
         versions = {"python": platform.python_version()} | {library: version(library) for library in LIBRARIES}
         config = self.config | {
@@ -168,22 +168,16 @@ class Fitting:
             "variables": codes and asdict(codes),
             "source_fields": [asdict(field) for field in log.source_fields],
         }
-        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves=moves, legal=legal)
+        record = Record(config, versions, len(log), log.observation_shape, evidence, sample, moves, legal, untried)
         notes = [
             *map(str, log.notes),
             *([self.newest.note] if self.newest else []),
             *structure.notes,
             *([] if candidate.dynamics.holds_in_new_states else notes_on(moves, structure)),
         ]
-        if isinstance(dynamics := candidate.dynamics, LabelledDynamics) and structure.explained:
-            lists_states = candidate.claims.has_exceptions or (moves and not dynamics.holds_in_new_states)
-            if not lists_states and (data.is_table or candidate.claims.rules):
-                is_table = data.is_table and not (candidate.claims.rules or candidate.claims.ignores_rest)
-                record = replace(record, untried=untried.in_log(dynamics, rows.log, reader, is_table=is_table))
-        model = Model(structure, codec, dynamics, record)
         if not structure.explained and not is_cut_off(structure) and not data.shared(momentum):
-            notes += _moves_to_try(model, self.data)
-        return Model(replace(structure, notes=notes), codec, dynamics, record)
+            notes += _moves_to_try(Model(structure, codec, candidate.dynamics, record), self.data)
+        return Model(replace(structure, notes=notes), codec, candidate.dynamics, record)
 
 
 def _moves_to_try(model: Model, log: Transitions) -> list[str]:

@@ -8,18 +8,23 @@ from typing import Any, Self, final
 import numpy as np
 
 from symfactor.algebra.coordinates import finite_coordinates, matching
+from symfactor.algebra.lattice import keys
 from symfactor.algebra.orbits import close_orbit, is_orthogonal, orbit_tolerance
-from symfactor.algebra.permutations import UNKNOWN, members_of, spanning_tree
+from symfactor.algebra.permutations import UNKNOWN, members_of, path_to, spanning_tree
 from symfactor.algebra.planning import no_route, plan_actions
 from symfactor.algebra.representation import MOST_POINTS
+from symfactor.core.clock import check_time
 from symfactor.core.dynamics.base import Dynamics, Test
 from symfactor.core.dynamics.combinations import Combinations, as_labels
-from symfactor.core.dynamics.search import breadth_first
 from symfactor.core.neighbours import nearest
 from symfactor.data.actions import control_rows
+from symfactor.data.frames import chunks
 from symfactor.data.observations import as_array
-from symfactor.errors import InputError
+from symfactor.errors import InputError, UnreachableGoalError
 from symfactor.structure import Factor, Label, Structure, quoted
+
+GRID = 1e-6 * np.pi
+"""Latents are told apart on this grid. Being irrational, it puts no exact point on the edge of a cell."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class LabelledDynamics(Dynamics):
         for factor in [] if is_orthogonal(self.matrices) else structure.factors:
             if orbit := close_orbit(self.block(factor), start[factor.dims], MOST_POINTS):
                 orbits.append((factor.dims, orbit[0]))
-        return [self.labels[action] for action in breadth_first(self.matrices, orbits, start, holds)]
+        return [self.labels[action] for action in _breadth_first(self.matrices, orbits, start, holds)]
 
     def coordinates(self, structure: Structure, latents: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         return finite_coordinates(structure.factors, self.labels, self.matrices, latents, anchors)
@@ -176,3 +181,32 @@ class FiniteDynamics(LabelledDynamics):
     @classmethod
     def restore(cls, labels: Sequence[Label], matrices: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(labels, matrices, arrays["static_tolerance"].item())
+
+
+def _breadth_first(
+    matrices: np.ndarray, orbits: list[tuple[list[int], np.ndarray]], start: np.ndarray, holds: Test
+) -> list[int]:
+    """The fewest of the matrices (m, d, d) from a latent (d,) to another at which the goal holds.
+
+    After each step, the dimensions of each of the `orbits` are put on the nearest of its points (n, k).
+    """
+    count = len(matrices)
+    frontier, parents, actions = start[None], [0], [0]
+    seen = set(keys(np.rint(frontier / GRID)).tolist())
+    while len(frontier):
+        first, fresh = len(parents) - len(frontier), []
+        for part in chunks(len(frontier), (count, len(start))):
+            check_time()
+            images = (frontier[part] @ matrices.mT).swapaxes(0, 1).reshape(-1, len(start))
+            for dims, points in orbits:
+                images[:, dims] = points[nearest(images[:, dims], points)[0]]
+            found, places = np.unique(keys(np.rint(images / GRID)), return_index=True)
+            places = np.sort(places[[key not in seen for key in found.tolist()]])
+            seen.update(found.tolist())
+            fresh.append(images[places])
+            parents += (first + part.start + places // count).tolist()
+            actions += (places % count).tolist()
+            if len(places) and (is_goal := holds(fresh[-1])).any():
+                return path_to(len(parents) - len(places) + int(is_goal.argmax()), np.array(parents), np.array(actions))
+        frontier = np.concatenate(fresh)
+    raise UnreachableGoalError.impossible(f"it holds at none of the {len(seen):,} states that the actions reach")

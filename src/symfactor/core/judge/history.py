@@ -10,6 +10,7 @@ from symfactor.algebra.lattice import keys
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.independence import SIGNIFICANT, cell_surprise
 from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.core.walks import logged_rows
 from symfactor.data.frames import FrameGraph, distinct
 
 MOST_ROWS = 200_000
@@ -36,9 +37,7 @@ class Steps:
     @staticmethod
     def of(graph: FrameGraph, states: np.ndarray) -> "Steps":
         """The first rows that the graph holds, for frames with these `states` (F,)."""
-        edges = np.searchsorted(graph.rows, graph.sequence[:MOST_ROWS]).clip(max=len(graph.rows) - 1)
-        rows = np.flatnonzero(graph.rows[edges] == graph.sequence[:MOST_ROWS])
-        edges = edges[rows]
+        rows, edges = logged_rows(graph, MOST_ROWS)
         sources, targets = states[graph.sources[edges]], states[graph.targets[edges]]
         is_first = (np.diff(rows, prepend=-2) > 1) | (sources != np.roll(targets, 1))
         return Steps(rows, edges, sources, graph.actions[edges], targets, is_first.cumsum())

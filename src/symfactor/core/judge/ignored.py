@@ -35,10 +35,8 @@ def check_ignored(findings: Findings, trial: Trial) -> None:
     surprises = np.maximum(steps.surprise_by_actions(mask.ignored), steps.surprise_by_the_rest(mask.ignored))
     column = int(np.flatnonzero(mask.ignored)[surprises.argmax()])
     doubt = f"{_AFFECTED}the column {whole.column_names[column] if whole.column_names else column!r}."
-    if not findings.require(
-        "surprise that the actions foretell the ignored columns", surprises.max(), SIGNIFICANT, doubt
-    ):
-        findings.misses_state = True
+    name = "surprise that the actions foretell the ignored columns"
+    findings.misses_state |= not findings.require(name, surprises.max(), SIGNIFICANT, doubt)
 
 
 def check_unaffected(findings: Findings, trial: Trial) -> None:

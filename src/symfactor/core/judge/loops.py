@@ -9,7 +9,7 @@ from symfactor.core.codecs.codec import encode_frames
 from symfactor.core.judge.trial import Trial
 from symfactor.core.statistics import affordable
 from symfactor.core.walks import walk_numbers, walked_edges
-from symfactor.data.frames import FrameGraph, digests_of, distinct
+from symfactor.data.frames import digests_of, distinct
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,10 @@ class Walk:
     @staticmethod
     def of(trial: Trial) -> "Walk":
         """For a model that draws only the controlled part."""
-        graph, ends = _as_walked(trial.graph)
+        most = affordable(trial.graph.shape, 5000, 40_000)
+        kept, edges = np.unique(walked_edges(trial.graph)[:most], return_inverse=True)
+        graph = trial.graph.subgraph(kept)
+        rows = graph.sources[edges], graph.actions[edges], graph.targets[edges], walk_numbers(graph, edges)
         latents = encode_frames(trial.codec, graph).astype(float)
         projection = trial.data.compressed.projection
         first, states, _ = distinct(digests_of(latents, latents.dtype))
@@ -65,7 +68,7 @@ class Walk:
         def leftover(frames: np.ndarray) -> np.ndarray:
             return trial.standardised(graph.frames(frames)) - trial.drawn(latents[frames])
 
-        return Walk(*ends, states, latents, features, features - drawn[states], leftover)
+        return Walk(*rows, states, latents, features, features - drawn[states], leftover)
 
     @property
     def chosen(self) -> np.ndarray:
@@ -90,11 +93,3 @@ class Walk:
 
     def ends(self, loops: Loops) -> tuple[np.ndarray, np.ndarray]:
         return self.sources[loops.starts], self.targets[loops.starts + loops.lengths - 1]
-
-
-def _as_walked(graph: FrameGraph) -> tuple[FrameGraph, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """The part of the graph that its first N rows walk, and their sources, actions, targets and walks (N,) in it."""
-    most = affordable(graph.shape, 5000, 40_000)
-    kept, edges = np.unique(walked_edges(graph)[:most], return_inverse=True)
-    graph = graph.subgraph(kept)
-    return graph, (graph.sources[edges], graph.actions[edges], graph.targets[edges], walk_numbers(graph, edges))

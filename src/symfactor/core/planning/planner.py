@@ -1,9 +1,9 @@
 """What a plan promises: it arrives, or it is refused, or it is a guess that was asked for."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,10 +12,10 @@ import numpy as np
 from symfactor.algebra.coordinates import matching
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.algebra.planning import check_statics
+from symfactor.core.clock import TimeUpError, time_limit
 from symfactor.core.codes import Codes
 from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.dynamics.labelled import LabelledDynamics
-from symfactor.core.planning.by_group import GroupPlanner
 from symfactor.core.planning.tables import StateTable, moves_of_sample
 from symfactor.core.reading.reader import Predicate, Reader, Reading
 from symfactor.core.record import Record
@@ -24,6 +24,43 @@ from symfactor.structure import Structure
 
 Goal = Reading | Predicate
 Plan = list[Any]
+
+
+@dataclass(frozen=True)
+class GroupPlanner:
+    """Plans by the matrices alone, for a group that says where every move leads."""
+
+    structure: Structure
+    dynamics: Dynamics
+    reader: Reader
+
+    def plan(self, start: Reading, goal: Goal) -> Plan:
+        if not isinstance(goal, Reading):
+            return self.search(start.latents[0], goal)
+        if self.reader.codec.tells_apart(np.concatenate([start.frames, goal.frames])):
+            raise UnreachableGoalError.impossible(
+                "it differs from the start in something that no action changes, or one of them shows a piece where "
+                "the log has none like it"
+            )
+        with _within(self._solving_seconds):
+            return self.dynamics.plan(self.structure, start.latents[0], goal.latents[0])
+
+    def route(self, start: Sequence[float], goal: Sequence[float | None]) -> Plan:
+        with _within(self._solving_seconds):
+            return self.dynamics.route(self.structure, start, goal, self.reader.anchors)
+
+    def search(self, start: np.ndarray, is_goal: Predicate) -> Plan:
+        def holds(latents: np.ndarray) -> np.ndarray:
+            return is_goal(self.reader.decode(latents))
+
+        if holds(start[None])[0]:
+            return []
+        with _within(self.dynamics.searching_seconds):
+            return self.dynamics.search(self.structure, start, holds, self.reader.anchors)
+
+    @property
+    def _solving_seconds(self) -> float:
+        return self.dynamics.solving_seconds if self.structure.explained else self.dynamics.searching_seconds
 
 
 class Planner:
@@ -168,6 +205,15 @@ class Planner:
         graph = self.table.graph
         torn = graph.labels[graph.actions[graph.doubts.argmax()]]
         return UnreachableGoalError.unknown(f"{why}, and in the log {torn!r} has two outcomes from one state", [torn])
+
+
+@contextmanager
+def _within(seconds: float) -> Iterator[None]:
+    try:
+        with time_limit(seconds):
+            yield
+    except TimeUpError:
+        raise UnreachableGoalError.unknown(f"the search gave up after {seconds:g} s") from None
 
 
 def _is_like(view: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from symfactor.core.candidate import Candidate
 from symfactor.core.dynamics.labelled import LabelledDynamics
 from symfactor.core.planning.graph import GUESS
 from symfactor.core.planning.tables import StateTable
 from symfactor.core.reading.reader import Reader
-from symfactor.core.record import Sample, Untried
+from symfactor.core.record import LoggedMoves, Sample, Untried
 from symfactor.core.statistics import affordable
+from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
 
 LEAST_ARRIVALS = 3
@@ -26,19 +28,25 @@ def in_table(table: StateTable) -> tuple[np.ndarray, np.ndarray]:
     return _by_worth(doubts)
 
 
-def in_log(dynamics: LabelledDynamics, log: FrameGraph, reader: Reader, *, is_table: bool) -> Untried:
+def missing_moves(
+    candidate: Candidate, data: TrainingData, log: FrameGraph, reader: Reader, moves: LoggedMoves | None
+) -> Untried | None:
     """For a model that passed, and lists no states: the first of the moves that the log lacks and it is unsure of.
 
     A group is sure of every move, but where frames come back, one that was never tried could still meet a wall.
     """
+    dynamics, claims = candidate.dynamics, candidate.claims
+    lists_states = claims.has_exceptions or (moves and not dynamics.holds_in_new_states)
+    if lists_states or not (isinstance(dynamics, LabelledDynamics) and (data.is_table or claims.rules)):
+        return None
+    may_meet_walls = data.is_table and not (claims.rules or claims.ignores_rest)
     most = affordable((len(log.labels), *log.shape), 100, 20_000)
     frames = log.frames(slice(most))
-    doubts = dynamics.doubts(reader.encode(frames)) + 1e-9 * is_table
+    doubts = dynamics.doubts(reader.encode(frames)) + 1e-9 * may_meet_walls
     is_early = log.sources < most
     doubts[log.sources[is_early], log.actions[is_early]] = 0
-    doubts[
-        ~np.isin(np.arange(len(frames)), log.sources) & (np.bincount(log.targets, log.counts, most)[: len(frames)] > 1)
-    ] = 0
+    arrivals, departures = (np.bincount(ends, log.counts, most)[: len(frames)] for ends in (log.targets, log.sources))
+    doubts[(departures == 0) & (arrivals > 1)] = 0
     states, actions = (part[: affordable((100, *log.shape), 10, 1000)] for part in _by_worth(doubts))
     return Untried(frames[states].astype(reader.logged.dtype), actions)
 
