@@ -1,29 +1,67 @@
 """Every metric for one fitted model, on a world, on a log, or on the transitions that its run kept."""
 
 import warnings
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from symfactor import metrics, worlds
+from symfactor.core.dynamics.base import Dynamics
 from symfactor.core.dynamics.labelled import LabelledDynamics
-from symfactor.data.frames import frame_graph
+from symfactor.data.frames import chunks, frame_graph
 from symfactor.data.read import read, read_factors
 from symfactor.data.rows import Rows
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError, SymfactorError
-from symfactor.metrics.rollouts import Graph, WorldModel, by_horizon, encode_rows, frame_errors, one_step
+from symfactor.metrics.samples import warn
 from symfactor.model import Model
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.base import SAMPLES
 from symfactor.worlds.finite import Edges
 from symfactor.worlds.recording import MadeRows, full_scale
 
+_INJECTIVITY_VALUES = 2**27
+_LARGEST_LATENT = 1e15
 __all__ = ["evaluate"]
 
 HORIZONS = (1, 2, 5, 10, 100, 1_000)
 _MOST_TRANSITIONS = 10_000
+
+Known = World | tuple[Rows, np.ndarray] | None
+"""The ground truth that a source has: a world, or observations with their factors."""
+
+
+class WorldModel(Protocol):
+    """What is measured: a fitted `Model`, or anything else with these members."""
+
+    @property
+    def dynamics(self) -> Dynamics: ...
+
+    def encode(self, observations: np.ndarray, /) -> np.ndarray: ...
+
+    def decode(self, latents: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Graph:
+    """E transitions among `frames` (F, …).
+
+    Attributes:
+        sources, targets: (E,) positions in `frames`.
+        actions: (E,) positions in the model's labels, or (E, n) displacements.
+    """
+
+    frames: Rows
+    sources: np.ndarray
+    actions: np.ndarray
+    targets: np.ndarray
+
+    def thinned(self, most: int, seed: int = 0) -> "Graph":
+        """At most `most` of the transitions, drawn at random."""
+        kept = np.sort(np.random.default_rng(seed).permutation(len(self.sources))[:most])
+        return Graph(self.frames, self.sources[kept], self.actions[kept], self.targets[kept])
 
 
 def evaluate(model: Model, source: World | Transitions | dict[str, Any] | None = None, seed: int = 0) -> dict[str, Any]:
@@ -32,23 +70,90 @@ def evaluate(model: Model, source: World | Transitions | dict[str, Any] | None =
     `source` is a world, transitions, or `{"path" or "world": …, "options": {…}}`. Without it, the model is measured on
     what the command line fitted it on, or else on the transitions that its run kept.
     """
-    notes: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", metrics.MetricWarning)
-        graph, known = _recorded(model, notes) if source is None else _open(model, source)
+        graph, known = _recorded(model) if source is None else _open(model, source)
         measured = graph.thinned(_MOST_TRANSITIONS, seed)
         # Each step of a continuous rollout costs a matrix exponential.
         horizons = by_horizon(model, graph, HORIZONS[:-1] if model.continuous else HORIZONS, seed=seed)
         result = {
             "transitions": len(measured.sources),
-            "observation_scale": graph.scale,
+            "observation_scale": full_scale(graph.frames),
             **one_step(model, measured),
             **frame_errors(model, graph, seed),
             "prediction_error_by_horizon": {str(steps): error for steps, error in horizons.items()},
-            **_against_truth(model, known, seed, notes),
+            **_against_truth(model, known, seed),
         }
-    notes += [str(item.message) for item in caught if item.category is metrics.MetricWarning]
+    notes = [str(item.message) for item in caught if item.category is metrics.MetricWarning]
     return result | {"notes": list(dict.fromkeys(notes))}
+
+
+def one_step(model: WorldModel, graph: Graph) -> dict[str, float | None]:
+    """The equivariance and prediction errors over every transition. Only the second respects exceptions."""
+    before, after = np.split(encode_rows(model, graph.frames, np.concatenate([graph.sources, graph.targets])), 2)
+    moved, predicted = model.dynamics.step(before, graph.actions), model.dynamics.advance(before, graph.actions)
+    return {
+        "equivariance_error": metrics.equivariance_error(moved, after),
+        "prediction_error": _decoding_error(model, graph, predicted, graph.targets),
+    }
+
+
+def frame_errors(model: WorldModel, graph: Graph, seed: int = 0) -> dict[str, float | None]:
+    """The reconstruction error and the injectivity, over as many of the frames as fit in memory."""
+    most = min(20_000, max(2, _INJECTIVITY_VALUES // int(np.prod(graph.frames.shape[1:]))))
+    rows = np.sort(np.random.default_rng(seed).permutation(len(graph.frames))[:most])
+    latents = encode_rows(model, graph.frames, rows)
+    return {
+        "reconstruction_error": _decoding_error(model, graph, latents, rows),
+        "injectivity": metrics.injectivity(latents, graph.frames[rows]),
+    }
+
+
+def by_horizon(
+    model: WorldModel, graph: Graph, horizons: Sequence[int], walks: int = 500, seed: int = 0
+) -> dict[int, float | None]:
+    """The prediction error after so many steps of random walks, encoding only each walk's first observation.
+
+    A horizon that no walk reaches is left out, and one at which the rollout has diverged is None.
+    """
+    rng = np.random.default_rng(seed)
+    order = np.argsort(graph.sources, kind="stable")
+    ways = np.bincount(graph.sources, minlength=len(graph.frames))
+    firsts = np.cumsum(ways) - ways
+    places = rng.choice(graph.sources, walks)
+    latents, errors = encode_rows(model, graph.frames, places), {}
+    for step in range(1, max(horizons) + 1):
+        going = ways[places] > 0
+        if not going.any():
+            break
+        edges = order[firsts[places[going]] + rng.integers(ways[places[going]])]
+        with np.errstate(over="ignore", invalid="ignore"):
+            latents, places = model.dynamics.advance(latents[going], graph.actions[edges]), graph.targets[edges]
+        if step in horizons:
+            errors[step] = _decoding_error(model, graph, latents, places)
+    return errors
+
+
+def encode_rows(model: WorldModel, frames: Rows, rows: np.ndarray) -> np.ndarray:
+    """The latents (len(rows), d) of some frames, each encoded once."""
+    distinct, row_of = np.unique(rows, return_inverse=True)
+    parts = chunks(len(distinct), frames.shape[1:])
+    return np.concatenate([model.encode(frames[distinct[part]]) for part in parts])[row_of]
+
+
+def _decoding_error(model: WorldModel, graph: Graph, latents: np.ndarray, rows: np.ndarray) -> float | None:
+    if not (abs(latents) < _LARGEST_LATENT).all():
+        warn("A prediction error is None: the rollout diverged.")
+        return None
+    total = 0.0
+    for part in chunks(len(rows), graph.frames.shape[1:]):
+        error = metrics.prediction_error(
+            model.decode(latents[part]), graph.frames[rows[part]], full_scale(graph.frames)
+        )
+        if error is None:
+            return None
+        total += error * (part.stop - part.start)
+    return total / len(rows)
 
 
 def world_graph(model: WorldModel, world: World, edges: Edges | None = None) -> Graph:
@@ -57,7 +162,7 @@ def world_graph(model: WorldModel, world: World, edges: Edges | None = None) -> 
         return _log_graph(model, world.transitions())
     edges = world.every_edge if edges is None else edges
     actions = _positions(model, world.labels)[edges.actions]
-    return Graph(world.frames, edges.sources, actions, edges.targets, full_scale(world.frames))
+    return Graph(world.frames, edges.sources, actions, edges.targets)
 
 
 def world_scores(model: WorldModel, world: World, seed: int = 0) -> dict[str, float | None]:
@@ -84,11 +189,7 @@ def world_d_lsbd(model: WorldModel, world: FiniteWorld) -> float | None:
     return metrics.d_lsbd(encode_rows(model, world.frames, np.arange(states)), matrices, orbits)
 
 
-Known = World | tuple[Rows, np.ndarray] | None
-"""The ground truth that a source has: a world, or observations with their factors."""
-
-
-def _recorded(model: Model, notes: list[str]) -> tuple[Graph, Known]:
+def _recorded(model: Model) -> tuple[Graph, Known]:
     reason = "The run does not name its source."
     if model.record.source:
         try:
@@ -96,10 +197,8 @@ def _recorded(model: Model, notes: list[str]) -> tuple[Graph, Known]:
         except (SymfactorError, OSError, TypeError) as error:
             reason = f"The run's source cannot be used: {str(error).rstrip('.')}."
     kept = model.record.sample
-    notes.append(
-        f"{reason} Measured on the {len(kept.sources):,} transitions that the run kept; --source gives others."
-    )
-    return Graph(kept.frames, kept.sources, kept.actions, kept.targets, full_scale(kept.frames)), None
+    warn(f"{reason} Measured on the {len(kept.sources):,} transitions that the run kept; --source gives others.")
+    return Graph(kept.frames, kept.sources, kept.actions, kept.targets), None
 
 
 def _open(model: Model, source: World | Transitions | dict[str, Any]) -> tuple[Graph, Known]:
@@ -121,15 +220,12 @@ def _open(model: Model, source: World | Transitions | dict[str, Any]) -> tuple[G
 
 
 def _log_graph(model: WorldModel, data: Transitions) -> Graph:
-    if data.continuous != model.dynamics.continuous or (
-        data.continuous and len(data.labels) != len(model.dynamics.labels)
-    ):
+    dynamics = model.dynamics
+    if data.continuous != dynamics.continuous or (data.continuous and len(data.labels) != len(dynamics.labels)):
         raise InputError("The source's actions are not of the kind that the model was fitted on.")
-    positions = None if data.continuous else _positions(model, data.labels)
     merged = frame_graph(data)
-    frames = MadeRows(merged.frame_count, merged.frames)
-    graph = Graph(frames, merged.sources, merged.actions, merged.targets, full_scale(frames))
-    return graph if positions is None else replace(graph, actions=positions[graph.actions])
+    actions = merged.actions if data.continuous else _positions(model, data.labels)[merged.actions]
+    return Graph(MadeRows(merged.frame_count, merged.frames), merged.sources, actions, merged.targets)
 
 
 def _positions(model: WorldModel, labels: list[Any]) -> np.ndarray:
@@ -138,9 +234,9 @@ def _positions(model: WorldModel, labels: list[Any]) -> np.ndarray:
     return model.dynamics.positions(labels)
 
 
-def _against_truth(model: Model, known: Known, seed: int, notes: list[str]) -> dict[str, float | None]:
+def _against_truth(model: Model, known: Known, seed: int) -> dict[str, float | None]:
     if known is None:
-        notes.append("There are no true factors here, so the metrics that need them are left out.")
+        warn("There are no true factors here, so the metrics that need them are left out.")
         return {}
     if not isinstance(known, World):
         observations, factors = known

@@ -9,8 +9,8 @@ from symfactor.experiments.suites import continuous, weights
 from symfactor.methods import Setup, Told
 from symfactor.methods.lie_baselines import CONTINUOUS_METHODS, ContinuousGMAVAE, ContinuousSOBDRL
 from symfactor.training import Batch
+from symfactor.training.networks.affine import Standardise
 from symfactor.training.networks.mlp import Mlp
-from symfactor.training.networks.scale import Standardise
 
 SETUP = Setup(lambda width: Mlp(3, width, 8), 4, 2, told=Told(4, [[0], [1]]))
 

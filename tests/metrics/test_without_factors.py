@@ -7,7 +7,7 @@ import pytest
 
 from symfactor import InputError, metrics
 from symfactor.core.dynamics.labelled import FiniteDynamics
-from symfactor.metrics.rollouts import Graph, by_horizon, one_step
+from symfactor.evaluation import Graph, by_horizon, one_step
 
 STATES = np.arange(4)
 SQUARE = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])

@@ -6,6 +6,17 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
+from symfactor.discovery.distance import action_distances
+
+
+def find_parts(
+    matrices: np.ndarray, latents: np.ndarray, noise: float, threshold: float | None = None, max_power: int = 3
+) -> tuple[list[list[int]], np.ndarray]:
+    """The whole of step 2, from matrices (m, d, d) and latents (n, d): the parts, and d_G (m, m)."""
+    distances = action_distances(matrices, latents, max_power)
+    idle, threshold = (threshold, threshold) if threshold else derived_thresholds(matrices, latents, noise)
+    return cluster_actions(distances, threshold, identity_actions(matrices, latents, idle)), distances
+
 
 def cluster_actions(distances: np.ndarray, threshold: float = 0.1, identity: Sequence[int] = ()) -> list[list[int]]:
     """The parts, as positions, from the distances (m, m). Identity actions are close to all, and belong to none."""

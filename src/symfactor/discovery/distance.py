@@ -2,6 +2,7 @@
 
 import numpy as np
 
+MOST_LATENTS = 512
 WORK = 2e9
 """Multiplications to spend. With hundreds of actions, fewer latents and then fewer bridging actions u are used."""
 
@@ -47,7 +48,7 @@ def table_distances(table: np.ndarray, max_power: int = 3) -> np.ndarray:
 
 def _affordable(m: int, max_power: int, latents: int, dim: int) -> tuple[np.ndarray, int]:
     cost = 2 * max_power * m * (m * (dim + 8) + dim * dim)
-    count = int(min(latents, np.clip(WORK / (cost * m), 8, 512)))
+    count = int(min(latents, np.clip(WORK / (cost * m), 8, MOST_LATENTS)))
     bridges = int(np.clip(WORK / (cost * count), 1, m))
     return np.linspace(0, m - 1, bridges).astype(int), count
 

@@ -9,8 +9,8 @@ from scipy.linalg import block_diag
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job
 from symfactor.experiments.suites.common import OURS, PAPER_RECIPES
-from symfactor.methods import Fitted, Told, find_method, fit_method, prepare
-from symfactor.methods.run import STEPS
+from symfactor.methods import Fitted, Told, fit_method, prepare
+from symfactor.methods.run import STEPS, find_method
 from symfactor.model import Model
 from symfactor.recipes.fitting import fit
 from symfactor.recipes.paper_settings import preset

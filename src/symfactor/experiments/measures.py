@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from symfactor import metrics
-from symfactor.discovery.clustering import cluster_actions, derived_thresholds, identity_actions
-from symfactor.discovery.distance import action_distances
-from symfactor.evaluation import world_d_lsbd, world_graph, world_scores
+from symfactor.discovery.clustering import find_parts
+from symfactor.evaluation import WorldModel, by_horizon, one_step, world_d_lsbd, world_graph, world_scores
 from symfactor.experiments import judging
 from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import fit_baseline, fit_recipe, told_words
 from symfactor.experiments.suites.common import HORIZONS, OURS, WHOLE_FITS
 from symfactor.methods import Fitted
 from symfactor.methods.avae import NOISE
-from symfactor.metrics.rollouts import WorldModel, by_horizon, one_step
 from symfactor.structure import Label
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.variants import unseen_edges
@@ -79,9 +77,7 @@ def _clustered(model: Fitted, world: World) -> tuple[list[list[Label]], np.ndarr
     """The partition and the distances (m, m) of the paper's step 2: M = 3, a latent of unit RMS entries, η derived."""
     latents, matrices = model.encode(world.sample(_CLUSTERED_STATES)[0]), model.dynamics.matrices
     latents /= np.sqrt((latents**2).mean()) or 1
-    distances = action_distances(matrices, latents)
-    idle, threshold = derived_thresholds(matrices, latents, NOISE)
-    parts = cluster_actions(distances, threshold, identity_actions(matrices, latents, idle))
+    parts, distances = find_parts(matrices, latents, NOISE)
     return [[model.labels[action] for action in part] for part in parts], distances
 
 

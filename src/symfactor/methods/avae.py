@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from symfactor.data.frames import chunks
-from symfactor.methods.base import Method, Setup, action_errors
+from symfactor.methods.base import Method, Setup, move
 from symfactor.training import Batch, Schedule
+from symfactor.training.networks.affine import Scale
 from symfactor.training.networks.network import Stack
-from symfactor.training.networks.scale import Scale
 
 NOISE = 0.1
 RAMP = 0.6
@@ -79,6 +79,12 @@ class AVAE(UnitLatent):
         }
 
 
+def action_errors(matrices: Tensor, latents: Tensor, batch: Batch) -> Tensor:
+    """(E,) the mean over dimensions of (A_g z − z')²."""
+    moved = move(matrices, latents, batch.sources, batch.actions)
+    return (moved - latents.index_select(0, batch.targets)).square().mean(1)
+
+
 def hardest_first(errors: Tensor, actions: Tensor, action_count: int) -> Tensor:
     """The average of the actions' mean errors, each weighted by itself, so that no rare or hard action is dropped."""
     zeros = errors.new_zeros(action_count)
@@ -94,13 +100,10 @@ class LeastSquaresAVAE(UnitLatent):
     default_weight = 3.0
     weight_grid = (1.0, 3.0, 10.0)
 
-    moments: Tensor
-    counts: Tensor
-
-    def __init__(self, setup: Setup, weight: float | None = None, *, noise: float = NOISE) -> None:
-        super().__init__(setup, weight, noise)
-        self.register_buffer("moments", torch.zeros(setup.action_count, setup.width, 2 * setup.width))
-        self.register_buffer("counts", torch.zeros(setup.action_count, 1, 1))
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight, NOISE)
+        self.moments = nn.Buffer(torch.zeros(setup.action_count, setup.width, 2 * setup.width))
+        self.counts = nn.Buffer(torch.zeros(setup.action_count, 1, 1))
 
     def matrices(self) -> Tensor:
         gram, cross = (self.moments / self.counts.clamp_min(1e-6)).chunk(2, 2)
@@ -124,9 +127,7 @@ class LeastSquaresAVAE(UnitLatent):
     def _remember(self, latents: Tensor, batch: Batch, *, forget: bool) -> None:
         """Add the batch to each action's sums of z [z z']ᵀ, after the older sums have faded."""
         count, width, _ = self.moments.shape
-        seen = (
-            latents.new_zeros(count).index_add_(0, batch.actions, latents.new_ones(len(batch.actions))).view(-1, 1, 1)
-        )
+        seen = torch.zeros_like(self.counts).index_add_(0, batch.actions, latents.new_ones(len(batch.actions), 1, 1))
         kept = 0.0 if forget else torch.exp(-seen / (MEMORY * width))
         self.counts.mul_(kept).add_(seen)
         self.moments.mul_(kept)
@@ -136,6 +137,6 @@ class LeastSquaresAVAE(UnitLatent):
             if count <= width:
                 spread = before.new_zeros(len(before), count, width)
                 spread.scatter_(1, actions.view(-1, 1, 1).expand(-1, 1, width), before[:, None])
-                self.moments += (spread.flatten(1).T @ both).view_as(self.moments)
+                self.moments.add_((spread.flatten(1).T @ both).view_as(self.moments))
             else:
                 self.moments.index_add_(0, actions, before[:, :, None] * both[:, None])

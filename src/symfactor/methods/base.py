@@ -119,9 +119,25 @@ class Method(nn.Module, ABC):
     def reconstruction(self, latents: Tensor, frames: Tensor) -> Tensor:
         """The mean squared distance from the decoded latents to the frames, over `setup.variance`."""
         decoded = self.decode(latents)
-        return nn.functional.mse_loss(decoded, frames.to(decoded.dtype), reduction="sum").float() / (
-            len(frames) * self.setup.variance
-        )
+        error = nn.functional.mse_loss(decoded, frames.to(decoded.dtype), reduction="sum").float()
+        return error / (len(frames) * self.setup.variance)
+
+
+class ContinuousMethod(Method):
+    """A method whose matrix is a function of the displacements, which it takes in radians.
+
+    `curriculum` holds the share of the transitions, the smallest first, that each equal part of training draws from.
+    """
+
+    curriculum: ClassVar[tuple[float, ...]] = (0.25, 0.5, 1.0, 1.0, 1.0)
+
+    @abstractmethod
+    def matrices_for(self, actions: Tensor) -> Tensor:
+        """(E, d, d) for the displacements (E, n)."""
+
+    def step_matrices(self, batch: Batch) -> tuple[Tensor, ...]:
+        """(W, d, d) for each step of the batch's W walks."""
+        return self.matrices_for(batch.actions).unflatten(0, (-1, batch.length)).unbind(1)
 
 
 def block_masks(sizes: Sequence[int]) -> Tensor:
@@ -143,12 +159,6 @@ def move(matrices: Tensor, latents: Tensor, sources: Tensor, actions: Tensor) ->
         moved = (latents @ matrices.flatten(0, 1).T).view(-1, width)
         return moved.index_select(0, sources * count + actions)
     return (matrices.index_select(0, actions) * latents.index_select(0, sources)[:, None]).sum(2)
-
-
-def action_errors(matrices: Tensor, latents: Tensor, batch: Batch) -> Tensor:
-    """(E,) the mean over dimensions of (A_g z − z')²."""
-    moved = move(matrices, latents, batch.sources, batch.actions)
-    return (moved - latents.index_select(0, batch.targets)).square().mean(1)
 
 
 def rolled(encoded: Tensor, matrices: Sequence[Tensor], batch: Batch) -> tuple[Tensor, Tensor]:

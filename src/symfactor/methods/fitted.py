@@ -7,18 +7,21 @@ import numpy as np
 import torch
 
 from symfactor.core.codecs.codec import apply
+from symfactor.core.context import FitContext
 from symfactor.core.dynamics.labelled import FiniteDynamics
 from symfactor.data.observations import as_array
 from symfactor.errors import InputError
-from symfactor.methods.base import Method
-from symfactor.methods.continuous import ContinuousMethod
-from symfactor.training import Trained
+from symfactor.methods.base import ContinuousMethod, Method
+from symfactor.training.batches import DrawBatch
+from symfactor.training.device import device_of
 from symfactor.training.inputs import Inputs
+from symfactor.training.loop import train
 from symfactor.training.networks.network import infer
+from symfactor.training.schedule import Schedule
 
 
 class Fitted:
-    """Takes and gives observations in the user's units. It makes no claim: nothing here was verified.
+    """Trains the method, and then takes and gives observations in the user's units. Nothing here was verified.
 
     Attributes:
         method: the torch module, on the CPU.
@@ -27,13 +30,15 @@ class Fitted:
         losses: the last step's loss terms.
     """
 
-    def __init__(self, method: Method, inputs: Inputs, trained: Trained) -> None:
+    def __init__(
+        self, method: Method, inputs: Inputs, batches: DrawBatch, schedule: Schedule, context: FitContext, stage: str
+    ) -> None:
+        self.losses = train(method, batches, schedule, context, stage).losses
         with torch.no_grad():
-            method.settle(inputs.sample(str(next(method.parameters()).device)))
+            method.settle(inputs.sample(device_of(context)))
             method.cpu()
             matrices = None if isinstance(method, ContinuousMethod) else method.matrices()
-        self.method, self.inputs, self.losses = method, inputs, trained.losses
-        self.labels = inputs.graph.labels
+        self.method, self.inputs, self.labels = method, inputs, inputs.graph.labels
         self.matrices = None if matrices is None else matrices.detach().double().numpy()
 
     def encode(self, observations: Any) -> np.ndarray:

@@ -3,15 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from symfactor.methods.base import Setup, masked, rolled
-from symfactor.methods.continuous import ContinuousMethod
+from symfactor.methods.base import ContinuousMethod, Method, Setup, masked, rolled
 from symfactor.methods.gmavae import WideGMAVAE
-from symfactor.methods.rotations import Rotations
-from symfactor.methods.sobdrl import SphereRollouts
+from symfactor.methods.sobdrl import Rotations, SphereRollouts
 from symfactor.training import Batch, Schedule
+from symfactor.training.networks.affine import Standardise
 from symfactor.training.networks.mlp import Perceptron
 from symfactor.training.networks.network import Stack
-from symfactor.training.networks.scale import Standardise
 
 RATE, TILT = 6e-3, 1.5
 FRAME_NOISE = 0.025
@@ -100,13 +98,11 @@ class HAE(ContinuousMethod):
     weight_grid = (1.0, 3.0, 10.0)
     walk_length = 5
 
-    within: Tensor
-
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
         self.codec = setup.networks(setup.width)
         blocks = (torch.ones(size, size) for size in setup.told.block_sizes or ())
-        self.register_buffer("within", torch.block_diag(*blocks))
+        self.within = nn.Buffer(torch.block_diag(*blocks))
         self.algebra = Perceptron(setup.action_count, setup.width**2, 32, 1)
 
     def matrices_for(self, actions: Tensor) -> Tensor:
@@ -125,8 +121,4 @@ class HAE(ContinuousMethod):
         }
 
 
-CONTINUOUS_METHODS: dict[str, type[ContinuousMethod]] = {
-    "gma-vae": ContinuousGMAVAE,
-    "sobdrl": ContinuousSOBDRL,
-    "hae": HAE,
-}
+CONTINUOUS_METHODS: dict[str, type[Method]] = {"gma-vae": ContinuousGMAVAE, "sobdrl": ContinuousSOBDRL, "hae": HAE}

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from symfactor.errors import InputError
 from symfactor.methods.base import Method, Setup, block_masks
-from symfactor.methods.rotations import Rotations
+from symfactor.methods.sobdrl import Rotations
 from symfactor.methods.vae import NATS
 from symfactor.training import Batch, Schedule
 
@@ -32,14 +32,11 @@ class SphereVAE(Method):
 
     walk_length = 5
 
-    same_block: Tensor
-    blocks: Tensor
-
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
         self.sizes = [max(2, size) for size in setup.told.block_sizes or ()]
-        self.register_buffer("blocks", block_masks(self.sizes))
-        self.register_buffer("same_block", self.blocks.T @ self.blocks)
+        self.blocks = nn.Buffer(block_masks(self.sizes))
+        self.same_block = nn.Buffer(self.blocks.T @ self.blocks)
         self.codec = setup.networks(sum(self.sizes) + len(self.sizes))
 
     def project(self, points: Tensor) -> Tensor:
@@ -114,8 +111,6 @@ class LSBDVAE(SphereVAE):
     default_weight = 10.0
     told = ("groups", "block_sizes", "representation")
 
-    representation: Tensor
-
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         super().__init__(setup, weight)
         given = torch.tensor(setup.told.representation, dtype=torch.float32)
@@ -126,7 +121,7 @@ class LSBDVAE(SphereVAE):
         copies = torch.tensor([2 if size == 1 else 1 for size in sizes for _ in range(size)])
         origin = torch.repeat_interleave(copies)
         is_twin = (origin[:, None] == origin) & ~torch.eye(len(origin), dtype=torch.bool)
-        self.register_buffer("representation", given[:, origin][:, :, origin] * ~is_twin)
+        self.representation = nn.Buffer(given[:, origin][:, :, origin] * ~is_twin)
 
     def matrices(self) -> Tensor:
         return self.representation

@@ -1,21 +1,46 @@
-"""One call that trains any method on the same networks, batches and schedule."""
+"""One call that trains any method, built in or the user's, on the same networks, batches and schedule."""
+
+import inspect
+import itertools
+import math
+import pkgutil
 
 from symfactor.core.context import Progress, silent
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
-from symfactor.methods.base import Method, Setup, Told
-from symfactor.methods.continuous import ContinuousMethod, small_steps_first
+from symfactor.methods.avae import AVAE, LeastSquaresAVAE
+from symfactor.methods.base import ContinuousMethod, Method, Setup, Told
 from symfactor.methods.fitted import Fitted
-from symfactor.methods.pruning import PRUNED_SHARE, PruningGMAVAE, prune
-from symfactor.methods.registry import find_method
-from symfactor.training import FitContext, resolve_device, train
-from symfactor.training.device import device_of, seeded
+from symfactor.methods.gmavae import HardGMAVAE, PruningGMAVAE, WideGMAVAE, fit_pruned
+from symfactor.methods.lsbd_vae import LSBDVAE, LSBDVAEStar
+from symfactor.methods.sobdrl import SOBDRL, PlainSOBDRL
+from symfactor.methods.vae import Autoencoder, BetaVAE, DipVAEI, DipVAEII, FactorVAE, ForwardVAE
+from symfactor.training import FitContext, resolve_device
+from symfactor.training.batches import Batch, Batches, DrawBatch
+from symfactor.training.device import seeded
 from symfactor.training.inputs import Inputs, prepare
 
 STEPS, CONTINUOUS_STEPS = 2000, 4000
 TRANSITIONS_A_BATCH = 128
 """Every method has this budget."""
 RETRY_SCALE = 4
+METHODS: dict[str, type[Method]] = {
+    "ae": Autoencoder,
+    "beta-vae": BetaVAE,
+    "factor-vae": FactorVAE,
+    "dip-vae-i": DipVAEI,
+    "dip-vae-ii": DipVAEII,
+    "forward-vae": ForwardVAE,
+    "sobdrl": SOBDRL,
+    "sobdrl-plain": PlainSOBDRL,
+    "lsbd-vae": LSBDVAE,
+    "lsbd-vae-star": LSBDVAEStar,
+    "a-vae": LeastSquaresAVAE,
+    "a-vae-gradient": AVAE,
+    "gma-vae": PruningGMAVAE,
+    "gma-vae-unpruned": WideGMAVAE,
+    "gma-vae-hard": HardGMAVAE,
+}
 
 
 def fit_method(
@@ -35,33 +60,58 @@ def fit_method(
     `weight` replaces the method's main weight. Unless `steps` are given, a GMA-VAE that cannot be pruned has not
     converged, and starts again for longer. Raises `DivergedError` if a loss becomes NaN.
     """
-    kind, may_retry = find_method(method), steps is None
-    if steps is None:
-        steps = CONTINUOUS_STEPS if issubclass(kind, ContinuousMethod) else STEPS
-    if steps < 1:
+    kind = find_method(method)
+    continuous = issubclass(kind, ContinuousMethod)
+    if steps is not None and steps < 1:
         raise InputError(f"steps must be at least 1, not {steps}.")
-    context = FitContext(seed, resolve_device(device), progress)
-    facts = (told or Told()).only(kind.told)
+    context, facts = FitContext(seed, resolve_device(device), progress), (told or Told()).only(kind.told)
     inputs = data if isinstance(data, Inputs) else prepare(data, seed=seed)
-    if inputs.graph.continuous != issubclass(kind, ContinuousMethod):
+    if inputs.graph.continuous != continuous:
         kinds = ("action labels", "continuous actions")
-        given, needed = kinds[::-1] if inputs.graph.continuous else kinds
-        raise InputError(f"This method needs {needed}, not {given}.")
-    actions = len(inputs.graph.labels)
-    setup = Setup(inputs.standardised_networks, kind.default_latent_dim, actions, inputs.variance, facts)
-    with seeded(context, "weights"):
-        module = kind(setup, weight)
-    walks = max(1, TRANSITIONS_A_BATCH // kind.walk_length)
-    if isinstance(module, ContinuousMethod):
-        batches = small_steps_first(inputs.sample(device_of(context)), module, walks, steps)
-    else:
-        batches = inputs.batches(walks, kind.walk_length, device_of(context))
-    later = int(PRUNED_SHARE * steps) if issubclass(kind, PruningGMAVAE) else 0
-    trained = train(module, batches, module.schedule(steps - later), context, kind.title or kind.__name__)
-    fitted = Fitted(module, inputs, trained)
-    if not later:
-        return fitted
-    if (pruned := prune(fitted, batches, later, context)) is not fitted or not may_retry:
-        return pruned
-    longer = RETRY_SCALE * steps
-    return fit_method(kind, inputs, told=told, seed=seed, steps=longer, weight=weight, device=device, progress=progress)
+        raise InputError(f"This method needs {kinds[continuous]}, not {kinds[not continuous]}.")
+    setup = Setup(
+        inputs.standardised_networks, kind.default_latent_dim, len(inputs.graph.labels), inputs.variance, facts
+    )
+    walks, prunes = max(1, TRANSITIONS_A_BATCH // kind.walk_length), issubclass(kind, PruningGMAVAE)
+    usual = CONTINUOUS_STEPS if continuous else STEPS
+    for length in [steps] if steps else [usual, RETRY_SCALE * usual]:
+        with seeded(context, "weights"):
+            module = kind(setup, weight)
+        if isinstance(module, ContinuousMethod):
+            batches = _small_steps_first(inputs.sample(context.device), module, walks, length)
+        else:
+            batches = inputs.batches(walks, kind.walk_length, context.device)
+        fit = fit_pruned if prunes else Fitted
+        fitted = fit(module, inputs, batches, module.schedule(length), context, kind.title or kind.__name__)
+        if not isinstance(fitted.method, PruningGMAVAE):
+            break
+    return fitted
+
+
+def find_method(method: str | type[Method]) -> type[Method]:
+    """The class for a built-in name, or for `module:Class` with the module on Python's path."""
+    found: object = METHODS.get(method.lower(), method) if isinstance(method, str) else method
+    if isinstance(found, str):
+        if ":" not in found:
+            raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}, or give module:Class.")
+        try:
+            found = pkgutil.resolve_name(found)
+        except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+            raise InputError(f"Cannot import the method {method!r}: {error}. Is its module on PYTHONPATH?") from error
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{method!r} is not a subclass of symfactor.methods.Method.")
+    if inspect.isabstract(found):
+        raise InputError(f"{found.__name__} must define {', '.join(sorted(found.__abstractmethods__))}.")
+    return found
+
+
+def _small_steps_first(graph: Batch, method: ContinuousMethod, walks: int, steps: int) -> DrawBatch:
+    """Batches for so many steps, from ever larger displacements. Among large ones, a rate near 0 is a local minimum."""
+    order = graph.actions.norm(dim=1).argsort(stable=True)
+    sources = []
+    for share in method.curriculum:
+        edges = order[: math.ceil(share * len(order))]
+        part = Batch(graph.frames, graph.sources[edges], graph.targets[edges], graph.actions[edges])
+        sources.append(Batches(part, walks, method.walk_length))
+    calls = itertools.count()
+    return lambda: sources[min(next(calls) * len(sources) // steps, len(sources) - 1)]()

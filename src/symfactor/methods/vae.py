@@ -1,16 +1,18 @@
-"""The baselines that see images only: a plain autoencoder, and VAEs with a diagonal Gaussian posterior."""
+"""A plain autoencoder, and the VAEs with a diagonal Gaussian posterior. Only Forward-VAE sees the actions."""
 
 from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from symfactor.methods.base import Method, Setup
+from symfactor.methods.base import Method, Setup, masked, move
 from symfactor.training import Batch, Schedule
 
 NATS = 100.0
 """The Gaussian likelihood's scale: explaining none of the frames' variance costs this much."""
 DISCRIMINATOR_WIDTH = 96
+LAST_BETA = 0.01
+LEAST_VARIANCE = 0.01
 
 
 class Autoencoder(Method):
@@ -133,3 +135,34 @@ class DipVAEII(DipVAEI):
 
     def covariance(self, posterior: Posterior) -> Tensor:
         return super().covariance(posterior) + posterior.log_variances.exp().mean(0).diag_embed()
+
+
+class ForwardVAE(VAE):
+    """Caselles-Dupré, Garcia-Ortiz and Filliat, arXiv:1904.00243. The KL term fades in training.
+
+    An action's matrix is free in its subgroup's block, and the identity elsewhere.
+    """
+
+    title = "Forward-VAE"
+    told = ("groups", "block_sizes")
+    weight_grid = (3.0, 10.0, 30.0, 100.0)
+    default_weight = 30.0
+
+    def __init__(self, setup: Setup, weight: float | None = None) -> None:
+        super().__init__(setup, weight)
+        self.moved = nn.Buffer(setup.moved_dims())
+        self.entries = nn.Parameter(0.1 * torch.randn(setup.action_count, setup.width, setup.width))
+
+    def matrices(self) -> Tensor:
+        return masked(self.entries, self.moved)
+
+    def schedule(self, steps: int) -> Schedule:
+        return Schedule(steps, rates={"entries": 1e-1})
+
+    def losses(self, batch: Batch, progress: Tensor) -> dict[str, Tensor]:
+        posterior, terms = self.evidence(batch, LAST_BETA**progress)
+        means = posterior.means
+        errors = (move(self.matrices(), means, batch.sources, batch.actions) - means[batch.targets]).square().mean(0)
+        # A plain error would pay for shrinking a dimension away, as would full weight while the matrices are wrong.
+        shares = errors / (means.var(0, correction=0) + LEAST_VARIANCE)
+        return terms | {"action": NATS * self.weight * progress * shares.mean()}

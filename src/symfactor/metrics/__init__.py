@@ -1,8 +1,7 @@
 """Metrics, as plain functions over any model's latents."""
 
 from symfactor.metrics.disentanglement import beta_vae, dci, explicitness, independence, mig, modularity, sap, score
-from symfactor.metrics.lsbd import d_lsbd, d_lsbd_cyclic
-from symfactor.metrics.partitions import adjusted_rand_index
+from symfactor.metrics.groups import adjusted_rand_index, d_lsbd, d_lsbd_cyclic
 from symfactor.metrics.samples import MetricWarning
 from symfactor.metrics.unsupervised import (
     equivariance_error,

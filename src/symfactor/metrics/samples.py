@@ -49,7 +49,6 @@ class Samples:
     values: np.ndarray
     classes: np.ndarray
     reals: np.ndarray
-    seed: int
 
     def supports(self, metric: str, *, factors: int = 1, latents: int = 1, rows: int = FEWEST_SAMPLES) -> bool:
         """Whether there is enough for the metric. If not, a warning says what is missing."""
@@ -96,7 +95,7 @@ def prepare(latents: Any, factors: Any, seed: int = 0) -> Samples:
             classes[:, factor] = np.unique(binned(column.astype(np.float64)), return_inverse=True)[1]
             reals[:, factor] = standardised(column)[:, 0]
     order = np.lexsort([*latents.T, *values.T])[np.random.default_rng(seed).permutation(len(latents))]
-    return Samples(latents[order], values[order][:, varies], classes[order][:, varies], reals[order][:, varies], seed)
+    return Samples(latents[order], values[order][:, varies], classes[order][:, varies], reals[order][:, varies])
 
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -148,3 +147,10 @@ def standardised(latents: Any) -> np.ndarray:
     centred = (values - values.mean(0)) * varies
     # Rounding removes the last bits, which a change of units alters and a tree would split on.
     return np.round(centred / np.where(varies, centred.std(0), 1), 6) + 0.0
+
+
+def other_factor_keys(values: np.ndarray) -> np.ndarray:
+    """Keys (N, K): rows share the one in column k when they agree on every factor but k."""
+    rng = np.random.default_rng(0)
+    hashes = np.column_stack([rng.integers(2**64, size=ranks.max() + 1, dtype=np.uint64)[ranks] for ranks in values.T])
+    return hashes.sum(axis=1, keepdims=True) - hashes

@@ -4,17 +4,7 @@ from symfactor.core.context import FitContext
 from symfactor.errors import DivergedError
 from symfactor.training.batches import Batch, Batches, whole_graph
 from symfactor.training.device import resolve_device
-from symfactor.training.loop import Trained, train
+from symfactor.training.loop import train
 from symfactor.training.schedule import Schedule
 
-__all__ = [
-    "Batch",
-    "Batches",
-    "DivergedError",
-    "FitContext",
-    "Schedule",
-    "Trained",
-    "resolve_device",
-    "train",
-    "whole_graph",
-]
+__all__ = ["Batch", "Batches", "DivergedError", "FitContext", "Schedule", "resolve_device", "train", "whole_graph"]

@@ -38,6 +38,9 @@ class Batch:
             ended = targets
 
 
+DrawBatch = Callable[[], Batch]
+
+
 class Batches:
     """Call it for `size` random walks of `length` steps.
 

@@ -14,7 +14,7 @@ from symfactor.core.statistics import SAMPLE_VALUES
 from symfactor.data.frames import FrameGraph, frame_graph
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
-from symfactor.training import Batch, Batches, whole_graph
+from symfactor.training.batches import Batch, Batches, whole_graph
 from symfactor.training.networks.conv import Conv, value_range
 from symfactor.training.networks.mlp import Mlp
 from symfactor.training.networks.network import Network, as_tensor

@@ -73,7 +73,7 @@ def limited(actions_per_state: int) -> Case:
 def _canonical(name: str) -> str:
     if name.casefold() in WHOLE_FITS:
         return name.casefold()
-    from symfactor.methods import METHODS, find_method
+    from symfactor.methods.run import METHODS, find_method
 
     method = find_method(name)
     return name if ":" in name else next(known for known in METHODS if find_method(known) is method)

@@ -19,7 +19,8 @@ from symfactor.experiments.learners import recipe_of, told_for, told_words
 from symfactor.experiments.stopwatch import Timing, time_module
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import FLC, OURS, PAPER_WORLDS, WHOLE_FITS, methods_or, settings_for
-from symfactor.methods import Told, find_method
+from symfactor.methods import Told
+from symfactor.methods.run import find_method
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World

@@ -12,8 +12,9 @@ from symfactor.experiments.learners import inputs_for, told_for, told_words
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites import continuous
 from symfactor.experiments.suites.common import QUICK_WORLDS, WHOLE_FITS, methods_or
-from symfactor.methods import METHODS, Method, find_method, fit_method
+from symfactor.methods import Method, fit_method
 from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
+from symfactor.methods.run import METHODS, find_method
 from symfactor.worlds import FiniteWorld, World
 
 SEARCH_SEED = 1000

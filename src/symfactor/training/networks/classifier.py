@@ -26,20 +26,15 @@ class Classifier(Network, kind="second-opinion"):
     `searches` among all the states that differ from its reading in one factor.
     """
 
-    columns: Tensor
-    padding: Tensor
-    well_drawn: Tensor
-    badly_drawn: Tensor
-
     def __init__(self, inner: Network, sizes: Sequence[int], revisions: int = 0, searches: int = 0) -> None:
         super().__init__(inner=inner, sizes=list(sizes), revisions=revisions, searches=searches)
         self.inner, self.width, self.revisions, self.searches = inner, sum(sizes), revisions, searches
         counts, points = torch.tensor(sizes)[:, None], torch.arange(max(2, *sizes))
         columns = counts.cumsum(0) - counts + torch.minimum(points, counts - 1)
-        self.register_buffer("columns", columns, persistent=False)
-        self.register_buffer("well_drawn", torch.zeros(()), persistent=revisions > 0)
-        self.register_buffer("badly_drawn", torch.zeros(()), persistent=searches > 0)
-        self.register_buffer("padding", torch.where(points < counts, 0.0, -torch.inf), persistent=False)
+        self.columns = nn.Buffer(columns, persistent=False)
+        self.well_drawn = nn.Buffer(torch.zeros(()), persistent=revisions > 0)
+        self.badly_drawn = nn.Buffer(torch.zeros(()), persistent=searches > 0)
+        self.padding = nn.Buffer(torch.where(points < counts, 0.0, -torch.inf), persistent=False)
 
     def scores(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """(N, K, largest size) padded with −∞, and the free columns (N, free)."""

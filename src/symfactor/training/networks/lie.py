@@ -24,20 +24,15 @@ class LieNetwork(Network, kind="lie"):
     Gaussian bumps round `centres` latents. Those are solved by least squares, and give the detail.
     """
 
-    gain: Tensor
-    centres: Tensor
-    sharpness: Tensor
-    reading: Tensor
-
     def __init__(self, features: int, kinds: Sequence[str], sizes: Sequence[int], centres: int) -> None:
         super().__init__(features=features, kinds=list(kinds), sizes=list(sizes), centres=centres)
         self.kinds, self.sizes, self.inputs = list(kinds), list(sizes), min(features, MOST_INPUTS)
         self.encoder = Perceptron(self.inputs, sum(sizes), WIDTH, 2)
         self.decoder = Perceptron(sum(sizes), features, WIDTH, 2)
-        self.register_buffer("gain", torch.ones(features))
-        self.register_buffer("centres", torch.zeros(centres, sum(sizes)))
-        self.register_buffer("sharpness", torch.ones(()))
-        self.register_buffer("reading", torch.zeros(centres + 2 * HARMONICS * self.kinds.count("circle"), features))
+        self.gain = nn.Buffer(torch.ones(features))
+        self.centres = nn.Buffer(torch.zeros(centres, sum(sizes)))
+        self.sharpness = nn.Buffer(torch.ones(()))
+        self.reading = nn.Buffer(torch.zeros(centres + 2 * HARMONICS * self.kinds.count("circle"), features))
 
     def half_whiten(self, features: Tensor) -> "LieNetwork":
         """Scale the features (F, features) so that weak ones are heard, and the leading ones are of about unit size."""

@@ -15,19 +15,14 @@ class Mlp(Network, kind="mlp"):
     learns those only from standardised codes.
     """
 
-    input_gain: Tensor
-    output_gain: Tensor
-    code_mean: Tensor
-    code_gain: Tensor
-
     def __init__(self, inputs: int, outputs: int, width: int = 256, depth: int = 2, saturates: bool = False) -> None:
         super().__init__(inputs=inputs, outputs=outputs, width=width, depth=depth, saturates=saturates)
         self.encoder = Perceptron(inputs, outputs, width, depth)
         self.decoder = Perceptron(outputs, inputs, width, depth, saturates)
-        self.register_buffer("code_mean", torch.zeros(outputs), persistent=saturates)
-        self.register_buffer("code_gain", torch.ones(outputs), persistent=saturates)
-        self.register_buffer("input_gain", torch.ones(inputs))
-        self.register_buffer("output_gain", torch.ones(inputs))
+        self.code_mean: Tensor = nn.Buffer(torch.zeros(outputs), persistent=saturates)
+        self.code_gain: Tensor = nn.Buffer(torch.ones(outputs), persistent=saturates)
+        self.input_gain: Tensor = nn.Buffer(torch.ones(inputs))
+        self.output_gain: Tensor = nn.Buffer(torch.ones(inputs))
 
     def half_whiten(self, features: Tensor) -> "Mlp":
         """Divide features (F, inputs) by the root of their spread, so that weak ones are heard but noise is not."""

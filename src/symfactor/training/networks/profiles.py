@@ -20,9 +20,6 @@ class Profiles(Network, kind="profiles"):
     profiles those for anywhere, the rows, the columns and all. There is no way back.
     """
 
-    ground: Tensor
-    spread: Tensor
-
     def __init__(self, shape: Sequence[int], outputs: int, channels: Sequence[int] = (16, 32)) -> None:
         super().__init__(shape=list(shape), outputs=outputs, channels=list(channels))
         self.layout = before, height, width, after = image_layout(shape)
@@ -37,14 +34,14 @@ class Profiles(Network, kind="profiles"):
         self.parts = slice(-1, None), slice(sides[0]), slice(sides[0], -1), slice(None)
         self.head = nn.Linear(channels[1] * (sum(sides) + 1), outputs)
         self.norm = nn.BatchNorm1d(self.head.in_features, affine=False)
-        self.register_buffer("ground", torch.zeros(*shape))
-        self.register_buffer("spread", torch.ones(()))
+        self.ground = nn.Buffer(torch.zeros(*shape))
+        self.spread = nn.Buffer(torch.ones(()))
         self.eval()
 
     def standardised(self, images: Tensor) -> "Profiles":
         """Take the background and the pixels' unit from a sample of images."""
-        self.ground = images.float().median(0).values
-        self.spread = (images.float() - self.ground).std().clamp_min(1e-30)
+        self.ground.copy_(images.float().median(0).values)
+        self.spread.copy_((images.float() - self.ground).std().clamp_min(1e-30))
         return self
 
     def profiles(self, inputs: Tensor) -> Tensor:

@@ -1,21 +1,24 @@
-"""D_LSBD (Tonnaer et al., arXiv:2011.06070): the dispersion of ρ(g)⁻¹ h(g·x). It is 0 for a perfect model."""
+"""Metrics against the true group: D_LSBD for its representation, and the Rand index for its partition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 from symfactor.core.statistics import within
 from symfactor.errors import InputError
-from symfactor.metrics.interventions import other_factor_keys
-from symfactor.metrics.samples import prepare, real_matrix, warn
+from symfactor.metrics.samples import other_factor_keys, prepare, real_matrix, warn
+from symfactor.structure import Label
+
+Partition = Iterable[Iterable[Label]]
 
 
 def d_lsbd(latents: Any, matrices: Any, orbits: Any = None) -> float | None:
-    """The dispersion under a given representation, as a share of the latents' variance.
+    """The dispersion of ρ(g)⁻¹ h(g·x), as a share of the latents' variance (Tonnaer et al., arXiv:2011.06070).
 
     `matrices` (N, d, d) holds ρ(g) for the g that takes one base state to each row's state. With several orbits,
-    each has a base state of its own, and `orbits` (N,) says which.
+    each has a base state of its own, and `orbits` (N,) says which. It is 0 for a perfect model.
     """
     latents, matrices = real_matrix("latents", latents), np.asarray(matrices, np.float64)
     count, size = latents.shape
@@ -64,3 +67,22 @@ def _unexplained(moves: np.ndarray, angles: np.ndarray, lines: np.ndarray) -> fl
 
 def _deviations(values: np.ndarray, keys: Any) -> np.ndarray:
     return within(values, np.unique(keys, return_inverse=True)[1])
+
+
+def adjusted_rand_index(found: Partition, true: Partition) -> float:
+    """1 when the same labels stand together in both, and about 0 by chance.
+
+    A label that one partition lacks, such as an identity action, counts there as a part of its own.
+    """
+    parts = [_part_numbers(partition) for partition in (found, true)]
+    labels = list(parts[0] | parts[1])
+    return float(adjusted_rand_score(*([part.get(label, -1 - n) for n, label in enumerate(labels)] for part in parts)))
+
+
+def _part_numbers(partition: Partition) -> dict[Label, int]:
+    numbers: dict[Label, int] = {}
+    for number, part in enumerate(partition):
+        for label in part:
+            if numbers.setdefault(label, number) != number:
+                raise InputError(f"The action {label!r} stands in two parts of one partition.")
+    return numbers
