@@ -10,8 +10,9 @@ from scipy.io import loadmat
 
 import symfactor
 from symfactor.metrics.joints import dial_error, place_error
-from symfactor.worlds.joints import DIFFERENTIAL_DRIVE, TURN, UNICYCLE
-from symfactor.worlds.sensor import Sensor
+from symfactor.worlds.continuous import DIFFERENTIAL_DRIVE, UNICYCLE
+from symfactor.worlds.joints import TURN
+from symfactor.worlds.synthetic import Sensor
 
 BEACONS = np.array([[-6, -6], [6, -4], [5, 6], [-4, 5]])
 

@@ -7,7 +7,7 @@ from continuous.mechanisms import fit_seen, walks
 import symfactor
 from symfactor.worlds import make
 from symfactor.worlds.joints import TURN
-from symfactor.worlds.sensor import Sensor
+from symfactor.worlds.synthetic import Sensor
 
 LOW, HIGH = np.array([-1.0, -90.0, -np.inf]), np.array([1.0, 90.0, np.inf])
 SENSOR = Sensor(5)

@@ -10,7 +10,7 @@ from symfactor.experiments.jobs import execute
 from symfactor.experiments.suite import Choices
 from symfactor.experiments.suites.continuous import BASELINES, SUITE
 from symfactor.worlds import make
-from symfactor.worlds.two_axes import read_mpi3d_slice
+from symfactor.worlds.continuous import read_mpi3d_slice
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])

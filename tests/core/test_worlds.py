@@ -11,8 +11,8 @@ from core.small import TORUS, WORLD, assert_right, error, fitted, needs_coil, sa
 import symfactor
 from symfactor import Transitions, worlds
 from symfactor.worlds.components import cyclic, permutations
-from symfactor.worlds.flaws import FLAWS
-from symfactor.worlds.named import COMPONENTS
+from symfactor.worlds.synthetic import COMPONENTS
+from symfactor.worlds.variants import FLAWS
 
 PAPER_WORLDS = [
     ("flatland-cyclic", 6),

@@ -11,9 +11,8 @@ from symfactor.data.frames import frame_graph
 from symfactor.evaluation import evaluate
 from symfactor.experiments.suites.exceptions import arriving_plans, mistakes
 from symfactor.kinds.lattice.explain import explain
-from symfactor.worlds.mazes import Obstacles, maze
+from symfactor.worlds.mazes import Obstacles, line, maze
 from symfactor.worlds.oracle import distances
-from symfactor.worlds.pieces import line
 
 SOLID = {(1, 1), (2, 1), (3, 3), (4, 1)}
 

@@ -14,10 +14,9 @@ from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Measures, Result
 from symfactor.experiments.judging import blocks, missed_targets
 from symfactor.experiments.learners import told_for
-from symfactor.experiments.store import Store
 from symfactor.experiments.suite import Choices, Table
 from symfactor.experiments.summaries import summarise, tidy_csv
-from symfactor.experiments.sweep import Sweep
+from symfactor.experiments.sweep import Store, Sweep
 
 
 def result(seed, error=None, **values):

@@ -8,7 +8,7 @@ import symfactor
 from symfactor.core.least_squares import least_squares
 from symfactor.worlds import components
 from symfactor.worlds.large import SampledWorld
-from symfactor.worlds.sensor import sensor_for
+from symfactor.worlds.synthetic import sensor_for
 
 
 def linear_world(parts, count=4000, seed=0):

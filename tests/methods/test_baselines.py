@@ -15,9 +15,8 @@ from symfactor.experiments.jobs import execute
 from symfactor.experiments.learners import told_for
 from symfactor.experiments.suite import Choices
 from symfactor.experiments.suites import weights
-from symfactor.methods import Method, Setup, Told, fit_method, prepare
+from symfactor.methods import METHODS, Method, Setup, Told, find_method, fit_method, prepare
 from symfactor.methods.lie_baselines import HAE
-from symfactor.methods.run import METHODS, find_method
 from symfactor.methods.sobdrl import Rotations
 from symfactor.methods.vae import Posterior
 from symfactor.training.networks.mlp import Mlp

@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from symfactor.experiments.learners import told_for
-from symfactor.methods import fit_method
-from symfactor.methods.run import METHODS, find_method
+from symfactor.methods import METHODS, find_method, fit_method
 from symfactor.recipes.paper import fit_gmavae
 from symfactor.recipes.paper_settings import preset
 from symfactor.training import FitContext, resolve_device

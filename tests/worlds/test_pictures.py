@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from symfactor import InputError, worlds
-from symfactor.worlds import coil_photos
+from symfactor.worlds import coil
 from symfactor.worlds.variants import unseen_edges
 
 
@@ -19,7 +19,7 @@ def photos(tmp_path_factory):
     """Plain squares under COIL's names: red is the object's number, and green the angle in steps of 5°."""
     folder = tmp_path_factory.mktemp("archive") / "coil-100"
     folder.mkdir()
-    for number in coil_photos.OBJECTS:
+    for number in coil.OBJECTS:
         for step in range(72):
             Image.new("RGB", (16, 16), (number, step, 0)).save(folder / f"obj{number}__{5 * step}.png")
     return folder
@@ -109,9 +109,9 @@ def test_coil_is_downloaded_once(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(pooch.core, "choose_downloader", lambda *_, **__: download)
     with pytest.raises(InputError, match=r"(?s)download failed.*SYMFACTOR_COIL_DIR"):
         worlds.make("coil2")
-    monkeypatch.setattr(coil_photos, "CHECKSUM", f"sha1:{pooch.file_hash(archive, 'sha1')}")
+    monkeypatch.setattr(coil, "CHECKSUM", f"sha1:{pooch.file_hash(archive, 'sha1')}")
     assert len(worlds.make("coil2").frames) == len(worlds.make("coil2").frames) == 70
-    assert calls == [coil_photos.URL] * 2
+    assert calls == [coil.URL] * 2
 
 
 def test_missing_photos_say_how_to_get_them(tmp_path):

@@ -5,8 +5,7 @@ import pytest
 
 from symfactor import InputError, worlds
 from symfactor.data.frames import frame_graph
-from symfactor.worlds.flaws import FLAWS
-from symfactor.worlds.variants import Variant, anonymous
+from symfactor.worlds.variants import FLAWS, Variant, anonymous
 
 
 def one_to_one(data):

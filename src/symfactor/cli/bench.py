@@ -10,7 +10,7 @@ import typer
 from symfactor.cli.console import console, plain, print_line
 from symfactor.cli.options import CoilDir, DataFile, Device, Recipe
 from symfactor.errors import InputError
-from symfactor.experiments.registry import COLLECTIONS, SUITES
+from symfactor.experiments import COLLECTIONS, SUITES
 
 if TYPE_CHECKING:
     from symfactor.experiments.summaries import Summary

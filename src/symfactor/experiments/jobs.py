@@ -12,6 +12,7 @@ from typing import Any
 import xxhash
 
 from symfactor.worlds import World, make
+from symfactor.worlds.registry import find
 from symfactor.worlds.variants import Variant
 
 OWN = "env:"
@@ -40,6 +41,11 @@ class Job:
     def key(self) -> str:
         """A file name that holds none of the user's text."""
         return xxhash.xxh3_64_hexdigest(json.dumps(asdict(self), sort_keys=True).encode())
+
+    @property
+    def needs(self) -> str:
+        """The data set whose files the world needs, if any."""
+        return entry.needs if (entry := find(self.world)) else ""
 
     def __str__(self) -> str:
         return f"{self.method} on {self.world} ({self.case}), seed {self.seed}"
@@ -86,10 +92,9 @@ def execute(job: Job, source: Files | World) -> Result:
     """Run a job. Whatever it raises becomes its result, so that the other jobs go on."""
     start = time.process_time()
     try:
-        is_own = isinstance(source, Files) and job.world.startswith(OWN)
-        world = (
-            None if is_own else job.variant.apply(source.world(job) if isinstance(source, Files) else source, job.seed)
-        )
+        world = None
+        if not (isinstance(source, Files) and job.world.startswith(OWN)):
+            world = job.variant.apply(source.world(job) if isinstance(source, Files) else source, job.seed)
         with warnings.catch_warnings(record=True) as caught:
             measures = resolve_name(job.task)(job, world)
         values = {"job_cpu_seconds": time.process_time() - start} | measures.values

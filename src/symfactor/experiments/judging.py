@@ -1,5 +1,7 @@
 """Judging a fit against the oracle, on every transition of the world."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from symfactor import metrics
@@ -14,16 +16,6 @@ TARGETS = {"equivariance_error": 1e-3, "leakage": 1e-3, "prediction_error": 2e-4
 IMPERFECT_TARGETS = {"equivariance_error": 1e-2, "leakage": 1e-2, "prediction_error": 1e-3}
 """For logs that are sparse or noisy."""
 LEAST_INDEPENDENCE = 0.99
-
-
-def verdicts(model: Model, mistakes: list[str]) -> Values:
-    verdict = model.structure.verdict
-    return {
-        "verified": verdict == "verified",
-        "not_a_group": verdict == "not-a-group",
-        "inconclusive": verdict == "inconclusive",
-        "verified_and_wrong": verdict == "verified" and bool(mistakes),
-    }
 
 
 def blocks(model: Model, world: FiniteWorld) -> Values:
@@ -58,12 +50,19 @@ def shortest_plans(model: Model, world: FiniteWorld, pairs: int, seed: int) -> f
     For a goal in another orbit, the right answer is that there is no plan.
     """
     starts, goals = np.random.default_rng(seed).integers(len(world.table), size=(2, pairs))
-    fewest, right = distances(world.table, starts)[np.arange(pairs), goals], 0
-    for state, goal, length in zip(starts, goals, fewest, strict=True):
-        try:
-            plan = model.plan(world.frames[state], world.frames[goal])
-        except UnreachableGoalError:
-            right += np.isinf(length)
-            continue
-        right += world.after(state, plan) == goal and len(plan) == length
-    return right / pairs
+    return float(np.mean(plan_lengths(model, world, starts, goals) == fewest_steps(world.table, starts, goals)))
+
+
+def fewest_steps(table: np.ndarray, starts: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """(N,) from each start to its goal; infinite where there is no way."""
+    return distances(table, starts)[np.arange(len(starts)), goals]
+
+
+def plan_lengths(model: Model, world: FiniteWorld, starts: np.ndarray, goals: np.ndarray) -> np.ndarray:
+    """(N,) the steps of each plan, carried out in the world: infinite if it was refused, and NaN if it missed."""
+    lengths = np.full(len(starts), np.inf)
+    for number, (start, goal) in enumerate(zip(starts, goals, strict=True)):
+        with suppress(UnreachableGoalError):
+            plan = model.plan(world.frames[start], world.frames[goal])
+            lengths[number] = len(plan) if world.after(start, plan) == goal else np.nan
+    return lengths

@@ -7,10 +7,10 @@ import xxhash
 from scipy.linalg import block_diag
 
 from symfactor.errors import InputError
-from symfactor.experiments.jobs import Job
+from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.suites.common import OURS, PAPER_RECIPES
-from symfactor.methods import Fitted, Told, fit_method, prepare
-from symfactor.methods.run import STEPS, find_method
+from symfactor.methods import Told, prepare
+from symfactor.methods.run import STEPS
 from symfactor.model import Model
 from symfactor.recipes.fitting import fit
 from symfactor.recipes.paper_settings import preset
@@ -47,12 +47,6 @@ def fit_recipe(job: Job, world: World) -> tuple[Model, str]:
     return model, title
 
 
-def fit_baseline(job: Job, world: World) -> Fitted:
-    method, inputs, settings = find_method(job.method), inputs_for(world), job.settings
-    told = told_for(world, inputs.graph.labels) if method.told else Told()
-    return fit_method(method, inputs, told=told, seed=job.seed, steps=settings["steps"], device=settings["device"])
-
-
 def told_words(facts: Sequence[str]) -> str:
     """Some fields of `Told`, as the tables name them."""
     return ", ".join(_WORDS[name] for name in facts) or "nothing"
@@ -87,3 +81,18 @@ def inputs_for(world: World) -> Inputs:
         _last_inputs.clear()
         _last_inputs[key] = prepare(world.transitions())
     return _last_inputs[key]
+
+
+def judged(job: Job, world: World, faults: Sequence[str] = ()) -> tuple[Model, Measures]:
+    """A whole fit, and its verdict beside its `mistakes`. `faults` say why no verdict of verified can be right."""
+    model, title = fit_recipe(job, world)
+    structure = model.structure
+    mistakes = [world.flaw] if world.flaw else [*world.truth.differences(structure, sizes=job.method == OURS), *faults]
+    values: Values = {
+        "verified": structure.verdict == "verified",
+        "not_a_group": structure.verdict == "not-a-group",
+        "inconclusive": structure.verdict == "inconclusive",
+        "verified_and_wrong": structure.verdict == "verified" and bool(mistakes),
+    }
+    details = {"reasons": structure.reasons, "route": model.record.evidence.route, "mistakes": mistakes}
+    return model, Measures(values, "groups" if job.settings.get("groups") else "nothing", title, details)

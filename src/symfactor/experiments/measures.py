@@ -13,10 +13,11 @@ from symfactor.discovery.clustering import find_parts
 from symfactor.evaluation import WorldModel, by_horizon, one_step, world_d_lsbd, world_graph, world_scores
 from symfactor.experiments import judging
 from symfactor.experiments.jobs import Job, Measures, Values
-from symfactor.experiments.learners import fit_baseline, fit_recipe, told_words
-from symfactor.experiments.suites.common import HORIZONS, OURS, WHOLE_FITS
-from symfactor.methods import Fitted
+from symfactor.experiments.learners import inputs_for, judged, told_for, told_words
+from symfactor.experiments.suites.common import HORIZONS, WHOLE_FITS
+from symfactor.methods import Fitted, Told, find_method, fit_method
 from symfactor.methods.avae import NOISE
+from symfactor.model import Model
 from symfactor.structure import Label
 from symfactor.worlds import FiniteWorld, World
 from symfactor.worlds.variants import unseen_edges
@@ -24,53 +25,53 @@ from symfactor.worlds.variants import unseen_edges
 PLANS = 200
 _WALKS = 128
 _ROUNDING = 1e-12
-_BASELINE_TRANSITIONS = 500
+BASELINE_TRANSITIONS = 500
+"""A baseline's one-step error is taken on so many."""
 _CLUSTERED_STATES = 2_000
 
 
 def run(job: Job, world: World) -> Measures:
-    return _of_whole_fit(job, world) if job.method in WHOLE_FITS else _of_baseline(job, world)
-
-
-def _of_whole_fit(job: Job, world: World) -> Measures:
-    model, title = fit_recipe(job, world)
-    structure, evidence = model.structure, model.record.evidence
-    told = "groups" if job.settings.get("groups") else "nothing"
-    details: dict[str, Any] = {"reasons": structure.reasons, "route": evidence.route}
+    model, measures = _of_whole_fit(job, world) if job.method in WHOLE_FITS else _of_baseline(job, world)
     if world.flaw:
-        return Measures(judging.verdicts(model, [world.flaw]), told, title, details)
-    mistakes = world.truth.differences(structure, sizes=job.method == OURS)
-    values = judging.verdicts(model, mistakes) | _partition([factor.actions for factor in structure.factors], world)
-    values |= {"latent_dim": structure.latent_dim} | one_step(model, world_graph(model, world))
+        return measures
+    if not isinstance(model, Fitted) or model.matrices is not None:
+        measures.values.update(_rollouts(model, job, world))
+    if job.settings.get("scored"):
+        measures.values.update(world_scores(model, world, job.seed))
+    return measures
+
+
+def _of_whole_fit(job: Job, world: World) -> tuple[Model, Measures]:
+    model, measures = judged(job, world)
+    values, details, distances = measures.values, measures.details, model.record.evidence.distances
+    if world.flaw:
+        return model, measures
+    values |= _partition([factor.actions for factor in model.structure.factors], world)
+    values |= {"latent_dim": model.structure.latent_dim} | one_step(model, world_graph(model, world))
     if isinstance(world, FiniteWorld) and values["right_partition"]:
         values |= judging.blocks(model, world)
         if values["verified"]:
             values["shortest_plans"] = judging.shortest_plans(model, world, PLANS, job.seed)
-    details["mistakes"] = mistakes + judging.missed_targets(values, world)
+    details["mistakes"] += judging.missed_targets(values, world)
     values["right"] = values["verified"] and not details["mistakes"]
-    values |= _rollouts(model, job, world)
-    if job.settings.get("scored"):
-        values |= world_scores(model, world, job.seed)
-        if evidence.distances is not None:
-            details |= _distance_map(model.actions, evidence.distances)
-    return Measures(values, told, title, details)
+    if job.settings.get("scored") and distances is not None:
+        details |= _distance_map(model.actions, distances)
+    return model, measures
 
 
-def _of_baseline(job: Job, world: World) -> Measures:
-    model = fit_baseline(job, world)
-    method, has_actions = model.method, model.matrices is not None
-    told = told_words(method.told) if method.told or has_actions else "images only"
-    values: Values = {"weight": method.weight}
+def _of_baseline(job: Job, world: World) -> tuple[Fitted, Measures]:
+    kind, inputs, settings = find_method(job.method), inputs_for(world), job.settings
+    facts = told_for(world, inputs.graph.labels) if kind.told else Told()
+    model = fit_method(kind, inputs, told=facts, seed=job.seed, steps=settings["steps"], device=settings["device"])
+    values: Values = {"weight": model.method.weight}
     details: dict[str, Any] = {}
-    if has_actions and not world.flaw:
-        values |= one_step(model, world_graph(model, world).thinned(_BASELINE_TRANSITIONS, job.seed))
-        if not method.told:
+    if model.matrices is not None and not world.flaw:
+        values |= one_step(model, world_graph(model, world).thinned(BASELINE_TRANSITIONS, job.seed))
+        if not kind.told:
             found, distances = _clustered(model, world)
             values, details = values | _partition(found, world), _distance_map(model.labels, distances)
-        values |= _rollouts(model, job, world)
-    if job.settings.get("scored") and not world.flaw:
-        values |= world_scores(model, world, job.seed)
-    return Measures(values, told, method.title or job.method, details)
+    told = told_words(kind.told) if kind.told or model.matrices is not None else "images only"
+    return model, Measures(values, told, model.method.title or job.method, details)
 
 
 def _clustered(model: Fitted, world: World) -> tuple[list[list[Label]], np.ndarray]:

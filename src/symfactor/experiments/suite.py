@@ -63,13 +63,11 @@ class Table:
     """A row for each case, world and method; a column for each metric, as the median and range over seeds.
 
     The metrics in `counts` are 0 or 1, and shown as so many of so many. Those in `totals` are summed over the seeds.
-    `cases` picks the results, if not all.
     """
 
     title: str
     metrics: Sequence[str]
     counts: Sequence[str] = ()
-    cases: Sequence[str] = ()
     totals: Sequence[str] = ()
 
 

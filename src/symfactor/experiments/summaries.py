@@ -7,13 +7,11 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 from symfactor.data.text import spreadsheet_text
 from symfactor.experiments.jobs import Result
 from symfactor.experiments.suite import Table
-
-Key = TypeVar("Key", bound=Hashable)
 
 _COLUMNS = ("case", "world", "method", "told", "seed", "metric", "value", "status", "error", "settings", "job")
 
@@ -47,14 +45,13 @@ def tidy_csv(results: Iterable[Result]) -> str:
 
 def summarise(table: Table, results: Sequence[Result]) -> Summary | None:
     """None where no result has any of the table's metrics."""
-    chosen = [result for result in results if not table.cases or result.job.case in table.cases]
     names = (*table.counts, *table.totals, *table.metrics)
-    metrics = [name for name in names if any(name in r.measures.values for r in chosen)]
+    metrics = [name for name in names if any(name in r.measures.values for r in results)]
     if not metrics:
         return None
-    several_cases = len({result.job.case for result in chosen}) > 1
+    several_cases = len({result.job.case for result in results}) > 1
     rows = []
-    for (case, world, _), runs in grouped(chosen, lambda r: (r.job.case, r.job.world, r.job.method)).items():
+    for (case, world, _), runs in grouped(results, lambda r: (r.job.case, r.job.world, r.job.method)).items():
         done = [run for run in runs if not run.error]
         if done and not any(name in run.measures.values for run in done for name in metrics):
             continue
@@ -65,7 +62,7 @@ def summarise(table: Table, results: Sequence[Result]) -> Summary | None:
     return Summary(table.title, ["case"] * several_cases + ["world", "method", "is told", "seeds", *metrics], rows)
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped(results: Iterable[Result], key: Callable[[Result], Hashable]) -> dict[Any, list[Result]]:
     groups = defaultdict(list)
     for result in results:
         groups[key(result)].append(result)

@@ -1,21 +1,64 @@
-"""A sweep from start to end: plan the jobs, run those that have no result yet, and write the summaries."""
+"""A sweep from start to end: plan the jobs, run those that have no result in its folder, and write the summaries."""
 
 import io
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from joblib import cpu_count
+from pydantic import TypeAdapter
 
-from symfactor.errors import InputError
-from symfactor.experiments import cluster, pool
+from symfactor.data.files import written_whole
+from symfactor.errors import InputError, RunError
+from symfactor.experiments import suites_named
 from symfactor.experiments.jobs import Files, Job, Result
-from symfactor.experiments.registry import suites_named
-from symfactor.experiments.store import Store
 from symfactor.experiments.suite import Choices, Suite
 from symfactor.experiments.summaries import Summary, summarise, tidy_csv
-from symfactor.worlds.registry import find
+from symfactor.experiments.workers import connect, run_locally, run_on_cluster
+
+_MARKER = "bench.json"
+_RESULT = TypeAdapter(Result)
+
+
+class Store:
+    """A sweep's folder. Each job's result is a file of its own, written whole as the job ends."""
+
+    def __init__(self, folder: Path) -> None:
+        """Refuses a folder that holds other files than a sweep's, and creates nothing yet."""
+        self.folder = folder
+        if folder.exists() and not folder.is_dir():
+            raise RunError(f"{folder} is a file. Give a folder for the results.")
+        if folder.exists() and not (folder / _MARKER).exists() and any(folder.glob("[!.]*")):
+            raise RunError(f"{folder} holds files that are not a sweep's. Give a new or empty folder.")
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.write(_MARKER, b'{"format_version": 1}\n')
+        (self.folder / "jobs").mkdir(exist_ok=True)
+
+    def save(self, result: Result) -> None:
+        self.write(f"jobs/{result.job.key}.json", json.dumps(asdict(result), indent=1).encode())
+
+    def load(self, job: Job) -> Result | None:
+        return _read(self.folder / "jobs" / f"{job.key}.json")
+
+    def everything(self) -> list[Result]:
+        """The results of this sweep and of earlier ones in the folder."""
+        return [result for path in self.folder.glob("jobs/*.json") if (result := _read(path))]
+
+    def write(self, name: str, content: bytes) -> None:
+        with written_whole(self.folder / name) as file:
+            file.write(content)
+
+
+def _read(path: Path) -> Result | None:
+    """None for a result that is missing or damaged, whose job then runs again."""
+    try:
+        return _RESULT.validate_json(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 @dataclass
@@ -63,11 +106,11 @@ class Sweep:
             raise InputError("This suite times its jobs, so they run here one at a time. Give no workers or scheduler.")
         with ExitStack() as stack:
             if scheduler:
-                client = stack.enter_context(closing(cluster.connect(scheduler)))
-                results = cluster.run_on_cluster(client, jobs, self.files)
+                client = stack.enter_context(closing(connect(scheduler)))
+                results = run_on_cluster(client, jobs, self.files)
             else:
                 workers = 1 if alone else workers or cpu_count()
-                results = pool.run_locally(jobs, self.files, workers, None if alone else 1)
+                results = run_locally(jobs, self.files, workers, None if alone else 1)
             self.store.create()
             for result in stack.enter_context(closing(results)):
                 self.store.save(result)
@@ -83,7 +126,7 @@ class Sweep:
             legend = f"# {name}\n\nMedian [least, greatest] over seeds.\n"
             self.store.write(f"{name}.md", "\n".join([legend, *(table.markdown() for table in tables)]).encode())
             for plot in suite.plots:
-                if figure := plot.draw([result for result in results if not result.error]):
+                if (figure := plot.draw([result for result in results if not result.error])) and figure.axes:
                     picture = io.BytesIO()
                     figure.savefig(picture, format="png", dpi=120)
                     self.store.write(f"{plot.name}.png", picture.getvalue())
@@ -95,14 +138,13 @@ class Sweep:
 
     def _drop_worlds_without_files(self, required: Sequence[str]) -> None:
         missing: dict[str, str] = {}
-        needs = {job.world: entry.needs for job in self.distinct if (entry := find(job.world)) and entry.needs}
-        for job in {job.world: job for job in self.pending() if job.world in needs}.values():
+        for job in {job.world: job for job in self.pending() if job.needs}.values():
             try:
-                if needs[job.world] not in missing:
+                if job.needs not in missing:
                     self.files.world(job)
             except InputError as error:
                 if job.world in required:
                     raise
-                missing[needs[job.world]] = str(error)
-        self._keep(lambda job: needs.get(job.world) not in missing)
+                missing[job.needs] = str(error)
+        self._keep(lambda job: job.needs not in missing)
         self.notes += [f"The worlds that need {need} are left out. {reason}" for need, reason in missing.items()]

@@ -12,10 +12,11 @@ import torch
 from torch import nn
 
 from symfactor.recipes.paper_settings import preset
+from symfactor.worlds.recording import SIDE
 
 WIDTHS = {"flatland-cyclic": 64, "flatland-permutation": 64, "coil2": 128, "coil3": 192}
 """The width of the pictures of each world that has a published recipe."""
-HEIGHT, LATENT_DIM, TIMED_STEPS = 64, 13, 25
+TIMED_STEPS = 25
 
 
 @cache
@@ -28,7 +29,7 @@ def recipe_seconds(world: str) -> float:
 
 def step_seconds(batch: int, width: int) -> float:
     with torch.random.fork_rng(devices=[]):
-        network, images = autoencoder(width), torch.rand(batch, 3, HEIGHT, width)
+        network, images = autoencoder(width), torch.rand(batch, 3, SIDE, width)
     optimiser, durations = torch.optim.Adam(network.parameters()), []
     for _ in range(TIMED_STEPS):
         start = time.perf_counter()
@@ -40,11 +41,11 @@ def step_seconds(batch: int, width: int) -> float:
 
 
 def autoencoder(width: int) -> nn.Sequential:
-    """The paper's networks end to end, for pictures (N, 3, HEIGHT, width)."""
-    grid = torch.Size([64, HEIGHT // 16, width // 16])
-    window = (8, 4, 2)
+    """The paper's networks end to end, for pictures (N, 3, SIDE, width)."""
+    grid = torch.Size([64, SIDE // 16, width // 16])
+    window, latent_dim = (8, 4, 2), preset("flc").avae_dim
     encoder = [nn.Conv2d(3, 32, *window), nn.ReLU(), nn.Conv2d(32, 64, *window), nn.ReLU(), nn.Flatten()]
-    encoder += [nn.Linear(grid.numel(), 256), nn.ReLU(), nn.Linear(256, LATENT_DIM)]
-    decoder = [nn.Linear(LATENT_DIM, 256), nn.ReLU(), nn.Linear(256, grid.numel()), nn.ReLU(), nn.Unflatten(1, grid)]
+    encoder += [nn.Linear(grid.numel(), 256), nn.ReLU(), nn.Linear(256, latent_dim)]
+    decoder = [nn.Linear(latent_dim, 256), nn.ReLU(), nn.Linear(256, grid.numel()), nn.ReLU(), nn.Unflatten(1, grid)]
     decoder += [nn.ConvTranspose2d(64, 32, *window), nn.ReLU(), nn.ConvTranspose2d(32, 3, *window), nn.Sigmoid()]
     return nn.Sequential(*encoder, *decoder)

@@ -5,13 +5,19 @@ depend on them.
 """
 
 from symfactor.worlds import components
-from symfactor.worlds.base import Log, World
+from symfactor.worlds.base import Log, TrueFactor, Truth, World
 from symfactor.worlds.finite import FiniteWorld, product_world
-from symfactor.worlds.flaws import flawed
 from symfactor.worlds.registry import is_world, make
 from symfactor.worlds.synthetic import random_world, sensor_world
-from symfactor.worlds.truth import TrueFactor, Truth
-from symfactor.worlds.variants import anonymous, entangled, limited_coverage, noisy, out_of_distribution, random_walk
+from symfactor.worlds.variants import (
+    anonymous,
+    entangled,
+    flawed,
+    limited_coverage,
+    noisy,
+    out_of_distribution,
+    random_walk,
+)
 
 __all__ = [
     "FiniteWorld",

@@ -8,14 +8,12 @@ import numpy as np
 from scipy.signal import lfilter
 
 from symfactor.data.transitions import Transitions
-from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
-from symfactor.worlds.coil import coil
-from symfactor.worlds.coil_photos import OBJECTS, PHOTOS, coil_folder, views
+from symfactor.worlds.base import SAMPLES, Log, Truth, World, WorldOptions
+from symfactor.worlds.coil import OBJECTS, PHOTOS, coil, coil_folder, views
 from symfactor.worlds.components import cyclic
 from symfactor.worlds.finite import Edges, FiniteWorld, product_world
 from symfactor.worlds.flatland import flatland_cyclic
-from symfactor.worlds.sensor import Sensor
-from symfactor.worlds.truth import Truth
+from symfactor.worlds.synthetic import Sensor
 from symfactor.worlds.variants import random_walk
 
 Show = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
@@ -57,9 +55,6 @@ class DistractedWorld(World):
         edges = random_walk(world, count, seed).edges
         plain, labels = world.frames[np.append(edges.sources, edges.targets[-1])], np.array(world.labels)[edges.actions]
         return self.show(plain, labels, np.random.default_rng([seed, 11])), edges
-
-    def __repr__(self) -> str:
-        return f"<DistractedWorld {self.name}: {self.count:,} transitions>"
 
 
 def wandering(count: int, columns: int, memory: float, rng: np.random.Generator) -> np.ndarray:

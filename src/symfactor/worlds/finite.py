@@ -1,6 +1,6 @@
 """Worlds small enough to list: every state, and a table of where each action leads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +9,9 @@ import numpy as np
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 from symfactor.structure import Label
-from symfactor.worlds.base import SAMPLES, Log, World
+from symfactor.worlds.base import SAMPLES, Log, Truth, World
 from symfactor.worlds.components import Component
 from symfactor.worlds.recording import Noise, Render, record
-from symfactor.worlds.truth import Truth
 
 
 @dataclass(frozen=True)
@@ -88,21 +87,20 @@ class FiniteWorld(World):
         states = np.random.default_rng(seed).choice(len(self.frames), count, replace=False)
         return self.frames[states], self.factors[states]
 
-    def __repr__(self) -> str:
-        return f"<FiniteWorld {self.name}: {len(self.table):,} states, {len(self.labels)} actions>"
-
 
 def product_world(name: str, components: Sequence[Component], render: Render) -> FiniteWorld:
     """The world whose state is one point of each component, the last changing fastest."""
-    sizes = [component.size for component in components]
-    factors = np.indices(sizes).reshape(len(sizes), -1).T
     moves = moves_by_label(components)
-    table = np.empty((len(factors), len(moves)), np.int64)
-    for column, (axis, move) in enumerate(moves.values()):
-        moved = factors.copy()
-        moved[:, axis] = move[moved[:, axis]]
-        table[:, column] = np.ravel_multi_index(tuple(moved.T), sizes)
+    factors, table = product_table([component.size for component in components], moves.values())
     return FiniteWorld(name, list(moves), factors, table, render(factors))
+
+
+def product_table(sizes: Sequence[int], moves: Iterable[tuple[int, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """The points (S, K) of a grid, and the table (S, m) of moves that each map the values of one axis."""
+    points = np.indices(sizes).reshape(len(sizes), -1)
+    states, strides = np.arange(points.shape[1]), points.shape[1] // np.cumprod(sizes)
+    columns = [states + (move[points[axis]] - points[axis]) * strides[axis] for axis, move in moves]
+    return points.T, np.column_stack(columns)
 
 
 def moves_by_label(components: Sequence[Component]) -> dict[str, tuple[int, np.ndarray]]:

@@ -1,12 +1,14 @@
 """Mechanisms that continuous actions move: each has a state, a law of motion, and features that a sensor reads."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-TURN = 2 * np.pi
+TURN = math.tau
 
 
 class Joint(ABC):
@@ -31,22 +33,6 @@ class Joint(ABC):
     def landmarks(self, count: int) -> np.ndarray:
         """(count, k) fixed states, whose numbers serve the metrics as the values of a factor."""
         return self.draw(count, np.random.default_rng(0))
-
-    def pieces(self, states: np.ndarray) -> list[tuple["Joint", np.ndarray]]:
-        """The simple joints that it is made of, each with its share of the states (N, k)."""
-        return [(self, states)]
-
-
-def split_states(joints: Sequence[Joint], states: np.ndarray) -> list[np.ndarray]:
-    """Each joint's columns of the states (N, k) of all."""
-    return np.split(states, np.cumsum([joint.landmarks(1).shape[1] for joint in joints])[:-1], 1)
-
-
-def move_all(joints: Sequence[Joint], states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-    """The states (N, k) of joints side by side, after displacements (N, ·) of all their coordinates."""
-    motions = np.split(displacements, np.cumsum([joint.coordinates for joint in joints])[:-1], 1)
-    parts = zip(joints, split_states(joints, states), motions, strict=True)
-    return np.concatenate([joint.move(state, motion) for joint, state, motion in parts], 1)
 
 
 @dataclass(frozen=True)
@@ -119,13 +105,9 @@ class RigidBody(Joint):
     block = 6
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        from scipy.spatial.transform import Rotation
-
         return Rotation.from_quat(rng.standard_normal((count, 4))).as_matrix().reshape(count, 9)
 
     def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-        from scipy.spatial.transform import Rotation
-
         return (Rotation.from_rotvec(displacements).as_matrix() @ states.reshape(-1, 3, 3)).reshape(-1, 9)
 
 
@@ -153,7 +135,7 @@ class Rover(Joint):
 class Linkage(Joint):
     """Joints that share their controls: row i of `gears` says what control i adds to each of their coordinates.
 
-    The gears must couple all the joints into one factor.
+    As one joint of a world, its gears must couple all the joints into one factor.
     """
 
     def __init__(self, joints: Sequence[Joint], gears: Sequence[Sequence[float]] | np.ndarray) -> None:
@@ -165,14 +147,14 @@ class Linkage(Joint):
         return np.concatenate([joint.draw(count, rng) for joint in self.joints], 1)
 
     def move(self, states: np.ndarray, displacements: np.ndarray) -> np.ndarray:
-        return move_all(self.joints, states, displacements @ self.gears)
+        ends = np.cumsum([joint.coordinates for joint in self.joints])
+        moves = zip(self.pieces(states), np.split(displacements @ self.gears, ends[:-1], 1), strict=True)
+        return np.concatenate([joint.move(state, motion) for (joint, state), motion in moves], 1)
 
     def features(self, states: np.ndarray) -> np.ndarray:
         return np.concatenate([joint.features(state) for joint, state in self.pieces(states)], 1)
 
     def pieces(self, states: np.ndarray) -> list[tuple[Joint, np.ndarray]]:
-        return list(zip(self.joints, split_states(self.joints, states), strict=True))
-
-
-UNICYCLE = Linkage([Rover()], [[1, 0, 0], [0, 0, 1]])
-DIFFERENTIAL_DRIVE = Linkage([Rover()], [[0.5, 0, -0.7], [0.5, 0, 0.7]])
+        """Each joint with its columns of the states (N, k)."""
+        ends = np.cumsum([joint.landmarks(1).shape[1] for joint in self.joints])
+        return list(zip(self.joints, np.split(states, ends[:-1], 1), strict=True))

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from symfactor.data.transitions import Transitions
-from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, Truth, World, WorldOptions
 from symfactor.worlds.coil import shelf
 from symfactor.worlds.components import Component, cyclic, permutations, regular, symmetric
 from symfactor.worlds.finite import moves_by_label
 from symfactor.worlds.recording import MadeRows, Noise, Render, record
-from symfactor.worlds.sensor import sensor_for
-from symfactor.worlds.truth import Truth
+from symfactor.worlds.synthetic import sensor_for
 
 TRANSITIONS, COIL_TRANSITIONS = 50_000, 20_000
 CAMERA_NOISE = 0.03
@@ -65,9 +64,6 @@ class SampledWorld(World):
     def _states(self, count: int, rng: np.random.Generator) -> np.ndarray:
         sizes = [component.size for component in self.components]
         return rng.integers(sizes, size=(count, len(sizes)), dtype=np.int32)
-
-    def __repr__(self) -> str:
-        return f"<SampledWorld {self.name}: {len(self.components)} components, {self.count:,} transitions>"
 
 
 def six_dials(options: WorldOptions) -> SampledWorld:

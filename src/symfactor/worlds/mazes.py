@@ -1,19 +1,67 @@
-"""Products of pieces with walls, jumps, slips and other actions, logged by a random policy."""
+"""Products of axes, dials and small groups, with walls, jumps, slips and other actions, logged by a random policy."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from symfactor.structure import Label
 from symfactor.worlds.components import Component
-from symfactor.worlds.finite import Edges, FiniteWorld
+from symfactor.worlds.finite import Edges, FiniteWorld, product_table
 from symfactor.worlds.oracle import distances, orbits
-from symfactor.worlds.pieces import OFF, Piece
-from symfactor.worlds.sensor import sensor_for
+from symfactor.worlds.synthetic import sensor_for
 
+SQUARE = [(1, 0), (0, 1), (-1, 0), (0, -1)]
+HEXAGON = [(1, 0), (0, 1), (-1, 1), (-1, 0), (0, -1), (1, -1)]
 EPISODE = 400
 VIEWS = ("coordinates", "number", "shuffled number", "sensor")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """n points with `coordinates` (n, r), each of the group named in `groups`. A move (n,) stops at an end."""
+
+    groups: list[str]
+    coordinates: np.ndarray
+    moves: dict[str, np.ndarray]
+
+
+def board(sizes: Sequence[int], wraps: Sequence[bool], steps: Mapping[str, Sequence[int]]) -> Piece:
+    """Axes, and dials where it `wraps`, moved by the `steps` of each label."""
+    points = np.indices(tuple(sizes)).reshape(len(sizes), -1).T
+    moves = {label: _numbers(points + step, sizes, wraps) for label, step in steps.items()}
+    return Piece([f"C{size}" if closes else "Z" for size, closes in zip(sizes, wraps, strict=True)], points, moves)
+
+
+def line(name: str, size: int, shifts: Sequence[int] = (1, -1), *, wraps: bool = False) -> Piece:
+    return board([size], [wraps], {f"{name}{shift:+d}": [shift] for shift in shifts})
+
+
+def king(sizes: Sequence[int], *, wraps: bool = False) -> Piece:
+    """A step to every neighbour, the diagonal ones too."""
+    steps = [step for step in itertools.product((-1, 0, 1), repeat=len(sizes)) if any(step)]
+    return board(sizes, [wraps] * len(sizes), {"k" + "".join("-0+"[s + 1] for s in step): step for step in steps})
+
+
+def controls(sizes: Sequence[int], wraps: Sequence[bool]) -> Piece:
+    """A control a coordinate, all set at once, as in a MultiDiscrete space: 0 is back, 1 still and 2 on."""
+    rows = itertools.product(range(3), repeat=len(sizes))
+    return board(sizes, wraps, {",".join(map(str, row)): [setting - 1 for setting in row] for row in rows})
+
+
+def walker(width: int, height: int, directions: Sequence[tuple[int, int]] = SQUARE) -> Piece:
+    """An agent that turns left and right through the `directions`, and goes forward."""
+    sizes, wraps = (width, height, len(directions)), (False, False, True)
+    turning = board(sizes, wraps, {"left": (0, 0, -1), "right": (0, 0, 1)})
+    ahead = turning.coordinates + np.pad(directions, ((0, 0), (0, 1)))[turning.coordinates[:, 2]]
+    return Piece(turning.groups, turning.coordinates, turning.moves | {"forward": _numbers(ahead, sizes, wraps)})
+
+
+def _numbers(points: np.ndarray, sizes: Sequence[int], wraps: Sequence[bool]) -> np.ndarray:
+    """The move (n,) that takes a board's points to these (n, r). One that would leave the board stays."""
+    is_on = (((points >= 0) & (points < sizes)) | np.array(wraps)).all(1)
+    return np.where(is_on, np.ravel_multi_index(tuple(points.T), tuple(sizes), mode="wrap"), np.arange(len(points)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +104,9 @@ def maze(
     """The world, with a log of so many `rows`, seen as one of the VIEWS."""
     rng = np.random.default_rng([seed, 11])
     labels = [label for piece in pieces for label in piece.moves]
-    factors, free = _product(pieces)
+    moves = [(axis, move) for axis, piece in enumerate(pieces) for move in piece.moves.values()]
+    points, free = product_table([len(piece.coordinates) for piece in pieces], moves)
+    factors = np.hstack([piece.coordinates[own] for piece, own in zip(pieces, points.T, strict=True)])
     states = np.arange(len(factors))
     cells = np.unique(factors[:, :2], axis=0, return_inverse=True)[1].ravel()
     table, start = _walled(free, cells, obstacles, rng)
@@ -67,31 +117,15 @@ def maze(
         some = rng.choice(reached, 1 + len(reached) // 20)
         other[some] = other[rng.choice(reached, len(some))]
         table, labels = np.column_stack([table, other]), [*labels, obstacles.other]
-    order = np.argsort(labels)
     is_hole = np.isin(cells, rng.choice(cells[reached], obstacles.holes)) & (cells != cells[start])
     table[is_hole] = states[is_hole, None]
-    edges = _walks(table[:, order], reached[~is_hole[reached]], is_hole, obstacles.slips, rows, rng)
     groups, is_exact = [group for piece in pieces for group in piece.groups], np.array_equal(free, table)
+    table = table[:, np.argsort(labels)]
+    edges = _walks(table, reached[~is_hole[reached]], is_hole, obstacles.slips, rows, rng)
     flaw = None if is_exact and "Z" not in groups and not obstacles.slips else "exceptions"
     partition: list[list[Label]] = [[*piece.moves] for piece in pieces]
     frames = _frames(factors, groups, view, seed)
-    return Maze(
-        name, sorted(labels), factors, table[:, order], frames, edges, flaw=flaw, groups=groups, partition=partition
-    )
-
-
-def _product(pieces: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray]:
-    """The coordinates (S, K) and the table (S, m) of the pieces together. A move that leads off one does nothing."""
-    sizes = [len(piece.coordinates) for piece in pieces]
-    points = np.indices(sizes).reshape(len(sizes), -1)
-    factors = np.hstack([piece.coordinates[own] for piece, own in zip(pieces, points, strict=True)])
-    strides, states = len(factors) // np.cumprod(sizes), np.arange(len(factors))
-    columns = [
-        np.where(move[own] == OFF, states, states + (move[own] - own) * stride)
-        for piece, own, stride in zip(pieces, points, strides, strict=True)
-        for move in piece.moves.values()
-    ]
-    return factors, np.column_stack(columns)
+    return Maze(name, sorted(labels), factors, table, frames, edges, flaw=flaw, groups=groups, partition=partition)
 
 
 def _walled(
@@ -136,11 +170,8 @@ def _walks(
 def _frames(factors: np.ndarray, groups: list[str], view: str, seed: int) -> np.ndarray:
     """(S, …) each state's observation."""
     if view == "sensor":
-        counts = factors.max(0) + 1
-        turns = [
-            np.arange(count) * np.pi / count * (1 if group == "Z" else 2)
-            for count, group in zip(counts, groups, strict=True)
-        ]
+        axes = zip(factors.max(0) + 1, groups, strict=True)
+        turns = [np.arange(count) * np.pi / count * (1 if group == "Z" else 2) for count, group in axes]
         return sensor_for([Component({}, np.column_stack([np.cos(t), np.sin(t)])) for t in turns], seed)(factors)
     numbers = np.arange(len(factors))[:, None]
     return {"coordinates": factors, "number": numbers}.get(view, np.random.default_rng([seed, 12]).permutation(numbers))

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from symfactor.data.transitions import Transitions
 from symfactor.structure import Label
-from symfactor.worlds.base import SAMPLES, Log, World, WorldOptions
+from symfactor.worlds.base import SAMPLES, Log, TrueFactor, Truth, World, WorldOptions
 from symfactor.worlds.recording import MadeRows, Noise, Render, record
-from symfactor.worlds.truth import TrueFactor, Truth
 
 STEPS = 2000
 CAMERA_NOISE = 0.05
@@ -37,7 +37,7 @@ class PuzzleWorld(World):
 
     name: str
     solved: np.ndarray
-    levels: np.ndarray
+    levels: int | np.ndarray
     moves: dict[Label, tuple[np.ndarray, np.ndarray]]
     factors: list[TrueFactor]
     count: int
@@ -74,9 +74,6 @@ class PuzzleWorld(World):
         states = self.walk(count - 1, seed)[1]
         return MadeRows(count, lambda rows: self.render(states[rows]))[:], states[:, np.ptp(states, axis=0) > 0]
 
-    def __repr__(self) -> str:
-        return f"<PuzzleWorld {self.name}: {len(self.solved)} sites, {self.count:,} transitions>"
-
 
 def cube(options: WorldOptions) -> PuzzleWorld:
     """The colours of the stickers, face by face; or for "-pictures" the unfolded cube, through a noisy camera."""
@@ -104,8 +101,7 @@ def cube_and_dial(options: WorldOptions) -> PuzzleWorld:
     moves = {label: (np.append(sources, sites), np.append(steps, 0)) for label, (sources, steps) in world.moves.items()}
     moves |= {f"dial{step:+}": (np.arange(sites + 1), np.append(np.zeros(sites, int), step)) for step in (1, -1)}
     factors = [*world.factors, TrueFactor(["dial+1", "dial-1"], "C5", 5, 5, 2)]
-    solved, levels = np.append(world.solved, 0), np.append(world.levels, 5)
-    return replace(world, name=options.name, solved=solved, levels=levels, moves=moves, factors=factors)
+    return _world(options, np.append(world.solved, 0), np.array([world.levels] * sites + [5]), moves, factors)
 
 
 def lights_out(options: WorldOptions) -> PuzzleWorld:
@@ -148,8 +144,5 @@ def _sticker_places(size: int) -> np.ndarray:
     return np.array(places)
 
 
-def _world(
-    options: WorldOptions, solved: np.ndarray, levels: int, moves: dict, factors: list[TrueFactor]
-) -> PuzzleWorld:
-    count = options.count or STEPS
-    return PuzzleWorld(options.name, solved, np.full(len(solved), levels), moves, factors, count, options.seed)
+def _world(options: WorldOptions, solved: np.ndarray, levels: Any, moves: dict, truth: list[TrueFactor]) -> PuzzleWorld:
+    return PuzzleWorld(options.name, solved, levels, moves, truth, options.count or STEPS, options.seed)

@@ -3,27 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from symfactor.worlds.base import WorldOptions
-from symfactor.worlds.components import dihedral, quaternion, regular, symmetric
+from symfactor.worlds.components import Component, dihedral, quaternion, regular, symmetric
 from symfactor.worlds.finite import FiniteWorld
-from symfactor.worlds.mazes import VIEWS, Maze, Obstacles, maze
-from symfactor.worlds.pieces import HEXAGON, SQUARE, Piece, controls, king, line, permuted, walker
+from symfactor.worlds.mazes import HEXAGON, SQUARE, VIEWS, Maze, Obstacles, Piece, controls, king, line, maze, walker
 from symfactor.worlds.variants import random_walk
 
 LEAST_STATES, MOST_STATES = 20, 700
 ROWS_A_PAIR = (6, 12, 25)
-_NO_STRUCTURE = "no structure"
 _STRUCTURELESS = ("table", "graph", "tree", "shuffled actions", "shuffled targets")
-_FINITE: list[Callable[[str], Piece]] = [
-    lambda name: permuted("S3", symmetric(name, 3)),
-    lambda name: permuted("S4", symmetric(name, 4)),
-    lambda name: permuted("D4", dihedral(name, 4)),
-    lambda name: permuted("D5", dihedral(name, 5)),
-    lambda name: permuted("Q8", quaternion(name)),
-    lambda name: permuted("S3", regular(symmetric(name, 3))),
+_FINITE: list[tuple[str, Callable[[str], Component]]] = [
+    *((f"S{points}", partial(symmetric, points=points)) for points in (3, 4)),
+    *((f"D{corners}", partial(dihedral, corners=corners)) for corners in (4, 5)),
+    ("Q8", quaternion),
+    ("S3", lambda name: regular(symmetric(name, 3))),
 ]
 _NAMED = {
     "maze-and-dial": ([line("x", 11), line("y", 11), line("dial", 5, wraps=True)], Obstacles(solid=0.25), 40_000),
@@ -77,25 +74,22 @@ def with_coupled_actions(options: WorldOptions) -> Maze:
 def without_structure(options: WorldOptions) -> FiniteWorld:
     """A random table, a random graph with two-way links and walls, a tree, or a maze whose log was shuffled."""
     rng, kind = np.random.default_rng([options.seed, 15]), _STRUCTURELESS[options.seed % len(_STRUCTURELESS)]
+    flaw = "no structure"
     if kind.startswith("shuffled"):
         sound, column = with_exceptions(options), kind.removeprefix("shuffled ")
         log = replace(sound.edges, **{column: getattr(sound.edges, column)[rng.permutation(len(sound.edges))]})
-        return FiniteWorld(
-            options.name, sound.labels, sound.factors, sound.table, sound.frames, log, flaw=_NO_STRUCTURE
-        )
+        return FiniteWorld(options.name, sound.labels, sound.factors, sound.table, sound.frames, log, flaw=flaw)
     size, count = int(np.exp(rng.uniform(np.log(12), np.log(400)))), int(rng.integers(2, 4))
-    table = (
-        rng.integers(size, size=(size, 2 * count)) if kind == "table" else _two_way(size, count, kind == "tree", rng)
-    )
+    table = rng.integers(size, size=(size, 2 * count)) if kind == "table" else _two_way(size, count, kind, rng)
     numbers = np.arange(size)[:, None]
-    world = FiniteWorld(options.name, [*range(2 * count)], numbers, table, numbers, flaw=_NO_STRUCTURE)
+    world = FiniteWorld(options.name, [*range(2 * count)], numbers, table, numbers, flaw=flaw)
     return random_walk(world, options.count or 20 * table.size, options.seed) if rng.random() < 0.5 else world
 
 
-def _two_way(size: int, count: int, is_tree: bool, rng: np.random.Generator) -> np.ndarray:
+def _two_way(size: int, count: int, kind: str, rng: np.random.Generator) -> np.ndarray:
     """(size, 2 count) in which the actions come in pairs that undo each other, and some are blocked."""
     table = np.tile(np.arange(size)[:, None], 2 * count)
-    if is_tree:
+    if kind == "tree":
         for state in range(1, size):
             parent, action = rng.choice(np.argwhere(table[:state] == np.arange(state)[:, None]))
             table[parent, action], table[state, action ^ 1] = state, parent
@@ -120,16 +114,16 @@ def _piece(name: str, rng: np.random.Generator) -> Piece:
         return line(name, size, (1, -1, 2) if size > 5 and rng.random() < 0.15 else (1, -1))
     if kind < 0.8:
         return line(name, size, (1,) if rng.random() < 0.25 else (1, -1), wraps=True)
-    return _FINITE[rng.integers(len(_FINITE))](name)
+    group, build = _FINITE[rng.integers(len(_FINITE))]
+    return Piece([group], np.arange(build(name).size)[:, None], build(name).moves)
 
 
 def _obstacles(pieces: list[Piece], rng: np.random.Generator) -> Obstacles:
     """Walls and portals need a plane of some size, on which every move can be undone."""
     groups = [group for piece in pieces for group in piece.groups][:2]
     sizes = np.concatenate([piece.coordinates.max(0) + 1 for piece in pieces])[:2]
-    is_plane = (
-        all(group[0] in "ZC" for group in groups) and sizes.min() > 3 and all(len(p.moves) > 1 for p in pieces[:2])
-    )
+    has_ways_back = all(len(piece.moves) > 1 for piece in pieces[:2])
+    is_plane = all(group[0] in "ZC" for group in groups) and sizes.min() > 3 and has_ways_back
     has_holes, has_refusals, has_jumps, has_portals, has_slips, has_other, _ = rng.random(7) < 0.3
     walls = ("none", "solid", "thin")[rng.integers(3) * is_plane]
     return Obstacles(

@@ -1,19 +1,20 @@
 """From states to the arrays of a log: sensor noise, and rows that are made only when they are read."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from symfactor.data.frames import chunks
 from symfactor.data.rows import LazyRows, Rows, total_bytes
 
 Render = Callable[[np.ndarray], np.ndarray]
 """True factors (N, K) to observations (N, …)."""
 
+SIDE = 64
+"""The height of the paper's pictures."""
 _MOST_BYTES = 2**28
 _MOST_DRAWS = 2**25
-_CHUNK_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,8 @@ class MadeRows(LazyRows):
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         made = self._empty(len(rows))
-        step = max(1, _CHUNK_VALUES // math.prod(self.shape[1:]))
-        for start in range(0, len(rows), step):
-            made[start : start + step] = self._make(rows[start : start + step])
+        for part in chunks(len(rows), self.shape[1:]):
+            made[part] = self._make(rows[part])
         return made
 
 

@@ -1,4 +1,4 @@
-"""Products of small groups, seen through a random nonlinear sensor."""
+"""Products of small groups, seen through a random nonlinear sensor that mixes every factor into every channel."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from symfactor.worlds.base import WorldOptions
 from symfactor.worlds.components import Component, alternating, cyclic, dihedral, quaternion, regular, symmetric
 from symfactor.worlds.finite import FiniteWorld, product_world
-from symfactor.worlds.sensor import sensor_for
+from symfactor.worlds.recording import Render
 
 _GROUPS: list[Callable[[str], Component]] = [
     *(partial(cyclic, order=order) for order in (2, 3, 4, 5, 6, 7, 8, 9, 12)),
@@ -21,6 +21,49 @@ _GROUPS: list[Callable[[str], Component]] = [
     lambda name: regular(symmetric(name, 3)),
     lambda name: regular(alternating(name, 4)),
 ]
+COMPONENTS: dict[str, list[Component]] = {
+    "s3-swaps": [regular(symmetric("row", 3)), cyclic("dial", 5)],
+    "s4-swaps": [regular(symmetric("row", 4)), cyclic("dial", 3)],
+    "s4-positions": [symmetric("item", 4), cyclic("dial", 5)],
+    "s8-positions": [symmetric("item", 8), cyclic("dial", 3)],
+    "a4-cycles": [regular(alternating("row", 4)), cyclic("dial", 5)],
+    "dihedral": [regular(dihedral("tile", 5)), cyclic("dial", 4)],
+    "quaternion": [quaternion("times"), cyclic("dial", 3)],
+    "c72-shifts": [cyclic("table", 72, (1, 10)), cyclic("dial", 3)],
+    "one-way": [cyclic("ratchet", 7, (1, 3)), cyclic("dial", 4, (1,))],
+    "two-labels": [cyclic("wheel", 5, (1, -4, -1)), cyclic("dial", 4)],
+    "torus-2x3": [cyclic("x", 2), cyclic("y", 3), cyclic("dial", 5)],
+    "six-cycle": [cyclic("ring", 6), cyclic("dial", 5)],
+}
+"""The named worlds, whose action sets defeat clustering by distance. Each awkward group stands beside a dial."""
+
+
+class Sensor:
+    """A seeded network of two tanh layers, from features (N, inputs) of about unit variance to float32 readings."""
+
+    def __init__(self, inputs: int, seed: int = 0) -> None:
+        outputs = max(32, 2 * inputs)
+        rng = np.random.default_rng([seed, 2])
+        self.layers = [
+            (gain * rng.standard_normal((before, after)) / np.sqrt(before), 0.3 * rng.standard_normal(after))
+            for before, after, gain in ((inputs, 2 * outputs, 1.0), (2 * outputs, outputs, 1.5))
+        ]
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        # In float64, so that a state's reading rounds to the same float32 in whichever batch it stands.
+        values = np.asarray(features, np.float64)
+        for weights, biases in self.layers:
+            values = np.tanh(values @ weights + biases)
+        return values.astype(np.float32)
+
+
+def sensor_for(components: Sequence[Component], seed: int = 0) -> Render:
+    """Readings of the components' points. Each component weighs the same, however many features it has."""
+    inputs = sum(component.features.shape[1] for component in components)
+    centred = [component.features - component.features.mean(axis=0) for component in components]
+    scaled = [part * np.sqrt(inputs / len(centred) / (part.var(axis=0).sum() or 1)) for part in centred]
+    sensor = Sensor(inputs, seed)
+    return lambda factors: sensor(np.hstack([part[points] for part, points in zip(scaled, factors.T, strict=True)]))
 
 
 def sensor_world(components: Sequence[Component], seed: int = 0, name: str = "product") -> FiniteWorld:
@@ -54,3 +97,7 @@ def _random_generators(name: str, component: Component, rng: np.random.Generator
         drawn = Component({f"{name}{k + 1}": move for k, move in enumerate(chosen)}, component.features)
         if regular(drawn).size == len(elements):
             return drawn
+
+
+def named(options: WorldOptions) -> FiniteWorld:
+    return sensor_world(COMPONENTS[options.name], options.seed, options.name)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
 from symfactor.algebra.product import group_means
-from symfactor.experiments.clusterers import multi_step_inverse, pca_k_means
+from symfactor.experiments.clusterers import k_means_states
 from symfactor.experiments.jobs import Job, Measures, Values
-from symfactor.experiments.judging import verdicts
-from symfactor.experiments.learners import fit_recipe
+from symfactor.experiments.learners import judged
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, PAPER_WORLDS, settings_for
 from symfactor.model import Model
@@ -17,17 +17,11 @@ from symfactor.worlds import FiniteWorld
 from symfactor.worlds.distractors import DistractedWorld
 from symfactor.worlds.variants import without_combinations
 
-DISTRACTED = (
-    "dials-and-battery",
-    "dials-and-clock",
-    "dials-and-drift",
-    "flatland-light",
-    "flatland-photo",
-    "coil-and-stranger",
-)
+_DIALS = ("dials-and-battery", "dials-and-clock", "dials-and-drift")
+DISTRACTED = (*_DIALS, "flatland-light", "flatland-photo", "coil-and-stranger")
 SHAKY = ("flatland-shaky", "coil-shaky", "flatland-clutter")
 AFFECTED = "dials-and-drain"
-BASELINES = {"pca-k-means": pca_k_means, "multi-step-inverse": multi_step_inverse}
+BASELINES = ("pca-k-means", "multi-step-inverse")
 FRESH, UNSEEN_SHARE = 2000, 1 / 3
 NOISE_FRAMES, PATCH = 100, 20
 
@@ -52,32 +46,29 @@ def _jobs(choices: Choices, task: str, world: str, method: str, case: str) -> It
 
 
 def on_fresh_frames(job: Job, world: DistractedWorld) -> Measures:
-    model, title = fit_recipe(job, world)
-    mistakes = world.truth.differences(model.structure)
-    if job.world == AFFECTED:
-        mistakes.append("the actions affect the battery")
-    values = verdicts(model, mistakes) | {"uncontrolled": model.structure.uncontrolled}
-    if not mistakes:
+    model, measures = judged(job, world, ["the actions affect the battery"] if job.world == AFFECTED else [])
+    values = measures.values
+    values["uncontrolled"] = model.structure.uncontrolled
+    if not measures.details["mistakes"]:
         frames, factors = world.sample(FRESH)
         values |= _readings(model, frames, factors, job.seed)
         values["agreement"] = _agreement(np.unique(model.coordinates(frames), axis=0, return_inverse=True)[1], factors)
-    details = {"reasons": model.structure.reasons, "mistakes": mistakes, "route": model.record.evidence.route}
-    return Measures(values, "nothing", title, details)
+    return measures
 
 
 def on_new_combinations(job: Job, world: FiniteWorld) -> Measures:
     world = without_combinations(world, UNSEEN_SHARE, job.seed)
-    model, title = fit_recipe(job, world)
-    values = verdicts(model, mistakes := world.truth.differences(model.structure))
-    if not mistakes:
-        is_logged = np.isin(np.arange(len(world.frames)), world.edges.sources)
-        values["right"] = are_right(model.coordinates(world.frames), world.factors, is_logged)[~is_logged].mean()
-    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": mistakes})
+    model, measures = judged(job, world)
+    if not measures.details["mistakes"]:
+        is_new = ~np.isin(np.arange(len(world.frames)), world.edges.sources)
+        measures.values["right"] = are_right(model.coordinates(world.frames), world.factors, ~is_new)[is_new].mean()
+    return measures
 
 
 def baseline(job: Job, world: DistractedWorld) -> Measures:
     context, (frames, factors) = FitContext(job.seed, job.settings["device"]), world.sample(FRESH)
-    clusters = BASELINES[job.method](world.transitions(), len(world.controlled.table), context)(frames)
+    states, trains = len(world.controlled.table), job.method == "multi-step-inverse"
+    clusters = k_means_states(world.transitions(), frames, states, context, inverse_model=trains)
     return Measures({"agreement": _agreement(clusters, factors)}, "the number of states")
 
 
@@ -126,8 +117,6 @@ def perturbed(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _agreement(clusters: np.ndarray, factors: np.ndarray) -> float:
-    from sklearn.metrics import adjusted_rand_score
-
     return float(adjusted_rand_score(np.unique(factors, axis=0, return_inverse=True)[1].ravel(), clusters.ravel()))
 
 

@@ -10,12 +10,10 @@ from symfactor.recipes.paper_settings import preset
 from symfactor.worlds.variants import Variant
 
 OURS, PAPER = "ours", "paper"
-PAPER_RECIPES: dict[str, tuple[str, dict[str, object]]] = {
+_CONVOLUTIONS = {"convolutions": True, "walks": 48, "rate": 1.5e-3, "retry_scale": 0}
+PAPER_RECIPES: dict[str, tuple[str, dict]] = {
     PAPER: ("paper (quick)", {}),
-    "paper-conv": (
-        "paper (quick, convolutions)",
-        {"convolutions": True, "walks": 48, "rate": 1.5e-3, "retry_scale": 0},
-    ),
+    "paper-conv": ("paper (quick, convolutions)", _CONVOLUTIONS),
     "paper-coil2": ("paper (published, perceptrons)", preset("coil2").model_dump() | {"convolutions": False}),
 }
 """Whole fits by the paper's three steps, told nothing: each one's title, and its changes to the preset `quick`."""
@@ -45,13 +43,9 @@ class Case:
         self, choices: Choices, worlds: Sequence[str], methods: Sequence[str], seeds: Sequence[int]
     ) -> Iterator[Job]:
         for world, seed, method in product(worlds, seeds, methods):
-            settings: dict[str, object] = {"device": choices.device, "scored": self.scored}
-            if method == OURS:
-                settings["recipe"] = choices.recipe
+            settings = settings_for(choices, method) | {"scored": self.scored}
             if method in WHOLE_FITS:
                 settings["groups"] = self.groups
-            if method != OURS:
-                settings["steps"] = choices.training_steps
             yield Job(_TASK, world, method, seed, self.name, self.variant, settings=settings)
 
 
@@ -73,7 +67,7 @@ def limited(actions_per_state: int) -> Case:
 def _canonical(name: str) -> str:
     if name.casefold() in WHOLE_FITS:
         return name.casefold()
-    from symfactor.methods.run import METHODS, find_method
+    from symfactor.methods import find_method
 
-    method = find_method(name)
-    return name if ":" in name else next(known for known in METHODS if find_method(known) is method)
+    find_method(name)
+    return name if ":" in name else name.lower()

@@ -20,19 +20,12 @@ from symfactor.metrics.joints import dial_error, place_error, slider_error
 from symfactor.structure import Structure
 from symfactor.worlds import World
 from symfactor.worlds.continuous import ContinuousWorld
-from symfactor.worlds.joints import TURN, Dial, Rover, Slider
+from symfactor.worlds.joints import TURN, Dial, Linkage, Rover, Slider
 
 BASELINES = tuple(CONTINUOUS_METHODS)
 COMPARED = ("arm-stand-in", "arm-stand-in-noisy", "coil-turntables", "coil-turntables-noisy")
-DISCOVERED = (
-    "body-and-dial",
-    "slider-and-dials",
-    "stops-and-dial",
-    "unicycle",
-    "differential-drive",
-    "mixed-dials",
-    "mixed-joints",
-)
+_MIXED = ("mixed-dials", "mixed-joints")
+DISCOVERED = ("body-and-dial", "slider-and-dials", "stops-and-dial", "unicycle", "differential-drive", *_MIXED)
 NEW_TRANSITIONS = 1_000
 SCORED_STATES = 4_000
 LEAST_READ = 0.99
@@ -107,12 +100,12 @@ def coordinate_error(coordinates: Encode, structure: Structure, world: Continuou
     found, periods, errors = coordinates(world.see(states)), list[float | None](), []
     if (is_read := ~np.isnan(found).any(1)).mean() < LEAST_READ:
         return np.pi
-    found, states = found[is_read], [state[is_read] for state in states]
+    found = found[is_read]
     for factor in structure.factors:
         whole = factor.periods[:1] if factor.group == "SO(2)" else [None] * (factor.group_dimension or 1)
         periods += [part.period for part in factor.parts] or whole
-    pieces = [piece for joint, state in zip(world.joints, states, strict=True) for piece in joint.pieces(state)]
-    for joint, own in pieces:
+    joints = [part for joint in world.joints for part in (joint.joints if isinstance(joint, Linkage) else [joint])]
+    for joint, own in Linkage(joints, []).pieces(np.hstack(states)[is_read]):
         if isinstance(joint, Dial | Rover):
             errors.append(dial_error(found, periods, own[:, -1]))
         if isinstance(joint, Rover):
@@ -138,18 +131,13 @@ def _period_error(structure: Structure, world: ContinuousWorld) -> float | None:
 def _strongest_gears(world: ContinuousWorld, columns: list[int]) -> np.ndarray:
     """For each number of the state, the most that a radian of any of the columns adds to it."""
     start = np.concatenate([joint.landmarks(3)[1:2] for joint in world.joints], 1).repeat(len(columns), 0)
-    gears = np.abs(world.move(start, _NUDGE * np.eye(len(world.wiring))[columns]) - start).max(0) / _NUDGE
+    gears = np.abs(world.linkage.move(start, _NUDGE * np.eye(len(world.wiring))[columns]) - start).max(0) / _NUDGE
     return gears[gears > 0]
 
 
+_ERRORS = ["period_error", "coordinate_error", "independence", "unexplained"]
 SUITE = Suite(
     jobs,
-    tables=[
-        Table(
-            "Continuous actions",
-            ["period_error", "coordinate_error", "independence", "unexplained"],
-            counts=["right_structure", "verified", "explained"],
-        )
-    ],
-    plots=[plots.bars("unexplained", ["unexplained"], log=True), plots.bars("independence", ["independence"])],
+    [Table("Continuous actions", _ERRORS, counts=["right_structure", "verified", "explained"])],
+    [plots.bars("unexplained", ["unexplained"], log=True), plots.bars("independence", ["independence"])],
 )

@@ -1,12 +1,11 @@
 """Are the true coordinates found behind exceptions and coupled actions, and never where there are none?"""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 
-from symfactor.errors import UnreachableGoalError
 from symfactor.experiments.jobs import Job, Measures, Values
+from symfactor.experiments.judging import fewest_steps, plan_lengths
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, settings_for
@@ -14,7 +13,6 @@ from symfactor.model import Model
 from symfactor.structure import coordinate_groups
 from symfactor.worlds import World
 from symfactor.worlds.mazes import Maze
-from symfactor.worlds.oracle import distances
 
 SEEDS = {
     "random-exceptions": 200,
@@ -100,20 +98,9 @@ def is_same_coordinate(found: np.ndarray, true: np.ndarray, group: str) -> bool:
 def arriving_plans(model: Model, world: Maze, seed: int) -> float:
     """Among random logged states that the world joins, the share of plans that reach their goal when nothing slips."""
     starts, goals = np.random.default_rng(seed).choice(world.edges.sources, (2, PLANS))
-    is_joined, arrived = np.isfinite(distances(world.table, starts)[np.arange(PLANS), goals]), 0
-    for state, goal in zip(starts[is_joined], goals[is_joined], strict=True):
-        with suppress(UnreachableGoalError):
-            arrived += world.after(state, model.plan(world.frames[state], world.frames[goal])) == goal
-    return arrived / max(1, is_joined.sum())
+    is_joined = np.isfinite(fewest_steps(world.table, starts, goals))
+    return np.isfinite(plan_lengths(model, world, starts[is_joined], goals[is_joined])).sum() / max(1, is_joined.sum())
 
 
-SUITE = Suite(
-    jobs,
-    [
-        Table(
-            "Exceptions and coupled actions",
-            ["plans_that_arrive", "job_cpu_seconds"],
-            counts=["explained", "solved", "explained_and_wrong"],
-        )
-    ],
-)
+_COUNTS = ["explained", "solved", "explained_and_wrong"]
+SUITE = Suite(jobs, [Table("Exceptions and coupled actions", ["plans_that_arrive", "job_cpu_seconds"], _COUNTS)])

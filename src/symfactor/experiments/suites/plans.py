@@ -9,6 +9,7 @@ import numpy as np
 
 from symfactor.errors import UnfamiliarWarning, UnreachableGoalError
 from symfactor.experiments.jobs import Job, Measures, Values
+from symfactor.experiments.judging import fewest_steps
 from symfactor.experiments.learners import fit_recipe
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, settings_for
@@ -61,12 +62,12 @@ def walks(world: FiniteWorld, policy: str, rows: int, rng: np.random.Generator) 
     return Edges(np.array(sources), np.array(actions), table[sources, actions])
 
 
-def try_plans(model: Model, world: FiniteWorld, seed: int, count: int = PLANS) -> Values:
+def try_plans(model: Model, world: FiniteWorld, seed: int) -> Values:
     """Between random logged states, each plan carried out in the world."""
     edges, logged = world.edges, np.tile(np.arange(len(world.table))[:, None], len(world.labels))
     logged[edges.sources, edges.actions] = edges.targets
-    starts, goals = np.random.default_rng(seed).choice(np.union1d(edges.sources, edges.targets), (2, count))
-    by_log, fewest = (distances(table, starts)[np.arange(count), goals] for table in (logged, world.table))
+    starts, goals = np.random.default_rng(seed).choice(np.union1d(edges.sources, edges.targets), (2, PLANS))
+    by_log, fewest = (fewest_steps(table, starts, goals) for table in (logged, world.table))
     totals, slowest = dict.fromkeys(TOTALS, 0), 0.0
     for start, goal, logged_steps, least_steps in zip(starts, goals, by_log, fewest, strict=True):
         began = time.process_time()

@@ -9,44 +9,32 @@ from scipy.spatial.distance import pdist
 
 from symfactor.errors import PlanWarning
 from symfactor.experiments.jobs import Job, Measures, Values
-from symfactor.experiments.judging import verdicts
-from symfactor.experiments.learners import fit_recipe
+from symfactor.experiments.learners import judged
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import OURS, settings_for
 from symfactor.model import Model
 from symfactor.worlds.puzzles import STICKERS, PuzzleWorld
+from symfactor.worlds.registry import WORLDS
 
-WORLDS = (
-    "cube-2x2",
-    "lights-out",
-    "cube-2x2-pictures",
-    "cube-3x3",
-    "cube-3x3-pictures",
-    "cube-two-faces",
-    "cube-half-turns",
-    "cube-and-dial",
-    "tokens",
-)
+PUZZLES = [entry.name for entry in WORLDS if entry.builder.startswith("puzzles:")]
 SCRAMBLES, SCRAMBLE_STEPS = 8, 1000
 ROUNDING, HALF_A_COLOUR = 1e-6, pdist(STICKERS, "chebyshev").min() / 2
 """By how much a prediction may miss any value. The looks of noisy stickers are learnt as means."""
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
-    for world in choices.worlds_among(WORLDS, WORLDS[:2]):
+    for world in choices.worlds_among(PUZZLES, ["cube-2x2", "lights-out"]):
         for seed in choices.seeds_or(3):
             yield Job(f"{__name__}:run", world, OURS, seed, "one walk", settings=settings_for(choices))
 
 
 def run(job: Job, world: PuzzleWorld) -> Measures:
     start = time.process_time()
-    model, title = fit_recipe(job, world)
-    values: Values = {"fit_cpu_seconds": time.process_time() - start}
-    mistakes = world.truth.differences(model.structure)
-    values |= verdicts(model, mistakes)
-    if model.structure.verdict == "verified":
-        values |= on_scrambles(model, world, job.seed)
-    return Measures(values, "nothing", title, {"reasons": model.structure.reasons, "mistakes": mistakes})
+    model, measures = judged(job, world)
+    measures.values["fit_cpu_seconds"] = time.process_time() - start
+    if measures.values["verified"]:
+        measures.values.update(on_scrambles(model, world, job.seed))
+    return measures
 
 
 def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> Values:
@@ -75,13 +63,6 @@ def on_scrambles(model: Model, world: PuzzleWorld, seed: int) -> Values:
     }
 
 
-SUITE = Suite(
-    jobs,
-    [
-        Table(
-            "Puzzles from one random walk",
-            ["fit_cpu_seconds", "mean_plan", "longest_plan", "slowest_plan_cpu_seconds"],
-            counts=["verified", "verified_and_wrong", "predictions_exact", "all_solved", "all_known_shortest"],
-        )
-    ],
-)
+_COSTS = ["fit_cpu_seconds", "mean_plan", "longest_plan", "slowest_plan_cpu_seconds"]
+_COUNTS = ["verified", "verified_and_wrong", "predictions_exact", "all_solved", "all_known_shortest"]
+SUITE = Suite(jobs, [Table("Puzzles from one random walk", _COSTS, _COUNTS)])

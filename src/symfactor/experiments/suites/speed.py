@@ -19,8 +19,7 @@ from symfactor.experiments.learners import recipe_of, told_for, told_words
 from symfactor.experiments.stopwatch import Timing, time_module
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites.common import FLC, OURS, PAPER_WORLDS, WHOLE_FITS, methods_or, settings_for
-from symfactor.methods import Told
-from symfactor.methods.run import find_method
+from symfactor.methods import Told, find_method
 from symfactor.storage.folder import RunFolder
 from symfactor.storage.manifest import read_description
 from symfactor.worlds import World
@@ -115,15 +114,6 @@ def _costs(timing: Timing, good_statuses: tuple[int, ...]) -> Values:
     return {"seconds": timing.seconds, "peak_mib": timing.peak_mib}
 
 
-SUITE = Suite(
-    jobs,
-    [
-        Table(
-            "Wall time and peak memory of the whole command",
-            ["seconds", "peak_mib", "paper_seconds_extrapolated", "speedup", "speedup_over_flc"],
-            counts=["verified", "right"],
-        )
-    ],
-    [plots.bars("speed", ["seconds", "peak_mib"], log=True)],
-    alone=True,
-)
+_COSTS = ["seconds", "peak_mib", "paper_seconds_extrapolated", "speedup", "speedup_over_flc"]
+_TABLE = Table("Wall time and peak memory of the whole command", _COSTS, counts=["verified", "right"])
+SUITE = Suite(jobs, [_TABLE], [plots.bars("speed", ["seconds", "peak_mib"], log=True)], alone=True)

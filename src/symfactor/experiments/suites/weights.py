@@ -9,16 +9,15 @@ from symfactor import metrics
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Job, Measures, Values
 from symfactor.experiments.learners import inputs_for, told_for, told_words
+from symfactor.experiments.measures import BASELINE_TRANSITIONS
 from symfactor.experiments.suite import Choices, Suite, Table
 from symfactor.experiments.suites import continuous
 from symfactor.experiments.suites.common import QUICK_WORLDS, WHOLE_FITS, methods_or
-from symfactor.methods import Method, fit_method
+from symfactor.methods import METHODS, Method, find_method, fit_method
 from symfactor.methods.lie_baselines import CONTINUOUS_METHODS
-from symfactor.methods.run import METHODS, find_method
 from symfactor.worlds import FiniteWorld, World
 
 SEARCH_SEED = 1000
-_TRANSITIONS = 500
 
 
 def jobs(choices: Choices) -> Iterator[Job]:
@@ -45,7 +44,7 @@ def run(job: Job, world: World) -> Measures:
     if not isinstance(world, FiniteWorld):
         raise InputError(f"The search needs a listed world. {world.name} is sampled.")
     fitted = fit_method(job.method, inputs_for(world), told=told_for(world), seed=job.seed, **job.settings)
-    edges = world.edges[np.random.default_rng(job.seed).permutation(len(world.edges))[:_TRANSITIONS]]
+    edges = world.edges[np.random.default_rng(job.seed).permutation(len(world.edges))[:BASELINE_TRANSITIONS]]
     after = world.frames[edges.targets].astype(np.float32)
     if fitted.matrices is None:
         made = fitted.decode(fitted.encode(after))
