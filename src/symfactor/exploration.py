@@ -44,7 +44,7 @@ def explore(
             raise InputError(
                 "explore needs one environment with a Discrete action space. For any other, use `collect`."
             )
-        first = taken.look(taken.stepper.reset(int(seed))[0])
+        first = taken.reset(int(seed))[0]
         explorer = Explorer(taken, first, np.random.default_rng([seed, 1]))
         is_done = explorer.run(step_budget(steps, first), seed, progress)
         data = explorer.log()
@@ -90,7 +90,7 @@ class Explorer:
                     progress("Exploring", len(self.masks), steps)
             elif idle_resets < max(LEAST_RESETS, RESETS_A_START * len(self.starts)):
                 idle_resets += 1
-                self._begin(self.recorder.look(self.recorder.stepper.reset(None)[0]))
+                self._begin(self.recorder.reset(None)[0])
             elif self._is_settled(seed):
                 return True
             else:
@@ -136,19 +136,19 @@ class Explorer:
         return state
 
     def _step(self, action: int) -> None:
-        stepper, source, episode = self.recorder.stepper, self.state, self.episodes[-1]
+        source, episode = self.state, self.episodes[-1]
         self.masks.append(self.legal[source])
-        ((reached, fresh),) = stepper.step([action], self.recorder.look)
+        ((reached, fresh),) = self.recorder.step([action])
         assert reached is not None
         episode.frames.append(reached)
         episode.actions.append(action)
-        target = None if stepper.has_terminated else _digest(reached)
+        target = None if self.recorder.has_terminated else _digest(reached)
         outcomes = self.outcomes.setdefault((source, action), Counter())
         self.repeats += bool(outcomes)
         self.surprises += outcomes[target] < max(outcomes.values(), default=0)
         outcomes[target] += 1
         if fresh is not None:
-            self.horizon = self.horizon if stepper.has_terminated else len(episode.actions)
+            self.horizon = self.horizon if self.recorder.has_terminated else len(episode.actions)
             if target is not None:
                 self.legal.setdefault(target, self.recorder.choices)
             self._begin(fresh)

@@ -197,7 +197,7 @@ def test_the_torus_is_found(tmp_path, write, options):
 def test_inspect_reads_only_the_start_of_a_large_source(tmp_path, capsys, monkeypatch, write):
     monkeypatch.setattr("symfactor.data.limits.PREVIEW_EPISODES", 6)
     monkeypatch.setattr("symfactor.data.limits.PREVIEW_BYTES", 8000)
-    monkeypatch.setattr("symfactor.data.layouts.lerobot.PREVIEW_FRAMES", 200)
+    monkeypatch.setattr("symfactor.data.limits.SAMPLE_ROWS", 200)
     path = write(WALK, tmp_path / "log")
     start, whole = (json.loads(run(capsys, "inspect", path, "--json", *more)[1]) for more in ([], ["--all"]))
     assert (start["transitions"], whole["transitions"], whole["transitions_read"]) == (480, 480, 480)

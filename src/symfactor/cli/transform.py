@@ -23,12 +23,11 @@ def transform(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a row for each transition: the coordinates before, the action, and the coordinates after."""
-    from symfactor.data.tables import SUFFIXES, write_table
-    from symfactor.data.write import check_target
+    from symfactor.data.write import TABLE_SUFFIXES, check_target, write_table
     from symfactor.following import readings
     from symfactor.model import load
 
-    out = check_target(out, overwrite, SUFFIXES)
+    out = check_target(out, overwrite, TABLE_SUFFIXES)
     if not source.is_world and out.exists() and out.samefile(source.location):
         raise InputError(f"{out} is the log itself. Choose another name.")
     model = load(directory)

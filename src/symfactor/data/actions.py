@@ -2,35 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.observations import as_array, check_finite
+from symfactor.data.observations import as_array, check_finite, unpacked
 from symfactor.data.options import ActionKind
+from symfactor.data.rows import flat
 from symfactor.errors import InputError
 from symfactor.structure import Label
 
+FEW_LABELS = 256
+"""Up to so many different fractions, or tuples such as (1, 0), may be labels if they recur."""
 _MOST_SETTINGS = 64
 _SETTING = re.compile(r"-?[0-9]{1,9}")
 _AS_DISCRETE = "If each distinct value is an action of its own, set the action kind to discrete."
 
 
-@dataclass(frozen=True)
-class Actions:
-    """`values` are (N,) labels with `index` (N,) into `labels`, or (N, n) float64 displacements."""
+class Actions(NamedTuple):
+    """`values` are (N,) labels with their `places` (N,) among the `labels`, or (N, n) float64 displacements."""
 
     values: np.ndarray
     labels: list[Label]
-    index: np.ndarray
-    note: str | None = None
+    places: np.ndarray
     one_hot: bool = False
-
-    @property
-    def continuous(self) -> bool:
-        return self.values.ndim == 2
 
 
 def action_array(actions: Any, name: str = "actions") -> np.ndarray:
@@ -39,7 +35,7 @@ def action_array(actions: Any, name: str = "actions") -> np.ndarray:
     if array.dtype.kind == "U" and isinstance(actions, list | tuple):
         array = np.array(actions, dtype=object)
     elif array.dtype == object and array.ndim == 1 and len(array) and isinstance(array[0], list | tuple | np.ndarray):
-        array = as_array(array.tolist(), name)
+        array = unpacked(array, name)
     if array.ndim == 0 or 0 in array.shape[1:] or sum(size > 1 for size in array.shape[1:]) > 1:
         raise InputError(f"{name} has the shape {array.shape}. Give labels (N,), or displacements (N, n).")
     width = int(np.prod(array.shape[1:]))
@@ -56,7 +52,7 @@ def missing_actions(array: np.ndarray) -> np.ndarray:
     return np.zeros(len(array), bool)
 
 
-def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
+def parse_actions(actions: Any, kind: ActionKind, notes: list[str]) -> Actions:
     """Tell labels from displacements, and number the labels in sorted order."""
     if kind not in get_args(ActionKind):
         raise InputError(f"The action kind must be auto, discrete or continuous, not {kind!r}.")
@@ -68,7 +64,7 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
     if array.dtype.kind in "OSU":
         if kind == "continuous":
             raise InputError("Continuous actions must be numbers, but the actions hold text.")
-        return _mixed(array) if array.dtype == object else _discrete(array)
+        return _discrete(array)
     if array.dtype.kind not in "biuf":
         raise InputError(f"actions must be integers, strings or real numbers, not {array.dtype}. Convert them.")
     check_finite(array, "actions", range(len(array)))
@@ -78,14 +74,14 @@ def parse_actions(actions: Any, kind: ActionKind = "auto") -> Actions:
     if whole and array.dtype.kind in "bf":
         array = array.astype(np.int64)
     if array.ndim == 2 and is_one_hot(array):
-        note = "The actions are one-hot rows; a label is the number of its column."
-        return replace(_discrete(array.argmax(axis=1), note), one_hot=True)
+        notes.append("The actions are one-hot rows; a label is the number of its column.")
+        return _discrete(array.argmax(axis=1))._replace(one_hot=True)
     if kind == "discrete" or (whole and array.ndim == 1):
         return _discrete(array)
     if whole:
-        return _continuous(array, f"The actions are rows of whole numbers, read as displacements. {_AS_DISCRETE}")
-    if len(array) > 100 and len(np.unique(array[:10_000], axis=0)) <= 20:
-        return _continuous(array, f"The actions take few values, and are read as displacements. {_AS_DISCRETE}")
+        notes.append(f"The actions are rows of whole numbers, read as displacements. {_AS_DISCRETE}")
+    elif len(array) > 100 and len(np.unique(array[:10_000], axis=0)) <= 20:
+        notes.append(f"The actions take few values, and are read as displacements. {_AS_DISCRETE}")
     return _continuous(array)
 
 
@@ -109,38 +105,33 @@ def control_rows(labels: Sequence[Label]) -> np.ndarray | None:
     return np.array(rows, np.int64) if is_rows and all(_SETTING.fullmatch(c) for row in rows for c in row) else None
 
 
-def _continuous(array: np.ndarray, note: str | None = None) -> Actions:
-    values = array.astype(np.float64, copy=False).reshape(len(array), -1)
+def _continuous(array: np.ndarray) -> Actions:
+    values = flat(array.astype(np.float64, copy=False))
     if values.shape[1] > limits.MAX_COORDINATES:
-        raise InputError(
-            f"The actions have {values.shape[1]:,} coordinates, and the limit is {limits.MAX_COORDINATES}. "
-            "Check that this array holds the actions."
-        )
-    return Actions(values, list(range(values.shape[1])), np.zeros(len(values), np.int64), note)
+        excess = f"{values.shape[1]:,} coordinates, and the limit is {limits.MAX_COORDINATES}"
+        raise InputError(f"The actions have {excess}. Check that this array holds the actions.")
+    return Actions(values, list(range(values.shape[1])), np.zeros(len(values), np.int64))
 
 
-def _discrete(array: np.ndarray, note: str | None = None) -> Actions:
-    if array.dtype.kind == "f":
-        array = array + array.dtype.type(0)  # -0.0 becomes 0.0
-    distinct, index = np.unique(array, axis=0 if array.ndim == 2 else None, return_inverse=True)
-    _check_count(len(distinct))
-    index = index.ravel()
+def _discrete(array: np.ndarray) -> Actions:
+    if array.dtype == object:
+        labels, index = _labels(array)
+        order = sorted(range(len(labels)), key=lambda place: (isinstance(labels[place], str), labels[place]))
+        distinct, index = np.array(labels, object)[order], np.argsort(order)[index]
+    else:
+        array = array + array.dtype.type(0) if array.dtype.kind == "f" else array  # -0.0 becomes 0.0
+        distinct, index = np.unique(array, axis=0 if array.ndim == 2 else None, return_inverse=True)
+    if len(distinct) > limits.MAX_ACTIONS:
+        excess = f"{len(distinct):,} distinct actions, and the limit is {limits.MAX_ACTIONS:,}"
+        raise InputError(f"There are {excess}. If they are displacements, set the action kind to continuous.")
     if array.dtype.kind == "S":
         distinct = np.char.decode(distinct, "utf-8", "backslashreplace")
     if array.ndim == 2 or array.dtype.kind == "f":
         # A label is an integer or a string, so a row or a fraction is spelt out.
-        distinct, order = np.unique([",".join(map(str, np.atleast_1d(row))) for row in distinct], return_inverse=True)
-        index = order[index]
-    if distinct.dtype.kind == "U":
-        _check_length(int(np.char.str_len(distinct).max()))
-    return Actions(distinct[index], distinct.tolist(), index, note)
-
-
-def _mixed(array: np.ndarray) -> Actions:
-    labels = sorted(set(array.tolist()), key=lambda label: (isinstance(label, str), label))
-    _check_count(len(labels))
-    position = {label: number for number, label in enumerate(labels)}
-    return Actions(array, labels, np.array([position[label] for label in array]))
+        distinct, places = np.unique([",".join(map(str, np.atleast_1d(row))) for row in distinct], return_inverse=True)
+        index = places[index]
+    _longest(distinct.tolist())
+    return Actions(distinct[index.ravel()], distinct.tolist(), index.ravel())
 
 
 def _label(value: Any) -> Any:
@@ -176,24 +167,17 @@ def _from_objects(array: np.ndarray) -> np.ndarray:
             "which is no label. Give every row an integer or a string."
         )
     strings = [label for label in labels if isinstance(label, str)]
-    longest = max(map(len, strings), default=0)
-    _check_length(longest)
+    longest = _longest(strings)
     # NumPy's strings would give every row the room of the longest.
     if array.ndim == 1 and (0 < len(strings) < len(labels) or 4 * longest * len(index) > limits.SMALL_BYTES):
         return np.array([label if isinstance(label, int) else str(label) for label in labels], object)[index]
     return np.array(labels)[index].reshape(array.shape)
 
 
-def _check_count(count: int) -> None:
-    if count > limits.MAX_ACTIONS:
-        raise InputError(
-            f"There are {count:,} distinct actions, and the limit is {limits.MAX_ACTIONS:,}. "
-            "If they are displacements, set the action kind to continuous."
-        )
-
-
-def _check_length(length: int) -> None:
+def _longest(labels: list[Any]) -> int:
+    """The length of the longest string among them, which must be within the limit."""
+    length = max((len(label) for label in labels if isinstance(label, str)), default=0)
     if length > limits.MAX_LABEL_LENGTH:
-        raise InputError(
-            f"An action label has {length:,} characters, and the limit is {limits.MAX_LABEL_LENGTH:,}. Shorten it."
-        )
+        excess = f"{length:,} characters, and the limit is {limits.MAX_LABEL_LENGTH:,}"
+        raise InputError(f"An action label has {excess}. Shorten it.")
+    return length

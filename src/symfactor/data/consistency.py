@@ -12,26 +12,29 @@ from typing import NamedTuple
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.actions import FEW_LABELS
 from symfactor.data.frames import chunks, digests_of
 from symfactor.data.rows import Rows, SelectedRows, distinct_texts, row_bytes, runs
 
-SAMPLE_ROWS = 50_000
 FEWEST_ROWS = 30
 """A shorter log is read as its names say."""
 CONVINCING = 6.0
 """In nats, the evidence from which a reading is believed."""
 _SIGNIFICANT = 4.0
 """The same in standard errors."""
-_REGRESSED_ROWS = 3000
+CLEARLY_LESS = 0.8
+"""A reading that has less than this share of its rival's misses cannot be passed over."""
+EXAMINED_ROWS, EXAMINED_COLUMNS = 3000, 32
+"""Of the sample, what a costly test looks at: a regression, or one that takes a column at a time."""
 _SKETCH, _COMPONENTS = 251, 24
-_MOST_LABELS, _MOST_COORDINATES = 256, 12
+_MOST_COORDINATES = 12
 _PROBED_FRAMES = 600
 _CLEAR_GAP = 1.5
 """Frames fall into states where no distance between two of them lies within a range of this ratio."""
 
 
 def sample_size(rows: Rows) -> int:
-    return min(len(rows), SAMPLE_ROWS, max(8, limits.SMALL_BYTES // 2 // row_bytes(rows)))
+    return min(len(rows), limits.SAMPLE_ROWS, max(8, limits.SMALL_BYTES // 2 // row_bytes(rows)))
 
 
 def repeats(*keys: np.ndarray) -> np.ndarray:
@@ -121,7 +124,7 @@ class Moves:
         values = np.nan_to_num(actions.astype(float), posinf=0, neginf=0) if is_numeric else actions
         labels = numbered(values)
         count = labels.max(initial=0) + 1
-        if not is_numeric or (values == np.round(values)).all() or count <= min(_MOST_LABELS, len(labels) // 4):
+        if not is_numeric or (values == np.round(values)).all() or count <= min(FEW_LABELS, len(labels) // 4):
             return cls(labels, (labels[:, None] == np.arange(min(count, _MOST_COORDINATES))).astype(float))
         return cls(None, _components(_standardised(values.reshape(len(values), -1)), _MOST_COORDINATES))
 
@@ -144,8 +147,8 @@ class Sample:
     after: Rows
 
     @classmethod
-    def of(cls, before: Rows, after: Rows, most: int = SAMPLE_ROWS) -> "Sample":
-        rows = np.arange(min(most, sample_size(before)))
+    def of(cls, before: Rows, after: Rows, most: int | None = None) -> "Sample":
+        rows = np.arange(sample_size(before))[:most]
         return cls(SelectedRows(before, rows), SelectedRows(after, rows))
 
     def __len__(self) -> int:
@@ -215,7 +218,7 @@ class Sample:
     def compare(self, one: Moves, other: Moves, rows: np.ndarray) -> Comparison:
         """Two readings of the actions, on some `rows`."""
         by_table = self.is_table(one) and self.is_table(other)
-        rows = rows if by_table else rows[:_REGRESSED_ROWS]
+        rows = rows if by_table else rows[:EXAMINED_ROWS]
         if len(rows) < FEWEST_ROWS:
             return Comparison()
         return Comparison.of(np.array([self.misses(moves, rows, by_table) for moves in (one, other, None)]))
@@ -241,7 +244,7 @@ class Sample:
 
         A reset pays no heed to the action. Where only a car moves on at the same time, the agent still does.
         """
-        taught, tested = (np.flatnonzero(rows)[:_REGRESSED_ROWS] for rows in (others, suspects))
+        taught, tested = (np.flatnonzero(rows)[:EXAMINED_ROWS] for rows in (others, suspects))
         inputs = np.c_[np.ones(len(self)), self.points[0]]
         known = _products(inputs[taught], moves.values[taught])
         weights = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ self.steps[taught])

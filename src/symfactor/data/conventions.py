@@ -46,7 +46,7 @@ OUTCOMES = re.compile(
 TIMEOUTS = re.compile("trunc|timeout|is_last")
 """Names of flags that are set when an episode times out."""
 
-RUNS = "run runs run_id trial trials trial_id session"
+RUNS = re.compile("(run|trial)(s|_id)?|session")
 """Names of an episode's number, if the column never falls."""
 
 BOOKKEEPING = re.compile(

@@ -1,6 +1,5 @@
 """A part of an observation as its source gave it, and the columns that it becomes in a log."""
 
-import json
 import math
 import re
 from collections import Counter
@@ -154,15 +153,6 @@ def spelt_out(name: str, texts: Collection[str]) -> Field | None:
 
 def _tokens(text: str, separator: str) -> list[str]:
     return [token.strip() for token in text.strip("[]()").split(separator)] if separator else list(text)
-
-
-def stored_fields_of(texts: list[str], shape: tuple[int, ...]) -> list[Field]:
-    """The fields that a file lists in JSON, unless its observations (…) have since been changed."""
-    try:
-        fields = [Field.of(json.loads(text)) for text in texts]
-        return fields if sum(field.width for field in fields) == math.prod(shape) else []
-    except (ValueError, TypeError, KeyError, AttributeError):
-        raise InputError("Its list of the observations' fields is damaged. Write the file again.") from None
 
 
 def _digits(size: int) -> int:

@@ -10,7 +10,15 @@ import numpy as np
 from symfactor.data.actions import is_one_hot
 from symfactor.data.fields import Field, fields_of
 from symfactor.data.notes import listed
-from symfactor.data.observations import as_array, flat_fields, header_of, observed
+from symfactor.data.observations import (
+    as_array,
+    check_finite,
+    check_lengths,
+    flat_fields,
+    header_of,
+    observed,
+    unpacked,
+)
 from symfactor.errors import InputError
 
 _MISSING = object()
@@ -25,6 +33,7 @@ class ObservationForms:
     def __init__(self, shape: tuple[int, ...], names: Sequence[str] | None, fields: Sequence[Field]) -> None:
         self.shape, self.kept_names = shape, names is not None
         self.fields = fields_of(names, fields)
+        self._is_named = any(field.name for field in self.fields)
 
     def resized(self, given: Any) -> "tuple[tuple[int, ...], ObservationForms] | None":
         """If the widest array in these observations has another shape than the log's: that, and the forms for it."""
@@ -35,7 +44,7 @@ class ObservationForms:
             part = self._find(parts, widest.name)
         if part is _MISSING or len(widest.shape) < 2 or widest.sizes:
             return None
-        shape = _values(part, "observations").shape[-len(widest.shape) :]
+        shape = unpacked(part, "observations").shape[-len(widest.shape) :]
         if shape == widest.shape or len(shape) < len(widest.shape):
             return None
         fields = [replace(field, shape=shape, columns=()) if field is widest else field for field in self.fields]
@@ -58,15 +67,15 @@ class ObservationForms:
             return self._joined(parts, name)
         if isinstance(given, list | tuple) and given and self._parts(given[0]) is not None:
             return np.concatenate([self.one(row, f"Row {number} of {name}") for number, row in enumerate(given)])
-        array = _values(given, name)
+        array = unpacked(given, name)
         if array.shape[1:] == self.shape or (is_single and array.shape == self.shape):
             return array
         if len(self.fields) == 1 and (field := self.fields[0]).name == "":
             if field.sizes and array.shape == self.shape and len(array) > 2 and is_one_hot(array[None]):
                 raise InputError(f"{name} could be one one-hot row, or many numbers. Pass x[None], or x[:, None].")
-            return self._shaped(field, array) if _fits(array, field) else array
+            return _encoded(field, array).reshape(-1, *self.shape) if _fits(array, field) else array
         if len(self.fields) == 1 and (array.shape == self.fields[0].shape or self.fields[0].words):
-            return self._shaped(self.fields[0], array)
+            return _encoded(self.fields[0], array).reshape(-1, *self.shape)
         has_categories = any(field.sizes or field.words for field in self.fields)
         if has_categories and array.ndim in (1, 2) and array.shape[-1] == len(self.fields):
             return self._joined({field.name: array[..., at] for at, field in enumerate(self.fields)}, name)
@@ -87,10 +96,6 @@ class ObservationForms:
             return None
         return {key: given[key] for key in header}
 
-    @property
-    def _is_named(self) -> bool:
-        return any(field.name for field in self.fields)
-
     def _is_tuple(self, given: tuple) -> bool:
         """Whether this is an observation of a Tuple space, or a vector environment's batch of them."""
         heads = {field.name.split("/")[0] for field in self.fields}
@@ -101,37 +106,34 @@ class ObservationForms:
     def _joined(self, parts: Mapping[Any, Any], name: str) -> np.ndarray:
         if not self._is_named:
             return self._only_field(parts, name)
-        found = {field.name: self._field(parts, field, name) for field in self.fields}
-        if missing := [key for key, rows in found.items() if rows is None]:
-            raise InputError(
-                f"{name} lacks {listed(missing)}. The log has {listed(found)}, and this has {listed(parts)}."
-            )
-        arrays = [rows for rows in found.values() if rows is not None]
-        if len({len(rows) for rows in arrays}) > 1:
-            lengths = ", ".join(f"{key} has {len(rows):,}" for key, rows in zip(found, arrays, strict=True))
-            raise InputError(f"The fields of {name} must have the same number of rows, but {lengths}.")
-        return np.concatenate(arrays, 1).reshape(-1, *self.shape)
+        found = {field.name: rows for field in self.fields if (rows := self._field(parts, field, name)) is not None}
+        names = [field.name for field in self.fields]
+        if missing := [key for key in names if key not in found]:
+            difference = f"The log has {listed(names)}, and this has {listed(parts)}"
+            raise InputError(f"{name} lacks {listed(missing)}. {difference}.")
+        check_lengths(found, name)
+        return np.hstack(list(found.values())).reshape(-1, *self.shape)
 
     def _only_field(self, parts: Mapping[Any, Any], name: str) -> np.ndarray:
         """Where the log names nothing, the order of several fields would be a guess."""
-        arrays = [_values(part, name) for part in flat_fields(parts, name).values()]
+        arrays = [unpacked(part, name) for part in flat_fields(parts, name).values()]
         numeric = [array for array in arrays if array.dtype.kind in "biuf"]
         if len(numeric) == 1:
             return numeric[0][None] if numeric[0].shape in (self.shape, ()) else numeric[0]
         if self.kept_names:
             raise InputError(f"The log names no columns, so {listed(parts)} cannot be matched. Give one array.")
-        return observed(parts, name, []).rows[:]
+        return observed(parts, name, [])[0][:]
 
     def _field(self, parts: Mapping[Any, Any], field: Field, name: str) -> np.ndarray | None:
         """(N, width) from the field itself, or from each of its columns."""
         if (value := self._find(parts, field.name)) is not _MISSING:
-            if not _fits(array := _values(value, field.name), field):
+            if not _fits(array := unpacked(value, field.name), field):
                 raise InputError(f"{field.name} in {name} has the shape {array.shape}, and {field.shape} in the log.")
-            return field.encoded(array.reshape(-1, math.prod(field.shape)))
+            return _encoded(field, array)
         columns = [self._find(parts, column) for column in field.column_names]
         if any(column is _MISSING for column in columns):
             return None
-        return _values([_values(column, field.name) for column in columns], field.name).reshape(field.width, -1).T
+        return unpacked([unpacked(column, field.name) for column in columns], field.name).reshape(field.width, -1).T
 
     def _find(self, parts: Mapping[Any, Any], path: str) -> Any:
         """A file's columns may all stand under one name, as `obs/x` and `obs/y` do, which can be left out."""
@@ -139,9 +141,6 @@ class ObservationForms:
         if (value := _at(parts, path)) is _MISSING and all(f.name.startswith(f"{owner}/") for f in self.fields):
             return _at(parts, rest)
         return value
-
-    def _shaped(self, field: Field, array: np.ndarray) -> np.ndarray:
-        return field.encoded(array.reshape(-1, math.prod(field.shape))).reshape(-1, *self.shape)
 
 
 def checked_rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -154,16 +153,13 @@ def checked_rows(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
     if array.ndim == 0 or array.shape[1:] != shape:
         wanted = ", ".join(["N", *map(str, shape)])
         raise InputError(f"{name} must have shape ({wanted}), not {array.shape}. For a single one, pass x[None].")
-    if array.dtype.kind == "f" and array.size and not np.isfinite([array.min(), array.max()]).all():
-        row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(1))[0]
-        raise InputError(f"{name} holds NaN or an infinite value in row {row}.")
+    check_finite(array, name, range(len(array)))
     return array
 
 
-def _values(given: Any, name: str) -> np.ndarray:
-    """A table's cells may hold lists."""
-    array = as_array(given, name)
-    return as_array(array.tolist(), name) if array.dtype == object else array
+def _encoded(field: Field, array: np.ndarray) -> np.ndarray:
+    """(N, width) for one value of the field, or a batch of them."""
+    return field.encoded(array.reshape(-1, math.prod(field.shape)))
 
 
 def _fits(array: np.ndarray, field: Field) -> bool:

@@ -1,41 +1,26 @@
 """A partition of the actions that the user already knows."""
 
-import json
 import numbers
 import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from symfactor.data import limits
-from symfactor.data.notes import listed
+from symfactor.data.files import read_json
+from symfactor.data.notes import listed, located
 from symfactor.errors import InputError
 from symfactor.structure import Label
-
-MAX_GROUPS_BYTES = 2**24
 
 _FORM = 'Give a list of lists of action labels, such as [["left", "right"], ["up", "down"]].'
 
 
 def read_groups(path: str | os.PathLike[str], labels: Sequence[Label]) -> list[list[Label]]:
     """The groups in a JSON file, checked, and with each label spelt as in `labels`."""
-    path = Path(path).expanduser()
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_GROUPS_BYTES + 1)
-        if len(content) > MAX_GROUPS_BYTES:
-            raise InputError(f"It is larger than the limit of {limits.size_text(MAX_GROUPS_BYTES)}. {_FORM}")
-        return [[labels[position] for position in group] for group in check_groups(json.loads(content), labels)]
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: The groups cannot be read ({error.strerror}). Check the path.") from error
-    except UnicodeError as error:
-        raise InputError(f"{path}: The groups are not Unicode text. Save the file as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: The groups are not valid JSON ({error}). {_FORM}") from error
+    with located(path := Path(path).expanduser()):
+        return [[labels[position] for position in group] for group in check_groups(read_json(path, _FORM), labels)]
 
 
 def check_groups(groups: Any, labels: Sequence[Label]) -> list[list[int]]:
@@ -45,22 +30,17 @@ def check_groups(groups: Any, labels: Sequence[Label]) -> list[list[int]]:
     exact = {label: position for position, label in enumerate(labels)}
     spelt = Counter(map(_spelling, labels))
     alike = {_spelling(label): position for label, position in exact.items() if spelt[_spelling(label)] == 1}
-    seen: set[int] = set()
     positions: list[list[int]] = []
     for number, group in enumerate(groups, start=1):
-        if not len(group):
+        given = list(map(_as_label, group))
+        if not given:
             raise InputError(f"Group {number} is empty. Remove it.")
-        positions.append([])
-        for label in map(_as_label, group):
-            position = exact.get(label, alike.get(_spelling(label)))
-            if position is None:
-                raise InputError(
-                    f"Group {number} names {label!r:.60}, but the actions are {listed(map(repr, labels))}."
-                )
-            if position in seen:
-                raise InputError(f"The action {label!r} stands twice in the groups. Put it in one group, once.")
-            seen.add(position)
-            positions[-1].append(position)
+        if odd := [label for label in given if label not in exact and _spelling(label) not in alike]:
+            raise InputError(f"Group {number} names {odd[0]!r:.60}, but the actions are {listed(map(repr, labels))}.")
+        positions.append([exact[label] if label in exact else alike[_spelling(label)] for label in given])
+    position, count = Counter(chain(*positions)).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"The action {labels[position]!r} stands twice in the groups. Put it in one group, once.")
     return positions
 
 
@@ -76,7 +56,5 @@ def _as_label(value: Any) -> Label:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise InputError(
-            f"A group holds {'a list' if _is_list(value) else f'{value!r:.60}'}, which is no label. {_FORM}"
-        )
+        raise InputError(f"A group holds {value!r:.60}, which is no label. {_FORM}")
     return int(value) if value % 1 == 0 else str(value)  # type: ignore[call-overload]

@@ -14,6 +14,7 @@ MAX_ARRAY_BYTES = 1024 * GIB
 MAX_LOADED_BYTES = 2 * GIB
 MAX_UNPACKED_BYTES = 32 * GIB
 MAX_TEXT_BYTES = GIB
+MAX_JSON_BYTES = 2**28
 MAX_ACTIONS = 2048
 MAX_COORDINATES = 512
 MAX_LABEL_LENGTH = 1000
@@ -21,10 +22,13 @@ MAX_NESTING = 16
 MAX_ARRAYS = 30_000
 # A source may keep each episode's arrays apart.
 MAX_EPISODE_ARRAYS = 1_000_000
+# Deflate cannot pack tighter than the first, nor any of HDF5's filters real data than the second.
+BEST_DEFLATE_RATIO, BEST_RATIO = 1032, 100_000
 
 # Up to here an array is simply loaded, and checked at once.
 SMALL_BYTES = 2**27
-# `inspect` reads about this much of a table or of episodes.
+# A reader decides by so many first rows, and `inspect` reads no more of them, nor of bytes or episodes.
+SAMPLE_ROWS = 50_000
 PREVIEW_BYTES = 2**24
 PREVIEW_EPISODES = 300
 
@@ -40,10 +44,19 @@ def check_bytes(what: str, size: int, limit: int, cure: str) -> None:
         raise InputError(f"{what} takes {size_text(size)}, and the limit is {size_text(limit)}. {cure}")
 
 
+def check_loaded(what: str, size: int, cure: str = "Use a part of the log.") -> None:
+    """Refuse what would have to be in memory at once."""
+    check_bytes(what, size, MAX_LOADED_BYTES, cure)
+
+
+def check_rows(name: str, count: int) -> None:
+    if count > MAX_ROWS:
+        raise InputError(f"{name} has {count:,} rows, and the limit is {MAX_ROWS:,}. Use a part of the log.")
+
+
 def check_size(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
     """Refuse a stored array that is too large, however many of its axes count rows."""
-    if shape and shape[0] > MAX_ROWS:
-        raise InputError(f"{name} has {shape[0]:,} rows, and the limit is {MAX_ROWS:,}. Use a part of the log.")
+    check_rows(name, shape[0] if shape else 0)
     check_bytes(name, math.prod(shape) * dtype.itemsize, MAX_ARRAY_BYTES, "Use a part of the log.")
 
 

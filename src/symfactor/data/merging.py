@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from symfactor.data.notes import listed
-from symfactor.data.options import ActionKind
-from symfactor.data.rows import LazyRows, Rows, StackedRows
+from symfactor.data.rows import MappedRows, Rows, StackedRows, concatenated
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
@@ -20,16 +20,17 @@ def merged(logs: Sequence[Transitions], names: Sequence[str] = ()) -> Transition
         return logs[0]
     first, names = logs[0], names or [f"log {number}" for number in range(len(logs))]
     for log, name in zip(logs, names, strict=True):
-        if difference := _difference(first, log):
-            raise InputError(f"The logs do not match: {names[0]} has {difference[0]}, and {name} has {difference[1]}.")
+        others = _traits(log)
+        for trait, value in _traits(first).items():
+            if (other := others.get(trait, value)) != value:
+                difference = f"{names[0]} has {trait} {value}, and {name} has {trait} {other}"
+                raise InputError(f"The logs do not match: {difference}.")
     before, after = (
         StackedRows([in_order(getattr(log, role), log.column_names, first.column_names) for log in logs])
         for role in ("observations", "next_observations")
     )
-    actions = [actions_in_order(log, first.action_names) for log in logs]
-    is_mixed = len({part.dtype.kind in "SU" for part in actions}) > 1
-    kind: ActionKind = "continuous" if first.continuous else "discrete"
-    data = Transitions(before, np.concatenate(actions, dtype=object if is_mixed else None), after, action_kind=kind)
+    actions = concatenated([actions_in_order(log, first.action_names) for log in logs])
+    data = Transitions(before, actions, after, action_kind="continuous" if first.continuous else "discrete")
     starts = np.cumsum([0, *map(len, logs)])[:-1]
     data.notes = list(dict.fromkeys(note for log in logs for note in log.notes))
     data.notes.append(f"Rows are counted through all {len(logs)} logs, which start at {listed(starts.tolist())}.")
@@ -52,7 +53,7 @@ def in_order(rows: Rows, names: Sequence[str], wanted: Sequence[str]) -> Rows:
         return rows
     if missing := [name for name in wanted if name not in names]:
         raise InputError(f"It lacks the columns {listed(missing)}; it has {listed(names)}.")
-    return _Columns(rows, [names.index(name) for name in wanted])
+    return MappedRows(partial(np.take, indices=[names.index(name) for name in wanted], axis=1), rows)
 
 
 def actions_in_order(log: Transitions, wanted: Sequence[str]) -> np.ndarray:
@@ -61,36 +62,13 @@ def actions_in_order(log: Transitions, wanted: Sequence[str]) -> np.ndarray:
     return in_order(log.actions, log.action_names, wanted)[:] if has_columns else log.actions
 
 
-class _Columns(LazyRows):
-    def __init__(self, base: Rows, columns: list[int]) -> None:
-        super().__init__((len(base), len(columns)), base.dtype)
-        self._base, self._columns = base, columns
-
-    def _read(self, rows: np.ndarray) -> np.ndarray:
-        return self._base[rows][:, self._columns]
-
-
-def _difference(one: Transitions, other: Transitions) -> tuple[str, str] | None:
-    """The first thing that the two logs do not share, as each has it."""
-    own, others = _traits(one), _traits(other)
-    for trait, value in own.items():
-        if others.get(trait, value) != value:
-            return f"{trait} {value}", f"{trait} {others[trait]}"
-    meanings = dict(zip(one.labels, one.action_names, strict=False))
-    for label, name in zip(other.labels, other.action_names, strict=False):
-        if meanings.get(label, name) != name and not one.continuous:
-            return f"{meanings[label]!r} for action {label}", repr(name)
-    return None
-
-
 def _traits(log: Transitions) -> dict[str, str]:
     """What must be alike in all logs that say it."""
     kinds = {"words" if isinstance(label, str) else "numbers" for label in log.labels}
     traits = {"actions that are": f"rows of {len(log.labels)} displacements" if log.continuous else "labels"}
     if log.continuous and "time" in log.fields:
-        traits["actions that were"] = (
-            "multiplied by their intervals (--time does so for all)" if log.from_rates else "not"
-        )
+        multiplied = "multiplied by their intervals (--time does so for all)"
+        traits["actions that were"] = multiplied if log.from_rates else "not"
     if log.column_names:
         traits["the columns"] = listed(sorted(log.column_names), 10_000)
     traits["observations of shape"] = str(log.observation_shape)
@@ -103,4 +81,6 @@ def _traits(log: Transitions) -> dict[str, str]:
         traits["pictures of"] = "bytes" if is_bytes else "other numbers"
     for field in log.source_fields:
         traits[f"{field.name or 'observations'} coded as"] = repr(replace(field, name="", columns=()))
+    for label, name in zip(log.labels, [] if log.continuous else log.action_names, strict=False):
+        traits[f"for action {label} the name"] = repr(name)
     return traits

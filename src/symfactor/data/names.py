@@ -45,7 +45,7 @@ class Roles:
         for role in ("ignore", *USUAL):
             if chosen := getattr(options, role, None):
                 self.take(role, self.named(role, chosen, self.free))
-        self.take("ignore", [*self.taken.get("ignore", []), *self._conventional("ignore")])
+        self.add("ignore", self._conventional("ignore"))
         self._take_single_letters()
 
     def _take_single_letters(self) -> None:
@@ -55,8 +55,7 @@ class Roles:
             return
         for role, pattern in (("actions", r"a(_?\d+|[_./\[].+)?"), ("ignore", "r"), ("ends", "d")):
             if role == "ignore" or not (role in self.taken or self._usual(role)):
-                letters = [name for name in self.free if re.fullmatch(pattern, self._plain[name])]
-                self.take(role, [*self.taken.get(role, []), *letters])
+                self.add(role, self.matching(pattern))
 
     @property
     def free(self) -> list[str]:
@@ -74,15 +73,20 @@ class Roles:
         """The free names that are state if the actions change their values."""
         return [name for name in self.free if not OUTCOMES.fullmatch(self._plain[name])]
 
-    def take(self, role: str, names: Sequence[str]) -> list[str]:
-        if names:
-            self.taken[role] = list(names)
-            self.role_of |= dict.fromkeys(names, role)
-        return list(names)
+    def matching(self, pattern: str | re.Pattern[str]) -> list[str]:
+        return [name for name in self.free if re.fullmatch(pattern, self._plain[name])]
 
-    def release(self, role: str) -> None:
+    def take(self, role: str, names: Iterable[str]) -> list[str]:
+        """Give a role to these names alone."""
         for name in self.taken.pop(role, ()):
-            del self.role_of[name]
+            self.role_of.pop(name, None)
+        if chosen := list(names):
+            self.taken[role] = chosen
+            self.role_of |= dict.fromkeys(chosen, role)
+        return chosen
+
+    def add(self, role: str, names: list[str]) -> None:
+        self.take(role, [*self.taken.get(role, []), *names])
 
     def find(self, role: str) -> list[str]:
         """The names that the user chose for a role, or else those of its first usual name; all of them for flags."""
@@ -107,10 +111,8 @@ class Roles:
     def require(self, role: str) -> list[str]:
         if names := self.find(role):
             return names
-        raise InputError(
-            f"Nothing is named {' or '.join(USUAL[role].split()[:2])}; found {listed(self.names)}. "
-            f"Name the {role} with {flag(role)}."
-        )
+        usual = " or ".join(USUAL[role].split()[:2])
+        raise InputError(f"Nothing is named {usual}; found {listed(self.names)}. Name the {role} with {flag(role)}.")
 
     def partners(self, names: Sequence[str]) -> dict[str, str]:
         """For those of the observations' names that have one, the free name of its next value."""
@@ -136,8 +138,7 @@ class Roles:
     def report(self) -> dict[str, list[str]]:
         """The names by role, with every other one under `left_out`."""
         used = {role: names for role, names in self.taken.items() if role != "ignore"}
-        left_out = {*self.free, *self.taken.get("ignore", [])}
-        return {**used, "left_out": [name for name in self.names if name in left_out]}
+        return used | {"left_out": [name for name in self.names if self.role_of.get(name, "ignore") == "ignore"]}
 
     def named(self, option: str, chosen: Names, among: Sequence[str]) -> list[str]:
         """The names that the user means by the value of an option."""

@@ -1,15 +1,16 @@
 """Whatever a user calls observations, as checked `Rows` of real numbers."""
 
 import math
+import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.notes import Caution
-from symfactor.data.rows import ForeignRows, JoinedRows, LazyRows, Rows, blocks, loaded_if_small, total_bytes
-from symfactor.data.stored import dataset_rows, is_dataset, memmap_rows
+from symfactor.data.rows import LazyRows, MappedRows, Rows, blocks, flat, loaded_if_small, total_bytes
+from symfactor.data.stored import dataset_rows, memmap_rows
 from symfactor.errors import InputError
 
 
@@ -26,6 +27,12 @@ def as_array(values: Any, name: str) -> np.ndarray:
         raise InputError(f"The rows of {name} differ in shape. Give every row the same shape.") from error
 
 
+def unpacked(values: Any, name: str) -> np.ndarray:
+    """The same, where a table's cells may hold lists."""
+    array = as_array(values, name)
+    return as_array(array.tolist(), name) if array.dtype == object else array
+
+
 def flat_fields(values: Any, name: str, depth: int = 0) -> dict[str, Any]:
     """The leaves of nested mappings, under names such as `name/key`."""
     if not isinstance(values, Mapping):
@@ -35,14 +42,8 @@ def flat_fields(values: Any, name: str, depth: int = 0) -> dict[str, Any]:
     return {path: leaf for child in children for path, leaf in child.items()}
 
 
-class Observed(NamedTuple):
-    """Checked `rows` (N, …) with at least one axis a row; for vectors, the `widths` of their named fields."""
-
-    rows: Rows
-    widths: dict[str, int]
-
-    def without_prefix(self, prefix: str) -> "Observed":
-        return Observed(self.rows, {name.removeprefix(prefix): width for name, width in self.widths.items()})
+Observed = tuple[Rows, dict[str, int]]
+"""Checked rows (N, …) with at least one axis a row; and for vectors, the widths of their named fields."""
 
 
 def column_names(widths: Mapping[str, int]) -> list[str]:
@@ -69,18 +70,18 @@ def observed(values: Any, name: str, notes: list[str]) -> Observed:
         fields = {path: [row[path] for row in rows] for path in rows[0]}
     else:
         fields = flat_fields(values, name)
-    joined = joined_fields(fields, name, notes)
+    joined, widths = joined_fields(fields, name, notes, prefix=f"{name}/")
     if name not in fields:
-        return joined.without_prefix(f"{name}/")
+        return joined, widths
     header = header_of(values) if len(getattr(values, "shape", ())) == 2 else []
     widths = dict.fromkeys(map(str, header), 1)
     # A data frame that was given no names numbers its columns.
-    is_named = joined.rows.shape[1:] == (len(widths),) and any(isinstance(column, str) for column in header)
-    return Observed(joined.rows, widths if is_named else {})
+    is_named = joined.shape[1:] == (len(widths),) and any(isinstance(column, str) for column in header)
+    return joined, widths if is_named else {}
 
 
-def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Observed:
-    """One field as it is, or several side by side as vectors. Text is left out, with a note."""
+def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str], prefix: str = "") -> Observed:
+    """One field as it is, or several side by side as vectors, named without the `prefix`. Text is left out."""
     arrays = {path: _as_rows(values, path) for path, values in fields.items()}
     text = [path for path, array in arrays.items() if array.dtype.kind in "SUT"]
     if len(text) == len(arrays):
@@ -88,15 +89,24 @@ def joined_fields(fields: Mapping[str, Any], name: str, notes: list[str]) -> Obs
     if text:
         notes.append(Caution(f"Left out, as text: {', '.join(text)}. The numeric fields are used."))
     numeric = {path: _checked(array, path) for path, array in arrays.items() if path not in text}
+    check_lengths(numeric, name)
     first, *others = numeric.values()
-    if any(len(other) != len(first) for other in others):
-        lengths = ", ".join(f"{path} has {len(array):,}" for path, array in numeric.items())
-        raise InputError(f"The fields of {name} must have the same number of rows, but {lengths}.")
     if not others and len(first.shape) > 2:
-        return Observed(first, {})
-    joined = JoinedRows([first, *others]) if others or len(first.shape) == 1 else first
+        return first, {}
+    joined = MappedRows(_side_by_side, first, *others) if others or len(first.shape) == 1 else first
     limits.check_header(name, joined.shape, joined.dtype)
-    return Observed(loaded_if_small(joined), {path: math.prod(array.shape[1:]) for path, array in numeric.items()})
+    widths = {path.removeprefix(prefix): math.prod(array.shape[1:]) for path, array in numeric.items()}
+    return loaded_if_small(joined), widths
+
+
+def _side_by_side(*fields: np.ndarray) -> np.ndarray:
+    return np.hstack([flat(field) for field in fields])
+
+
+def check_lengths(fields: Mapping[str, Rows], name: str) -> None:
+    if len({len(rows) for rows in fields.values()}) > 1:
+        lengths = ", ".join(f"{path} has {len(rows):,}" for path, rows in fields.items())
+        raise InputError(f"The fields of {name} must have the same number of rows, but {lengths}.")
 
 
 def check_finite(values: np.ndarray, name: str, rows: np.ndarray | range) -> None:
@@ -111,23 +121,18 @@ def check_finite(values: np.ndarray, name: str, rows: np.ndarray | range) -> Non
 def _as_rows(values: Any, name: str) -> Rows:
     if isinstance(values, LazyRows):
         return values
-    if is_dataset(values) and values.shape and values.dtype.kind in "biuf":
+    dtype, shape = getattr(values, "dtype", None), getattr(values, "shape", None) or ()
+    is_numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf" and len(shape) > 0
+    if is_numeric and (h5py := sys.modules.get("h5py")) and isinstance(values, h5py.Dataset):
         return dataset_rows(values)
-    if isinstance(values, np.memmap) and values.nbytes > limits.SMALL_BYTES:
-        return memmap_rows(values)
-    if _is_foreign(values):
-        return ForeignRows(values)
-    array = as_array(values, name)
-    if array.ndim == 0:
+    if is_numeric and total_bytes(values) > limits.SMALL_BYTES:
+        if isinstance(values, np.memmap):
+            return memmap_rows(values)
+        if len(shape) > 1 and not isinstance(values, np.ndarray):
+            return MappedRows(np.asarray, values)  # another library may make or fetch its rows on demand
+    if (array := unpacked(values, name)).ndim == 0:
         raise InputError(f"{name} must be an array with a row for each step, not a single {type(values).__name__}.")
-    return as_array(array.tolist(), name) if array.dtype == object else array
-
-
-def _is_foreign(values: Any) -> bool:
-    """Whether this is a large array of numbers from a library that may make or fetch its rows on demand."""
-    dtype = getattr(values, "dtype", None)
-    numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf" and len(getattr(values, "shape", ())) > 1
-    return numeric and not isinstance(values, np.ndarray) and total_bytes(values) > limits.SMALL_BYTES
+    return array
 
 
 def _checked(rows: Rows, name: str) -> Rows:

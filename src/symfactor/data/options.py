@@ -12,10 +12,14 @@ Names = str | Sequence[str] | None
 
 RESET_OFFSETS = {"same-step": 0, "next-step": 1, "previous-step": -1}
 """How many rows after a flag the reset stands."""
+_COUNT, _LAG = "a whole number above 1", "a whole number of rows"
+_PATTERNS = {_COUNT: "0*([2-9]|[1-9][0-9]{1,8})", _LAG: "-?[0-9]{1,6}"}
 _CHOICES = {
     "action_leads": ("auto", "from", "to"),
-    "resets": ("auto", "none", *RESET_OFFSETS, "jumps"),
+    "resets": ("auto", "none", *RESET_OFFSETS, "jumps", _COUNT),
     "env_axis": ("auto", "0", "1", "none"),
+    "image_size": (_COUNT,),
+    "lag": (_LAG,),
 }
 
 
@@ -23,7 +27,7 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def as_list(names: Names) -> list[str]:
+def as_list(names: Names | Sequence[int]) -> list[str]:
     return [str(name) for name in (names.split(",") if isinstance(names, str) else names or ())]
 
 
@@ -58,21 +62,10 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
     known = [option.name for option in fields(ReadOptions)]
     if unknown := sorted(given.keys() - known):
         raise InputError(f"There is no reader option {unknown[0]!r}. The options are {', '.join(known)}.")
-    words = {
-        name: str(given[name]).strip().lower() for name in (*_CHOICES, "image_size") if given.get(name) is not None
-    }
-    for name, word in words.items():
-        takes_number = name in ("resets", "image_size")
-        if word not in _CHOICES.get(name, ()) and not (takes_number and _is_count(word)):
-            allowed = [*_CHOICES.get(name, ()), *["a whole number above 1"] * takes_number]
-            raise InputError(f"{flag(name)} takes {', '.join(allowed)}; not {given[name]!r}.")
-    checked: dict[str, Any] = {name: int(word) if name == "image_size" else word for name, word in words.items()}
-    if given.get("lag") is not None:
-        if not re.fullmatch(r"-?[0-9]{1,6}", str(given["lag"]).strip()):
-            raise InputError(f"--lag takes a whole number of rows; not {given['lag']!r}.")
-        checked["lag"] = int(given["lag"])
-    return ReadOptions(**{name: value for name, value in given.items() if value is not None} | checked)
-
-
-def _is_count(word: str) -> bool:
-    return word.isdecimal() and len(word) < 10 and int(word) > 1
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in (name for name in _CHOICES if name in values):
+        word = str(values[name]).strip().lower()
+        if not any(re.fullmatch(_PATTERNS.get(choice, choice), word) for choice in _CHOICES[name]):
+            raise InputError(f"{flag(name)} takes {', '.join(_CHOICES[name])}; not {given[name]!r}.")
+        values[name] = int(word) if name in ("lag", "image_size") else word
+    return ReadOptions(**values)

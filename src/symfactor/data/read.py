@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, chain
@@ -18,11 +16,10 @@ from symfactor.data.containers.contents import Contents
 from symfactor.data.containers.folder import episode_files, files_in, folder_arrays, folder_table
 from symfactor.data.conventions import ACTION_ARRAY, ACTION_COLUMN
 from symfactor.data.layouts.arrays import Layout, array_layout
-from symfactor.data.layouts.assembly import assemble
+from symfactor.data.layouts.assembly import assemble, true_factors
 from symfactor.data.layouts.columns import TableLayout
-from symfactor.data.layouts.factors import true_factors
 from symfactor.data.names import names_actions
-from symfactor.data.notes import listed
+from symfactor.data.notes import listed, located
 from symfactor.data.options import ReadOptions, read_options
 from symfactor.data.rows import LazyRows, Rows
 from symfactor.data.transitions import Transitions
@@ -36,18 +33,18 @@ _FORMATS = (
 _SIGNATURES = {
     b"PK": "containers.npy:npz_arrays",
     b"\x89HDF": "containers.hdf5:hdf5_arrays",
-    b"PAR1": "containers.parquet:parquet_table",
+    b"PAR1": "containers.database:parquet_table",
 }
 _TEXT_SUFFIXES = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "containers.csv:csv_table"),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "containers.parquet:json_table"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat", ".log"], "containers.text:csv_table"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "containers.text:json_table"),
 }
 _SUFFIXES = {
     ".npy": "containers.npy:npy_arrays",
     ".npz": "containers.npy:npz_arrays",
     ".mat": "containers.matlab:matlab_arrays",
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5"], "containers.hdf5:hdf5_arrays"),
-    **dict.fromkeys([".parquet", ".pq"], "containers.parquet:parquet_table"),
+    **dict.fromkeys([".parquet", ".pq"], "containers.database:parquet_table"),
     **_TEXT_SUFFIXES,
     **{f"{suffix}.gz": name for suffix, name in _TEXT_SUFFIXES.items()},
 }
@@ -92,7 +89,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> Transitions:
 def read_start(path: str | os.PathLike[str], **options: Any) -> tuple[Transitions, float]:
     """The transitions of as much of a source as is quick to read, and about what share of it that is."""
     location = Path(path).expanduser()
-    with _located(location):
+    with located(location):
         sizes = (file.stat().st_size for file in chain([location], location.rglob("*")) if file.is_file())
         is_large = any(total > limits.PREVIEW_BYTES for total in accumulate(sizes))
     return _read(path, options, preview=is_large)
@@ -101,7 +98,7 @@ def read_start(path: str | os.PathLike[str], **options: Any) -> tuple[Transition
 def read_factors(path: str | os.PathLike[str], **options: Any) -> tuple[Rows, np.ndarray] | None:
     """A file's observations (N, …) with their true factors (N, k), or None. `read` keeps these from a learner."""
     settings, location = read_options(options), Path(path).expanduser()
-    with _located(location):
+    with located(location):
         return true_factors(_layout(location, settings, preview=False))
 
 
@@ -113,28 +110,29 @@ def holds_transitions(folder: Path) -> bool:
 
 def _read(path: str | os.PathLike[str], options: dict[str, Any], preview: bool) -> tuple[Transitions, float]:
     settings, location = read_options(options), Path(path).expanduser()
-    with _located(location):
+    with located(location):
         layout = _layout(location, settings, preview)
         data = assemble(layout)
-    if isinstance(data.observations, LazyRows):
-        data.observations = _LocatedRows(data.observations, Path(path))
-    if isinstance(data.next_observations, LazyRows):
-        data.next_observations = _LocatedRows(data.next_observations, Path(path))
+    data.observations, data.next_observations = (
+        _LocatedRows(rows, Path(path)) if isinstance(rows, LazyRows) else rows
+        for rows in (data.observations, data.next_observations)
+    )
     return data, layout.share
 
 
 def _layout(path: Path, options: ReadOptions, preview: bool) -> Layout:
     if not (name := _folder_reader(path) if path.is_dir() else _file_reader(path)):
         return _folder_layout(path, options, preview)
+    opened = _opened(name, path, options, preview)
     if name.endswith("_arrays"):
-        return array_layout(Contents(_reader(name)(path)), options, preview)
-    opened = _reader(name)(path, options, preview)
+        return array_layout(Contents(opened), options, preview)
     return TableLayout(path.parent, opened, options) if name.endswith("_table") else opened
 
 
-def _reader(name: str) -> Any:
+def _opened(name: str, path: Path, options: ReadOptions, preview: bool) -> Any:
     """Each format's library is imported only for its own files."""
-    return resolve_name(f"{__package__}.{name}")
+    reader = resolve_name(f"{__package__}.{name}")
+    return reader(path) if name.endswith("_arrays") else reader(path, options, preview)
 
 
 def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
@@ -142,20 +140,19 @@ def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
     found = files_in(folder)
     readable = [file for file in found if _reader_by_suffix(file)]
 
-    def arrays_of(file: Path) -> Any:
-        return _reader(_reader_by_suffix(file))(file)
+    def opened(file: Path) -> Any:
+        with located(file.name):
+            return _opened(_reader_by_suffix(file), file, options, preview)
 
-    @cache
-    def table_of(file: Path) -> Any:
-        return _reader(_reader_by_suffix(file))(file, options, preview)
+    table_of = cache(opened)
 
     def is_table(file: Path) -> bool:
         return _reader_by_suffix(file).endswith("_table")
 
     def holds_actions(file: Path) -> bool:
         if is_table(file):
-            return names_actions(table_of(file).columns, options, ACTION_COLUMN)
-        return names_actions([name or file.stem for name in arrays_of(file)], options, ACTION_ARRAY)
+            return names_actions(table_of(file).arrays, options, ACTION_COLUMN)
+        return names_actions([name or file.stem for name in opened(file)], options, ACTION_ARRAY)
 
     files = episode_files([file for file in readable if file.suffix != ".json"], holds_actions, preview)
     if not files and (refusal := next(filter(None, map(_refusal, sorted(set(found) - set(readable)))), None)):
@@ -166,26 +163,14 @@ def _folder_layout(folder: Path, options: ReadOptions, preview: bool) -> Layout:
         raise InputError(f"This folder holds no file of transitions. Give {_FORMATS}.")
     arrays, tables = ([file for file in files if is_table(file) == wanted] for wanted in (False, True))
     if arrays and len(tables) > 1:
-        raise InputError(
-            f"Both arrays ({arrays[0].name}) and tables ({tables[0].name}) hold actions. Give a folder of one kind."
-        )
+        kinds = f"arrays ({arrays[0].name}) and tables ({tables[0].name})"
+        raise InputError(f"Both {kinds} hold actions. Give a folder of one kind.")
     others = [file.relative_to(folder).as_posix() for file in sorted(set(found) - set(arrays or tables))]
     notes = [f"These files were not read, as they are no episodes of the log: {listed(others)}."] * bool(others)
     if arrays:
-        contents = folder_arrays(folder, arrays, arrays_of, preview)
-        return array_layout(replace(contents, notes=tuple(notes)), options, preview)
+        return array_layout(replace(folder_arrays(folder, arrays, opened, preview), notes=notes), options, preview)
     table = folder_table(tables, table_of, preview)
-    return TableLayout(folder, replace(table, notes=table.notes + notes), options)
-
-
-@contextmanager
-def _located(location: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{location}: {error}") from error.__cause__
-    except OSError as error:
-        raise InputError(f"{location}: It cannot be read ({error.strerror or error}).") from error
+    return TableLayout(folder, replace(table, notes=[*table.notes, *notes]), options)
 
 
 class _LocatedRows(LazyRows):
@@ -196,7 +181,7 @@ class _LocatedRows(LazyRows):
         self._base, self._location = base, location
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        with _located(self._location):
+        with located(self._location):
             return self._base[rows]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,6 +44,21 @@ def loaded_if_small(rows: Rows) -> Rows:
     return rows[:] if isinstance(rows, LazyRows) and total_bytes(rows) <= limits.SMALL_BYTES else rows
 
 
+def loaded(name: str, rows: Rows) -> np.ndarray:
+    limits.check_loaded(name, total_bytes(rows))
+    return rows[:]
+
+
+def flat(values: np.ndarray) -> np.ndarray:
+    """(N, D) from (N, …)."""
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def concatenated(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """One after another. Numbers stay numbers beside text."""
+    return np.concatenate(parts, dtype=object if len({part.dtype.kind in "biuf" for part in parts}) > 1 else None)
+
+
 def runs(keys: np.ndarray) -> Iterator[slice]:
     """The stretches of equal values in `keys` (N,)."""
     edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
@@ -61,6 +76,11 @@ def distinct_texts(values: np.ndarray) -> tuple[list[str], np.ndarray]:
 def is_last(ids: np.ndarray) -> np.ndarray:
     """(N,) whether each row ends a stretch of equal `ids` (N,)."""
     return np.append(ids[1:] != ids[:-1], True)
+
+
+def stretch_numbers(lengths: np.ndarray) -> np.ndarray:
+    """(N,) for each row, which of the stretches of these lengths it lies in."""
+    return np.repeat(np.arange(len(lengths)), lengths)
 
 
 def episode_rows(lengths: Sequence[int]) -> np.ndarray:
@@ -115,18 +135,6 @@ class LazyRows(ABC):
         return f"<{self.dtype} rows of shape {self.shape}, read on demand>"
 
 
-class ForeignRows(LazyRows):
-    """Another library's array, which is asked only for increasing rows."""
-
-    def __init__(self, base: Rows) -> None:
-        super().__init__(base.shape, base.dtype)
-        self._base = base
-
-    def _read(self, rows: np.ndarray) -> np.ndarray:
-        first, last = int(rows[0]), int(rows[-1])
-        return np.asarray(self._base[first : last + 1] if last - first == len(rows) - 1 else self._base[rows])
-
-
 class SelectedRows(LazyRows):
     """`base[index]`."""
 
@@ -161,13 +169,15 @@ class StackedRows(LazyRows):
         return values
 
 
-class JoinedRows(LazyRows):
-    """The fields side by side, each flattened: (N, total size)."""
+class MappedRows(LazyRows):
+    """A `function` that takes the same rows (n, …) of each of the `bases`, and gives as many."""
 
-    def __init__(self, fields: Sequence[Rows]) -> None:
-        width = sum(math.prod(field.shape[1:]) for field in fields)
-        super().__init__((len(fields[0]), width), np.result_type(*{field.dtype for field in fields}))
-        self._fields = fields
+    def __init__(self, function: Callable[..., np.ndarray], *bases: Rows) -> None:
+        self._function, self._bases = function, bases
+        none = function(*(base[:0] for base in bases))
+        super().__init__((len(bases[0]), *none.shape[1:]), none.dtype)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
-        return np.concatenate([field[rows].reshape(len(rows), -1) for field in self._fields], axis=1, dtype=self.dtype)
+        # Another library's array is quickest with a slice.
+        key = slice(int(rows[0]), int(rows[-1]) + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
+        return self._function(*(base[key] for base in self._bases))

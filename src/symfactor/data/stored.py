@@ -1,8 +1,8 @@
 """Rows that stay in a file. They are read, never mapped, because mapped pages would count as resident memory."""
 
 import math
+import os
 import shutil
-import sys
 import tempfile
 import threading
 import weakref
@@ -13,7 +13,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from symfactor.data.limits import GIB, MAX_LOADED_BYTES, check_bytes
+from symfactor.data import limits
+from symfactor.data.limits import GIB
+from symfactor.data.notes import refusing
 from symfactor.data.rows import BLOCK_BYTES, LazyRows, Rows, row_bytes, runs, total_bytes
 from symfactor.errors import InputError
 
@@ -33,7 +35,7 @@ class SpanRows(LazyRows):
 
     def __init__(self, shape: Sequence[int], dtype: np.dtype, read_span: Callable[[int, np.ndarray], None]) -> None:
         super().__init__(shape, dtype)
-        self._read_span = read_span
+        self.read_span = read_span
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         values, size = self._empty(len(rows)), row_bytes(self)
@@ -41,84 +43,68 @@ class SpanRows(LazyRows):
         for run in runs(np.cumsum(far) + rows * size // BLOCK_BYTES):
             first, last = int(rows[run.start]), int(rows[run.stop - 1])
             if last - first == run.stop - run.start - 1:
-                self._read_span(first, values[run])
+                self.read_span(first, values[run])
             else:
-                span = self._empty(last - first + 1)
-                self._read_span(first, span)
-                values[run] = span[rows[run] - first]
+                values[run] = self.span(first, last + 1)[rows[run] - first]
+        return values
+
+    def span(self, start: int, stop: int) -> np.ndarray:
+        values = self._empty(stop - start)
+        self.read_span(start, values)
         return values
 
 
-class RawFile:
-    """Arrays at byte offsets in one open file, which closes with this object. Without a path the file is temporary."""
+class FlatRows(SpanRows):
+    """Rows that lie one after another as bytes, so that `read_span` serves any shape of the same size."""
 
-    def __init__(self, path: Path | None = None) -> None:
+
+class RawFile:
+    """Arrays at byte offsets in one open file, which closes with this object.
+
+    Without a path the file is temporary. It may then be filled from a `stream`, as far as it is read.
+    """
+
+    def __init__(self, path: Path | None = None, stream: Callable[[int], bytes] | None = None) -> None:
         self._file: IO[bytes] = path.open("rb") if path else tempfile.TemporaryFile()  # noqa: SIM115
-        self._lock = threading.Lock()
+        self._stream, self._lock = stream, threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("transitions that are read from disk cannot be copied to another process; read the file there")
 
-    def read(self, offset: int, out: np.ndarray) -> None:
-        with self._lock:
-            self._file.seek(offset)
-            count = self._file.readinto(out.reshape(-1).view(np.uint8))  # type: ignore[attr-defined]
-        if count != out.nbytes:
-            raise InputError("The file ends before its data do. It was cut short; copy or write it again.")
+    def rows(self, shape: Sequence[int], dtype: np.dtype, offset: int = 0) -> Rows:
+        """A C-ordered array that starts `offset` bytes into the file."""
+        return FlatRows(shape, dtype, lambda first, out: self._read(offset + first * out[:1].nbytes, out))
 
     def write(self, offset: int, values: np.ndarray) -> None:
         with self._lock:
             self._file.seek(offset)
             self._file.write(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
 
-
-class FlatRows(SpanRows):
-    """Rows that lie one after another as bytes, so that `read_span` serves any shape of the same size."""
-
-    def reshaped(self, shape: Sequence[int]) -> "FlatRows":
-        return FlatRows(shape, self.dtype, self._read_span)
+    def _read(self, offset: int, out: np.ndarray) -> None:
+        with self._lock:
+            file, end = self._file, offset + out.nbytes
+            while self._stream and file.seek(0, os.SEEK_END) < end and (block := self._stream(BLOCK_BYTES)):
+                file.write(block)
+            file.seek(offset)
+            if file.readinto(out.reshape(-1).view(np.uint8)) != out.nbytes:  # type: ignore[attr-defined]
+                raise InputError("The file ends before its data do. It was cut short; copy or write it again.")
 
 
 def merged_axes(rows: Rows, axes: int) -> Rows:
     """The array with its first `axes` axes as one."""
     shape = (math.prod(rows.shape[:axes]), *rows.shape[axes:])
     if isinstance(rows, FlatRows):
-        return rows.reshaped(shape)
+        return FlatRows(shape, rows.dtype, rows.read_span)
     if isinstance(rows, np.ndarray) or not shape[0]:
         return rows[:].reshape(shape)
-    check_bytes("One row of the first axis", row_bytes(rows), MAX_LOADED_BYTES, "Store the array without chunks.")
+    limits.check_loaded("One row of the first axis", row_bytes(rows), "Store the array without chunks.")
     height, inner = max(1, BLOCK_BYTES // 16 // row_bytes(rows)), shape[0] // len(rows)
 
     def decode(start: int, stop: int) -> np.ndarray:
         return rows[start // inner : stop // inner].reshape(-1, *shape[1:])
 
     return in_slabs(shape, rows.dtype, height * inner, decode)
-
-
-def file_rows(path: Path, offset: int, shape: Sequence[int], dtype: np.dtype) -> Rows:
-    """A C-ordered array that starts `offset` bytes into a file."""
-    file = RawFile(path)
-    return FlatRows(shape, dtype, lambda first, out: file.read(offset + first * out[:1].nbytes, out))
-
-
-def streamed_rows(name: str, read: Callable[[int], bytes], shape: Sequence[int], dtype: np.dtype) -> Rows:
-    """A C-ordered array in a stream that only goes forward. What has been read is kept in a temporary file."""
-    file, lock, unpacked = RawFile(), threading.Lock(), 0
-
-    def read_span(first: int, out: np.ndarray) -> None:
-        nonlocal unpacked
-        offset = first * out[:1].nbytes
-        with lock:
-            while unpacked < offset + out.nbytes and (block := read(BLOCK_BYTES)):
-                file.write(unpacked, np.frombuffer(block, np.uint8))
-                unpacked += len(block)
-        file.read(offset, out)
-
-    rows = FlatRows(shape, dtype, read_span)
-    cure = "Save it uncompressed, or point TMPDIR at a larger disk."
-    check_bytes(f"Unpacked into the temporary folder, {name}", total_bytes(rows), temporary_room(), cure)
-    return rows
 
 
 class BlockRows(LazyRows):
@@ -148,9 +134,8 @@ class BlockRows(LazyRows):
         return values
 
     def _from_block(self, number: int, rows: np.ndarray) -> np.ndarray:
-        if (spill := self._spill) and number in self._spilled:
-            size = row_bytes(self)
-            return SpanRows(self.shape, self.dtype, lambda first, out: spill.read(first * size, out))[rows]
+        if self._spill and number in self._spilled:
+            return self._spill.rows(self.shape, self.dtype)[rows]
         block = self._recent[number] if number in self._recent else self._add(number)
         self._recent.move_to_end(number)
         return block[rows - self._starts[number]]
@@ -183,27 +168,14 @@ def dataset_rows(dataset: Any) -> Rows:
     def read_span(first: int, out: np.ndarray) -> None:
         if not dataset:
             raise InputError(f"{name} is read as it is needed, and its file has been closed. Keep the file open.")
-        try:
+        with refusing((OSError,), f"{name} is damaged near row {first:,}"):
             dataset.read_direct(out, np.s_[first : first + len(out)])
-        except OSError as error:
-            raise InputError(f"{name} is damaged near row {first:,} ({error}). Copy or write it again.") from error
 
     rows = SpanRows(dataset.shape, dataset.dtype, read_span)
     height = min(dataset.chunks[0] if dataset.chunks else 1, max(1, CACHE_BYTES // row_bytes(rows)))
     if height == 1 or height * row_bytes(rows) <= 16 * GAP_BYTES:
         return rows
-
-    def decode(start: int, stop: int) -> np.ndarray:
-        slab = np.empty((stop - start, *rows.shape[1:]), rows.dtype)
-        read_span(start, slab)
-        return slab
-
-    return in_slabs(rows.shape, rows.dtype, height, decode)
-
-
-def is_dataset(values: Any) -> bool:
-    h5py = sys.modules.get("h5py")
-    return h5py is not None and isinstance(values, h5py.Dataset)
+    return in_slabs(rows.shape, rows.dtype, height, rows.span)
 
 
 def memmap_rows(array: np.memmap) -> Rows:
@@ -214,4 +186,4 @@ def memmap_rows(array: np.memmap) -> Rows:
     if array.mode == "c" or not array.flags.c_contiguous or not array.filename or not Path(array.filename).is_file():
         return array
     offset = whole.offset + array.ctypes.data - whole.ctypes.data
-    return file_rows(Path(array.filename), offset, array.shape, array.dtype)
+    return RawFile(Path(array.filename)).rows(array.shape, array.dtype, offset)

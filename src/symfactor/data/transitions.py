@@ -1,19 +1,19 @@
 """The log that every learner receives: observations, actions and next observations."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from symfactor.data import limits
 from symfactor.data.actions import action_array, parse_actions
 from symfactor.data.fields import Field
-from symfactor.data.grid import grid_moves
 from symfactor.data.notes import listed
-from symfactor.data.observations import as_array, column_names, observed
+from symfactor.data.observations import as_array, check_finite, column_names, observed
 from symfactor.data.options import ActionKind
-from symfactor.data.rows import Rows, SelectedRows, StackedRows, episode_rows
+from symfactor.data.rows import Rows, SelectedRows, StackedRows, concatenated, episode_rows
 from symfactor.errors import InputError
-from symfactor.structure import Label
 
 __all__ = ["ActionKind", "Rows", "Transitions"]
 
@@ -78,14 +78,8 @@ class Transitions:
                 "observations and next_observations must have the same shape, but have "
                 f"{self.observations.shape} and {self.next_observations.shape}."
             )
-        parsed = parse_actions(actions, action_kind)
-        self.actions: np.ndarray = parsed.values
-        self.labels: list[Label] = parsed.labels
-        self.action_index: np.ndarray = parsed.index
-        self.continuous: bool = parsed.continuous
-        self.one_hot: bool = parsed.one_hot
-        if parsed.note:
-            self.notes.append(parsed.note)
+        self.actions, self.labels, self.action_index, self.one_hot = parse_actions(actions, action_kind, self.notes)
+        self.continuous = self.actions.ndim == 2
 
     @classmethod
     def from_episodes(cls, episodes: Iterable[Any], actions: Any = None, *, action_kind: ActionKind = "auto") -> Self:
@@ -125,10 +119,8 @@ class Transitions:
             notes.append(dropped_actions_note(cut))
         stacked = StackedRows(parts)
         rows = episode_rows([len(part) for part in parts])
-        mixed = len({step.dtype.kind in "SU" for step in steps}) > 1
-        joined = np.concatenate(steps, dtype=object if mixed else None)
         before, after = SelectedRows(stacked, rows), SelectedRows(stacked, rows + 1)
-        data = cls(before, joined, after, action_kind=action_kind, notes=notes)
+        data = cls(before, concatenated(steps), after, action_kind=action_kind, notes=notes)
         data.column_names = column_names(widths)
         return data
 
@@ -143,7 +135,7 @@ class Transitions:
         (frames, widths), factors = observed(images, "images", notes), as_array(factors, "factors")
         if factors.shape[:1] != (len(frames),):
             raise InputError(f"There are {len(frames):,} images, but the factors have the shape {factors.shape}.")
-        rows, labels, targets = grid_moves(factors, names)
+        rows, labels, targets = _grid_moves(factors, names)
         data = cls(SelectedRows(frames, rows), labels, SelectedRows(frames, targets), notes=notes)
         data.from_grid, data.column_names = True, column_names(widths)
         return data
@@ -179,3 +171,36 @@ def _episode_pair(episode: Any) -> tuple[Any, Any]:
     if isinstance(episode, list | tuple) and len(episode) == 2:
         return episode[0], episode[1]
     raise InputError("An episode must be a pair (observations, actions), or have these two as keys or attributes.")
+
+
+def _grid_moves(factors: np.ndarray, names: Sequence[str] | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, labels and target rows, each (E,), of every step between two rows of `factors` (N, k).
+
+    A factor's distinct values, in order, form its cycle. A step whose end the grid lacks is left out.
+    """
+    factors = factors[:, None] if factors.ndim == 1 else factors
+    if factors.ndim != 2 or factors.dtype.kind not in "biuf":
+        raise InputError(f"The factors must be numbers of shape (N, k), not {factors.dtype} of shape {factors.shape}.")
+    check_finite(factors, "factors", range(len(factors)))
+    names = [f"factor{column}" for column in range(factors.shape[1])] if names is None else list(names)
+    if not len(set(names)) == len(names) == factors.shape[1]:
+        raise InputError(f"There are {factors.shape[1]} factors. Give each a name of its own.")
+    places = [np.unique(column, return_inverse=True)[1] for column in factors.T]
+    sizes = [int(place.max(initial=0)) + 1 for place in places]
+    if math.prod(sizes) >= 2**62 or 2 * len(factors) * len(sizes) > limits.MAX_ROWS:
+        raise InputError(f"A grid of {len(factors):,} rows with factors of sizes {sizes} is too large. Use a slice.")
+    strides = [math.prod(sizes[column + 1 :]) for column in range(len(sizes))]
+    cells = sum((place * stride for place, stride in zip(places, strides, strict=True)), np.zeros(len(factors), int))
+    known, first_rows = np.unique(cells, return_index=True)
+    moves = []
+    for name, place, size, stride in zip(names, places, sizes, strides, strict=True):
+        for step in (1, -1)[: size - 1]:
+            ends = cells + ((place + step) % size - place) * stride
+            found = np.minimum(np.searchsorted(known, ends), len(known) - 1)
+            rows = np.flatnonzero(known[found] == ends)
+            moves.append((rows, np.full(len(rows), f"{name}{step:+d}"), first_rows[found[rows]]))
+    if not any(len(rows) for rows, _, _ in moves):
+        raise InputError("No two rows of the factors differ by one step of one factor, so they form no grid.")
+    sources, labels, targets = map(np.concatenate, zip(*moves, strict=True))
+    order = np.argsort(sources, kind="stable")  # neighbours on disk are then read together
+    return sources[order], labels[order], targets[order]

@@ -1,9 +1,12 @@
 """Sweeps over methods, worlds and seeds: the work of `symfactor bench`. Listing the suites imports none."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symfactor.errors import InputError
+
+if TYPE_CHECKING:
+    from symfactor.experiments.suite import Suite
 
 SUITES = {
     "discovery": "paper:DISCOVERY",
@@ -24,7 +27,7 @@ SUITES = {
 COLLECTIONS = {"paper": ("discovery", "disentanglement", "long-horizon", "generalisation")}
 
 
-def suites_named(name: str) -> dict[str, Any]:
+def suites_named(name: str) -> dict[str, "Suite"]:
     """The suite of that name, or those of a collection, or the user's own as `module:NAME`."""
     if ":" in name:
         try:

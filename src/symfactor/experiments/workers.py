@@ -19,7 +19,7 @@ from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
-from symfactor.data.containers.faults import needing_extra
+from symfactor.data.notes import needing_extra
 from symfactor.errors import InputError
 from symfactor.experiments.jobs import Files, Job, Result, execute
 from symfactor.worlds import FiniteWorld, World

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from symfactor.data import limits
+from symfactor.data.actions import FEW_LABELS
 from symfactor.data.containers.contents import MISSING, Place
 from symfactor.data.fields import Field
 from symfactor.errors import InputError
@@ -19,8 +20,6 @@ _NUMBER = {
 }
 _PLAIN = {mark: str.maketrans(f"{mark}−", ".-", grouping) for mark, grouping in _GROUPING.items()}
 _WORDS = {"true": 1.0, "false": 0.0}
-_MOST_TUPLES = 256
-"""Up to so many different actions such as (1, 0) are labels."""
 # How Python, NumPy, torch and PostgreSQL print a row of numbers; or numbers with only spaces or commas between them.
 _LIST = re.compile(r"[\[({]|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[-+.\d][-+.\deE]*(,\s|[\s;])\s*[-+.\d]")
 _WRAPPING = re.compile(r"(dtype|device)=[^,)]*|(np\.|numpy\.)?(array|tensor|u?int\d+|float\d+)\(|[\[\](){},;]")
@@ -75,7 +74,7 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
         parsed = {cell: _values(cell) for cell in set(column) if cell}
         width = next((len(found) for cell in column if (found := parsed.get(cell))), 1)
         usable = {cell: found for cell, found in parsed.items() if len(found) == width}
-        limits.check_bytes(name, 8 * width * len(column), limits.MAX_LOADED_BYTES, "Save it as HDF5 or .npz.")
+        limits.check_loaded(name, 8 * width * len(column), "Save it as HDF5 or .npz.")
         values = np.array([usable.get(cell, [np.nan] * width) for cell in column]).reshape(len(column), width)
         values = values[:, 0] if width == 1 else values
     bad = ~np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
@@ -93,7 +92,7 @@ def numbers(name: str, column: np.ndarray, place: Place, *, blanks: bool = False
 
 def encoded(field: Field, column: np.ndarray, place: Place) -> np.ndarray:
     """Text as the field's columns (N, width)."""
-    limits.check_bytes(field.name, field.width * len(column), limits.MAX_LOADED_BYTES, "Give its values as numbers.")
+    limits.check_loaded(field.name, field.width * len(column), "Give its values as numbers.")
     if len(empty := np.flatnonzero(np.equal(column, np.array(None)))):
         raise InputError(f"{field.name} is empty in {place(int(empty[0]))}. Fill it in, or leave it out with --ignore.")
     return field.encoded(column)
@@ -110,7 +109,7 @@ def labels_or_numbers(name: str, column: np.ndarray, place: Place) -> np.ndarray
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) for cell in cells):
         whole = {cell: int(cell) for cell in cells}
         return np.array([whole.get(cell) for cell in column], object)
-    if len(cells) <= min(_MOST_TUPLES, len(column) / 2) and all(_LIST.match(cell) and cell[0] != "[" for cell in cells):
+    if len(cells) <= min(FEW_LABELS, len(column) / 2) and all(_LIST.match(cell) and cell[0] != "[" for cell in cells):
         return column
     found = [values for cell in cells if cell.lower() not in _WORDS and (values := _values(cell))]
     fractions = sum(value % 1 != 0 for values in found for value in values)

@@ -1,7 +1,8 @@
 """What a container hands on: named arrays, or a table."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from symfactor.data.rows import Rows
 # An array is opened only when it gets a role, so what else a file holds does no harm.
 Arrays = Mapping[str, Callable[[], Rows]]
 Place = Callable[[int], str]
+Member = TypeVar("Member", Callable[[], Rows], np.ndarray)
 
 MISSING = frozenset({"na", "n/a", "nan", "null", "none", "nil", "<na>", "#n/a", "missing", "-", "--", "?", "\\n"})
 """How people and programs write that a cell has no value, in lower case."""
@@ -21,36 +23,22 @@ def row_place(row: int) -> str:
 
 
 @dataclass(frozen=True)
-class Contents:
-    """The arrays of a source.
+class Contents(Generic[Member]):
+    """The arrays of a source, or the columns of a table.
 
     Attributes:
         lengths: the number of actions in each stretch of rows that belong together, where the source keeps such apart.
         share: the part of the source that they hold, which only a preview leaves below 1.
-        notes: on the files that were left out.
-    """
-
-    arrays: Arrays
-    lengths: np.ndarray | None = None
-    share: float = 1.0
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Table:
-    """`columns` are numeric arrays (N, …), or text as `cells` describes it.
-
-    Attributes:
+        notes: on what was chosen or left out.
         place: says where a row stands in the file.
-        share: the part of the source that it holds, which only a preview leaves below 1.
-        lengths: the rows of each file, where it comes from several.
     """
 
-    columns: dict[str, np.ndarray]
-    place: Place
-    notes: list[str] = field(default_factory=list)
-    share: float = 1.0
+    arrays: Mapping[str, Member]
     lengths: np.ndarray | None = None
+    share: float = 1.0
+    notes: Sequence[str] = ()
+    place: Place = row_place
 
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+
+Table = Contents[np.ndarray]
+"""Its columns are numeric arrays (N, …), or text as `cells` describes it."""

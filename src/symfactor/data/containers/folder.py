@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,15 +14,13 @@ from symfactor.data.containers.contents import Arrays, Contents, Table
 from symfactor.data.containers.images import SUFFIXES
 from symfactor.data.conventions import USUAL
 from symfactor.data.names import natural_order, plain_name
-from symfactor.data.notes import listed
+from symfactor.data.notes import listed, located
 from symfactor.data.rows import Rows
 from symfactor.errors import InputError
 
 _DEEPEST = 4
 _PROSE = (".txt", ".log", ".dat", ".json")
 """Suffixes of tables that notes and settings have too."""
-
-Result = TypeVar("Result")
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -41,10 +38,10 @@ def episode_files(files: list[Path], holds_actions: Callable[[Path], bool], prev
     """The files that hold actions, and those that are named like them and so were cut short."""
     kinds, faults = set[Path](), dict[Path, InputError]()
     for file in files:
+        # A preview of many files that are each named differently takes the rest on trust.
+        is_trusted = preview and len(kinds) >= limits.PREVIEW_EPISODES // 3
         try:
-            # A preview of many files that are each named differently takes the rest on trust.
-            is_trusted = preview and len(kinds) >= limits.PREVIEW_EPISODES // 3
-            if _kind(file) not in kinds and (is_trusted or _named(file, holds_actions, file)):
+            if _kind(file) not in kinds and (is_trusted or holds_actions(file)):
                 kinds.add(_kind(file))
         except InputError as error:
             faults[file] = error
@@ -80,8 +77,8 @@ def folder_arrays(folder: Path, files: list[Path], arrays_of: Callable[[Path], A
         if file.suffix == ".npy" and file.parent in outer:
             # An episode must not lie within another, so this one gets a group of its own.
             stem = f"{stem.removesuffix(file.stem)}top/{file.stem}"
-        for name in _named(file, arrays_of, file):
-            arrays[f"{stem}/{name}".rstrip("/")] = partial(_named, file, _array, arrays_of, file, name)
+        for name in arrays_of(file):
+            arrays[f"{stem}/{name}".rstrip("/")] = partial(_array, arrays_of, file, name)
         limits.check_array_count(len(arrays), limits.MAX_EPISODE_ARRAYS)
     return Contents(arrays, share=len(chosen) / len(files))
 
@@ -90,41 +87,34 @@ def folder_table(files: list[Path], table_of: Callable[[Path], Table], preview: 
     """The tables one below another."""
     tables, size = list[Table](), 0
     for file in files:
-        tables.append(table := _named(file, table_of, file))
-        size += sum(column.nbytes for column in table.columns.values())
-        limits.check_bytes("The tables", size, limits.MAX_LOADED_BYTES, "Use a part of the log.")
-        if different := set(table.columns) ^ set(tables[0].columns):
+        tables.append(table := table_of(file))
+        size += sum(column.nbytes for column in table.arrays.values())
+        limits.check_loaded("The tables", size)
+        if different := set(table.arrays) ^ set(tables[0].arrays):
             raise InputError(f"{file.name} and {files[0].name} differ in the columns {listed(sorted(different))}.")
         if preview and (len(tables) == limits.PREVIEW_EPISODES // 3 or size > limits.PREVIEW_BYTES or table.share < 1):
             break
-    lengths = np.array([len(table) for table in tables])
+    lengths = np.array([len(next(iter(table.arrays.values()), ())) for table in tables])
     starts = np.cumsum([0, *lengths])
 
     def place(row: int) -> str:
         number = int(np.searchsorted(starts, row, "right")) - 1
         return f"{tables[number].place(row - int(starts[number]))} of {files[number].name}"
 
-    filled = [table for table in tables if len(table)] or tables
-    columns = {name: _stacked([table.columns[name] for table in filled]) for name in tables[0].columns}
+    filled = [table for table, length in zip(tables, lengths, strict=True) if length] or tables
+    columns = {name: _stacked([table.arrays[name] for table in filled]) for name in tables[0].arrays}
     notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-    return Table(columns, place, notes, (len(tables) - 1 + tables[-1].share) / len(files), lengths[lengths > 0])
+    return Table(columns, lengths[lengths > 0], (len(tables) - 1 + tables[-1].share) / len(files), notes, place)
 
 
 def _array(arrays_of: Callable[[Path], Arrays], file: Path, name: str) -> Rows:
-    return arrays_of(file)[name]()
-
-
-def _named(file: Path, read: Callable[..., Result], *arguments: object) -> Result:
-    try:
-        return read(*arguments)
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from error.__cause__
+    opener = arrays_of(file)[name]
+    with located(file.name):
+        return opener()
 
 
 def _stacked(parts: list[np.ndarray]) -> np.ndarray:
     if len({part.shape[1:] for part in parts}) > 1 or len({part.dtype == object for part in parts}) > 1:
         # As text, the cells are read alike, and a column that differs is refused only if it is used.
-        parts = [
-            part if part.dtype == object else np.array([str(row) for row in part.tolist()], object) for part in parts
-        ]
+        parts = [own if own.dtype == object else np.array(list(map(str, own.tolist())), object) for own in parts]
     return np.concatenate(parts)

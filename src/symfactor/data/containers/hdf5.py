@@ -1,7 +1,5 @@
 """The arrays of an HDF5 file. Only data inside the file are read."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,30 +8,22 @@ import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.containers.contents import Arrays
-from symfactor.data.rows import Rows, total_bytes
-from symfactor.data.stored import dataset_rows, file_rows
+from symfactor.data.notes import refusing
+from symfactor.data.rows import BLOCK_BYTES, Rows, total_bytes
+from symfactor.data.stored import RawFile, dataset_rows
 from symfactor.errors import InputError
 
-# No filter packs real data tighter than this.
-_BEST_RATIO = 100_000
+_DAMAGE = (OSError, KeyError, RuntimeError, ValueError, TypeError, SystemError)
+_undamaged = partial(refusing, _DAMAGE, "It is damaged, cut short or not HDF5")
 
 
 def hdf5_arrays(path: Path) -> Arrays:
-    with undamaged():
-        file = h5py.File(path, "r", rdcc_nbytes=2**24)
-        return {name: partial(dataset_of, path, file, name) for name in _leaves(file)}
-
-
-@contextmanager
-def undamaged() -> Iterator[None]:
-    try:
-        yield
-    except BlockingIOError as error:
-        raise InputError("Another program has the file open for writing. Close it there first.") from error
-    except (InputError, PermissionError):
-        raise
-    except (OSError, KeyError, RuntimeError, ValueError, TypeError, SystemError) as error:
-        raise InputError(f"It is damaged, cut short or not HDF5 ({error!s:.200}). Copy or write it again.") from error
+    with _undamaged():
+        try:
+            file = h5py.File(path, "r", rdcc_nbytes=BLOCK_BYTES)
+        except BlockingIOError as error:
+            raise InputError("Another program has the file open for writing. Close it there first.") from error
+        return {name: partial(_rows, path, file, name) for name in _leaves(file)}
 
 
 def _leaves(file: h5py.File) -> list[str]:
@@ -75,21 +65,21 @@ def own_dataset(file: h5py.File, name: str) -> h5py.Dataset:
     limits.check_size(name, node.shape, node.dtype)
     if node.chunks:
         chunk_bytes = int(np.prod(node.chunks)) * node.dtype.itemsize
-        limits.check_bytes(f"A chunk of {name}", chunk_bytes, limits.MAX_LOADED_BYTES, "Write smaller chunks.")
-    if node.nbytes > limits.SMALL_BYTES and node.id.get_storage_size() * _BEST_RATIO < node.nbytes:
+        limits.check_loaded(f"A chunk of {name}", chunk_bytes, "Write smaller chunks.")
+    if node.nbytes > limits.SMALL_BYTES and node.id.get_storage_size() * limits.BEST_RATIO < node.nbytes:
         raise InputError(f"{name} has the shape {node.shape}, but next to none of it was written. Write it again.")
     return node
 
 
-def dataset_of(path: Path, file: h5py.File, name: str) -> Rows:
-    with undamaged():
+def _rows(path: Path, file: h5py.File, name: str) -> Rows:
+    with _undamaged():
         dataset = own_dataset(file, name)
         if dataset.dtype.kind not in "biuf" or not dataset.shape or total_bytes(dataset) <= limits.SMALL_BYTES:
-            limits.check_bytes(name, dataset.nbytes, limits.MAX_LOADED_BYTES, "Use a part of the log.")
+            limits.check_loaded(name, dataset.nbytes)
             if h5py.check_string_dtype(dataset.dtype):
                 return np.atleast_1d(dataset.asstr("utf-8", "backslashreplace")[()]).astype("T")
             return np.atleast_1d(dataset[()])
         offset = dataset.id.get_offset()
         if offset is not None and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype):
-            return file_rows(path, offset, dataset.shape, dataset.dtype)
+            return RawFile(path).rows(dataset.shape, dataset.dtype, offset)
         return dataset_rows(dataset)

@@ -12,8 +12,7 @@ from scipy.io import loadmat, whosmat
 
 from symfactor.data import limits
 from symfactor.data.containers.contents import Arrays
-from symfactor.data.containers.faults import refusing
-from symfactor.errors import InputError
+from symfactor.data.notes import refusing
 
 
 def matlab_arrays(path: Path) -> Arrays:
@@ -21,7 +20,7 @@ def matlab_arrays(path: Path) -> Arrays:
     # SciPy reports damage by many kinds of error.
     with refusing((Exception,), fault, cure), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         size = sum(8 * math.prod(shape) for _, shape, _ in whosmat(file))
-        limits.check_bytes("As doubles, its content", size, limits.MAX_LOADED_BYTES, "Save it as HDF5.")
+        limits.check_loaded("As doubles, its content", size, "Save it as HDF5.")
         variables = loadmat(file, simplify_cells=True)
     return dict(_members({name: value for name, value in variables.items() if not name.startswith("__")}, ""))
 
@@ -41,10 +40,8 @@ def _members(struct: dict[str, Any], group: str) -> Iterator[tuple[str, Any]]:
 
 def _rows(name: str, value: Any, steps: int) -> np.ndarray:
     """With the steps along the first axis. MATLAB's users often put them last."""
-    try:
+    with refusing((ValueError,), f"The cells of {name} differ in shape", "Save them as one matrix."):
         array = np.atleast_1d(np.array(value.tolist()) if getattr(value, "dtype", None) == object else value)  # noqa: E721
-    except ValueError as error:
-        raise InputError(f"The cells of {name} differ in shape. Save them as one matrix.") from error
     if array.dtype.kind == "U":
         return np.strings.rstrip(array)  # the rows of a char matrix are padded
     is_last = abs(array.shape[-1] - steps) <= 1 < abs(len(array) - steps)

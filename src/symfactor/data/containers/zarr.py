@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,10 +13,9 @@ from typing import Any
 import numpy as np
 
 from symfactor.data import limits
-from symfactor.data.consistency import SAMPLE_ROWS
 from symfactor.data.containers.contents import Arrays
-from symfactor.data.containers.faults import needing_extra, refusing
 from symfactor.data.conventions import ACTION_ARRAY
+from symfactor.data.notes import needing_extra, refusing
 from symfactor.data.rows import BLOCK_BYTES, Rows, loaded_if_small, runs
 from symfactor.data.stored import CACHE_BYTES, in_slabs
 from symfactor.errors import InputError
@@ -24,40 +24,34 @@ _SMALL_ROW = 256
 _DOUBT = 0.01
 """A chance that is too small to explain rows of the fill value."""
 
+Node = Path | zipfile.Path
+
 
 def zarr_arrays(path: Path) -> Arrays:
     with needing_extra("robot", "Reading Zarr"):
         import zarr
-        from zarr.core.sync import sync
     with _undamaged("The store"):
-        kind = zarr.storage.LocalStore if path.is_dir() else zarr.storage.ZipStore
-        store = sync(kind.open(path, read_only=True))
+        root: Node = path if path.is_dir() else zipfile.Path(path)
+        store = path if path.is_dir() else zarr.storage.ZipStore(path, mode="r")
         # Only names are listed here, so that an array which is not used can do no harm.
-        names = sync(_array_names(store, ""))
-    return {name: partial(_rows, store, name) for name in sorted(names)}
+        return {name: partial(_rows, store, name, root / name) for name in sorted(_array_names(root, ""))}
 
 
-async def _array_names(store: Any, group: str) -> list[str]:
+def _array_names(node: Node, group: str) -> list[str]:
     limits.check_nesting(f"{group:.60}", group.count("/"))
-    kind = (await _description(store, f"{group}zarr.json")).get("node_type")
-    if kind == "array" or await store.exists(f"{group}.zarray"):
+    descriptions = _descriptions(node)
+    if any("shape" in own for own in descriptions):
         return [group.rstrip("/")]
-    if group and not kind and not await store.exists(f"{group}.zgroup"):
+    if group and not descriptions:
         return []
-    members = [key async for key in store.list_dir(group) if not key.startswith((".z", "zarr.json"))]
+    members = [member for member in node.iterdir() if member.is_dir()]
     limits.check_array_count(len(members))
-    return [name for key in members for name in await _array_names(store, f"{group}{key}/")]
+    return [name for member in members for name in _array_names(member, f"{group}{member.name}/")]
 
 
-async def _description(store: Any, key: str) -> dict[str, Any]:
-    from zarr.core.buffer import default_buffer_prototype
-
-    text = await store.get(key, default_buffer_prototype())
-    return json.loads(text.to_bytes()) if text else {}
-
-
-def _unpickles(description: dict[str, Any]) -> bool:
-    return "pickle" in json.dumps([description.get(key) for key in ("filters", "compressor", "codecs")]).lower()
+def _descriptions(node: Node) -> list[dict[str, Any]]:
+    files = (node / name for name in (".zgroup", ".zarray", "zarr.json"))
+    return [json.loads(file.read_bytes()) for file in files if file.is_file()]
 
 
 @contextmanager
@@ -68,21 +62,21 @@ def _undamaged(name: str) -> Iterator[None]:
         yield
 
 
-def _rows(store: Any, name: str) -> Rows:
+def _rows(store: Any, name: str, node: Node) -> Rows:
     import zarr
-    from zarr.core.sync import sync
 
     with _undamaged(name):
-        if any(_unpickles(sync(_description(store, f"{name}/{file}"))) for file in (".zarray", "zarr.json")):
+        codecs = [own.get(key) for own in _descriptions(node) for key in ("filters", "compressor", "codecs")]
+        if "pickle" in json.dumps(codecs).lower():
             raise InputError(f"{name} would have to be unpickled. Save it as numbers.")
         array = zarr.open_array(store, path=name, mode="r")
         limits.check_size(name, array.shape, array.dtype)
         chunk = array.shards or array.chunks
-        limits.check_bytes(f"A chunk of {name}", math.prod(chunk) * array.dtype.itemsize, limits.MAX_LOADED_BYTES, "")
+        limits.check_loaded(f"A chunk of {name}", math.prod(chunk) * array.dtype.itemsize, "")
         if not array.shape or not array.size or array.dtype.kind not in "biuf":
-            limits.check_bytes(name, array.nbytes, limits.MAX_LOADED_BYTES, "Use a part of the log.")
+            limits.check_loaded(name, array.nbytes)
             return np.atleast_1d(array[...])
-        if lost := _lost_chunk(array, set(sync(_keys(store, name)))):
+        if lost := _lost_chunk(array, node):
             raise InputError(
                 f"The chunk {lost} of {name} is missing, and the rows around it show that it was not empty. Copy it "
                 "again; or, if it was, write it with the setting write_empty_chunks."
@@ -97,18 +91,14 @@ def _rows(store: Any, name: str) -> Rows:
     return loaded_if_small(in_slabs(array.shape, array.dtype, height, decode))
 
 
-async def _keys(store: Any, name: str) -> list[str]:
-    return [key.removeprefix(f"{name}/") async for key in store.list_prefix(f"{name}/")]
-
-
-def _lost_chunk(array: Any, keys: set[str]) -> str | None:
+def _lost_chunk(array: Any, node: Node) -> str | None:
     """Zarr reads a missing chunk as its fill value, and a writer may leave out one that holds nothing else."""
     chunk = array.shards or array.chunks
     grid = [-(-size // step) for size, step in zip(array.shape, chunk, strict=True)]
     limits.check_array_count(math.prod(grid), limits.MAX_ROWS // 10)
     for place in np.ndindex(*grid[1:]):
         names = [array.metadata.encode_chunk_key((number, *place)) for number in range(grid[0])]
-        is_written = np.array([name in keys for name in names])
+        is_written = np.array([(node / name).exists() for name in names])
         columns = tuple(slice(at * step, (at + 1) * step) for at, step in zip(place, chunk[1:], strict=True))
         if not is_written.all() and (number := _implausible(array, columns, chunk, is_written)) is not None:
             return names[number]
@@ -128,7 +118,7 @@ def _implausible(array: Any, columns: tuple[slice, ...], chunk: tuple[int, ...],
         return (rows == (array.fill_value or 0)).reshape(len(rows), -1).all(1) if len(rows) else np.zeros(0, bool)
 
     first = int(is_written.argmax())
-    count = max(1, min(SAMPLE_ROWS, BLOCK_BYTES // (width * array.dtype.itemsize)) // height)
+    count = max(1, min(limits.SAMPLE_ROWS, BLOCK_BYTES // (width * array.dtype.itemsize)) // height)
     fills = is_fill(first * height, (first + count) * height)
     written = fills[np.repeat(is_written[first : first + count], height)[: len(fills)]]
     longest = max((run.stop - run.start for run in runs(written) if written[run.start]), default=0)

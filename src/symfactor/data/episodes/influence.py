@@ -1,12 +1,12 @@
 """Which columns the actions change. Such a column is part of the state, whatever it is called."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from symfactor.data.consistency import CONVINCING, Moves, code_length, joint, numbered
+from symfactor.data.rows import Rows, is_last
 
 
 def evidence_of_change(before: np.ndarray, after: np.ndarray, moves: Moves) -> float:
@@ -23,27 +23,31 @@ def _repeats(values: np.ndarray) -> bool:
     return 4 * len(np.unique(values)) <= len(values)
 
 
-@dataclass(frozen=True)
 class Influence:
-    """The first rows of a log: the `actions` (n, …), the columns (n, …) that are `observed` beyond doubt, and the
-    `rows` (k,) that are followed within their episode, by the `next_rows` (k,)."""
+    """For a log's first `actions` (n, …), beside the columns that are `observed` beyond doubt and those that number
+    its episodes."""
 
-    actions: np.ndarray
-    observed: Sequence[np.ndarray]
-    rows: np.ndarray
-    next_rows: np.ndarray
+    def __init__(self, actions: np.ndarray, observed: Sequence[Rows], episodes: Sequence[Rows]) -> None:
+        self._count, self._actions, self._observed = len(actions), actions, observed
+        order = np.argsort(episode := self._joint(episodes), kind="stable")
+        followed = np.flatnonzero(~is_last(episode[order]))
+        self.rows, self.next_rows = order[followed], order[followed + 1]
+
+    def _joint(self, columns: Sequence[Rows]) -> np.ndarray:
+        parts = (numbered(column[: self._count]) for column in columns if len(column) >= self._count)
+        return joint(np.zeros(self._count, int), *parts)
 
     @cached_property
     def _moves(self) -> Moves:
-        return Moves.of(self.actions)
+        return Moves.of(self._actions)
 
     @cached_property
     def _states(self) -> np.ndarray:
-        return joint(np.zeros(len(self.actions), int), *(numbered(part[: len(self.actions)]) for part in self.observed))
+        return self._joint(self._observed)
 
-    def changes(self, column: np.ndarray, partner: np.ndarray | None = None) -> bool:
+    def changes(self, given: Rows, partner: Rows | None = None) -> bool:
         """Whether the actions change a column (n, …), whose next values may be in a `partner`, and it keeps them."""
-        column, moves = column[: len(self.actions)], self._moves
+        column, moves = given[: self._count], self._moves
         if partner is not None:
             return len(column) > 0 and evidence_of_change(column, partner[: len(column)], moves) > CONVINCING
         # Numbers keep their order, and so do dates.

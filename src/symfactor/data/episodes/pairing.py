@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symfactor.data.actions import missing_actions
-from symfactor.data.consistency import Sample
-from symfactor.data.episodes.alignment import LONGEST_LAG, found_lag
+from symfactor.data.consistency import CLEARLY_LESS, EXAMINED_ROWS, FEWEST_ROWS, Comparison, Moves, Sample
 from symfactor.data.episodes.defects import check_copies, placeholders, written_once
-from symfactor.data.episodes.marks import Marks
+from symfactor.data.episodes.marks import Marks, by_lane, consecutive_rows
 from symfactor.data.episodes.resets import reset_rows
-from symfactor.data.episodes.time_order import consecutive_rows
-from symfactor.data.episodes.timeline import Pairs, Timeline
+from symfactor.data.episodes.timeline import CHAINED, Pairs, Timeline
+from symfactor.data.notes import Notes
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows, is_last, selected
+from symfactor.data.text import counted
 from symfactor.data.transitions import dropped_actions_note
 from symfactor.errors import InputError
 
-_MOST_INTERLEAVED = 256
-_LATE, _EARLY = list(range(1, LONGEST_LAG + 1)), list(range(-LONGEST_LAG, 0))
+LONGEST_LAG = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Pairing:
     filled: np.ndarray
     options: ReadOptions
     documented: bool
-    notes: list[str]
+    notes: Notes
 
     def of_transitions(
         self, before: Rows, after: Rows, rows: Pairs, final_rows: np.ndarray | None, names: Sequence[str]
@@ -42,7 +41,7 @@ class Pairing:
         """
         marks, frames = self.marks, [selected(before, rows.before), selected(after, rows.after)]
         lane = _interleaved(before, after) if marks.lane is None and not self.documented else marks.lane
-        order = np.arange(len(self.actions)) if lane is None else np.argsort(lane, kind="stable")
+        order = by_lane(lane, len(self.actions))
         order = order[(self.filled & written_once(frames, self.actions, marks, self.notes))[order]]
         flags = np.zeros(len(order), np.int64) if marks.ends is None else marks.ends[order].astype(np.int64)
         last = np.zeros(len(order), bool) if lane is None else is_last(lane[order])
@@ -55,7 +54,7 @@ class Pairing:
         check_copies(log, names)
         lag = self._given_lag(has_next=True)
         if lag is None:
-            lag = found_lag(log, _EARLY + _LATE, 0, self.notes) if log.is_chained else 0
+            lag = _found_lag(log, -LONGEST_LAG, 0, self.notes) if log.is_chained else 0
         kept = self._without_resets(log, lag, self.documented)
         return kept[np.argsort(kept.before, kind="stable")]
 
@@ -101,11 +100,11 @@ class Pairing:
             )
             return -1
         if empty_firsts.any() or empty_rest.any():
-            return found_lag(log, _LATE, 0, self.notes)
+            return _found_lag(log, 1, 0, self.notes)
         # One-hot rows and displacements are seldom all zeros, as Dreamer's dummy is. A label 0 often is.
         is_row = firsts.dtype.kind in "biuf" and firsts.ndim == 2
         is_blank = is_row and not firsts.any() and self.actions[log.rows.after[log.flags == 0]].any(1).all()
-        return found_lag(log, _EARLY + _LATE, -1 if is_blank else 0 if self.documented else None, self.notes)
+        return _found_lag(log, -LONGEST_LAG, -1 if is_blank else 0 if self.documented else None, self.notes)
 
     def _without_resets(self, log: Timeline, lag: int, hides_none: bool) -> Pairs:
         actions = log.action_rows(lag, len(log.last)) if lag else log.rows.action
@@ -125,7 +124,81 @@ def _interleaved(before: Rows, after: Rows) -> np.ndarray | None:
     """(N,) each row's environment, if a fixed number of them take turns, as in a buffer that was flattened."""
     if len(before) != len(after) or before.shape != after.shape:
         return None
-    sources, targets = Sample.of(before, after, 2048).frames
-    strides = range(1, min(_MOST_INTERLEAVED, len(sources) // 8) + 1)
-    stride = next((stride for stride in strides if (targets[:-stride] == sources[stride:]).mean() > 0.9), 1)
+    sources, targets = Sample.of(before, after, EXAMINED_ROWS).frames
+    strides = range(1, len(sources) // 8 + 1)
+    stride = next((stride for stride in strides if (targets[:-stride] == sources[stride:]).mean() > CHAINED), 1)
     return np.arange(len(before)) % stride if stride > 1 else None
+
+
+def _found_lag(log: Timeline, least: int, presumed: int | None, notes: Notes) -> int:
+    """By how many rows the observations lag behind the actions; −1 where an action leads to its own row.
+
+    Besides 0, lags from the `least` on are tried. Where the steps do not tell, it is the `presumed` one.
+    """
+    lags = range(least, LONGEST_LAG + 1)
+    results = _comparisons(log, [lag for lag in lags if abs(lag) == 1])
+    if any(result.is_significant or result.theirs > result.blind / 2 for result in results.values()):
+        results |= _comparisons(log, [lag for lag in lags if abs(lag) > 1])
+    better = {lag: result for lag, result in results.items() if result.is_significant}
+    if min(better, default=0) < 0 and _next_action_gives_the_step_away(log):
+        better = {lag: result for lag, result in better.items() if lag > 0}
+    if better:
+        lag = min(better, key=lambda lag: better[lag].ours / better[lag].theirs)
+        # Where forces act, every earlier action explains a little of the step, and none is the one that made it.
+        stands_out = all(better[lag].explained > 3 * results[other].explained for other in results if other != lag)
+        if better[lag].halves_the_misses or (better[lag].is_far_better and (stands_out or lag == -1)):
+            cure = "--action-leads from overrules this."
+            notes.append(f"{_reading(lag)}, since the steps agree far better that way. {cure}")
+            return lag
+        if lag == -1 and presumed != -1 and better[lag].ours < CLEARLY_LESS * better[lag].theirs:
+            raise InputError(
+                "The steps agree a little better if a row's action led to its observation than if it leads from it, "
+                "and the two give different results. Give --action-leads from or --action-leads to."
+            )
+    if -1 in results and presumed != 0:
+        ours, theirs, blind, _ = results[-1]
+        if blind - theirs > 3 * max(blind - ours, 0) or theirs < ours / 2:
+            return 0
+        if presumed is None and results[-1] != Comparison():
+            doubt = "The steps do not show whether a row's action leads from its observation or to it."
+            notes.warn(f"{doubt} `from` was taken; if that is wrong, give --action-leads to.")
+    if presumed:
+        notes.append("Each episode starts with an action of zeros, so actions are taken to lead to their own row.")
+    return presumed or 0
+
+
+def _reading(lag: int) -> str:
+    if lag == -1:
+        return "A row's action is taken to be the one that led to it"
+    return f"The observations are taken to {'lag' if lag > 0 else 'lead'} by {counted(abs(lag), 'row')}"
+
+
+def _comparisons(log: Timeline, lags: list[int]) -> dict[int, Comparison]:
+    """Each reading against the plain one."""
+    readings = {lag: _moves_at(log, lag) for lag in lags}
+    return {lag: log.sample.compare(moves, _moves_at(log, 0)[0], rows) for lag, (moves, rows) in readings.items()}
+
+
+def _moves_at(log: Timeline, lag: int) -> tuple[Moves, np.ndarray]:
+    """The sample's actions under a lag, and the rows that have one and are not beside a flag."""
+    used, moves = log.sampled_actions
+    rows = log.action_rows(lag, len(log.sample))
+    places = np.searchsorted(used, rows).clip(max=len(used) - 1)
+    return moves[places], np.flatnonzero((used[places] == rows) & ~log.beside_flags[: len(rows)])
+
+
+def _next_action_gives_the_step_away(log: Timeline) -> bool:
+    moves, rows = _moves_at(log, -1)
+    if len(rows) < FEWEST_ROWS:
+        return True
+    return log.sample.is_chosen_from_the_outcome(moves, rows) and not _shows_the_action(log, rows[:1000])
+
+
+def _shows_the_action(log: Timeline, rows: np.ndarray) -> bool:
+    """Whether a state holds its row's action, as a joint that has reached its target does. No policy is like that."""
+    actions = log.all_actions[log.action_rows(-1, len(log.sample))[rows]]
+    if actions.dtype.kind != "f" or len(log.after.shape) > 2:
+        return False
+    states = log.after[rows].astype(float)
+    columns = actions.reshape(len(rows), -1).T
+    return bool(np.mean([np.square(states.T - asked).mean(1).min() < asked.var() / 10 for asked in columns]) >= 0.5)

@@ -1,34 +1,67 @@
-"""From a layout's arrays to transitions: pair the rows, drop what is no transition, and say what the actions are."""
+"""From a layout's arrays to transitions: pair the rows and say what the actions are, or step along a grid."""
 
-from typing import cast
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 
 from symfactor.data.actions import as_controls, missing_actions, parse_actions
-from symfactor.data.consistency import Sample
-from symfactor.data.conventions import KIND_KEY, ROBOT_STATES
-from symfactor.data.episodes.defects import respelt
-from symfactor.data.episodes.marks import words
-from symfactor.data.episodes.padding import filled_rows
+from symfactor.data.consistency import Sample, joint, numbered
+from symfactor.data.conventions import ROBOT_STATES
+from symfactor.data.episodes.defects import filled_rows, respelt
 from symfactor.data.episodes.pairing import Pairing
 from symfactor.data.episodes.timeline import Pairs
-from symfactor.data.layouts import targets
-from symfactor.data.layouts.annotations import action_names, allowed_actions
 from symfactor.data.layouts.arrays import Layout
-from symfactor.data.layouts.factors import factor_grid
+from symfactor.data.layouts.displacements import chosen_displacements, found_displacements, over_intervals
 from symfactor.data.layouts.lanes import follows_its_actions
-from symfactor.data.layouts.velocities import over_intervals
+from symfactor.data.names import plain_name
 from symfactor.data.notes import listed
 from symfactor.data.observations import check_finite, joined_fields
 from symfactor.data.options import ActionKind, as_list
-from symfactor.data.rows import Rows, StackedRows, is_last, selected
+from symfactor.data.rows import Rows, StackedRows, flat, is_last, loaded, selected
+from symfactor.data.stored import merged_axes
 from symfactor.data.transitions import Transitions
 from symfactor.errors import InputError
 
 
 def assemble(layout: Layout) -> Transitions:
-    is_grid = layout.options.grid or (not layout.is_log() and layout.roles.find("factors"))
-    return layout.described(factor_grid(layout) if is_grid else _logged(layout))
+    if not (layout.options.grid or (not layout.is_log() and layout.roles.find("factors"))):
+        return layout.described(_logged(layout))
+    images, factors = true_factors(layout) or ((), np.empty((0, 0)))
+    names = layout.roles.taken.get("factors", [])
+    is_named = len(names) == factors.shape[1] > 1
+    return layout.described(Transitions.from_factor_grid(images, factors, names if is_named else None))
+
+
+def true_factors(layout: Layout) -> tuple[Rows, np.ndarray] | None:
+    """The observations (N, …) with their factors (N, k), where the file has some."""
+    options, names = layout.options, layout.roles.find("factors")
+    # In a table or beside actions, `labels` could be anything.
+    is_doubtful = layout.is_table or not names or (names == ["labels"] and layout.is_log())
+    if is_doubtful and not (options.grid or options.factors):
+        return None
+    if layout.is_log():
+        layout.settle_arrays()
+    elif names and (axes := len(layout[names[0]].shape) - 1) > 1:
+        # disentanglement_lib keeps an axis for each factor.
+        chosen = (*names, *layout.roles.find("observations"))
+        layout.arrays = {**layout.arrays, **{name: cache(partial(merged_axes, layout[name], axes)) for name in chosen}}
+    count = len(frames := layout.frames("observations"))
+    factors = _full_grid(options.grid, count) if options.grid else layout.columns(names)
+    if len(factors) != count or factors.ndim > 2 or factors.dtype.kind not in "biuf":
+        raise InputError(f"The factors ({listed(names)}) must be numbers, a row for each of {count:,} observations.")
+    check_finite(factors, listed(names), range(count))
+    return frames, flat(factors)
+
+
+def _full_grid(grid: str | Sequence[int], count: int) -> np.ndarray:
+    """The factors (count, k) of a complete grid whose last factor runs fastest."""
+    sizes = [int(size) if size.strip().isdecimal() else 0 for size in as_list(grid)]
+    if math.prod(sizes) != count or len(sizes) > 32:
+        raise InputError(f"--grid must be whole numbers whose product is {count:,}, the number of images.")
+    return np.stack(np.unravel_index(np.arange(count), sizes), axis=1)
 
 
 def _logged(layout: Layout) -> Transitions:
@@ -48,15 +81,15 @@ def _logged(layout: Layout) -> Transitions:
     moves = actions if layout.options.time else _displacements(layout, actions, kind, pairs, *frames)
     timed = None
     if moves is not actions:
-        kind = "continuous" if kind == "auto" or layout.options.action_kind == "auto" else kind
+        kind = "discrete" if layout.options.action_kind == "discrete" else "continuous"
     elif kind != "discrete" and (timed := over_intervals(actions, layout, pairs, *frames)):
         moves, known = timed
         pairs, moves, kind = pairs[known], moves[known], "continuous"
         frames = selected(before, pairs.before), selected(after, pairs.after)
     data = Transitions(frames[0], moves, frames[1], action_kind=kind)
     data.from_rates = timed is not None
-    data.allowed = allowed_actions(layout, data, pairs, len(before))
-    data.action_names = action_names(layout, data, pairs)
+    data.allowed = _allowed_actions(layout, data, pairs, len(before))
+    data.action_names = _action_names(layout, data, pairs)
     return data
 
 
@@ -80,7 +113,8 @@ def _pairs(layout: Layout, before: Rows, actions: np.ndarray, after: Rows) -> tu
 
 
 def _allow_no_marks(layout: Layout, frames: Rows, actions: np.ndarray) -> None:
-    is_doubtful = layout.needs_marks and layout.options.resets == "auto" and layout.marks.time is None
+    # Arrays without next observations or episode marks more likely lack a key than hold one long episode.
+    is_doubtful = not layout.is_table and layout.options.resets == "auto" and layout.marks.time is None
     if is_doubtful and not follows_its_actions(frames, actions):
         raise InputError(
             f"There are no next_observations, and no terminals to say where episodes end; found "
@@ -109,14 +143,14 @@ def _with_final_observations(layout: Layout, after: Rows, rows: Pairs) -> tuple[
         return after, rows, None
     ending = layout.marks.ends > 0
     try:
-        fields = {name: layout.arrays[name]() for name in names}
+        fields = {name: layout[name] for name in names}
         # Where no episode ends, such an array may hold anything.
         fields = {name: rows[ending] if len(rows) == len(ending) else rows for name, rows in fields.items()}
-        finals = joined_fields(fields, listed(names), []).rows
+        finals = joined_fields(fields, listed(names), [])[0]
     except InputError:
         finals = after[:0]
     if finals.shape != (ending.sum(), *after.shape[1:]) or not len(finals):
-        layout.roles.release("final_observations")
+        layout.roles.take("final_observations", [])
         return after, rows, None
     places = rows.after.copy()
     places[ending] = len(after) + np.arange(len(finals))
@@ -143,26 +177,24 @@ def _displacements(
         return actions
     if chosen and chosen != ["auto"]:
         names = roles.named("targets", layout.options.targets, [*roles.find("observations"), *roles.free])
-        state = joined_fields({name: layout.field(name) for name in names}, listed(names), []).rows
+        state = joined_fields({name: layout.field(name) for name in names}, listed(names), [])[0]
         following = pairs.after if "next_observations" not in roles.taken else pairs.before + 1
         before, after = selected(state, pairs.before), selected(state, following.clip(max=len(state) - 1))
-        return targets.chosen_displacements(actions, before, after, listed(names), layout.notes)
-    if actions.dtype.kind not in "fiu" or kind == "discrete" or not parse_actions(actions[:1000], kind).continuous:
+        return chosen_displacements(actions, before, after, listed(names), layout.notes)
+    if actions.dtype.kind not in "fiu" or kind == "discrete" or parse_actions(actions[:1000], kind, []).values.ndim < 2:
         return actions
     name = next((name for name in ROBOT_STATES.split() if name in roles.free), None)
     if name and "next_observations" not in roles.taken and len(layout.field(name)) > pairs.after.max():
-        state = joined_fields({name: layout.field(name)}, name, []).rows
+        state = joined_fields({name: layout.field(name)}, name, [])[0]
         before, after = selected(state, pairs.before), selected(state, pairs.after)
     else:
         name = listed(roles.find("observations"), 3)
-    return targets.found_displacements(actions, before, after, name, layout.notes)
+    return found_displacements(actions, before, after, name, layout.notes)
 
 
 def _action_kind(layout: Layout, actions: np.ndarray, before: Rows, after: Rows) -> ActionKind:
     if layout.options.action_kind != "auto":
         return layout.options.action_kind
-    if KIND_KEY in layout.roles.free and layout.needs_marks:
-        return cast(ActionKind, "".join(words(layout.arrays[layout.roles.take(KIND_KEY, [KIND_KEY])[0]]()[:])))
     if as_controls(actions) and Sample.of(before, after).states is not None:
         layout.notes.append(
             "The actions are rows of small whole numbers, and the observations repeat, so each row is taken for "
@@ -170,3 +202,60 @@ def _action_kind(layout: Layout, actions: np.ndarray, before: Rows, after: Rows)
         )
         return "discrete"
     return "auto"
+
+
+def _allowed_actions(layout: Layout, data: Transitions, pairs: Pairs, frames: int) -> np.ndarray | None:
+    """(N, m) from an action mask that the rows bear out. It has a row for each action, or for each of the `frames`."""
+    names = layout.roles.find("allowed") or layout.roles.within_groups("allowed")[:1]
+    if data.continuous or not names:
+        return None
+    columns = np.arange(len(data.labels))
+    if all(isinstance(label, int) and label >= 0 for label in data.labels):
+        columns = np.array(data.labels)
+    with suppress(InputError):
+        mask = np.column_stack([loaded(name, layout.field(name)) for name in names])
+        rows = pairs.before if len(mask) == frames else pairs.action
+        if mask.ndim == 2 and len(mask) > rows.max() and mask.shape[1] > columns.max() and np.isin(mask, (0, 1)).all():
+            sample, mask = Sample.of(data.observations, data.next_observations), mask[:, columns] == 1
+            if _is_borne_out(mask[rows], data, sample):
+                return mask[rows]
+            if _is_borne_out(allowed := _by_arrival(mask[rows], data), data, sample):
+                return allowed
+    reason = "since it is no mask of 0 and 1 with a column for each action, or the log makes moves that it forbids"
+    layout.notes.warn(f"{listed(names)} was not used, {reason}.")
+    return None
+
+
+def _by_arrival(masks: np.ndarray, data: Transitions) -> np.ndarray:
+    """A loop that logs the info of its step has the masks (N, m) of the next observations."""
+    sources, targets = Sample(data.observations, data.next_observations).frames
+    by_frame = np.ones((max(sources.max(), targets.max()) + 1, masks.shape[1]), bool)
+    by_frame[targets] = masks
+    return by_frame[sources]
+
+
+def _is_borne_out(allowed: np.ndarray, data: Transitions, sample: Sample) -> bool:
+    """Whether a forbidden action is never taken, or does nothing. An unmarked reset may stand in a few rows."""
+    states = sample.frames if sample.states is None else sample.states
+    actions = data.action_index[: len(sample)]
+    return bool((~allowed[np.arange(len(actions)), actions] & (states[0] != states[1])).mean() < 0.01)
+
+
+def _action_names(layout: Layout, data: Transitions, pairs: Pairs) -> list[str]:
+    """From a list of names, a name in every row, or the columns that hold the coordinates."""
+    if any(isinstance(label, str) for label in data.labels):
+        return []
+    numbers = np.array(data.labels)
+    for name in layout.roles.find("action_names"):
+        with suppress(InputError):
+            if (texts := layout[name]).dtype.kind not in "OUT" or len(texts.shape) > 1:
+                break
+            if not plain_name(name).endswith("s") and len(texts) > pairs.action.max() and not data.continuous:
+                texts = texts[pairs.action]
+                if joint(data.action_index, numbered(texts)).max() < len(numbers):
+                    return [str(text) for text in texts[np.unique(data.action_index, return_index=True)[1]]]
+            elif numbers.min() >= 0 and numbers.max() < len(texts):
+                return [str(text) for text in texts[numbers]]
+    columns = layout.roles.find("actions")
+    names = layout.part_names.get(columns[0], columns)
+    return list(names) if data.continuous and len(names) == len(numbers) > 1 else []

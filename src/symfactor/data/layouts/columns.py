@@ -1,20 +1,21 @@
 """What each column of a table means: a row a step, or a row a transition with `next_<column>`."""
 
 import re
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from symfactor.data.consistency import SAMPLE_ROWS
+from symfactor.data import limits
 from symfactor.data.containers import cells
-from symfactor.data.containers.contents import MISSING, Contents, Table
+from symfactor.data.containers.contents import MISSING, Table
 from symfactor.data.containers.images import SUFFIXES, ImageFiles
 from symfactor.data.conventions import ACTION_COLUMN, BOOKKEEPING, RUNS, USUAL, convention_of
 from symfactor.data.fields import MAX_ONE_HOT, Field, spelt_out, text_field
 from symfactor.data.layouts.arrays import Layout
 from symfactor.data.names import plain_name
-from symfactor.data.notes import Caution, left_out, listed
+from symfactor.data.notes import listed
 from symfactor.data.options import ReadOptions
 from symfactor.data.rows import Rows, is_last
 from symfactor.data.transitions import Transitions
@@ -29,29 +30,26 @@ _OBSERVED = ("observations", "next_observations")
 class TableLayout(Layout):
     """The paths of images start at `folder`."""
 
-    needs_marks = False
+    is_table = True
 
     def __init__(self, folder: Path, table: Table, options: ReadOptions) -> None:
-        self._table, self._images = table.columns, ImageFiles(folder, table.place)
+        self._table, self._images = table.arrays, ImageFiles(folder, table.place)
         self._text_field = cache(self._field_of_text)
-        contents = Contents({name: partial(self._column, name) for name in table.columns}, table.lengths, table.share)
-        super().__init__(contents, options, convention_of(table.columns), table.notes)
-        self.place = table.place
-        if not len(table):
+        openers = {name: partial(self._column, name) for name in self._table}
+        super().__init__(replace(table, arrays=openers), options, convention_of(self._table))  # type: ignore[arg-type]
+        if not any(map(len, self._table.values())):
             raise InputError("There are no transitions: the table has no rows below its header.")
         if not (self._find_actions() or options.factors or options.grid):
             self.roles.require("actions")
-        self.may_hold_factors = bool(options.factors or options.grid)
         for role in ("environment", "ends", "starts"):
             self.roles.find(role)
         named = self.roles.find("episode")
         if not options.episode and named and not _never_falls(self._table[named[0]]):
             # These may be episodes that take turns, or a dial of that name.
-            self.roles.release("episode")
+            self.roles.take("episode", [])
             self.roles.take("episode", [] if self._changed(named, []) else named)
-        runs = [name for name in self.roles.free if plain_name(name) in RUNS.split()]
         if not named:
-            self.roles.take("episode", [name for name in runs if _never_falls(self._table[name])])
+            self.roles.take("episode", [name for name in self.roles.matching(RUNS) if _never_falls(self._table[name])])
         self._find_observations()
 
     def field(self, name: str) -> Rows:
@@ -94,7 +92,7 @@ class TableLayout(Layout):
         if not (is_blank & ~last).any() or not (is_blank != np.roll(last, 1)).any():
             return np.where(is_blank, np.array(None), actions)
         if word.lower() not in ("none", "-"):
-            self.notes.append(Caution(f"{word!r} is read as an action. If it means none was logged, empty its cells."))
+            self.notes.warn(f"{word!r} is read as an action. If it means none was logged, empty its cells.")
         return actions
 
     def _column(self, name: str) -> Rows:
@@ -128,10 +126,10 @@ class TableLayout(Layout):
 
     def _find_actions(self) -> list[str]:
         """The column `action`, or one such as `action_name`, or else all of `action_0`, `action_1`, …"""
-        self.roles.take("allowed", [name for name in self.roles.free if _MASK_COLUMN.fullmatch(plain_name(name))])
+        self.roles.take("allowed", self.roles.matching(_MASK_COLUMN))
         if found := self.roles.find("actions"):
             return found
-        names = [name for name in self.roles.free if ACTION_COLUMN.fullmatch(plain_name(name))]
+        names = self.roles.matching(ACTION_COLUMN)
         single = [name for suffix in _ACTION_NAMES for name in names if str(_suffix(name)).lower() == suffix]
         return self.roles.take("actions", single[:1] or names)
 
@@ -155,11 +153,11 @@ class TableLayout(Layout):
                     f"The actions change {listed(state)}, but no next_ column holds the next value. "
                     f"Add next_{state[0]}, or leave it out with --ignore."
                 )
-            self.notes.append(left_out(rest, "because no next_ column matches"))
+            self.notes.left_out(rest, "because no next_ column matches")
         if not (partners or chosen):
             self._warn_of_next_values(names)
-        roles.take("observations", list(partners) or names)
-        roles.take("next_observations", list(partners.values()))
+        roles.take("observations", partners or names)
+        roles.take("next_observations", partners.values())
 
     def _warn_of_next_values(self, names: list[str]) -> None:
         """A column that always shows another's next value is likelier a next observation than a part of this one."""
@@ -169,7 +167,7 @@ class TableLayout(Layout):
         for name, values in moving.items():
             if earlier := next((other for other in moving if (moving[other][1:] == values[:-1]).mean() > 0.9), None):
                 cure = "If these are two observations, name them with --observations and --next-observations."
-                self.notes.append(Caution(f"{name} shows the next row's {earlier}, and both were used. {cure}"))
+                self.notes.warn(f"{name} shows the next row's {earlier}, and both were used. {cure}")
                 return
 
     def _candidates(self) -> list[str]:
@@ -179,8 +177,7 @@ class TableLayout(Layout):
         names = [name for name in free if not (BOOKKEEPING.fullmatch(plain := plain_name(name)) or plain in marks)]
         varying = [name for name in names if _varies(table[name]) and not _counts_rows(name, table[name])]
         if images := [name for name in free if self._is_images(name)]:
-            if others := [name for name in varying if name not in images]:
-                self.notes.append(left_out(others, "because there are images"))
+            self.notes.left_out([name for name in varying if name not in images], "because there are images")
             return images
         numeric = [name for name in names if cells.holds_numbers(table[name])]
         counters = [name for name in numeric if _counts_rows(name, table[name])]
@@ -191,8 +188,7 @@ class TableLayout(Layout):
                 f"No column holds observations, as numbers or as paths of images; found {listed(self.roles.names)}. "
                 "Name them with --observations."
             )
-        if text := [name for name in varying if name not in chosen]:
-            self.notes.append(left_out(text, "as text that the actions do not change"))
+        self.notes.left_out([name for name in varying if name not in chosen], "as text that the actions do not change")
         if counters and not chosen.issuperset(counters):
             self.notes.append(f"Left out, because it only counts the rows: {listed(counters)}.")
         return [name for name in free if name in chosen]
@@ -200,7 +196,7 @@ class TableLayout(Layout):
     def _changed(self, names: list[str], observed: list[str]) -> list[str]:
         """Of these columns, the ones that the actions change, and those of their next values."""
         table, changed = self._table, []
-        names = [name for name in names if _varies(table[name][:SAMPLE_ROWS])]
+        names = [name for name in names if _varies(table[name][: limits.SAMPLE_ROWS])]
         if not names or not self.roles.find("actions") or table[self.roles.find("actions")[0]].ndim > 2:
             return []
         partners = self.roles.partners([*names, *observed])
@@ -227,7 +223,7 @@ def _never_falls(column: np.ndarray) -> bool:
 
 
 def _has_few_values(column: np.ndarray) -> bool:
-    return column.ndim == 1 and len(set(column[:SAMPLE_ROWS].tolist())) <= min(MAX_ONE_HOT, len(column) / 4)
+    return column.ndim == 1 and len(set(column[: limits.SAMPLE_ROWS].tolist())) <= min(MAX_ONE_HOT, len(column) / 4)
 
 
 def _suffix(name: str) -> Label:

@@ -2,9 +2,12 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +15,8 @@ from symfactor.data import limits
 from symfactor.data.containers.contents import Arrays, Contents
 from symfactor.data.conventions import USUAL, Convention
 from symfactor.data.names import natural_order, plain_name
-from symfactor.data.options import ReadOptions, as_list
-from symfactor.data.rows import LazyRows, Rows, StackedRows, row_bytes, total_bytes
+from symfactor.data.options import Names, ReadOptions, as_list
+from symfactor.data.rows import LazyRows, Rows, StackedRows, concatenated, row_bytes, total_bytes
 from symfactor.data.stored import BlockRows
 from symfactor.errors import InputError
 
@@ -24,51 +27,40 @@ def joined_episodes(
     contents: Contents, options: ReadOptions, convention: Convention, preview: bool
 ) -> tuple[Contents, ReadOptions]:
     """One array for each name within the episodes, and the options in terms of those names."""
-    arrays = contents.arrays
     is_numbered = convention.episodes and (convention.tool or not options.actions)
-    episodes = _numbered(arrays, convention.episodes) if is_numbered else _grouped(arrays, options)
-    if not episodes:
+    found = _numbered(contents.arrays, convention.episodes) if is_numbered else _grouped(contents.arrays, options)
+    outside, episodes = dict(contents.arrays), defaultdict[str, dict](dict)
+    for stored, episode, name in found:
+        episodes[episode][name] = outside.pop(stored)
+    if not (order := sorted(episodes, key=natural_order)):
         return contents, options
-    order = sorted(episodes, key=natural_order)
-    inside = {name for members in episodes.values() for name in members.values()}
-    outside = {name: opener for name, opener in arrays.items() if name not in inside}
-    options = replace(options, **{name: _within(order, getattr(options, name)) for name in _NAMING_OPTIONS})  # type: ignore[arg-type]
+    options = replace(options, **{name: _within(order[0], getattr(options, name)) for name in _NAMING_OPTIONS})  # type: ignore[arg-type]
+    actions = _actions_among(list(dict.fromkeys(chain(*episodes.values()))), options)
     if len(order) == 1:
-        own = {name: arrays[stored] for name, stored in episodes[order[0]].items()}
-        counts = order[0][-1].isdigit() and (name := _actions_among(list(own), options))
-        return replace(
-            contents, arrays=outside | own, lengths=np.array([len(own[name]())]) if counts else None
-        ), options
-    names = list(dict.fromkeys(name for members in episodes.values() for name in members))
-    stack = _Stack(arrays, {episode: episodes[episode] for episode in order}, _actions_among(names, options), preview)
-    joined = {name: partial(stack.rows, name) for name in names}
-    return Contents(outside | joined, stack.lengths, contents.share * stack.share, contents.notes), options
+        own = episodes[order[0]]
+        lengths = np.array([len(own[actions]())]) if order[0][-1].isdigit() else None
+        return replace(contents, arrays=outside | own, lengths=lengths), options
+    chosen = order[: limits.PREVIEW_EPISODES] if preview else order
+    arrays, lengths = stacked_episodes({episode: episodes[episode] for episode in chosen}, actions)
+    return Contents(outside | arrays, lengths, contents.share * len(chosen) / len(order), contents.notes), options
 
 
-def _numbered(arrays: Arrays, pattern: str) -> dict[str, dict[str, str]]:
-    """For each episode, the stored name of each of its arrays."""
-    episodes: dict[str, dict[str, str]] = defaultdict(dict)
-    for stored in arrays:
-        if match := re.fullmatch(pattern, stored):
-            episodes[match["episode"]]["/".join(filter(None, (match["name"], match["field"])))] = stored
-    return episodes
+def _numbered(arrays: Arrays, pattern: str) -> Iterator[tuple[str, str, str]]:
+    """The stored name of each array that belongs to an episode, that episode, and the array's name within it."""
+    for match in filter(None, map(re.compile(pattern).fullmatch, arrays)):
+        yield match[0], match["episode"], "/".join(filter(None, (match["name"], match["field"])))
 
 
-def _grouped(arrays: Arrays, options: ReadOptions) -> dict[str, dict[str, str]]:
-    """The outermost groups that hold actions, and their like. A group that lacks them was cut short."""
+def _grouped(arrays: Arrays, options: ReadOptions) -> Iterator[tuple[str, str, str]]:
+    """The same for the outermost groups that hold actions, and their like. A group that lacks them was cut short."""
     holders = _holders(arrays, options)
     if "" in holders or (options.actions and len(holders) == 1):
-        return {}
-    kinds = {re.sub(r"\d+", "0", holder) for holder in holders}
-    episodes: dict[str, dict[str, str]] = defaultdict(dict)
+        return
+    kinds = set() if options.actions else {re.sub(r"\d+", "0", holder) for holder in holders}
     for stored in arrays:
-        steps = stored.split("/")
-        for depth in range(1, len(steps)):
-            episode = "/".join(steps[:depth])
-            if episode in holders or (not options.actions and re.sub(r"\d+", "0", episode) in kinds):
-                episodes[episode]["/".join(steps[depth:])] = stored
-                break
-    return episodes
+        groups = (stored[: slash.start()] for slash in re.finditer("/", stored))
+        if episode := next((group for group in groups if group in holders or re.sub(r"\d+", "0", group) in kinds), ""):
+            yield stored, episode, stored.removeprefix(f"{episode}/")
 
 
 def _holders(arrays: Arrays, options: ReadOptions) -> set[str]:
@@ -89,14 +81,12 @@ def _holders(arrays: Arrays, options: ReadOptions) -> set[str]:
     return holders
 
 
-def _within(episodes: list[str], chosen: str | list[str] | None) -> str | list[str] | None:
+def _within(episode: str, chosen: Names) -> list[str]:
     """`data/*/obs` becomes `obs`."""
-    if not chosen:
-        return chosen
-    depth, patterns = episodes[0].count("/") + 1, []
+    depth, patterns = episode.count("/") + 1, []
     for pattern in as_list(chosen):
         *groups, name = pattern.strip("/").split("/", depth)
-        patterns.append(name if len(groups) == depth and fnmatchcase(episodes[0], "/".join(groups)) else pattern)
+        patterns.append(name if len(groups) == depth and fnmatchcase(episode, "/".join(groups)) else pattern)
     return patterns
 
 
@@ -106,45 +96,39 @@ def _actions_among(names: list[str], options: ReadOptions) -> str:
     return next(found, names[0])
 
 
-class _Stack:
-    """The episodes' arrays, each with a row for every action, or one more. Large ones are opened as they are read."""
+def stacked_episodes(episodes: Mapping[str, Arrays], actions: str) -> tuple[dict[str, Any], np.ndarray]:
+    """The episodes' arrays end to end, and their lengths. Each has a row for every one of the `actions`, or one more.
 
-    def __init__(self, arrays: Arrays, episodes: dict[str, dict[str, str]], actions: str, preview: bool) -> None:
-        self._arrays, self._episodes, self._actions_name = arrays, episodes, actions
-        order = list(episodes)[: limits.PREVIEW_EPISODES] if preview else list(episodes)
-        self._actions = {episode: self._open(episode, actions) for episode in order}
-        self.share = len(order) / len(episodes)
-        self._order = [episode for episode in order if len(self._actions[episode])] or order[:1]
-        self.lengths = np.array([len(self._actions[episode]) for episode in self._order])
-        limits.check_size(actions, (int(self.lengths.sum()),), np.dtype(bool))
+    Large ones are opened as they are read.
+    """
 
-    def rows(self, name: str) -> Rows:
-        longest = self._order[int(self.lengths.argmax())]
-        model = self._open(longest, name)
-        extra = len(model) - int(self.lengths.max())
-        if extra not in (0, 1):
-            raise InputError(f"{longest} has {len(model):,} rows of {name} for {self.lengths.max():,} actions.")
+    def opened(episode: str, name: str) -> Rows:
+        if name not in episodes[episode]:
+            raise InputError(f"{episode} lacks {name}, which other episodes have. Remove it, or write it again.")
+        return episodes[episode][name]()
+
+    taken = {episode: opened(episode, actions) for episode in episodes}
+    order = [episode for episode in episodes if len(taken[episode])] or list(episodes)[:1]
+    lengths = np.array([len(taken[episode]) for episode in order])
+    limits.check_rows(actions, lengths.sum())
+
+    def stacked(name: str) -> Rows:
+        model = opened(longest := order[lengths.argmax()], name)
+        if (extra := len(model) - int(lengths.max())) not in (0, 1):
+            raise InputError(f"{longest} has {len(model):,} rows of {name} for {lengths.max():,} actions.")
 
         def part(number: int) -> Rows:
-            rows = self._actions[self._order[number]] if name == self._actions_name else None
-            rows = self._open(self._order[number], name) if rows is None else rows
-            if rows.shape != (shape := (int(self.lengths[number]) + extra, *model.shape[1:])):
-                raise InputError(
-                    f"{self._order[number]} has {name} of the shape {rows.shape}, where the other episodes call for "
-                    f"{shape}. Remove that episode, or write it again."
-                )
+            rows = taken[order[number]] if name == actions else opened(order[number], name)
+            if rows.shape != (shape := (int(lengths[number]) + extra, *model.shape[1:])):
+                fault = f"{name} of the shape {rows.shape}, where the other episodes call for {shape}"
+                raise InputError(f"{order[number]} has {fault}. Remove that episode, or write it again.")
             return rows
 
-        starts = np.cumsum([0, *(self.lengths + extra)])
+        starts = np.cumsum([0, *(lengths + extra)])
         if isinstance(model, LazyRows) and total_bytes(model) > limits.MAX_LOADED_BYTES // 4:
-            return StackedRows([part(number) for number in range(len(self._order))])
+            return StackedRows([part(number) for number in range(len(order))])
         if model.dtype.kind in "biuf" and starts[-1] * row_bytes(model) > limits.SMALL_BYTES:
             return BlockRows(starts, model.shape[1:], model.dtype, lambda number: part(number)[:])
-        parts = [part(number)[:] for number in range(len(self._order))]
-        is_mixed = len({rows.dtype.kind in "biuf" for rows in parts}) > 1
-        return np.concatenate(parts, dtype=object if is_mixed else None)
+        return concatenated([part(number)[:] for number in range(len(order))])
 
-    def _open(self, episode: str, name: str) -> Rows:
-        if name not in self._episodes[episode]:
-            raise InputError(f"{episode} lacks {name}, which other episodes have. Remove it, or write it again.")
-        return self._arrays[self._episodes[episode][name]]()
+    return {name: partial(stacked, name) for name in dict.fromkeys(chain(*episodes.values()))}, lengths

@@ -1,63 +1,57 @@
 """Buffers of several environments side by side or of episodes of one length."""
 
-from dataclasses import replace
+import math
+from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
 
-from symfactor.data.consistency import SAMPLE_ROWS, Moves, Sample, sample_size
-from symfactor.data.containers.contents import Arrays, Contents
+from symfactor.data import limits
+from symfactor.data.consistency import CLEARLY_LESS, Moves, Sample, sample_size
+from symfactor.data.containers.contents import Arrays
 from symfactor.data.conventions import USUAL
-from symfactor.data.episodes.alignment import LONGEST_LAG
+from symfactor.data.episodes.pairing import LONGEST_LAG
 from symfactor.data.names import Roles, plain_name
-from symfactor.data.notes import Caution
+from symfactor.data.notes import Notes
 from symfactor.data.rows import Rows, SelectedRows, loaded_if_small
 from symfactor.data.stored import merged_axes
 from symfactor.errors import InputError
 
 
-def unrolled(contents: Contents, roles: Roles, choice: str, notes: list[str]) -> Contents:
-    """Arrays (steps, environments, …) or (environments, steps, …) as one environment after another."""
-    arrays = contents.arrays
-    if choice == "none" or not roles.find("actions"):
-        return contents
+def unrolled(
+    arrays: Arrays, lengths: np.ndarray | None, roles: Roles, choice: str, notes: Notes
+) -> tuple[Arrays, np.ndarray | None]:
+    """Arrays (steps, environments, …) or (environments, steps, …) as one environment after another, with the
+    `lengths` of their stretches."""
     frames, actions = (arrays[roles.find(role)[0]]() for role in ("observations", "actions"))
     for name in roles.find("starts")[:1]:
         # Once it has trained, a rollout buffer has unrolled all but its flags and rewards.
         if len(shape := arrays[name]().shape) == 2 and shape[0] < len(actions) == shape[0] * shape[1]:
             starts = {name: partial(_one_after_another, arrays, name, 1, shape[1])}
-            return replace(contents, arrays={**arrays, **starts}, lengths=np.full(shape[1], shape[0]))
+            return {**arrays, **starts}, np.full(shape[1], shape[0])
     is_possible = min(len(frames.shape), len(actions.shape)) > 1 and 0 not in actions.shape
-    if not (is_possible and np.subtract(frames.shape[:2], actions.shape[:2]).tolist() in ([0, 0], [0, 1], [1, 0])):
-        if choice == "auto":
-            return contents
+    is_possible = is_possible and np.subtract(frames.shape[:2], actions.shape[:2]).tolist() in ([0, 0], [0, 1], [1, 0])
+    if choice == "auto" and not (is_possible and _has_lanes(arrays, roles, frames, actions, notes)):
+        return arrays, lengths
+    if not is_possible:
         raise InputError(f"--env-axis needs two common axes, but the shapes are {frames.shape} and {actions.shape}.")
-    if choice == "auto" and not _has_lanes(arrays, roles, frames, actions, notes):
-        return contents
     axis = _env_axis(arrays, roles, frames, actions) if choice == "auto" else int(choice)
     count, steps = actions.shape[axis], actions.shape[1 - axis]
-    if contents.lengths is not None and (axis == 0 or len(frames) > steps):
+    if lengths is not None and (axis == 0 or len(frames) > steps):
         raise InputError("Each episode holds several environments, in a way that cannot be joined. Give one file.")
     if count > 1:
-        notes.append(
-            f"Axis {axis} of the arrays is taken to count {count:,} environments or episodes, of {steps:,} steps each. "
-            "--env-axis overrules this."
-        )
-    lengths = np.tile([steps] if contents.lengths is None else contents.lengths, count)
+        lanes = f"{count:,} environments or episodes, of {steps:,} steps each"
+        notes.append(f"Axis {axis} of the arrays is taken to count {lanes}. --env-axis overrules this.")
     flat = {name: cache(partial(_one_after_another, arrays, name, axis, count)) for name in arrays}
-    return replace(contents, arrays=flat, lengths=lengths)
+    return flat, np.tile([steps] if lengths is None else lengths, count)
 
 
-def _has_lanes(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows, notes: list[str]) -> bool:
+def _has_lanes(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows, notes: Notes) -> bool:
     """Flags and rewards have one value a step, so their shape tells."""
-    rewards = [name for name in roles.free if plain_name(name).split("/")[-1] in ("reward", "rewards")]
-    for name in [*roles.find("ends"), *roles.find("starts"), *rewards][:1]:
-        try:
-            shape = arrays[name]().shape
-        except InputError:
-            break
-        if actions.shape[1] > 1:
-            return shape[:2] == actions.shape[:2] and np.prod(shape[2:]) == 1
+    for name in [*roles.find("ends"), *roles.find("starts"), *roles.matching("(.*/)?rewards?")][:1]:
+        with suppress(InputError):
+            if actions.shape[1] > 1:
+                return (shape := arrays[name]().shape)[:2] == actions.shape[:2] and math.prod(shape[2:]) == 1
     if len(actions.shape) > 2:
         return True
     # Without either, rows of labels may also be several controls, beside observations that have as many parts.
@@ -71,7 +65,7 @@ def _has_lanes(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows, notes:
         return False
     axis = _env_axis(arrays, roles, frames, actions)
     if (miss := _miss(arrays, roles, axis, by_chain=False)) > 0.5:
-        notes.append(Caution(f"If axis {axis} of the arrays counts environments, give --env-axis {axis}."))
+        notes.warn(f"If axis {axis} of the arrays counts environments, give --env-axis {axis}.")
     return miss <= 0.5
 
 
@@ -82,7 +76,7 @@ def _env_axis(arrays: Arrays, roles: Roles, frames: Rows, actions: Rows) -> int:
     if min(actions.shape[:2]) == 1:
         return longer
     misses = [_miss(arrays, roles, axis, by_chain=True) for axis in (0, 1)]
-    return int(np.argmin(misses)) if min(misses) < 0.8 * max(misses) else longer
+    return int(np.argmin(misses)) if min(misses) < CLEARLY_LESS * max(misses) else longer
 
 
 def _miss(arrays: Arrays, roles: Roles, axis: int, by_chain: bool) -> float:
@@ -94,7 +88,7 @@ def _miss(arrays: Arrays, roles: Roles, axis: int, by_chain: bool) -> float:
     if frames.dtype.kind not in "biuf" or steps < 2:
         return 1.0
     # Rows from the start of the file, so that little of it is read.
-    first = np.arange(min(sample_size(frames), SAMPLE_ROWS // 4, len(actions) - (count if axis else 1)))
+    first = np.arange(min(sample_size(frames), limits.SAMPLE_ROWS // 4, len(actions) - (count if axis else 1)))
     first = first[(axis == 1) | (first % steps < steps - 1)]
     following = first + (count if axis else 1)
     if after and by_chain:
@@ -112,12 +106,9 @@ def follows_its_actions(frames: Rows, actions: np.ndarray) -> bool:
 
 def _left_open(frames: Rows, actions: Rows, first: np.ndarray, following: np.ndarray) -> float:
     """Of what the observation leaves open about the next one, the share that either row's action leaves open too."""
-    sample, rows = Sample(SelectedRows(frames, first), SelectedRows(frames, following)), np.arange(len(first))
-    readings = [Moves.of(actions[chosen]) for chosen in (first, following)]
-    by_table = all(map(sample.is_table, readings))
-    misses = np.array([sample.misses(moves, rows, by_table) for moves in (*readings, None)])
-    *informed, blind = misses[:, ~np.isnan(misses).any(0)].sum(1)
-    return float(min(informed) / blind) if blind else 1.0
+    sample = Sample(SelectedRows(frames, first), SelectedRows(frames, following))
+    result = sample.compare(Moves.of(actions[first]), Moves.of(actions[following]), np.arange(len(first)))
+    return min(result.ours, result.theirs) / result.blind if result.blind else 1.0
 
 
 def _one_after_another(arrays: Arrays, name: str, axis: int, count: int) -> Rows:

@@ -1,28 +1,34 @@
-"""Text tables, as programs and spreadsheets save them."""
+"""Text tables, as programs and spreadsheets save them: with separators or as JSON, and maybe gzipped."""
 
+import codecs
+import gzip
+import io
 import re
 import tempfile
+import zlib
 from array import array
 from collections import Counter
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
+import charset_normalizer
 import duckdb
 import numpy as np
 
 from symfactor.data import limits
 from symfactor.data.containers import cells
 from symfactor.data.containers.contents import Place, Table
-from symfactor.data.containers.database import as_text, connection, literal
+from symfactor.data.containers.database import as_text, connection, fetched_columns, literal
 from symfactor.data.containers.header import MAX_LINE_BYTES, SEPARATORS, Header, find_header, tidy
-from symfactor.data.containers.text_file import decoded, file_bytes
 from symfactor.data.fields import spelt_out
 from symfactor.data.names import Roles
+from symfactor.data.notes import refusing
 from symfactor.data.options import ReadOptions
 from symfactor.errors import InputError
 
 HEADER_LINES = 100
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # DuckDB lets an unclosed quote run to the end of the file, so a last row of our own shows that it got there.
 _LAST_ROW = "end of the table"
 
@@ -30,24 +36,61 @@ _LAST_ROW = "end of the table"
 def csv_table(path: Path, options: ReadOptions, preview: bool) -> Table:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be a point or a comma, not {options.decimal!r}.")
-    notes: list[str] = []
+    notes, (content, share) = list[str](), _file_bytes(path, preview)
     with tempfile.TemporaryDirectory() as folder, connection("Check its quotes and separators.") as database:
-        body, (content, share) = Path(folder, "body.csv"), file_bytes(path, preview)
-        try:
-            with (
-                decoded(content, options.encoding, notes) as source,
-                body.open("w", encoding="utf-8", newline="") as target,
-            ):
-                header, lines = _copy_table(source, target, options, notes)
-        except (UnicodeError, LookupError) as error:
-            raise InputError(f"Its text cannot be decoded ({error}). Save it as UTF-8, or give --encoding.") from error
-        rows = _load(database, body, header.delimiter, header.width, lines)
+        with (
+            refusing((UnicodeError, LookupError), "Its text cannot be decoded", "Save it as UTF-8 or give --encoding."),
+            (body := Path(folder, "body.csv")).open("w", encoding="utf-8", newline="") as target,
+        ):
+            header, lines = _copy_table(_decoded(content, options.encoding, notes), target, options, notes)
+        rows = _load(database, body, header, lines)
 
         def place(row: int) -> str:
             # A line break inside quotes makes rows and lines part ways.
             return f"line {lines[row + 1]}" if rows == len(lines) - 1 else f"row {row + 1} below the header"
 
-        return Table(_typed_columns(database, options, place), place, notes, share)
+        return Table(_typed_columns(database, options, place), None, share, notes, place)
+
+
+def json_table(path: Path, options: ReadOptions, preview: bool) -> Table:
+    """An object a line, or one list of objects."""
+    content, share = _file_bytes(path, preview and ".json" not in path.suffixes[-2:])
+    cure = "Write one JSON object a line, in UTF-8."
+    with tempfile.TemporaryDirectory() as folder, connection(cure) as database:
+        (copy := Path(folder, "table.json")).write_bytes(content.removeprefix(codecs.BOM_UTF8))
+        settings = {"sample_size": -1, "map_inference_threshold": -1, "field_appearance_threshold": 0.0}
+        table = database.read_json(literal(copy), records="true", **settings)  # type: ignore[arg-type]
+        columns = fetched_columns(table).items()
+    return Table({name: cells.trimmed(own) if own.dtype == object else own for name, own in columns}, share=share)
+
+
+def _file_bytes(path: Path, preview: bool) -> tuple[bytes, float]:
+    """The content, or for a preview its first lines, and about what share of it that is."""
+    size, cure = path.stat().st_size, "Save it as Parquet, .npz or HDF5."
+    limits.check_bytes("The table", size, limits.MAX_TEXT_BYTES, cure)
+    damaged = refusing((gzip.BadGzipFile, EOFError, zlib.error), "It is cut short, or not gzip", "Copy it again.")
+    with path.open("rb") as stored, damaged:
+        file = gzip.GzipFile(fileobj=stored) if path.suffix.lower() == ".gz" else stored
+        content = file.read((limits.PREVIEW_BYTES if preview else limits.MAX_TEXT_BYTES) + 1)
+        share = stored.tell() / size if size else 1.0
+    if not preview or len(content) <= limits.PREVIEW_BYTES:
+        limits.check_bytes("Unpacked, the table", len(content), limits.MAX_TEXT_BYTES, cure)
+        return content, 1.0
+    start = content[: limits.PREVIEW_BYTES // 2]
+    end = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1 or len(start)
+    # In UTF-16 a line break has a second byte, and a row that ends inside quotes goes on.
+    while start.count(b'"', 0, end) % 2 and (earlier := start.rfind(b"\n", 0, start.rfind(b'"', 0, end)) + 1):
+        end = earlier
+    return start[: end + (end % 2 and start[end : end + 1] == b"\0")], share / 2
+
+
+def _decoded(content: bytes, encoding: str | None, notes: list[str]) -> IO[str]:
+    if encoding is None:
+        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+        if encoding == "cp1252":
+            notes.append("The file is not UTF-8, and was read as Windows-1252. If labels look wrong, give --encoding.")
+    return io.TextIOWrapper(io.BytesIO(content), encoding)
 
 
 def _copy_table(source: IO[str], target: IO[str], options: ReadOptions, notes: list[str]) -> tuple[Header, array]:
@@ -70,14 +113,13 @@ def _copy_table(source: IO[str], target: IO[str], options: ReadOptions, notes: l
             numbers.append(number)
             target.write(row + "\n")
     target.write(f"{_LAST_ROW}\n")
-    if len(numbers) * header.width * 8 > limits.MAX_LOADED_BYTES:
-        raise InputError(f"The table has {len(numbers):,} rows of {header.width:,} cells, past the limit. Use HDF5.")
+    limits.check_loaded("As numbers, the table", 8 * len(numbers) * header.width, "Save it as HDF5.")
     return header, numbers
 
 
-def _load(database: duckdb.DuckDBPyConnection, body: Path, separator: str, width: int, lines: array) -> int:
+def _load(database: duckdb.DuckDBPyConnection, body: Path, header: Header, lines: array) -> int:
     """Fill the table `cells` with text, and give the number of its rows below the header."""
-    columns = {f"c{number}": "VARCHAR" for number in range(width)}
+    columns, separator = {f"c{number}": "VARCHAR" for number in range(header.width)}, header.delimiter
     dialect: dict = {"sep": separator, "quotechar": '"', "escapechar": '"', "header": False, "null_padding": True}
     try:
         table = database.read_csv(
