@@ -7,8 +7,7 @@ import pytest
 from algebra import tables
 from algebra.tables import alternating, dihedral, regular, shifts, symmetric, wreath
 
-from symfactor.algebra.giants import is_giant
-from symfactor.algebra.naming import identify
+from symfactor.algebra.naming import identify, is_giant
 from symfactor.algebra.permutations import inverse_words, permutation_order
 from symfactor.algebra.representation import smallest_gap, smallest_representation
 

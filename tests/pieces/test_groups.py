@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from sympy.combinatorics import Permutation, PermutationGroup
 
+from symfactor.algebra.stabilisers import StabiliserChain
 from symfactor.kinds.pieces.group.colourings import Colourings, rigid_pieces
-from symfactor.kinds.pieces.group.phases import Subgroup, in_phases
-from symfactor.kinds.pieces.group.planning import MovePlanner, plan_shift
-from symfactor.kinds.pieces.group.powers import actions_of, families_of
+from symfactor.kinds.pieces.group.planning import MovePlanner, Subgroup, in_phases, plan_shift
 from symfactor.kinds.pieces.group.shifts import Dials
-from symfactor.kinds.pieces.group.stabilisers import StabiliserChain
+from symfactor.kinds.pieces.group.words import actions_of, families_of
 
 
 def random_moves(rng, points, count=3):
@@ -88,7 +87,7 @@ def test_too_many_solutions_to_try_give_a_plan_that_says_so():
 
 
 def test_a_group_without_useful_subgroups_gets_a_word_from_the_table():
-    """Top SO3Block: a ring of 14 that turns one way, and four of them that flip."""
+    """Top Spin: a ring of 14 that turns one way, and four of them that flip."""
     moves = np.array([np.roll(np.arange(14), 1), np.r_[3, 2, 1, 0, 4:14]])
     element = after(np.arange(14), moves, np.random.default_rng(0).integers(2, size=300))
     families = families_of(moves)

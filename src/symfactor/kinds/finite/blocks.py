@@ -85,11 +85,16 @@ def _block(
 
 
 def describe(factor: FactorTable, labels: Sequence[Label], dims: list[int]) -> Factor:
-    actions = [labels[action] for action in factor.actions]
-    group, order = identify(factor.table)
-    orders = [permutation_order(row) for row in factor.table]
-    inverses = [[actions[step] for step in word] for word in inverse_words(factor.table)]
-    return Factor(actions, dims, group, order, factor.points, orders, inverses)
+    return described(factor.table, [labels[a] for a in factor.actions], dims, *identify(factor.table), factor.points)
+
+
+def described(
+    table: np.ndarray, actions: list[Label], dims: list[int], group: str | None, order: int | None, states: int | None
+) -> Factor:
+    """With the order and the inverse of each of the actions, from their complete table (m, n)."""
+    orders = [permutation_order(row) for row in table]
+    inverses = [[actions[step] for step in word] for word in inverse_words(table)]
+    return Factor(actions, dims, group, order, states, orders, inverses)
 
 
 def _orbit_points(orbits: int, needs_a_dimension: bool) -> np.ndarray:

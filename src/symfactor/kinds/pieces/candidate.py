@@ -1,37 +1,47 @@
-"""The latent of a world of pieces: a dimension for each place that pieces move among, and a wave for each dial."""
+"""The model of a world of pieces, and the checks of its claims, which cannot list and compare its states.
 
+The latent has a dimension for each place that pieces move among, and a wave for each dial.
+"""
+
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import final
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from symfactor.algebra.abelian import invariant_factors
-from symfactor.algebra.giants import is_giant
-from symfactor.algebra.naming import identify
+from symfactor.algebra.decomposition import commuting_clusters
+from symfactor.algebra.naming import identify, is_giant
 from symfactor.algebra.permutations import UNKNOWN, orbit_tables
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.core.candidate import Candidate
-from symfactor.core.claims import Claims, identity_actions
+from symfactor.core.claims import Claims, ask_for_more, identity_actions
 from symfactor.core.codecs.codec import apply
+from symfactor.core.judge import limits
 from symfactor.core.judge.findings import Findings
+from symfactor.core.judge.log import check_each_action_is_tested
 from symfactor.core.judge.rows import check_rows
 from symfactor.core.judge.trial import Trial
-from symfactor.core.statistics import affordable, evenly
+from symfactor.core.record import EXAMPLES, Contradiction
+from symfactor.core.states.noise import ROUNDING
+from symfactor.core.statistics import affordable, evenly, outlier_limit
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
+from symfactor.kinds.finite.blocks import described
 from symfactor.kinds.finite.grids import dial_points, dial_turn
-from symfactor.kinds.pieces.checks import check_pieces
 from symfactor.kinds.pieces.codec import Coordinates, PieceCodec, Sites
 from symfactor.kinds.pieces.dynamics import PieceDynamics
-from symfactor.kinds.pieces.factors import Pieces
+from symfactor.kinds.pieces.factors import Cell, Mechanism
 from symfactor.kinds.pieces.group.colourings import Colourings, UndecidedError
-from symfactor.kinds.pieces.group.powers import inverses_of
-from symfactor.kinds.pieces.group.puzzle import Cell, Moving, Puzzle, Turning
 from symfactor.kinds.pieces.group.shifts import Dials
-from symfactor.structure import Factor, Label
+from symfactor.kinds.pieces.reading.reading import Reading
+from symfactor.structure import Factor, Label, quoted
+
+MOST_CLUSTERS = 6
 
 
 @final
@@ -41,7 +51,7 @@ class PieceCandidate(Candidate):
     dynamics: PieceDynamics
 
     def check(self, findings: Findings, trial: Trial) -> None:
-        check_pieces(findings, trial, self.dynamics)
+        _check_pieces(findings, trial, self.dynamics)
         check_rows(findings, trial)
         # With every site read and every factor apart, what is left is a fault of the log, which no training mends.
         findings.is_final |= not findings.misses_state
@@ -60,12 +70,18 @@ class _Block:
     group: np.ndarray | Dials
 
 
-def piece_candidate(puzzle: Puzzle, pieces: Pieces, data: TrainingData) -> Candidate:
-    labels, sizes = data.labels, pieces.sizes.tolist()
-    sites = Sites(data.train.shape, sizes, pieces.owners, pieces.looks.astype(float))
-    cells = [*(cell for part in puzzle.mechanisms for cell in part.cells), *puzzle.statics]
-    coordinates, blocks = _coordinates(puzzle, cells)
-    codec = PieceCodec(sites, _reader(cells, sum(sizes)), coordinates)
+def piece_candidate(
+    mechanisms: list[Mechanism], statics: list[Cell], reading: Reading, data: TrainingData
+) -> Candidate:
+    labels, pieces = data.labels, reading.pieces
+    cells = [*(cell for mechanism in mechanisms for cell in mechanism.cells), *statics]
+    coordinates, blocks = _coordinates(mechanisms, cells)
+    sites = _nearest_look([(site.columns, site.looks) for site in pieces.sites], reading.usual, data.train.shape)
+    # Reading a cell's pattern among the marks is like reading a site's value among the columns.
+    unmarked = np.zeros(pieces.sizes.sum())
+    codec = PieceCodec(
+        sites, _nearest_look([(c.marks, c.patterns) for c in cells], unmarked, [len(unmarked)]), coordinates
+    )
     codec = replace(codec, reach=_reach(codec, data.train))
     example = codec.latents_of(pieces.values[:1])
     sources, moduli, width = coordinates.sources, coordinates.moduli, len(coordinates.cells)
@@ -74,50 +90,50 @@ def piece_candidate(puzzle: Puzzle, pieces: Pieces, data: TrainingData) -> Candi
         dims = np.flatnonzero(np.isin(sources, block.numbers)).tolist()
         own = _turning_matrices(block.group) if isinstance(block.group, Dials) else np.eye(len(dims))[block.group]
         matrices[np.ix_(block.actions, dims, dims)] = own
-        is_known = set(pieces.open).isdisjoint(block.actions)
+        is_known = not pieces.is_open[block.actions].any()
         factors.append(_describe(block, labels, dims, example[0, dims].astype(np.int64), is_known))
     counts = np.concatenate([coordinates.basis.diagonal(), moduli[width:]])
     points = [
         (np.flatnonzero(sources == source).tolist(), _points(counts[source], source >= width))
         for source in np.unique(sources)
     ]
-    statics = sorted(set(range(len(sources))).difference(*(factor.dims for factor in factors)))
+    static_dims = sorted(set(range(len(sources))).difference(*(factor.dims for factor in factors)))
     dynamics = PieceDynamics(
         labels, matrices, cycles=moduli[sources] * (sources >= width), sizes=pieces.sizes, marks=pieces.moves
     )
     notes = dynamics.notes(factors)
-    claims = Claims(factors, identity_actions(labels, [b.actions for b in blocks]), statics, [], notes, points)
+    claims = Claims(factors, identity_actions(labels, [b.actions for b in blocks]), static_dims, [], notes, points)
     return PieceCandidate(codec, dynamics, claims)
 
 
-def _reader(cells: Sequence[Cell], marks: int) -> Sites:
-    """Reading a cell's pattern among the marks is like reading a site's value among the columns."""
-    sizes = [len(cell.patterns) for cell in cells]
-    owners, looks = np.full(marks, UNKNOWN), np.zeros((max(sizes), marks))
-    for number, cell in enumerate(cells):
-        owners[cell.marks], looks[: len(cell.patterns), cell.marks] = number, cell.patterns
-    return Sites([marks], sizes, owners, looks)
+def _nearest_look(sites: list[tuple[np.ndarray, np.ndarray]], usual: np.ndarray, shape: Sequence[int]) -> Sites:
+    """For each site's columns (c,) and looks (k, c), and the `usual` (D,) look of the other columns."""
+    sizes = [len(own) for _, own in sites]
+    owners, looks = np.full(len(usual), UNKNOWN), np.tile(usual, (max(sizes), 1))
+    for number, (columns, own) in enumerate(sites):
+        owners[columns], looks[: len(own), columns] = number, own
+    return Sites(shape, sizes, owners, looks)
 
 
-def _coordinates(puzzle: Puzzle, cells: Sequence[Cell]) -> tuple[Coordinates, list[_Block]]:
+def _coordinates(mechanisms: list[Mechanism], cells: Sequence[Cell]) -> tuple[Coordinates, list[_Block]]:
     """Factors that turn the same cells, as the presses of Lights Out do, need coordinates that each moves alone."""
     shapes = [cell.sizes or [len(cell.patterns)] for cell in cells]
     sizes = np.concatenate(shapes)
     basis, blocks, first = np.diag(sizes), [], 0
     turns, lifts = np.zeros((len(sizes), 0), np.int64), np.zeros((0, len(sizes)), np.int64)
-    for part in puzzle.mechanisms:
-        own = first + np.arange(len(part.dials.sizes) if isinstance(part, Turning) else len(part.cells))
+    for part in mechanisms:
+        own = first + np.arange(len(part.group.sizes) if isinstance(part.group, Dials) else len(part.cells))
         first += len(own)
-        if isinstance(part, Moving):
-            blocks.append(_Block(part.actions, own, part.moves))
+        if not isinstance(part.group, Dials):
+            blocks.append(_Block(part.actions, own, part.group))
             continue
-        basis[np.ix_(own, own)], counts = np.hsplit(part.dials.echelon()[: len(own)], [len(own)])
-        for actions, dials in part.dials.factors():
+        basis[np.ix_(own, own)], counts = np.hsplit(part.group.echelon()[: len(own)], [len(own)])
+        for actions, dials in part.group.factors():
             count = len(dials.sizes)
             blocks.append(_Block([part.actions[a] for a in actions], len(sizes) + len(lifts) + np.arange(count), dials))
             turns, lifts = np.pad(turns, ((0, 0), (0, count))), np.pad(lifts, ((0, count), (0, 0)))
             turns[own, -count:] = counts[:, actions] @ dials.steps % dials.sizes
-            lifts[-count:, own] = dials.counts(np.eye(count))[0] @ part.dials.steps[actions] % part.dials.sizes
+            lifts[-count:, own] = dials.counts(np.eye(count))[0] @ part.group.steps[actions] % part.group.sizes
     moduli = np.concatenate([sizes, *(block.group.sizes for block in blocks if isinstance(block.group, Dials))])
     blocks.sort(key=lambda block: block.actions)
     moving = np.concatenate([block.numbers for block in blocks])
@@ -159,8 +175,7 @@ def _describe(block: _Block, labels: Sequence[Label], dims: list[int], example: 
         name = _name(moves, order := colourings.chain.order)
         with suppress(UndecidedError):
             states = colourings.count(example)
-    orders, words = inverses_of(moves)
-    return Factor(actions, dims, name, order, states, orders, [[actions[step] for step in word] for word in words])
+    return described(moves, actions, dims, name, order, states)
 
 
 def _name(moves: np.ndarray, order: int) -> str | None:
@@ -175,3 +190,61 @@ def _reach(codec: PieceCodec, graph: FrameGraph) -> np.ndarray:
     # By quantiles, as a frame of an illegal row must not widen it.
     usual, high = np.quantile(apply(lambda some: codec.sizes_of(codec.leftover(some)), frames), [0.5, 0.99], axis=0)
     return high + 2 * (high - usual)
+
+
+def _check_pieces(findings: Findings, trial: Trial, dynamics: PieceDynamics) -> None:
+    """The rows bear out the matrices. These must make the groups that are stated, and each action must be tested."""
+    data, labels = trial.data, dynamics.labels
+    counts = np.bincount(data.train.actions, minlength=len(labels))
+    if thin := np.flatnonzero(counts < limits.LEAST_TRANSITIONS).tolist():
+        findings.doubts.append(ask_for_more(labels, thin, "shows too little of what they do"))
+    if not data.is_table:
+        check_each_action_is_tested(findings, trial)
+    _check_frames(findings, trial)
+    latent = trial.encode(data.train.frames(slice(1)))[0]
+    for factor in trial.claims.factors:
+        if factor.order is None:
+            continue
+        group, colouring = dynamics.group_of(factor), np.rint(latent[factor.dims]).astype(np.int64)
+        order = group.order if isinstance(group, Dials) else Colourings(group, colouring).chain.order
+        doubt = f"The matrices of {quoted(factor.actions)} do not make a group of the stated order."
+        findings.require("orders that the matrices do not give", order != factor.order, 0, doubt)
+        if len(group.factors()) > 1 if isinstance(group, Dials) else _may_split(factor, group, colouring):
+            findings.misses_state = True
+            findings.doubts.append(
+                f"{quoted(factor.actions)} may be several factors that move the same pieces, and this model does not "
+                "separate them."
+            )
+
+
+def _check_frames(findings: Findings, trial: Trial) -> None:
+    """Any frame is read as some pieces. One that is drawn far worse than the rest shows none, and excuses no row."""
+    graph = trial.graph
+    errors = np.concatenate([np.square(trial.leftover(frames)).sum(1) for frames in graph.frame_chunks()])
+    # One false alarm among all the frames would refuse the log.
+    is_strange = errors > 2 * outlier_limit(errors) - np.median(errors) + ROUNDING**2
+    rows = graph.rows[is_strange[graph.sources] | is_strange[graph.targets]].tolist()
+    if findings.fails("transitions with a frame that shows no known pieces", len(rows), 0):
+        message = (
+            f"In {len(rows):,} of {len(graph.rows):,} different transitions (rows {quoted(rows[:EXAMPLES])}), an "
+            "observation shows something that no other does, such as a piece that does not exist."
+        )
+        findings.protest(Contradiction(message, rows[:EXAMPLES]))
+
+
+def _may_split(factor: Factor, moves: np.ndarray, colouring: np.ndarray) -> bool:
+    """Whether the states are the product of those of two sets of actions that commute, or that is not ruled out."""
+    if len(clusters := commuting_clusters(moves)) == 1:
+        return False
+    if len(clusters) > MOST_CLUSTERS:
+        return True
+    for size in range(1, len(clusters) // 2 + 1):
+        for chosen in combinations(clusters, size):
+            halves = moves[np.concatenate(chosen)], np.delete(moves, np.concatenate(chosen), 0)
+            try:
+                states = math.prod(Colourings(half, colouring).count(colouring) for half in halves)
+            except UndecidedError:
+                return True
+            if factor.states in (None, states):
+                return True
+    return False

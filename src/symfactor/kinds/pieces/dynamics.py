@@ -15,11 +15,12 @@ from symfactor.algebra.permutations import UNKNOWN, orbit_labels
 from symfactor.algebra.planning import check_statics, no_route
 from symfactor.algebra.representation import MOST_POINTS
 from symfactor.core.dynamics.labelled import LabelledDynamics
+from symfactor.data.text import counted, joined
 from symfactor.errors import InputError, PlanWarning, UnreachableGoalError
+from symfactor.kinds.finite.grids import dial_points
 from symfactor.kinds.pieces.group.colourings import UndecidedError, rigid_pieces
 from symfactor.kinds.pieces.group.planning import MovePlanner, Plan, plan_shift
 from symfactor.kinds.pieces.group.shifts import Dials
-from symfactor.kinds.pieces.words import may_be_long, what_moves
 from symfactor.structure import Factor, Label, Structure, quoted
 
 SURELY_SHORTEST = 10**8
@@ -69,7 +70,7 @@ class PieceDynamics(LabelledDynamics):
             if plan is None:
                 raise no_route(factor.actions)
             if not plan.is_shortest:
-                warnings.warn(may_be_long(factor.actions), PlanWarning, stacklevel=2)
+                warnings.warn(_may_be_long(factor.actions), PlanWarning, stacklevel=2)
             labels += [factor.actions[action] for action in plan.actions]
         return labels
 
@@ -95,9 +96,10 @@ class PieceDynamics(LabelledDynamics):
             pieces, orbits = pieces_and_orbits(moves)
             kinds = zip(np.bincount(orbits).tolist(), np.bincount(orbits[pieces]).tolist(), strict=True)
             if factor.order and (moved := Counter((count, sites // count) for count, sites in kinds if sites > 1)):
-                notes.append(what_moves(factor.actions, moved))
+                sets = [f"{count} sets of " * (count > 1) + orbit_in_words(*kind) for kind, count in moved.items()]
+                notes.append(f"{quoted(factor.actions)} move {joined(sets)}.")
             if (factor.states or 0) > SURELY_SHORTEST and not self.cycles[factor.dims].any():
-                notes.append(may_be_long(factor.actions))
+                notes.append(_may_be_long(factor.actions))
         return notes
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -120,22 +122,17 @@ class PieceDynamics(LabelledDynamics):
 
     def _block(self, factor: Factor, origin: np.ndarray, number: int) -> np.ndarray:
         """(k,) the inverse of `_number`."""
-        is_dials = self.cycles[factor.dims].any()
-        firsts, sizes = self._dials(factor)
-        levels = [] if is_dials else self._planner(factor, origin).colourings.chain.levels
-        bases = sizes.tolist() if is_dials else [len(level.cosets) for level in levels]
+        bases = self._bases(factor, origin)
         if not 0 <= number < math.prod(bases) <= 2**63:
             raise InputError(
                 f"The coordinate {number} of {quoted(factor.actions)} names no one state. Give `plan` the observations."
             )
         digits = [number // math.prod(bases[place + 1 :]) % base for place, base in enumerate(bases)]
-        block = origin.copy()
-        if is_dials:
-            angles = 2 * np.pi * np.array(digits) / sizes
-            block[firsts], block[firsts[sizes > 2] + 1] = np.cos(angles), np.sin(angles[sizes > 2])
-        for level, digit in zip(levels, digits, strict=False):
-            block = block[level.cosets[digit]]
-        return block
+        if self.cycles[factor.dims].any():
+            return np.hstack(
+                [dial_points(np.array([digit]), size, [1])[0] for digit, size in zip(digits, bases, strict=True)]
+            )
+        return origin[self._planner(factor, origin).colourings.chain.element(digits)]
 
     def _plan(self, factor: Factor, start: np.ndarray, goal: np.ndarray) -> Plan | None:
         if np.allclose(start, goal):
@@ -151,18 +148,20 @@ class PieceDynamics(LabelledDynamics):
         return self._planners[factor.dims[0]]
 
     def _number(self, factor: Factor, origin: np.ndarray, latent: np.ndarray) -> int:
+        """Its digits are the positions of the dials, or the cosets of the element that makes the origin the latent."""
         if self.cycles[factor.dims].any():
-            digits, bases = self._positions(factor, latent[None])[0].tolist(), self._dials(factor)[1].tolist()
-        else:
-            colourings = self._planner(factor, origin).colourings
-            digits = colourings.cosets(_colours(origin), _colours(latent))
-            bases = [len(level.cosets) for level in colourings.chain.levels]
-        if digits is None:
+            digits = self._positions(factor, latent[None])[0].tolist()
+        elif (digits := self._planner(factor, origin).colourings.cosets(_colours(origin), _colours(latent))) is None:
             return UNKNOWN
         number = 0
-        for digit, base in zip(digits, bases, strict=True):
+        for digit, base in zip(digits, self._bases(factor, origin), strict=True):
             number = (number * base + digit) % 2**63
         return number
+
+    def _bases(self, factor: Factor, origin: np.ndarray) -> list[int]:
+        if self.cycles[factor.dims].any():
+            return self._dials(factor)[1].tolist()
+        return [len(level.cosets) for level in self._planner(factor, origin).colourings.chain.levels]
 
     def _dials(self, factor: Factor) -> tuple[np.ndarray, np.ndarray]:
         """Where the cosine of each of the factor's dials stands in its block, and their sizes."""
@@ -185,3 +184,12 @@ def pieces_and_orbits(site_moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _colours(block: np.ndarray) -> np.ndarray:
     return np.rint(block).astype(np.int64)
+
+
+def orbit_in_words(pieces: int, sites: int) -> str:
+    """As "8 pieces of 3 sites"."""
+    return counted(pieces, "piece") + f" of {sites} sites" * (sites > 1)
+
+
+def _may_be_long(actions: Sequence[Label]) -> str:
+    return f"The factor of {quoted(actions)} is too large to search, so a long plan may not be the shortest."

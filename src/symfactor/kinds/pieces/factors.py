@@ -1,6 +1,6 @@
 """The factors of a group that is known by how it permutes marks, and never by its states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,57 +8,49 @@ from symfactor.algebra.abelian import as_torus
 from symfactor.algebra.decomposition import is_abelian
 from symfactor.algebra.permutations import components, embeddings, is_identity, orbit_labels, orbit_tables
 from symfactor.core.codecs.lookup import one_hot_rows
-from symfactor.kinds.pieces.group.puzzle import Cell, Moving, Puzzle, Turning
 from symfactor.kinds.pieces.group.shifts import Dials
+from symfactor.kinds.pieces.reading.unseen import Pieces
 
 
 @dataclass(frozen=True, eq=False)
-class Pieces:
-    """The D columns of an observation as S sites with a few values each. A value of a site is one of A marks.
+class Cell:
+    """Some `marks` (k,), of which a frame shows one of a few `patterns` (p, k).
 
-    Attributes:
-        owners: (D,) each column's site, or -1.
-        looks: (K, D) every site at each of its values.
-        sizes: (S,) how many values each site has.
-        values: (·, S) in a spread of the frames.
-        moves: (m, A) the mark that each action makes of each.
-        open: the actions whose moves are guesses.
-        is_drawn: whether the look of every mark is known.
+    With `sizes`, the patterns are the points of a torus, in order.
     """
 
-    owners: np.ndarray
-    looks: np.ndarray
-    sizes: np.ndarray
-    values: np.ndarray
-    moves: np.ndarray
-    open: list[int]
-    is_drawn: bool
+    marks: np.ndarray
+    patterns: np.ndarray
+    sizes: list[int] = field(default_factory=list)
 
 
-def puzzle_of(pieces: Pieces) -> Puzzle:
-    """Actions that move no marks in common are independent. Among those that do, commuting ones may be too."""
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    """Actions that share no mark with any others.
+
+    Either each leaves in cell i the pattern that was in cell `group[action, i]`, or they commute and shift the tori of
+    their cells, which are the dials one after another. Those may split further.
+    """
+
+    actions: list[int]
+    cells: list[Cell]
+    group: np.ndarray | Dials
+
+
+def mechanisms_of(pieces: Pieces) -> tuple[list[Mechanism], list[Cell]]:
+    """Also the cells that no action changes."""
     moves, is_shown = pieces.moves, one_hot_rows(pieces.values, pieces.sizes.tolist())
     marks, site_of = np.arange(moves.shape[1]), np.arange(len(pieces.sizes)).repeat(pieces.sizes)
     orbits, (actions, moved) = orbit_labels(moves), np.nonzero(moves != marks)
-    sets = components(len(moves) + len(marks), actions, len(moves) + orbits[moved])
-    parts: list[Moving | Turning] = []
+    sets, mechanisms = components(len(moves) + len(marks), actions, len(moves) + orbits[moved]), []
     for number in np.unique(sets[: len(moves)][~is_identity(moves)]):
         own, members = np.flatnonzero(sets[: len(moves)] == number), np.flatnonzero(sets[len(moves) + orbits] == number)
-        subject = _Subject(own.tolist(), members, np.searchsorted(members, moves[np.ix_(own, members)]), is_shown)
-        parts.append(_turning(subject) or _moving(subject, site_of))
+        table = np.searchsorted(members, moves[np.ix_(own, members)])
+        cells, group = _turning(table, members, is_shown) or _moving(table, members, is_shown, site_of[members])
+        mechanisms.append(Mechanism(own.tolist(), cells, group))
     is_still = ~np.isin(marks, moved)
     statics = [_cell(marks[is_still & (site_of == site)], is_shown) for site in np.unique(site_of[is_still])]
-    return Puzzle(parts, [cell for cell in statics if len(cell.patterns) > 1 or cell.patterns.any()])
-
-
-@dataclass(frozen=True)
-class _Subject:
-    """Some actions, the `marks` (k,) that they move, their `table` (m, k), and the marks (F, A) of every frame."""
-
-    actions: list[int]
-    marks: np.ndarray
-    table: np.ndarray
-    is_shown: np.ndarray
+    return mechanisms, [cell for cell in statics if len(cell.patterns) > 1 or cell.patterns.any()]
 
 
 def _cell(marks: np.ndarray, is_shown: np.ndarray) -> Cell:
@@ -71,13 +63,16 @@ def _distinct_rows(bits: np.ndarray) -> np.ndarray:
     return bits[np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]]
 
 
-def _turning(subject: _Subject) -> Turning | None:
-    """Commuting actions turn each orbit of marks as a few dials, unless the log shows patterns that no turn joins."""
-    if not is_abelian(subject.table):
+def _turning(moves: np.ndarray, marks: np.ndarray, is_shown: np.ndarray) -> tuple[list[Cell], Dials] | None:
+    """Commuting moves (m, k) turn each orbit of their marks (k,) as a few dials.
+
+    None if the frames, which show the marks (F, A), have patterns that no turn joins.
+    """
+    if not is_abelian(moves):
         return None
     cells, tori = [], []
-    for members, table in orbit_tables(subject.table):
-        logged, gathers = _cell(subject.marks[members], subject.is_shown).patterns, np.argsort(table, axis=1)
+    for members, table in orbit_tables(moves):
+        logged, gathers = _cell(marks[members], is_shown).patterns, np.argsort(table, axis=1)
         patterns, numbers = [logged[0]], {logged[0].tobytes(): 0}
         for pattern in patterns:
             for image in pattern[gathers]:
@@ -87,17 +82,18 @@ def _turning(subject: _Subject) -> Turning | None:
         if any(pattern.tobytes() not in numbers for pattern in logged) or (torus := as_torus(turned)) is None:
             return None
         order = np.argsort(torus.index(torus.points))
-        cells.append(Cell(subject.marks[members], np.array(patterns)[order], torus.sizes.tolist()))
+        cells.append(Cell(marks[members], np.array(patterns)[order], torus.sizes.tolist()))
         tori.append(torus)
     dials = Dials(np.concatenate([torus.sizes for torus in tori]), np.hstack([torus.shifts for torus in tori]))
-    return Turning(subject.actions, cells, dials) if (dials.action_orders > 1).all() else None
+    return (cells, dials) if (dials.action_orders > 1).all() else None
 
 
-def _moving(subject: _Subject, site_of: np.ndarray) -> Moving:
+def _moving(
+    moves: np.ndarray, marks: np.ndarray, is_shown: np.ndarray, sites: np.ndarray
+) -> tuple[list[Cell], np.ndarray]:
     """Orbits that move alike, such as the red and the green marks of the same sites, are one orbit of points."""
     kinds: list[tuple[np.ndarray, list[np.ndarray]]] = []
-    sites = site_of[subject.marks]
-    for members, table in orbit_tables(subject.table):
+    for members, table in orbit_tables(moves):
         for first, copies in kinds:
             if first.shape == table.shape:
                 maps, fits = embeddings(first, table, 0, np.arange(len(members)))
@@ -108,11 +104,10 @@ def _moving(subject: _Subject, site_of: np.ndarray) -> Moving:
                     break
         else:
             kinds.append((table, [members]))
-    cells: list[Cell] = []
-    tables = []
+    cells, tables = list[Cell](), []
     for table, copies in kinds:
-        marks = subject.marks[np.transpose(copies)]
-        colours = _distinct_rows(subject.is_shown[:, marks].reshape(-1, len(copies)))
+        points = marks[np.transpose(copies)]
+        colours = _distinct_rows(is_shown[:, points].reshape(-1, len(copies)))
         tables.append(len(cells) + table)
-        cells += [Cell(point, colours) for point in marks]
-    return Moving(subject.actions, cells, np.argsort(np.hstack(tables), axis=1))
+        cells += [Cell(point, colours) for point in points]
+    return cells, np.argsort(np.hstack(tables), axis=1)

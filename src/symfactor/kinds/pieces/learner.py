@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.candidate import Candidate, Learner
 from symfactor.core.claims import ask_for_more
 from symfactor.core.judge.verdict import History, is_over
@@ -15,8 +14,8 @@ from symfactor.core.statistics import affordable, evenly
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
 from symfactor.kinds.pieces.candidate import piece_candidate
-from symfactor.kinds.pieces.factors import Pieces, puzzle_of
-from symfactor.kinds.pieces.group.puzzle import Moving
+from symfactor.kinds.pieces.factors import mechanisms_of
+from symfactor.kinds.pieces.group.shifts import Dials
 from symfactor.kinds.pieces.reading.reading import Reading, read_pieces
 
 MOST_SITES = 400
@@ -25,23 +24,24 @@ MOST_SITES = 400
 
 @dataclass(frozen=True)
 class PiecesOnSites:
-    pieces: Pieces
+    reading: Reading
     title = "pieces on sites"
 
     def propose(self, data: TrainingData) -> Iterator[Candidate]:
         data.context.announce("Step 2, finding the factors")
-        puzzle, pieces, doubts = puzzle_of(self.pieces), self.pieces, []
-        if pieces.open:
-            doubts.append(ask_for_more(data.labels, pieces.open, "does not pin down where they take every piece"))
+        pieces, doubts = self.reading.pieces, []
+        mechanisms, statics = mechanisms_of(pieces)
+        if guessed := np.flatnonzero(pieces.is_open).tolist():
+            doubts.append(ask_for_more(data.labels, guessed, "does not pin down where they take every piece"))
         if not pieces.is_drawn:
             doubts.append("Log more transitions: the log does not show what every piece looks like at every site.")
-        sites = max((len(part.cells) for part in puzzle.mechanisms if isinstance(part, Moving)), default=0)
+        sites = max((len(part.cells) for part in mechanisms if not isinstance(part.group, Dials)), default=0)
         if sites > MOST_SITES:
             too_many = f"The actions move pieces among {sites:,} sites, and the limit for one factor is {MOST_SITES}."
             yield least_squares(data, doubts=doubts, limits=[too_many])
         else:
             data.context.announce("Step 3, building the model")
-            yield replace(piece_candidate(puzzle, pieces, data), doubts=doubts)
+            yield replace(piece_candidate(mechanisms, statics, self.reading, data), doubts=doubts)
 
 
 def learners(data: TrainingData, history: History) -> Iterator[Learner]:
@@ -51,17 +51,17 @@ def learners(data: TrainingData, history: History) -> Iterator[Learner]:
     states = history[0].candidate.frame_states
     if states is not None and states.max() < min(FEW_STATES, len(data.train.rows) / 3):
         return
-    if pieces := find_pieces(data):
-        yield PiecesOnSites(pieces)
+    if reading := find_pieces(data):
+        yield PiecesOnSites(reading)
 
 
-def find_pieces(data: TrainingData) -> Pieces | None:
+def find_pieces(data: TrainingData) -> Reading | None:
     data.context.announce("Step 1, looking for pieces")
     reading = read_pieces(graph := _sample(data.train))
     if reading and reading.is_broken.any():
         # A frame of such a row may show values that no site has. The judge will find the rows again.
         reading = read_pieces(graph.subgraph(np.flatnonzero(~reading.is_broken))) or reading
-    return _as_pieces(reading) if reading and reading.has_pieces else None
+    return reading if reading and reading.has_pieces else None
 
 
 def _sample(graph: FrameGraph) -> FrameGraph:
@@ -70,15 +70,3 @@ def _sample(graph: FrameGraph) -> FrameGraph:
         return graph
     rows = int(np.clip(frames / 2 / len(graph.labels), 40, 2000))
     return graph.subgraph(np.sort(np.concatenate([own[evenly(len(own), rows)] for own in graph.by_action()])))
-
-
-def _as_pieces(reading: Reading) -> Pieces:
-    sites = [site for orbit in reading.orbits for site in orbit.sites]
-    sizes = np.array([len(site.looks) for site in sites])
-    owners, looks = np.full(len(reading.usual), UNKNOWN), np.tile(reading.usual, (sizes.max(), 1))
-    for number, site in enumerate(sites):
-        owners[site.columns], looks[: len(site.looks), site.columns] = number, site.looks
-    starts = np.cumsum([0, *(orbit.moves.shape[1] for orbit in reading.orbits)])
-    moves = np.hstack([start + orbit.moves for start, orbit in zip(starts, reading.orbits, strict=False)])
-    values, is_drawn = np.array([site.values for site in sites]).T, all(orbit.is_drawn for orbit in reading.orbits)
-    return Pieces(owners, looks, sizes, values, moves, np.flatnonzero(reading.is_open).tolist(), is_drawn)

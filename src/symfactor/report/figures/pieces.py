@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from symfactor.algebra.permutations import cycle_labels, spanning_tree
 from symfactor.data.text import abridged, counted, shown
-from symfactor.kinds.pieces.words import orbit_in_words
+from symfactor.kinds.pieces.dynamics import orbit_in_words
 from symfactor.report.board import Board, board_of
 from symfactor.report.figures.canvas import (
     CHARACTER,

@@ -7,8 +7,8 @@ import numpy as np
 
 from symfactor.algebra.lattice import keys
 from symfactor.algebra.permutations import components, embeddings, orbit_labels, orbit_tables
+from symfactor.algebra.stabilisers import StabiliserChain
 from symfactor.core.clock import check_time
-from symfactor.kinds.pieces.group.stabilisers import StabiliserChain
 
 MOST_DEAD_ENDS = 30_000
 
@@ -53,17 +53,8 @@ class Colourings:
         self._weights = random_keys[np.array(below)]
         self._dead_ends = 0
 
-    def element(self, start: np.ndarray, goal: np.ndarray) -> np.ndarray | None:
-        """An element (n,) with `start[element] == goal`, or None. Raises `UndecidedError`."""
-        if (cosets := self.cosets(start, goal)) is None:
-            return None
-        element = self.chain.identity
-        for level, coset in zip(self.chain.levels, cosets, strict=True):
-            element = element[level.cosets[coset]]
-        return element
-
     def cosets(self, start: np.ndarray, goal: np.ndarray) -> list[int] | None:
-        """That element as a coset of each level."""
+        """An element with `start[element] == goal`, as a coset of each level, or None. Raises `UndecidedError`."""
         self._dead_ends = 0
         looks = self._looks(goal)
         return self._descend(0, self._looks(start), looks, self._weights @ looks)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from symfactor.core.clock import check_time
+from symfactor.data.frames import chunks
 
 GROWTH_SAMPLE = 5000
-CHUNK = 4096
 GLANCE = 0.15
 """The work of checking a colouring against the other end, as a share of that of keeping it."""
 
@@ -55,8 +55,8 @@ class _Ball:
         for cost in np.unique(self.costs[self.costs <= len(self.shells)]):
             moves, inner = np.flatnonzero(self.costs == cost), self.shells[-cost].colourings
             keys = np.empty((len(moves), len(inner)), np.int64)
-            for start in range(0, len(inner), CHUNK):
-                keys[:, start : start + CHUNK] = self._weights[moves] @ inner[start : start + CHUNK].T.astype(float)
+            for part in chunks(len(inner), inner.shape[1:]):
+                keys[:, part] = self._weights[moves] @ inner[part].T.astype(float)
             for move, row in zip(moves, keys, strict=True):
                 reached[move] = row
         return reached

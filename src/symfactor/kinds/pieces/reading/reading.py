@@ -13,7 +13,7 @@ from symfactor.kinds.pieces.reading.looks import Backdrop, Drawn
 from symfactor.kinds.pieces.reading.matching import MOST_BROKEN, match
 from symfactor.kinds.pieces.reading.sites import SAMPLE, Site, exact_sites, noisy_sites, redrawn
 from symfactor.kinds.pieces.reading.units import guess_units
-from symfactor.kinds.pieces.reading.unseen import Orbit, settle
+from symfactor.kinds.pieces.reading.unseen import Pieces, settle
 from symfactor.kinds.pieces.reading.values import noisy_values
 
 STEADY_ROWS = 24
@@ -30,14 +30,22 @@ class Reading:
 
     graph: FrameGraph
     usual: np.ndarray
-    orbits: list[Orbit]
+    orbits: list[Pieces]
     is_open: np.ndarray
     is_broken: np.ndarray
 
     @property
+    def pieces(self) -> Pieces:
+        """All the orbits together."""
+        starts = np.cumsum([0, *(orbit.moves.shape[1] for orbit in self.orbits)])
+        moves = np.hstack([start + orbit.moves for start, orbit in zip(starts, self.orbits, strict=False)])
+        sites = [site for orbit in self.orbits for site in orbit.sites]
+        return Pieces(sites, moves, self.is_open, all(orbit.is_drawn for orbit in self.orbits))
+
+    @property
     def has_pieces(self) -> bool:
         """Whether an action that is pinned down moves or changes several sites at once."""
-        sites = [Site(site.columns, site.values) for orbit in self.orbits for site in orbit.sites]
+        sites = [Site(site.columns, site.values) for site in self.pieces.sites]
         return bool((_changes(sites, self.graph).sum(1) > 1)[~self.is_open].any())
 
     @property

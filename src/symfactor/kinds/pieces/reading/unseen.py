@@ -16,8 +16,8 @@ COMPLETION_WORK = 5e7
 
 
 @dataclass(frozen=True)
-class Orbit:
-    """Sites that the actions take to one another, and the `moves` (m, A) of their marks.
+class Pieces:
+    """Sites that the actions take among one another, and the `moves` (m, A) of their marks, site after site.
 
     `is_open` (m,) says which of those are guesses, and `is_drawn` whether every mark has a look.
     """
@@ -27,8 +27,18 @@ class Orbit:
     is_open: np.ndarray
     is_drawn: bool = True
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """(S,) how many values each site has."""
+        return np.array([len(site.looks) for site in self.sites])
 
-def settle(sites: Sequence[Drawn], matching: Matching, backdrop: Backdrop) -> list[Orbit]:
+    @property
+    def values(self) -> np.ndarray:
+        """(F, S) in each frame."""
+        return np.array([site.values for site in self.sites]).T
+
+
+def settle(sites: Sequence[Drawn], matching: Matching, backdrop: Backdrop) -> list[Pieces]:
     if shared := _changed_alike(sites, matching):
         return [shared]
     site_of, orbits = np.arange(len(sites)).repeat([len(site.looks) for site in sites]), []
@@ -46,7 +56,7 @@ def settle(sites: Sequence[Drawn], matching: Matching, backdrop: Backdrop) -> li
     return orbits
 
 
-def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Orbit | None:
+def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Pieces | None:
     """Columns that say where each piece is: they stay, and an action does the same to a value in any of them."""
     stay = np.arange(len(sites))
     if len(sites) < 3 or (matching.sites != stay).any() or any(site.noise or site.looks.shape[1] > 1 for site in sites):
@@ -59,12 +69,12 @@ def _changed_alike(sites: Sequence[Drawn], matching: Matching) -> Orbit | None:
         return None
     looks = palette[:, None]
     whole = [Drawn(site.columns, np.searchsorted(palette, site.looks[site.values, 0]), looks, 0.0) for site in sites]
-    return Orbit(
+    return Pieces(
         whole, (table[:, None] + len(palette) * stay[:, None]).reshape(len(table), -1), np.zeros(len(table), bool)
     )
 
 
-def _moved(sites: list[Drawn], targets: np.ndarray, colours: list[np.ndarray], backdrop: Backdrop) -> Orbit:
+def _moved(sites: list[Drawn], targets: np.ndarray, colours: list[np.ndarray], backdrop: Backdrop) -> Pieces:
     """No piece ever came back to a site as another value. So each has a colour, which it keeps wherever it goes."""
     while sum(_borrow(taker, sites, colours, backdrop) for taker in range(len(sites))):
         pass
@@ -72,7 +82,7 @@ def _moved(sites: list[Drawn], targets: np.ndarray, colours: list[np.ndarray], b
     numbers = [np.array([palette.index(colour) for colour in own]) for own in colours]
     recoloured = [_renumbered(site, own, len(palette)) for site, own in zip(sites, numbers, strict=True)]
     moves = (targets[:, :, None] * len(palette) + np.arange(len(palette))).reshape(len(targets), -1)
-    return Orbit(recoloured, moves, np.zeros(len(targets), bool), min(map(len, colours)) == len(palette))
+    return Pieces(recoloured, moves, np.zeros(len(targets), bool), min(map(len, colours)) == len(palette))
 
 
 def _borrow(taker: int, sites: list[Drawn], colours: list[np.ndarray], backdrop: Backdrop) -> bool:
@@ -92,7 +102,7 @@ def _borrow(taker: int, sites: list[Drawn], colours: list[np.ndarray], backdrop:
     return before != (sum(map(len, colours)), len(np.unique(np.concatenate(colours))))
 
 
-def _changed(sites: list[Drawn], targets: np.ndarray, table: np.ndarray, places: np.ndarray) -> Orbit:
+def _changed(sites: list[Drawn], targets: np.ndarray, table: np.ndarray, places: np.ndarray) -> Pieces:
     """Values change, so each mark is its own case, unless the relations among the actions give it."""
     marks, starts = np.arange(len(places)), np.searchsorted(places, np.arange(len(sites)))
     kept, seen = (np.add.reduceat(found, starts, axis=1) for found in (table == marks, table != UNKNOWN))
@@ -111,7 +121,7 @@ def _changed(sites: list[Drawn], targets: np.ndarray, table: np.ndarray, places:
     for row, goals in zip(moves, targets, strict=True):
         gaps = np.flatnonzero(row == UNKNOWN)
         row[gaps[np.argsort(goals[gaps // size], kind="stable")]] = np.setdiff1d(np.arange(len(row)), row)
-    return Orbit([_renumbered(site, np.arange(len(site.looks)), size) for site in sites], moves, is_open)
+    return Pieces([_renumbered(site, np.arange(len(site.looks)), size) for site in sites], moves, is_open)
 
 
 def _renumbered(site: Drawn, numbers: np.ndarray, size: int) -> Drawn:

@@ -1,20 +1,70 @@
-"""A word for any element of any group: Minkwitz's table of a short word for each coset of a chain of stabilisers.
+"""Words in a group's actions, and one for any element: Minkwitz's table of a word for each coset of a stabiliser chain.
+
+Actions that are powers of one another, such as a turn, its inverse and the half turn, are taken as one family.
 
 T. Minkwitz, An algorithm for solving the factorization problem in permutation groups, J. Symbolic Computation 26, 1998.
 """
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from symfactor.algebra.permutations import LONGEST_WORD, path_to, permutation_order, spanning_tree
+from symfactor.algebra.stabilisers import StabiliserChain
 from symfactor.core.clock import check_time
-from symfactor.kinds.pieces.group.powers import Family, Turn, merged
-from symfactor.kinds.pieces.group.stabilisers import StabiliserChain
 
 POLISHING_STEPS = 250_000
 """A full table is shortened until it has cost so many steps of sifting."""
 ROUND, GROWTH = 200, 1.25
 BEAM = 100
+
+Turn = tuple[int, int]
+"""A family, and a power of its leader."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """The `elements` (o, n) of a cyclic group, as the powers of a leader, and the fewest actions that make each."""
+
+    elements: np.ndarray
+    words: list[list[int]]
+
+    @property
+    def order(self) -> int:
+        return len(self.elements)
+
+
+def families_of(moves: np.ndarray) -> list[Family]:
+    """Of the moves (m, n). One whose order is beyond LONGEST_WORD has no inverse worth writing, and is left out."""
+    orders, families, taken = [permutation_order(move) for move in moves], [], set[int]()
+    for leader in sorted(range(len(moves)), key=lambda action: -orders[action]):
+        if leader in taken or not 1 < orders[leader] <= LONGEST_WORD:
+            continue
+        elements = [np.arange(moves.shape[1], dtype=moves.dtype)]
+        for _ in range(orders[leader] - 1):
+            elements.append(elements[-1][moves[leader]])
+        exponents = {element.tobytes(): exponent for exponent, element in enumerate(elements)}
+        members = [action for action, move in enumerate(moves) if move.tobytes() in exponents]
+        table = np.add.outer([exponents[moves[a].tobytes()] for a in members], range(len(elements))) % len(elements)
+        tree = spanning_tree(table, 0)[1:]
+        words = [[members[step] for step in path_to(exponent, *tree)] for exponent in range(len(elements))]
+        families.append(Family(np.array(elements, np.int16), words))
+        taken.update(members)
+    return families
+
+
+def actions_of(turns: Iterable[Turn], families: list[Family]) -> list[int]:
+    """The actions that make the turns, once neighbouring turns of one family are added up."""
+    merged: list[Turn] = []
+    for family, power in turns:
+        if merged and merged[-1][0] == family:
+            power += merged.pop()[1]
+        if power := power % families[family].order:
+            merged.append((family, power))
+    return [action for family, power in merged for action in families[family].words[power]]
 
 
 class _Entry(NamedTuple):
@@ -29,17 +79,15 @@ class ShortWords:
     """For the group that the `families` generate."""
 
     def __init__(self, families: list[Family], generators: list[Turn]) -> None:
-        self.families = families
         self._turns = [
-            _Entry(families[family].elements[power], len(families[family].words[power]), (family, power))
-            for family, power in generators
+            (_turn(families, family, power), _turn(families, family, -power)) for family, power in generators
         ]
-        elements = np.array([turn.element for turn in self._turns])
+        elements = np.array([turn.element for turn, _ in self._turns])
         self.chain = StabiliserChain(elements, _by_fewest_moves(elements))
         one = _Entry(self.chain.identity, 0, (0, 0))
         self._table = [{level.base: (one, one)} for level in self.chain.levels]
         self._fresh: list[tuple[int, int]] = []
-        self._steps, self._limit = 0, 8.0 * max(turn.cost for turn in self._turns)
+        self._steps, self._limit = 0, 8.0 * max(turn.cost for turn, _ in self._turns)
         self._fill(np.random.default_rng(0))
 
     def turns(self, element: np.ndarray) -> list[Turn]:
@@ -55,18 +103,15 @@ class ShortWords:
                 after = rest[ahead.element]
                 options[after.tobytes()] = cost + back.cost, after, left, (back.word, right)
             beam = sorted(options.values(), key=lambda option: option[0])[:BEAM]
-        return merged(_flattened(beam[0][2:]), self.families)
+        return _flattened(beam[0][2:])
 
     def _fill(self, rng: np.random.Generator) -> None:
         """Sift short words, and products of the table's own, admitting longer ones for as long as it has gaps."""
         size = sum(len(level.cosets) for level in self.chain.levels)
-        pairs = [(turn, self._inverse(turn)) for turn in self._turns]
         while (has_gaps := sum(map(len, self._table)) < size) or self._steps < min(POLISHING_STEPS, 1000 * size):
             for length in rng.integers(1, 12, ROUND):
-                first, *rest = (pairs[number] for number in rng.integers(len(pairs), size=length))
-                for pair in rest:
-                    first = _product(first, pair)
-                self._sift(0, first)
+                word = (self._turns[number] for number in rng.integers(len(self._turns), size=length))
+                self._sift(0, reduce(_product, word))
             fresh, self._fresh = set(self._fresh), []
             for depth, entries in enumerate(self._table):
                 own = [pair for point, pair in entries.items() if pair[0].cost and (depth, point) in fresh]
@@ -76,10 +121,6 @@ class ShortWords:
                     for number in rng.permutation(len(others))[:6]:
                         self._sift(depth, _product(others[number], pair))
             self._limit *= GROWTH if has_gaps else 1
-
-    def _inverse(self, turn: _Entry) -> _Entry:
-        family, power = self.families[turn.word[0]], -turn.word[1]
-        return _Entry(family.elements[power], len(family.words[power]), (turn.word[0], power))
 
     def _sift(self, depth: int, pair: tuple[_Entry, _Entry]) -> None:
         """An element with its inverse takes the place of each longer word that it meets, which goes on in its stead."""
@@ -100,6 +141,10 @@ class ShortWords:
             if known is None:
                 return
             pair = _product(known[::-1], pair)
+
+
+def _turn(families: list[Family], family: int, power: int) -> _Entry:
+    return _Entry(families[family].elements[power], len(families[family].words[power]), (family, power))
 
 
 def _product(first: tuple[_Entry, _Entry], second: tuple[_Entry, _Entry]) -> tuple[_Entry, _Entry]:

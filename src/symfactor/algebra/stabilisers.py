@@ -4,7 +4,9 @@ SymPy's takes seconds where a plan needs dozens of chains. This one sifts all of
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 
 import numpy as np
@@ -14,6 +16,10 @@ from symfactor.core.clock import check_time
 
 AT_ONCE = 3
 """So many random elements generate most groups, and each generator more is more to sift."""
+
+
+class TooLargeError(Exception):
+    """The chain would take more work than it was allowed."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,11 @@ class Level:
 class StabiliserChain:
     """Of the group that the `generators` (m, n) generate. Bases are the earliest possible in `priority` (n,)."""
 
-    def __init__(self, generators: np.ndarray, priority: np.ndarray | None = None) -> None:
+    def __init__(self, generators: np.ndarray, priority: np.ndarray | None = None, most_work: float = math.inf) -> None:
         self.identity = np.arange(generators.shape[1], dtype=np.int16)
         self.levels: list[Level] = []
         self._priority = self.identity if priority is None else priority
-        self._rng = np.random.default_rng(0)
+        self._rng, self._most_work = np.random.default_rng(0), most_work
         if len(generators):
             self._absorb(0, np.array([*islice(random_elements(generators), AT_ONCE)], np.int16))
             self._absorb(0, generators.astype(np.int16))
@@ -48,6 +54,11 @@ class StabiliserChain:
     @property
     def order(self) -> int:
         return math.prod(len(level.cosets) for level in self.levels)
+
+    def element(self, cosets: Sequence[int]) -> np.ndarray:
+        """(n,) the product of one coset's element from each level."""
+        factors = (level.cosets[coset] for level, coset in zip(self.levels, cosets, strict=True))
+        return reduce(np.take, factors, self.identity)
 
     def _absorb(self, depth: int, elements: np.ndarray) -> None:
         """Make the levels from `depth` down a chain of a group that holds the elements (N, n) too."""
@@ -59,6 +70,9 @@ class StabiliserChain:
             else:
                 base = int(self._priority[(elements != self.identity).any(0)[self._priority].argmax()])
             self.levels[depth : depth + 1] = [level := _level(base, generators)]
+            entries = sum(one.cosets.size for one in self.levels)
+            if entries * len(self.levels) ** 3 > self._most_work:
+                raise TooLargeError
             products = generators[:, level.cosets].reshape(-1, len(self.identity))
             self._absorb(depth + 1, _sifted(level, products))
 
@@ -71,7 +85,7 @@ class StabiliserChain:
 def _sifted(level: Level, elements: np.ndarray) -> np.ndarray:
     """The elements (N, n) with their cosets divided out. One that is in no coset still moves the base."""
     cosets = level.places[elements[:, level.base]]
-    return level.inverses.ravel().take(cosets.clip(0)[:, None] * elements.shape[1] + elements)
+    return level.inverses[cosets.clip(0)[:, None], elements]
 
 
 def _level(base: int, generators: np.ndarray) -> Level:
