@@ -9,15 +9,15 @@ from report import mazes, toys
 from symfactor import InputError, Transitions, collect, fit, report
 from symfactor.kinds.lattice.chart import Kind
 from symfactor.model import Model
+from symfactor.report.figures.map import jumps_of, walls_of
 from symfactor.report.figures.predictions import horizon_errors
-from symfactor.report.landmarks import jumps_of, walls_of
-from symfactor.report.lattice import lattice_of
+from symfactor.report.lattice import Lattice
 from symfactor.report.scene import Scene
 
 
 def walls(model):
     """{(x, y, dx, dy): whether it is partial}, and the causes."""
-    found = walls_of(model.dynamics.chart, lattice_of(Scene(model)))
+    found = walls_of(Lattice(Scene(model)))
     keys = map(tuple, np.hstack([found.cells, found.shifts]).tolist())
     return dict(zip(keys, found.is_partial.tolist(), strict=True)), found.causes
 
@@ -43,7 +43,7 @@ def test_the_walls_are_those_of_the_drawing(make):
     }
     model = make(drawing)
     assert walls(model) == (expected, [])
-    jumps = jumps_of(model.dynamics.chart, lattice_of(Scene(model)))
+    jumps = jumps_of(Lattice(Scene(model)))
     assert len(jumps) == 4 and (jumps[:, 0] + jumps[:, 1] == 1).all() and (jumps[:, 2] == 0).all()
 
 
@@ -67,12 +67,12 @@ def test_a_wall_that_blocks_one_way_says_so():
 
 
 def test_the_walled_coordinates_are_shown_even_beside_a_larger_dial():
-    lattice = lattice_of(Scene(mazes.maze(["...", ".#."], dial=12)))
+    lattice = Lattice(Scene(mazes.maze(["...", ".#."], dial=12)))
     assert [found.group for found in lattice.shown] == ["Z", "Z"] and lattice.shape == (3, 2)
 
 
 def test_up_is_up_whichever_way_the_coordinates_count():
-    lattice = lattice_of(Scene(model := mazes.maze(names=("north", "west", "south", "east"))))
+    lattice = Lattice(Scene(model := mazes.maze(names=("north", "west", "south", "east"))))
     for name, shift in {"north": [0, -1], "east": [1, 0]}.items():
         assert (lattice.shifts[model.actions.index(name)] == shift).all()
 
@@ -82,7 +82,7 @@ def test_a_fitted_room_of_state_numbers_is_drawn_in_reading_order():
     rows, columns = np.divmod(states, 6) + np.transpose(mazes.SQUARE)[:, actions]
     targets = np.where((states == 8) & (actions == 1), 8, 6 * rows.clip(0, 4) + columns.clip(0, 5))
     model = fit(Transitions(states, actions, targets))
-    lattice, chart = lattice_of(Scene(model)), model.dynamics.chart
+    lattice, chart = Lattice(Scene(model)), model.dynamics.chart
     np.testing.assert_array_equal(lattice.cells @ [1, 6], model.decode(chart.latents).ravel().round())
     assert [wall for wall, is_partial in walls(model)[0].items() if is_partial] == [(2, 1, 1, 0)]
     assert "one-way wall" in texts(report.plot_map(model))
@@ -90,8 +90,9 @@ def test_a_fitted_room_of_state_numbers_is_drawn_in_reading_order():
 
 
 def test_six_headings_make_hexagons():
-    assert lattice_of(Scene(mazes.steered(ways=mazes.HEXAGON))).slant == 0.5
-    assert lattice_of(Scene(mazes.steered())).slant == 0
+    hexagons, squares = (Lattice(Scene(mazes.steered(ways=ways))) for ways in (mazes.HEXAGON, mazes.SQUARE))
+    assert len(hexagons.corners) == 6 and np.angle(hexagons.basis, deg=True) == pytest.approx([0, 60])
+    assert len(squares.corners) == 4 and np.angle(squares.basis, deg=True) == pytest.approx([0, 90])
 
 
 def test_the_other_figures_keep_to_the_world():
@@ -126,7 +127,7 @@ def test_a_minigrid_room_has_the_environments_own_coordinates_and_is_drawn_by_th
         frame = env.step(action)[0]
         pose = [*np.subtract(env.unwrapped.agent_pos, 1), env.unwrapped.agent_dir]
         assert model.coordinates(frame[None]).tolist() == [pose]
-    np.testing.assert_array_equal(lattice_of(Scene(model)).cells, model.dynamics.chart.coordinates[:, :2])
+    np.testing.assert_array_equal(Lattice(Scene(model)).cells, model.dynamics.chart.coordinates[:, :2])
 
 
 def test_columns_named_x_and_y_are_the_axes_and_a_right_turn_turns_right():
@@ -140,7 +141,7 @@ def test_columns_named_x_and_y_are_the_axes_and_a_right_turn_turns_right():
     model = fit(log)
     assert [(part.name, part.states) for part in model.structure.factors[0].parts[:2]] == [("x", 4), ("y", 3)]
     frames = model.decode(model.dynamics.chart.latents).round()
-    np.testing.assert_array_equal(lattice_of(Scene(model)).cells, np.c_[frames[:, 1], 2 - frames[:, 0]])
+    np.testing.assert_array_equal(Lattice(Scene(model)).cells, np.c_[frames[:, 1], 2 - frames[:, 0]])
 
 
 def test_a_door_that_was_passed_once_is_no_jump_and_the_layer_is_not_called_static():

@@ -8,7 +8,7 @@ from report import mazes, toys
 import symfactor
 from symfactor.cli import main
 from symfactor.report import render_report
-from symfactor.report.figures import matrices
+from symfactor.report.figures import actions
 from symfactor.report.figures.predictions import horizon_errors
 from symfactor.report.player import player_data
 from symfactor.report.scene import Scene
@@ -106,7 +106,7 @@ def test_a_number_reads_the_same_wherever_it_stands():
 
 
 def test_a_part_that_fails_is_named_and_the_rest_is_kept(monkeypatch):
-    monkeypatch.setattr(matrices, "draw_matrix_panels", lambda scene: 1 / 0)
+    monkeypatch.setattr(actions, "draw_matrices", lambda scene: 1 / 0)
     page = render_report(dial())
     assert "bug in symfactor: ZeroDivisionError" in page
     assert "Cayley graph" in page

@@ -27,7 +27,7 @@ def texts(figure):
 
 
 def nodes(figure):
-    return len(figure.axes[0].lines[0].get_xdata())
+    return next(len(line.get_xdata()) for line in figure.axes[0].lines if line.get_marker() == "o")
 
 
 def test_the_cayley_graph_has_a_node_an_element_and_the_orbit_a_picture_a_state(model):
@@ -162,7 +162,7 @@ assert "matplotlib.pyplot" not in sys.modules
 
 def test_the_orbit_of_rotations_lies_on_its_sphere():
     axes = report.plot_orbits(toys.continuous(), 0).axes[0]
-    rim = max((patch.get_path().vertices for patch in axes.patches), key=len) @ [1, 1j]
+    rim = max((patch.get_path().vertices for patch in axes.patches), key=len)[:-1] @ [1, 1j]
     middle = complex(rim.real.min() + rim.real.max(), rim.imag.min() + rim.imag.max()) / 2
-    flows = np.concatenate([line for lines in axes.collections for line in lines.get_segments() if len(line) > 2])
+    flows = np.concatenate([line.get_xydata()[:-1] for line in axes.lines if line.get_linewidth() == 1.5])
     assert 0.9 < np.abs(flows @ [1, 1j] - middle).max() / np.abs(rim - middle).mean() < 1.01

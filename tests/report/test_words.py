@@ -7,8 +7,8 @@ from report import mazes, toys
 import symfactor
 from symfactor.cli.show import print_structure
 from symfactor.core.words.advice import BY_PHRASE, next_steps
-from symfactor.core.words.groups import in_words
 from symfactor.core.words.notebook import as_html
+from symfactor.core.words.overview import in_words
 from symfactor.structure import Exceptions, Factor, Part, Structure
 
 

@@ -1,36 +1,42 @@
 """The report as one HTML page that needs no other file and no network."""
 
+import io
 import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from symfactor.core.record import Record
-from symfactor.core.words import groups, overview
+from symfactor.core.words import overview
 from symfactor.core.words.advice import next_steps
 from symfactor.data import text
 from symfactor.errors import InputError
 from symfactor.model import Model
-from symfactor.report.figures import cayley, contradictions, distances, latent, matrices, pieces, predictions
-from symfactor.report.figures.canvas import PANEL_WIDTH, colour_of
-from symfactor.report.figures.gaps import draw_gaps
-from symfactor.report.figures.ignored import draw_ignored
+from symfactor.report.figures import actions, cayley, latent, logged, pieces, predictions
+from symfactor.report.figures.canvas import LABEL_SIZE, POINTS_AN_INCH, Plot, colour_of
 from symfactor.report.figures.map import draw_map
-from symfactor.report.figures.tracking import draw_tracking
-from symfactor.report.inline import SVG_SETTINGS, Drawing, inline
 from symfactor.report.player import player_data
-from symfactor.report.player.rules import rules_data
-from symfactor.report.scene import MOST_FACTORS, Scene
+from symfactor.report.scene import FEW, Scene
 from symfactor.structure import group_name
 
-MOST_CONTRADICTIONS = 8
+SMALLEST_TEXT = 10.2
+"""In pixels. A figure that would have to shrink its labels further scrolls sideways instead."""
+# Text stays text, in the reader's fonts, and a fixed salt makes the same page from the same model.
+SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "symfactor"}
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Stands in for a part of the page, and says why."""
+
+    reason: str
+    is_bug: bool = False
 
 
 def render_report(model: Model) -> str:
@@ -47,27 +53,20 @@ def render_report(model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = (colour_of, group_name, groups.meaning, text.counted, text.shown, text.spans, text.word)
+    filters = (colour_of, group_name, overview.meaning, text.counted, text.shown, text.spans, text.word)
     environment.filters.update({function.__name__: function for function in filters})
     environment.tests["missing"] = lambda part: isinstance(part, Missing)
     environment.tests["worth_showing"] = lambda part: not isinstance(part, Missing) or part.is_bug
-    page = environment.get_template("report.html").render(
-        model=model,
-        structure=model.structure,
-        record=model.record,
-        overview=overview,
-        abridged=text.abridged,
-        steps=next_steps(model.structure),
-        log=_log(model.record),
-        **parts,
-    )
+    environment.globals.update(overview=overview, abridged=text.abridged)
+    parts |= {"model": model, "structure": model.structure, "record": model.record}
+    template = environment.get_template("report.html")
+    page = template.render(parts, steps=next_steps(model.structure), log=_log(model.record.source or {}))
     # A label or a file name may hold a lone surrogate, which no file could store.
     return page.encode(errors="backslashreplace").decode()
 
 
-def _log(record: Record) -> str:
+def _log(source: dict[str, Any]) -> str:
     """The log's name, without the folders above it: a page is passed on, and run.json has the whole path."""
-    source = record.source or {}
     if "world" in source:
         return f"the built-in world {source['world']}"
     name = re.split(r"[/\\]", str(source.get("path", "")).rstrip("/\\"))[-1]
@@ -75,51 +74,59 @@ def _log(record: Record) -> str:
 
 
 def _parts(scene: Scene) -> dict[str, Any]:
-    def drawn(name: str, draw: Callable[..., Figure | list[Figure]], *arguments: Any) -> Drawing | Missing:
-        return _attempt(lambda: inline(name, draw(scene, *arguments)))
+    def drawn(name: str, draw: Callable[..., Plot | Figure | list[Figure]], *arguments: Any) -> Any:
+        return _attempt(lambda: _inline(name, draw(scene, *arguments)))
 
-    def factor_figures(factor: int) -> list[Drawing | Missing]:
-        name = groups.in_words(scene.structure.factors[factor])
+    def factor_figures(factor: int) -> list[Any]:
+        name = overview.in_words(scene.structure.factors[factor])
         if scene.is_giant(factor) or scene.has_rules:
             return []
         if scene.model.continuous:
             group = drawn(f"Flows of {name}", latent.draw_flows, factor)
         else:
             group = drawn(f"Cayley graph of {name}", cayley.draw_cayley_graph, factor)
-        return [group, drawn(f"Orbit of {name} in the latent", latent.draw_orbit_panels, factor)]
+        return [group, drawn(f"Orbit of {name} in the latent", latent.draw_orbits, factor)]
 
-    found = scene.model.record.evidence.contradictions[:MOST_CONTRADICTIONS]
+    of_pieces = {"The pieces and their orbits": pieces.draw_pieces, "What each action does to them": pieces.draw_moves}
     return {
         "scene": scene,
-        "map": drawn("Map of the states, with walls and jumps", draw_map),
-        "gaps": drawn("States with actions that were never tried", draw_gaps),
-        "ignored": drawn("What is kept and what is ignored", draw_ignored),
-        "tracking": drawn("The coordinates over time", draw_tracking),
-        "pieces": [
-            drawn("The pieces and their orbits", pieces.draw_pieces),
-            drawn("What each action does to the pieces", pieces.draw_move_panels),
-        ]
-        if scene.has_pieces
-        else [],
-        "distances": drawn(f"Heat map of the distances between the {scene.noun}s", distances.draw_distances),
-        "factors": [factor_figures(factor) for factor in range(len(scene.members))[:MOST_FACTORS]],
-        "matrices": drawn(f"Matrices of the {scene.noun}s", matrices.draw_matrix_panels),
-        "predictions": drawn("Logged and predicted observations", predictions.draw_prediction_panels),
+        "map": drawn("Map of the states, with walls and jumps", Scene.once, draw_map),
+        "gaps": drawn("States with actions that were never tried", logged.draw_gaps),
+        "ignored": drawn("What is kept and what is ignored", logged.draw_ignored),
+        "tracking": drawn("The coordinates over time", predictions.draw_tracking),
+        "pieces": [drawn(name, draw) for name, draw in of_pieces.items() if scene.has_pieces],
+        "distances": drawn(f"Heat map of the distances between the {scene.noun}s", actions.draw_distances),
+        "factors": [factor_figures(factor) for factor in range(len(scene.members))[:FEW]],
+        "matrices": drawn(f"Matrices of the {scene.noun}s", actions.draw_matrices),
+        "predictions": drawn("Logged and predicted observations", predictions.draw_predictions),
         "horizon": drawn("Error against the number of steps predicted", predictions.draw_horizon),
         "contradictions": [
-            drawn(f"Rows {text.listed(some.rows, 6)} of the log", contradictions.draw_contradiction, some, PANEL_WIDTH)
-            for some in found
+            drawn(f"Rows {text.listed(some.rows, FEW)} of the log", logged.draw_contradiction, some)
+            for some in scene.model.record.evidence.contradictions[:FEW]
         ],
-        "player": _attempt(partial(rules_data if scene.has_rules else player_data, scene)),
+        "player": _attempt(lambda: player_data(scene)),
     }
 
 
-@dataclass(frozen=True)
-class Missing:
-    """Stands in for a part of the page, and says why."""
+def _inline(name: str, drawn: Plot | Figure | list[Figure]) -> dict[str, Any]:
+    """A caption, and SVGs with their natural `width` in pixels and their `least`. `name` is for a screen reader."""
+    figures = drawn.rows() if isinstance(drawn, Plot) else [drawn] if isinstance(drawn, Figure) else drawn
+    panels = []
+    for number, figure in enumerate(figures, 1):
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(file := io.StringIO(), format="svg", metadata=metadata)
+        # Matplotlib has escaped every piece of text, so these patterns match only its own elements.
+        svg = re.sub(r'<path d="[^"]*"', _shortened, file.getvalue().partition("<svg ")[2])
+        label = escape(f"{name}, {number} of {len(figures)}" if len(figures) > 1 else name)
+        least = POINTS_AN_INCH * figure.get_figwidth() * SMALLEST_TEXT / LABEL_SIZE
+        sizes = {"width": round(figure.bbox.width), "least": round(least)}
+        panels.append({"svg": Markup(f'<svg role="img" aria-label="{label}" {svg}')} | sizes)
+    return {"panels": panels, "caption": figures[0].get_label()}
 
-    reason: str
-    is_bug: bool = False
+
+def _shortened(path: re.Match[str]) -> str:
+    """A path to a hundredth of a point, which halves the size of a large map."""
+    return re.sub(r"(\.\d\d)\d+", r"\1", path[0]).replace(" \n", "")
 
 
 def _attempt(make: Callable[[], Any]) -> Any:

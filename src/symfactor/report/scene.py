@@ -1,17 +1,15 @@
 """What the figures and the player share: a starting latent, each factor's orbit, and pictures within a budget."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain, zip_longest
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from symfactor.algebra.orbits import Orbit
-from symfactor.data.frames import chunks
-from symfactor.data.text import number, on_two_lines, shown, titled
+from symfactor.data.text import number, shown, titled
 from symfactor.errors import InputError
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.lattice.chart import Chart, Source
@@ -19,12 +17,15 @@ from symfactor.kinds.lattice.dynamics import ChartedDynamics
 from symfactor.kinds.pieces.dynamics import PieceDynamics
 from symfactor.kinds.rules.dynamics import RuleDynamics
 from symfactor.model import Model
+from symfactor.report.figures.canvas import colour_of
 from symfactor.report.orbits import charted_orbit, exact_orbit, group_orbit, stopped_orbit
 from symfactor.report.symbols import painter_of
 from symfactor.structure import Label, Part
 
-MOST_FACTORS = 8
-MOST_STATES, MOST_DRAWN = 6000, 120
+FEW, MANY = 8, 48
+"""The most that a figure shows of things that each take a drawing or a colour, and of those that take a label."""
+MOST_PICTURES, MOST_NODES, MOST_MARKS, MOST_STATES = 18, 150, 1000, 6000
+"""The most in one figure of pictures, of points that lines join, and of plain marks; and of the points in an orbit."""
 # The values that one figure may encode or decode.
 VALUE_BUDGET = 6_000_000
 # The numbers that all orbits together may hold, in their points and tables.
@@ -33,8 +34,7 @@ ORBIT_BUDGET = 160_000
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     """One press of a button: an action, or a step along a column. `matrix` is (d, d)."""
 
     name: str
@@ -59,6 +59,7 @@ class Scene:
         self.others = self.positions(self.structure.exceptions.other_actions)
         self.strays = sorted(set(range(len(self.labels))) - {*self.factor_of, *self.identities, *self.others})
         self.chart = model.dynamics.chart if isinstance(model.dynamics, ChartedDynamics) else None
+        self.has_map = bool(self.chart and self.structure.factors)
         self.has_pieces = isinstance(model.dynamics, PieceDynamics)
         self.has_rules = isinstance(model.dynamics, RuleDynamics)
         self.bias = model.dynamics.bias if isinstance(model.dynamics, LieDynamics) else 0.0
@@ -74,7 +75,7 @@ class Scene:
 
     def is_giant(self, factor: int) -> bool:
         """Whether it moves pieces through so many states that no drawing of a few would say anything."""
-        return self.has_pieces and not 0 < (self.structure.factors[factor].states or 0) <= MOST_DRAWN
+        return self.has_pieces and not 0 < (self.structure.factors[factor].states or 0) <= MOST_NODES
 
     def positions(self, labels: Sequence[Label]) -> list[int]:
         return [self._position_of[label] for label in labels]
@@ -85,12 +86,13 @@ class Scene:
     def title(self, position: int, width: int = 80) -> str:
         return titled(self.names[position], self.noun, width)
 
-    def logged_action(self, edge: int, width: int) -> str:
-        """The action of one of the sample's transitions, on at most two lines."""
+    def colour(self, position: int) -> str:
+        return colour_of(self.factor_of.get(position))
+
+    def logged_action(self, edge: int) -> str:
+        """The action of one of the sample's transitions."""
         action = self.sample.actions[edge]
-        if not self.model.continuous:
-            return on_two_lines(self.title(action), width)
-        return on_two_lines(", ".join(number(value, 2) for value in action), width)
+        return ", ".join(number(value, 2) for value in action) if self.model.continuous else self.title(action)
 
     def some_actions(self, most: int) -> list[int]:
         """At most `most` actions, taken from each factor in turn, and listed factor by factor."""
@@ -107,15 +109,6 @@ class Scene:
         """The newest frame that `Model.decode` gives, with a diverged latent (N, d) held at a size that it can take."""
         bound = 1e9 * (np.abs(self.latents).max() or 1.0)
         return self.model.reader.decode(np.nan_to_num(latents, nan=bound).clip(-bound, bound))
-
-    def in_parts(self, show: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> Iterator[np.ndarray]:
-        """The observations that `show` gives for the `items` (N, …), a few at a time."""
-        # Parts of a quarter of the usual size stay in the processor's cache.
-        return (show(items[part]) for part in chunks(len(items), (4, *self.model.record.observation_shape)))
-
-    def decoded_pictures(self, latents: np.ndarray) -> np.ndarray:
-        """Latents (N, d) to pictures (N, height, width, 3)."""
-        return np.concatenate([*map(self.painter.paint, self.in_parts(self.decode, latents))])
 
     @cached_property
     def latents(self) -> np.ndarray:
@@ -206,11 +199,9 @@ class Scene:
         ]
 
     def period(self, position: int) -> float | None:
-        if position not in self.factor_of:
+        if (index := self.factor_of.get(position)) is None or not (periods := self.structure.factors[index].periods):
             return None
-        index = self.factor_of[position]
-        periods = self.structure.factors[index].periods
-        return periods[self.members[index].index(position)] if periods else None
+        return periods[self.members[index].index(position)]
 
     def stride(self, position: int) -> float:
         """A step along a column: a share of its period, or else a large logged displacement."""
@@ -220,50 +211,41 @@ class Scene:
         return float(f"{np.abs((self.sample.actions - self.bias)[:, position]).max(initial=0) / 2:.1g}") or 1.0
 
     def moves(self, positions: Sequence[int]) -> list[Move]:
-        dynamics = self.model.dynamics
+        dynamics, moves = self.model.dynamics, []
         if not self.model.continuous:
             return [Move(self.name(position), position, dynamics.matrices[position]) for position in positions]
-        axes = np.eye(len(self.labels))
-        return [
-            Move(
-                f"{self.name(position)}: {sign}{number(abs(step))}",
-                position,
-                dynamics.matrix(self.bias + step * axes[position]),
-            )
-            for position in positions
-            for sign, step in (("-", -self.stride(position)), ("+", self.stride(position)))
-        ]
+        for position in positions:
+            stride, axis = self.stride(position), np.eye(len(self.labels))[position]
+            for sign, step in (("-", -stride), ("+", stride)):
+                name = f"{self.name(position)}: {sign}{number(abs(step))}"
+                moves.append(Move(name, position, dynamics.matrix(self.bias + step * axis)))
+        return moves
 
     def orbit(self, factor: int, part: Part | None = None) -> Orbit:
         """The start's orbit in `blocks[factor]`, or in a part's dimensions, under `moves(members[factor])`."""
         if self.has_rules:
             raise InputError("A model of rules lists no states. The report's player follows its rules.")
-        dims = part.dims if part else self.blocks[factor]
-        if (key := (factor, *dims)) not in self._orbits:
-            moves = self.moves(self.members[factor])
-            matrices = np.stack([move.matrix[np.ix_(dims, dims)] for move in moves])
-            limit = orbit_limit(matrices, ORBIT_BUDGET // len(self.members))
-            states = (part or self.structure.factors[factor]).states
-            if self.model.continuous:
-                # A line never closes, and far along it the decoder has seen nothing.
-                limit, states = min(limit, 25 if len(moves) == 2 else 256), None
-            if np.isfinite(bounds := self.bounds[:, dims]).any():
-                # The steps from each stop fall between those from the start.
-                self._orbits[key] = stopped_orbit(matrices, self.start[dims], bounds, 3 * limit)
-            elif self.model.continuous and not all(map(self.period, self.members[factor])):
-                # Rounding would close the orbit, by losing a short step beside a long turn.
-                self._orbits[key] = exact_orbit(matrices, self.start[dims], limit)
-            elif self.chart:
-                self._orbits[key] = charted_orbit(matrices, self.start[dims], self.chart.latents[:, dims], limit)
-            elif part and part.steps_by_heading:
-                self._orbits[key] = charted_orbit(matrices, self.start[dims], self._whole(factor)[:, dims], limit)
-            else:
-                self._orbits[key] = group_orbit(matrices, self.start[dims], limit, states)
-        return self._orbits[key]
-
-    def _whole(self, factor: int) -> np.ndarray:
-        """(n, d) the latents along a factor's orbit."""
-        return self.placed(self.blocks[factor], self.orbit(factor).points)
+        dims, members = part.dims if part else self.blocks[factor], self.members[factor]
+        if (key := (factor, *dims)) in self._orbits:
+            return self._orbits[key]
+        matrices = np.stack([move.matrix[np.ix_(dims, dims)] for move in self.moves(members)])
+        start, limit = self.start[dims], orbit_limit(matrices, ORBIT_BUDGET // len(self.members))
+        states = (part or self.structure.factors[factor]).states
+        if self.model.continuous:
+            # A line never closes, and far along it the decoder has seen nothing.
+            limit, states = min(limit, 25 if len(members) == 1 else 256), None
+        if np.isfinite(bounds := self.bounds[:, dims]).any():
+            # The steps from each stop fall between those from the start.
+            orbit = stopped_orbit(matrices, start, bounds, 3 * limit)
+        elif self.model.continuous and not all(map(self.period, members)):
+            # Rounding would close the orbit, by losing a short step beside a long turn.
+            orbit = exact_orbit(matrices, start, limit)
+        elif self.chart or (part and part.steps_by_heading):
+            latents = self.chart.latents if self.chart else self.placed(self.blocks[factor], self.orbit(factor).points)
+            orbit = charted_orbit(matrices, start, latents[:, dims], limit)
+        else:
+            orbit = group_orbit(matrices, start, limit, states)
+        return self._orbits.setdefault(key, orbit)
 
 
 def orbit_limit(matrices: np.ndarray, numbers: int) -> int:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import to_rgba_array
 
 from symfactor.algebra.permutations import UNKNOWN
 from symfactor.core.codecs.codec import apply
@@ -16,14 +17,14 @@ from symfactor.kinds.rules.agent import DIRECTIONS, find_grid
 from symfactor.kinds.rules.board import SymbolCodec
 from symfactor.kinds.rules.reading import read_states
 from symfactor.model import Model
+from symfactor.report.figures.canvas import RULE, WRONG
 from symfactor.report.pictures import LONGEST_SIDE, Painter
 
 MOST_VALUES = 5000
 """A larger observation is a picture, and is not searched for symbols."""
 LARGEST_TILE, SMALLEST_TILE = 16, 3
-AGENT, LINE = (189, 40, 70), (215, 220, 228)
-_QUALITATIVE = colormaps["tab20"](np.r_[4, 2, 0, 16, 8, 10, 18, 12, 5, 3, 1, 17, 9, 11, 19, 13], bytes=True)[:, :3]
-PALETTE = np.vstack([[250, 251, 253], [90, 99, 112], _QUALITATIVE])
+GROUND, SOLID = "#fafbfd", "#5a6370"
+SYMBOL_COLOURS = [GROUND, SOLID, *colormaps["tab20"]([4, 2, 0, 16, 8, 10, 18, 12, 5, 3, 1, 17, 9, 11, 19, 13])]
 
 
 class SymbolPainter(Painter):
@@ -31,10 +32,7 @@ class SymbolPainter(Painter):
 
     def __init__(self, frames: np.ndarray, codec: SymbolCodec) -> None:
         self.codec, self.tiles = codec, _tiles(codec)
-        super().__init__(frames)
-        self.bars = self.numbered = self.is_short = False
-        self.aspect = self.shape[1] / self.shape[0]
-        self.legend = "Each symbol of the grid has a colour of its own, and the agent is red."
+        super().__init__(frames, "Each symbol of the grid has a colour of its own, and the agent is red.")
 
     def paint(self, observations: np.ndarray) -> np.ndarray:
         symbols = apply(self.codec.symbols, observations).reshape(-1, *self.codec.board.sides)
@@ -52,17 +50,13 @@ class SitePainter(Painter):
         unit = min(np.abs(np.diff(own, axis=0)).max(1).min(initial=np.inf) for own in looks)
         names = [[tuple(look) for look in np.rint((own - sites.looks.min()) / unit).tolist()] for own in looks]
         ranks = {name: rank for rank, name in enumerate(sorted(set().union(*names)))}
-        colours = (
-            colormaps["tab10"](np.arange(10)) if len(ranks) <= 10 else colormaps["turbo"](np.linspace(0, 1, len(ranks)))
-        )
-        self.colours = [(255 * colours[[ranks[name] for name in own], :3]).astype(np.uint8) for own in names]
-        super().__init__(frames)
-        self.bars = self.numbered = self.is_short = False
-        self.aspect = self.shape[1] / self.shape[0]
-        self.legend = "Each site that varies is a cell in the colour of what it shows. The sites of a piece touch."
+        palette = colormaps["tab10"] if len(ranks) <= 10 else colormaps["turbo"].resampled(len(ranks))
+        self.colours = [palette([ranks[name] for name in own], bytes=True)[:, :3] for own in names]
+        legend = "Each site that varies is a cell in the colour of what it shows. The sites of a piece touch."
+        super().__init__(frames, legend)
 
     def paint(self, observations: np.ndarray) -> np.ndarray:
-        side = int(np.clip(LONGEST_SIDE // (self.cells.real.max() + 1), 4, LARGEST_TILE))
+        side = int(np.clip(LONGEST_SIDE // (self.cells.real.max() + 1), SMALLEST_TILE + 1, LARGEST_TILE))
         left, top = np.rint(side * np.array([self.cells.real, self.cells.imag])).astype(int) + 1
         pictures = np.full((len(observations), top.max() + side, left.max() + side, 3), 255, np.uint8)
         for x, y, colours, values in zip(left, top, self.colours, self.sites.encode(observations).T, strict=True):
@@ -117,16 +111,16 @@ def _tiles(codec: SymbolCodec) -> np.ndarray:
     ground = codec.under[is_agent][0]
     order = np.lexsort((is_agent, np.arange(len(is_agent)) != ground))
     ranks = np.where(is_agent[codec.under], 0, np.argsort(order)[codec.under])
-    tiles = np.broadcast_to(PALETTE[ranks % len(PALETTE), None, None], (len(ranks), side, side, 3)).astype(np.uint8)
+    tiles = np.tile(to_rgba_array(SYMBOL_COLOURS)[ranks % len(SYMBOL_COLOURS), None, None], (side, side, 1))
     if side > SMALLEST_TILE:
-        tiles[:, 0] = tiles[:, :, 0] = LINE
+        tiles[:, 0] = tiles[:, :, 0] = to_rgba_array(RULE)
     down, across = (np.indices((side, side)) - side / 2) / side
     for symbol in np.flatnonzero(is_agent):
         (right, below), has_heading = DIRECTIONS[codec.headings[symbol]], codec.board.has_heading
         ahead, aside = right * across + below * down, right * down - below * across
         is_arrow = (ahead > -0.35) & (2 * np.abs(aside) < 0.42 - ahead)
-        tiles[symbol, is_arrow if has_heading else np.hypot(down, across) < 0.36] = AGENT
-    return tiles
+        tiles[symbol, is_arrow if has_heading else np.hypot(down, across) < 0.36] = to_rgba_array(WRONG)
+    return (255 * tiles[..., :3]).astype(np.uint8)
 
 
 def _found_in_sample(model: Model) -> SymbolCodec | None:

@@ -9,7 +9,7 @@
   const canvas = find("canvas");
   const minimap = find(".minimap");
   const sheet = new Image();
-  // The digits of Kind and Source in kinds/lattice/chart.py, and of CUT_SHORT in controls.py.
+  // The digits of Kind and Source in kinds/lattice/chart.py, and of CUT_SHORT in states.py.
   const [BLOCKED, JUMP, OTHER, UNCHARTED, CUT_SHORT] = "12349";
   const [ASSUMED, INFERRED] = "01";
 

@@ -3,59 +3,45 @@
 import math
 
 import numpy as np
-from matplotlib.figure import Figure
 from scipy.sparse.csgraph import shortest_path
 
 from symfactor.algebra.orbits import Orbit
 from symfactor.algebra.permutations import spanning_tree
 from symfactor.data.text import abridged, counted
 from symfactor.errors import InputError
-from symfactor.report.figures.canvas import INK, Canvas, colour_of
+from symfactor.report.figures.canvas import INK, Canvas, Plot, colour_of
 from symfactor.report.orbits import exact_orbit, group_orbit
-from symfactor.report.scene import Scene
+from symfactor.report.scene import FEW, MANY, MOST_NODES, Scene
 
-MOST_ELEMENTS = 120
-MOST_GENERATORS = 6
 MOST_STEPS = 4
-SECOND_COLOURS = ("#39424f", "#d4a514", "#e37fb4", "#58b7d8", "#8fb339")
+SECOND_COLOURS = ("#39424f", "#d4a514", "#e37fb4", "#58b7d8", "#8fb339", "#9b7653", "#a995e0")
 
 
-def draw_cayley_graph(scene: Scene, factor: int) -> Figure:
+def draw_cayley_graph(scene: Scene, factor: int) -> Plot:
     if scene.model.continuous:
         raise InputError("A continuous group has no Cayley graph. plot_flows shows its columns.")
-    graph, meaning = _graph(scene, factor)
-    drawn = generators(graph.table)
-    places = _layout(graph.table[drawn])
-    count = len(places)
-
-    places = (1.4 if count > 2 else 0.9) * places
-    middle = 1.95 + (1.65j if np.abs(places.imag).max() > 0.2 else 0.4j)
-    canvas, places = Canvas(3.9, 2 * middle.imag + 0.4), middle + places
-    for row, colour in zip(drawn, generator_colours(factor), strict=False):
-        draw_edges(canvas, places, graph.table[row], colour)
-    size = float(np.clip(55 / np.sqrt(count), 3.5, 12))
-    canvas.dots(places, "white", size, markeredgecolor=INK, markeredgewidth=0.9)
-    canvas.dots(places[:1], INK, size)
-    draw_generator_key(canvas, middle + 1j * (middle.imag + 0.05), scene, factor, drawn)
-    total = len(graph.table)
-    rest = abridged(len(drawn), total, "action")
-    is_whole = graph.permuted and _reach(graph.table[drawn]) == count == scene.structure.factors[factor].order
-    if is_whole:
-        rest = "The actions not drawn are products of those drawn."
-    elif all(any(_repeats(row, graph.table[other]) for other in drawn) for row in np.delete(graph.table, drawn, 0)):
-        rest = "The actions not drawn repeat or undo those drawn."
-    return canvas.finish(
-        meaning,
-        "A line without an arrow goes both ways." if any(_swaps(graph.table[row]) for row in drawn) else "",
-        rest if len(drawn) < total else "",
-    )
+    canvas, (graph, meaning) = Canvas(), _graph(scene, factor)
+    table, drawn = graph.table, generators(graph.table)
+    places = (1.4 if table.shape[1] > 2 else 0.9) * _layout(table[drawn])
+    draw_edges(canvas, scene, factor, places, {row: table[row] for row in drawn})
+    size = float(np.clip(55 / np.sqrt(len(places)), 3.5, 12))
+    canvas.marks(places, "white", size, mec=INK, mew=0.9)
+    canvas.marks(places[:1], INK, size)
+    canvas.key()
+    rest = abridged(len(drawn), len(table), "action")
+    if graph.permuted and _reach(table[drawn]) == len(places) == scene.structure.factors[factor].order:
+        rest = rest and "The actions not drawn are products of those drawn."
+    elif all(any(_repeats(row, other) for other in table[drawn]) for row in np.delete(table, drawn, 0)):
+        rest = rest and "The actions not drawn repeat or undo those drawn."
+    has_swaps = any(_undoes(row, row) for row in table[drawn])
+    return Plot([canvas], [meaning, "A line without an arrow goes both ways." * has_swaps, rest])
 
 
 def generators(table: np.ndarray) -> list[int]:
     """The rows of `table` (m, n) worth drawing: none that repeats or undoes another; of many, enough to join all."""
     rows: list[int] = []
     for row in sorted(range(len(table)), key=lambda row: -len(_cycle(table[row], 0))):
-        if not any(_repeats(table[row], table[other]) for other in rows[:MOST_GENERATORS]):
+        if not any(_repeats(table[row], table[other]) for other in rows[:FEW]):
             rows.append(row)
     if len(rows) <= 3:
         return rows
@@ -63,7 +49,7 @@ def generators(table: np.ndarray) -> list[int]:
     joined = 0
     for row in rows[:64]:
         reach = _reach(table[[*needed, row]])
-        if reach > joined and len(needed) < MOST_GENERATORS:
+        if reach > joined and len(needed) < FEW:
             needed, joined = [*needed, row], reach
     return needed
 
@@ -72,20 +58,15 @@ def generator_colours(factor: int) -> list[str]:
     return [colour_of(factor), *SECOND_COLOURS]
 
 
-def draw_edges(canvas: Canvas, places: np.ndarray, row: np.ndarray, colour: str) -> None:
-    """An arrow from each of the `places` (n,) to the one that `row` (n,) names."""
-    tails = np.flatnonzero(row >= 0)
-    few = len(places) <= 30
-    tip = 0 if _swaps(row) else 0.095 if few else 0.055
-    canvas.arrows(places[tails], places[row[tails]], colour, tip=tip, width=1.3 if few else 0.7)
-
-
-def draw_generator_key(canvas: Canvas, centre: complex, scene: Scene, factor: int, rows: list[int]) -> None:
-    width = 36 // min(len(rows), 3) - 2
-    names = [scene.title(scene.members[factor][row], width) for row in rows]
-    entries = list(zip(names, generator_colours(factor), strict=False))
-    for first in range(0, len(entries), 3):
-        canvas.key(centre + 0.06j * first, entries[first : first + 3])
+def draw_edges(canvas: Canvas, scene: Scene, factor: int, places: np.ndarray, rows: dict[int, np.ndarray]) -> None:
+    """For some of the factor's actions, by number, arrows from the `places` (n,) to where their `rows` (n,) lead."""
+    width, tip = (1.3, 0.095) if len(places) <= 30 else (0.7, 0.055)
+    for (member, row), colour in zip(rows.items(), generator_colours(factor), strict=False):
+        ends = np.column_stack([places, places[row]])[row >= 0]
+        canvas.lines(ends, colour, width, scene.title(scene.members[factor][member], 30))
+        if not _undoes(row, row):
+            tails, heads = ends[np.abs(ends[:, 1] - ends[:, 0]) > tip].T
+            canvas.tips((tails + heads + tip * np.sign(heads - tails)) / 2, heads - tails, colour, tip)
 
 
 def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
@@ -96,23 +77,21 @@ def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
     if "Z" in (found.group, *(part.group for part in found.parts)):
         return _near_identity(matrices), f"{cayley} The group goes on without end; only the world has ends."
     order = found.order or 0
-    # A chart lacks the points that lie inside walls.
-    orbit = elements = (
-        group_orbit(matrices, scene.start[dims], MOST_ELEMENTS + 1, found.states)
-        if scene.chart
-        else scene.orbit(factor)
-    )
+    orbit = elements = scene.orbit(factor)
+    if scene.chart:
+        # A chart lacks the points that lie inside walls.
+        orbit = elements = group_orbit(matrices, scene.start[dims], MOST_NODES + 1, found.states)
     if order and len(orbit.points) != order and not orbit.rounded:
         # Only the identity fixes a generic mixture of the orbit's points, so the mixture's own orbit is the group.
         mixture = np.random.default_rng(0).normal(size=len(orbit.points)) @ orbit.points
-        elements = exact_orbit(matrices, mixture, min(order, MOST_ELEMENTS), found.states)
-    if elements.permuted and len(elements.points) == order <= MOST_ELEMENTS:
+        elements = exact_orbit(matrices, mixture, min(order, MOST_NODES), found.states)
+    if elements.permuted and len(elements.points) == order <= MOST_NODES:
         return elements, cayley
-    if orbit.permuted and len(orbit.points) <= MOST_ELEMENTS:
+    if orbit.permuted and len(orbit.points) <= MOST_NODES:
         why = f"its {counted(order, 'element')} are not drawn" if order else "its elements are not known"
         return orbit, f"Schreier graph: one node per state that the group moves; {why}."
-    if order > MOST_ELEMENTS:
-        nearest = elements.first(MOST_ELEMENTS // 3)
+    if order > MOST_NODES:
+        nearest = elements.first(MANY)
         return nearest, f"{cayley} {abridged(len(nearest.points), order, 'element')} These are nearest the identity."
     raise InputError("This factor's matrices were not seen to close into a group, so it has no Cayley graph.")
 
@@ -120,17 +99,13 @@ def _graph(scene: Scene, factor: int) -> tuple[Orbit, str]:
 def _near_identity(matrices: np.ndarray) -> Orbit:
     """The elements of an infinite group within a few steps of the identity, as the orbit of a generic point."""
     generic = np.random.default_rng(0).normal(size=matrices.shape[1:2])
-    orbit = exact_orbit(matrices, generic, MOST_ELEMENTS // 3 + 1)
+    orbit = exact_orbit(matrices, generic, MANY)
     count = 1
     for _ in range(MOST_STEPS):
         if (orbit.table[:, :count] < 0).any() and count > 1:
             break
         count = max(count, int(orbit.table[:, :count].max()) + 1)
     return orbit.first(count)
-
-
-def _swaps(row: np.ndarray) -> bool:
-    return _undoes(row, row)
 
 
 def _repeats(row: np.ndarray, other: np.ndarray) -> bool:

@@ -1,156 +1,114 @@
-"""Rollouts along the log's own walks: their pictures, and their error against the horizon."""
+"""The model along the log's own walks: its predictions, their error against the horizon, and its tracking."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from symfactor.core.words.overview import has_exceptions
-from symfactor.data.text import abridged, counted
+from symfactor.data.text import abridged, counted, shown
 from symfactor.errors import InputError
-from symfactor.report.figures.canvas import (
-    CHARACTER,
-    FACTOR_COLOURS,
-    INK,
-    LABEL_SIZE,
-    MUTED,
-    PAGE_WIDTH,
-    PANEL_WIDTH,
-    RULE,
-    WRONG,
-    Canvas,
-    blank_figure,
-    captioned,
-    picture_size,
-)
-from symfactor.report.figures.observations import draw_observations
-from symfactor.report.scene import VALUE_BUDGET, Scene, spread
+from symfactor.report.figures import canvas
+from symfactor.report.figures.canvas import FAINT, GAP, INK, LABEL_SIZE, MUTED, PHONE_WIDTH, Plot, colour_of
+from symfactor.report.scene import FEW, MANY, VALUE_BUDGET, Scene, spread
 
-MOST_WALKS = 32
 ROLLOUT_BUDGET = 10**8
 """The multiplications that the walks may take together."""
-HORIZONS = 8
-PANELS, GAP = 3, 0.08
 # Shares of the variance beyond which the plot has nothing more to tell.
 SMALLEST_ERROR, LARGEST_ERROR = 1e-12, 1e4
+SLIPS = "Each step is predicted as its likeliest outcome, so a prediction parts from the log at the first slip."
 
 
-@dataclass(frozen=True)
-class _Steps:
-    """n steps of some walks: the action that led to each, or None at a start, and the observations (n, …)."""
-
-    titles: list[str | None]
-    logged: np.ndarray
-    predicted: np.ndarray
-
-
-def draw_predictions(scene: Scene) -> Figure:
-    steps = _steps(scene)
-    return _draw_steps(scene, steps, 0, len(steps.titles))
-
-
-def draw_prediction_panels(scene: Scene) -> list[Figure]:
-    """The same in pieces that fit a phone."""
-    steps = _steps(scene)
-    count = min(_in_a_panel(scene), len(steps.titles))
-    return [_draw_steps(scene, steps, first, count) for first in range(0, len(steps.titles), count)]
-
-
-def _size(scene: Scene) -> complex:
-    painter = scene.painter
-    return picture_size(painter.aspect, 0.4 if painter.numbered else 0.62 if painter.aspect < 2 else 0.8, 1.65)
-
-
-def _in_a_panel(scene: Scene) -> int:
-    return int((PAGE_WIDTH / PANELS + 0.1) / (_size(scene).real + GAP))
-
-
-def _steps(scene: Scene) -> _Steps:
-    sample, walks, across = scene.sample, _walks(scene), scene.affordable(PANELS * _in_a_panel(scene), 4)
+def draw_predictions(scene: Scene) -> Plot:
+    sample, walks, size = scene.sample, _walks(scene), scene.painter.size(0.7, canvas.WIDE_CARD)
+    across = scene.affordable(3 * int((PHONE_WIDTH - 4 * GAP) / (size.real + GAP)), 4)
     length = int(min((walks[0] >= 0).sum(), across - 1))
     walks = walks[(walks[:, :length] >= 0).all(1), :length]
     # Short walks stand side by side.
     walks = walks[spread(len(walks), max(1, across // (length + 1)))]
-    logged = np.column_stack([sample.sources[walks[:, 0]], sample.targets[walks]]).ravel()
-    rolled = np.stack(list(_roll(scene, walks)), axis=1).reshape(len(logged), -1)
-    width = int((_size(scene).real + GAP) / CHARACTER)
-    titles = [name for walk in walks for name in (None, *(scene.logged_action(edge, width) for edge in walk))]
-    return _Steps(titles, sample.frames[logged], scene.decode(rolled))
-
-
-def _draw_steps(scene: Scene, steps: _Steps, first: int, count: int) -> Figure:
-    size, some = _size(scene), slice(first, first + count)
-    pitch, height = size.real + GAP, max(size.imag, 0.6)
-    top = 0.4 if any("\n" in title for title in steps.titles if title) else 0.26
-    canvas = Canvas(0.27 + pitch * count, top + 0.15 + 2 * height)
-    middles = 0.25 + pitch * (np.arange(len(steps.titles[some])) + 0.5)
-    for middle, title in zip(middles, steps.titles[some], strict=True):
-        canvas.text(middle + 1j * (top - 0.05), title or "start", colour=INK if title else MUTED, va="bottom")
-    for name, row, values in (
-        ("logged", 1j * (top + height / 2), steps.logged),
-        ("predicted", 1j * (top + GAP + 1.5 * height), steps.predicted),
-    ):
-        canvas.text(0.14 + row, name, colour=MUTED, rotation=90)
-        draw_observations(canvas, scene, middles + row, size, values[some])
-    return canvas.finish(_how_predicted(scene), _about_slips(scene), scene.painter.legend)
-
-
-def _how_predicted(scene: Scene) -> str:
+    logged = sample.frames[np.column_stack([sample.sources[walks[:, 0]], sample.targets[walks]]).ravel()]
+    predicted = scene.decode(np.stack(list(_roll(scene, walks)), axis=1).reshape(len(logged), -1))
+    titles = []
+    for walk in walks:
+        titles += [("start", MUTED), *((canvas.wrapped(scene.logged_action(edge), size.real), INK) for edge in walk)]
     rule = "group and its exceptions, by" if has_exceptions(scene.structure) else "matrices of"
-    return f"Only the start is encoded. Every later prediction comes from the {rule} the actions above it."
-
-
-def _about_slips(scene: Scene) -> str:
-    sentence = "Each step is predicted as its likeliest outcome, so a prediction parts from the log at the first slip."
-    return sentence if scene.structure.exceptions.slip_rate else ""
+    return canvas.table(
+        {"logged": scene.painter.cards(logged), "predicted": scene.painter.cards(predicted)},
+        titles,
+        size,
+        f"Only the start is encoded. Every later prediction comes from the {rule} the actions above it.",
+        SLIPS if scene.structure.exceptions.slip_rate else "",
+        scene.painter.legend,
+    )
 
 
 def draw_horizon(scene: Scene) -> Figure:
-    walks = _walks(scene)
-    longest = int((walks[0] >= 0).sum())
-    walks = walks[: scene.affordable(MOST_WALKS * HORIZONS, 2 * HORIZONS, VALUE_BUDGET // 2) // HORIZONS]
-    dims = scene.structure.latent_dim
+    walks, dims = _walks(scene), scene.structure.latent_dim
+    walks = walks[: scene.affordable(MANY, 2, VALUE_BUDGET // (2 * FEW))]
     # A step searches the chart, applies a matrix, or first takes its exponential.
     cost = len(walks) * dims * (len(scene.chart.latents) if scene.chart else dims ** (1 + scene.model.continuous)) + 1
-    reach = min(longest, max(HORIZONS, ROLLOUT_BUDGET // cost))
-    horizons = np.unique(np.geomspace(1, reach, HORIZONS).round().astype(int))
+    longest = int((walks[0] >= 0).sum())
+    reach = min(longest, max(FEW, ROLLOUT_BUDGET // cost))
+    horizons = np.unique(np.geomspace(1, reach, FEW).round().astype(int))
     errors = horizon_errors(scene, walks[:, :reach], horizons)
 
-    figure = blank_figure(PANEL_WIDTH, 2.9)
-    axes = figure.add_axes((0.18, 0.32, 0.8, 0.64), xscale="log", yscale="log", facecolor="white")
-    clipped = errors.clip(SMALLEST_ERROR, LARGEST_ERROR)
-    curves = (
-        ("prediction", FACTOR_COLOURS[0], "o-", 5),
-        ("encode and decode only", INK, "x--", 4),
-        ("predicting no change", "#9aa5b3", "s:", 3),
-    )
-    for values, (name, colour, style, size) in zip(clipped, curves, strict=True):
-        axes.plot(horizons, values, style, color=colour, label=name, linewidth=size / 3.5, markersize=size)
-    if (diverged := errors[0] >= LARGEST_ERROR).any():
-        axes.plot(horizons[diverged], clipped[0, diverged], "^", color=WRONG, markersize=7, label="diverged")
-    low, high = int(np.floor(np.log10(clipped.min()))), int(np.floor(np.log10(clipped.max()))) + 1
-    powers = range(high, low - 1, -(1 + (high - low) // 5))
-    axes.set_yticks([10.0**power for power in powers], [f"{10.0**power:g}".replace("e-0", "e-") for power in powers])
-    axes.set_xticks(horizons, [str(horizon) for horizon in horizons])
-    axes.set(ylim=(10.0**low / 2, 10.0**high), xlim=(0.85, reach / 0.85))
-    for axis, name in ((axes.xaxis, "steps predicted"), (axes.yaxis, "error / variance")):
-        axis.set_minor_locator(NullLocator())
-        axis.set_label_text(name, size=LABEL_SIZE, color=MUTED)
-    axes.tick_params(labelsize=LABEL_SIZE, color=RULE, labelcolor=MUTED)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color(RULE)
-    figure.legend(loc="lower center", ncols=2, borderaxespad=0, frameon=False, fontsize=LABEL_SIZE, labelcolor=INK)
-    return captioned(
-        figure,
+    caption = [
         "Mean squared error as a share of the observations' variance,",
         f"over {counted(len(walks), 'walk')} through the log that was fitted.",
         "The error of the moves alone is the gap between the prediction and encoding and decoding.",
-        _about_slips(scene),
+        SLIPS if scene.structure.exceptions.slip_rate else "",
         "These walks are one step long." if longest == 1 else abridged(reach, longest, "step"),
         f"The plot stops at {SMALLEST_ERROR:g}." if errors.min() < SMALLEST_ERROR else "",
-    )
+    ]
+    figure, clipped = canvas.blank_figure(PHONE_WIDTH, 2.9, caption), errors.clip(SMALLEST_ERROR, LARGEST_ERROR)
+    axes = _axes(figure, (0.18, 0.32, 0.8, 0.64), "steps predicted", "error / variance")
+    axes.loglog(horizons, clipped[0], "o-", color=colour_of(0), label="prediction", lw=1.4, ms=5)
+    axes.plot(horizons, clipped[1], "x--", color=INK, label="encode and decode only", lw=1.1, ms=4)
+    axes.plot(horizons, clipped[2], "s:", color="#9aa5b3", label="predicting no change", lw=0.9, ms=3)
+    if (diverged := errors[0] >= LARGEST_ERROR).any():
+        axes.plot(horizons[diverged], clipped[0, diverged], "^", color=canvas.WRONG, ms=7, label="diverged")
+    axes.set(xticks=horizons, xlim=(0.85, reach / 0.85), ylim=(clipped.min() / 5, clipped.max() * 5))
+    axes.minorticks_off()
+    for axis in (axes.xaxis, axes.yaxis):
+        # A raised exponent would be too small to read.
+        axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-"))
+    figure.legend(loc="lower center", ncols=2, borderaxespad=0, frameon=False, fontsize=LABEL_SIZE, labelcolor=INK)
+    return figure
+
+
+def draw_tracking(scene: Scene) -> list[Figure]:
+    """A figure for each of a noisy model's coordinates: from single frames, and as `track` follows it."""
+    model, structure = scene.model, scene.structure
+    if (walk := model.record.evidence.tracked) is None or not structure.factors:
+        raise InputError("This model reads each frame by itself, so there is nothing to track.")
+    read, tracked = (model.dynamics.coordinates(structure, latents, model.reader.anchors) for latents in walk)
+    counts = [len(factor.parts) or factor.group_dimension or 1 for factor in structure.factors]
+    caption = [
+        "Along a stretch of the log: grey dots are read from single frames, and the line is tracked with the actions.",
+        abridged(FEW, sum(counts), "coordinate"),
+    ]
+    figures = []
+    for column, factor in enumerate(np.repeat(range(len(counts)), counts)[:FEW]):
+        figures.append(figure := canvas.blank_figure(PHONE_WIDTH, 2.2, caption))
+        axes, values = _axes(figure, (0.17, 0.2, 0.8, 0.68), "step", ""), tracked[:, column]
+        axes.plot(read[:, column], ".", color=FAINT, ms=2.5)
+        # A dial's line is broken where it wraps round.
+        wraps = np.abs(np.diff(values, prepend=values[0])) > np.ptp(values) / 2
+        axes.plot(np.where(wraps, np.nan, values), color=colour_of(factor), lw=1.2)
+        name = shown(structure.coordinate_names[column], 40)
+        axes.set_title(name, size=LABEL_SIZE + 1, color=colour_of(factor), parse_math=False)
+    return figures
+
+
+def _axes(figure: Figure, box: tuple[float, float, float, float], across: str, up: str) -> Axes:
+    axes = figure.add_axes(box, facecolor="white")
+    axes.set_xlabel(across, size=LABEL_SIZE, color=MUTED)
+    axes.set_ylabel(up, size=LABEL_SIZE, color=MUTED)
+    axes.tick_params(labelsize=LABEL_SIZE, color=canvas.RULE, labelcolor=MUTED)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(canvas.RULE)
+    return axes
 
 
 def horizon_errors(scene: Scene, walks: np.ndarray, horizons: np.ndarray) -> np.ndarray:

@@ -1,11 +1,8 @@
 """What assets/rules.js needs to follow a model's rules in any layout."""
 
-import base64
-import io
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from symfactor.algebra.lattice import keys
 from symfactor.algebra.permutations import UNKNOWN
@@ -15,10 +12,9 @@ from symfactor.kinds.rules.board import GONE, SymbolCodec
 from symfactor.kinds.rules.dynamics import RuleDynamics
 from symfactor.kinds.rules.rules import OFFSETS
 from symfactor.kinds.rules.words import symbol_names
-from symfactor.report.scene import Scene
+from symfactor.report.pictures import data_url
+from symfactor.report.scene import MOST_PICTURES, Scene
 from symfactor.report.symbols import tiles_of
-
-MOST_LAYOUTS = 12
 
 
 def rules_data(scene: Scene) -> dict[str, Any]:
@@ -28,6 +24,7 @@ def rules_data(scene: Scene) -> dict[str, Any]:
     branches = [{int(value): int(own[value]) for value in np.flatnonzero(own != UNKNOWN)} for own in forest.children]
     nodes = zip(forest.features.tolist(), branches, forest.outcomes.tolist(), forest.doubts > MOST_RISK, strict=True)
     tables = {name: getattr(rules, name).tolist() for name in ("verbs", "directions", "moves", "trees", "blank")}
+    is_placeable = (codec.headings == UNKNOWN) & (rules.classes == np.arange(len(rules.classes)))
     return tables | {
         "nodes": [[feature, children, outcome, bool(is_guess)] for feature, children, outcome, is_guess in nodes],
         "things": [np.flatnonzero(thing).tolist() for thing in dynamics.near.things],
@@ -35,11 +32,9 @@ def rules_data(scene: Scene) -> dict[str, Any]:
         "sides": list(board.sides),
         "wraps": list(board.wraps),
         "worn": codec.worn.tolist(),
-        "placeable": np.flatnonzero(
-            (codec.headings == UNKNOWN) & (rules.classes == np.arange(len(rules.classes)))
-        ).tolist(),
+        "placeable": np.flatnonzero(is_placeable).tolist(),
         "symbols": symbol_names(codec),
-        "tiles": [_source(tile) for tile in tiles_of(codec, scene.painter)] if board.cells > 1 else [],
+        "tiles": [data_url(tile) for tile in tiles_of(codec, scene.painter)] if board.cells > 1 else [],
         "codes": codec.codes.names,
         "actions": [scene.name(action) for action in range(len(scene.labels))],
         "layouts": new_layouts(scene, dynamics).tolist(),
@@ -51,12 +46,7 @@ def new_layouts(scene: Scene, dynamics: RuleDynamics) -> np.ndarray:
     board, sample = dynamics.board, scene.sample
     states = dynamics.states(scene.model.reader.encode(sample.frames[sample.sources[:400]]))
     states = states[states[:, 0] != GONE]
-    states = states[distinct(keys(states if board.cells == 1 else states[:, board.cell_columns]))[0][:MOST_LAYOUTS]]
+    states = states[distinct(keys(states if board.cells == 1 else states[:, board.cell_columns]))[0][:MOST_PICTURES]]
     states[:, board.cell_columns] = states[:, board.cell_columns][:, ::-1]
     states[:, :2] = np.array(board.sides) - 1 - states[:, :2]
     return states
-
-
-def _source(tile: np.ndarray) -> str:
-    Image.fromarray(tile).save(file := io.BytesIO(), format="PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
