@@ -21,7 +21,9 @@ BLOCKS = [
 @pytest.mark.parametrize("block", BLOCKS, ids=lambda block: block.kind)
 def test_a_block_moves_by_the_exponential_of_its_generators(block):
     steps = np.random.default_rng(1).normal(size=(5, 3))
-    np.testing.assert_allclose(block.matrices(steps), expm(np.tensordot(steps, block.generators, 1)), atol=1e-10)
+    np.testing.assert_allclose(
+        block.exp(steps @ block.rates), expm(np.tensordot(steps, block.generators, 1)), atol=1e-10
+    )
 
 
 def test_two_axes_generate_all_three_and_commute_with_a_dial():

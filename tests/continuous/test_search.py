@@ -18,7 +18,7 @@ from symfactor.worlds.joints import TURN, Dial, RigidBody, Slider
 def searched(world):
     motion = motion_of(prepared(world.transitions()).data)
     features = kernel_features(motion.features, len(motion.fitted), 400, np.random.default_rng(0))
-    blocks = search(features, motion.features, motion.moves, motion.fitted, motion.held)
+    blocks = search(features, motion)
     return [
         part.factor(list(range(sum(block.size for block in part.blocks))), motion.units) for part in subgroups(blocks)
     ]

@@ -10,8 +10,7 @@ from symfactor.core.codecs.simple import Projection
 from symfactor.core.displacements import range_of
 from symfactor.core.dynamics.labelled import FiniteDynamics
 from symfactor.core.record import Check, Contradiction, Evidence, Record, Sample
-from symfactor.kinds.continuous.dynamics import LieDynamics
-from symfactor.kinds.continuous.stops import Stops
+from symfactor.kinds.continuous.dynamics import LieDynamics, Stops
 from symfactor.model import Model
 from symfactor.structure import Exceptions, Factor, Structure
 

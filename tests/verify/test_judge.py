@@ -20,7 +20,6 @@ from symfactor.core.judge.verdict import Assessment
 from symfactor.core.record import Contradiction
 from symfactor.kinds.continuous.candidate import LieCandidate
 from symfactor.kinds.continuous.dynamics import LieDynamics
-from symfactor.kinds.continuous.partition import LieProduct
 from symfactor.kinds.finite.checks import ProductCandidate
 from symfactor.worlds.joints import Rover
 
@@ -55,7 +54,7 @@ def judged(log, make, **options):
 
 def lie_model(codec, generators, claims):
     dynamics = LieDynamics(range(len(generators)), generators, step_range=np.outer([-1, 1], np.ones(len(generators))))
-    return LieCandidate(codec, dynamics, claims, LieProduct([]))
+    return LieCandidate(codec, dynamics, claims, [])
 
 
 def switchboard(training, misread=(), seen=SWITCHES):

@@ -5,13 +5,10 @@ from scipy.linalg import null_space
 from scipy.optimize import minimize_scalar
 
 from symfactor.kinds.continuous.codecs import Angles, Headings
+from symfactor.kinds.continuous.estimators import LEAST_SHARE
 
-LEAST_WRAPS, MOST_MISSED, LEAST_AGREEING = 2, 0.05, 0.95
-"""Nearly all of a channel's jumps must be of one size, to within this share of it."""
-MOST_UNFOLLOWED, LEAST_STEERED = 0.05, 0.4
-"""The share of a heading's changes that the steps may leave open, and of two other channels' that it must explain."""
-FASTEST_TURN = 1.5
-"""In radians a typical step."""
+LEAST_STEERED, FASTEST_TURN = 0.4, 1.5
+"""A heading explains this share of two other channels' changes, and turns by at most so many radians a typical step."""
 BINS, FINER = 2048, 8
 
 
@@ -21,33 +18,30 @@ def find_angles(before: np.ndarray, after: np.ndarray, steps: np.ndarray) -> Ang
     for channel, (first, second) in enumerate(zip(before.T, after.T, strict=True)):
         low, high, changes = min(first.min(), second.min()), max(first.max(), second.max()), second - first
         wraps = np.abs(changes) > (high - low) / 2
-        if not LEAST_WRAPS <= wraps.sum() < len(wraps) / 2:
+        if not 1 < wraps.sum() < len(wraps) / 2:
             continue
         missed = changes - steps @ np.linalg.lstsq(steps[~wraps], changes[~wraps])[0]
         period = max(float(np.median(np.abs(missed[wraps]))), float(high - low))
         laps = missed / period - np.sign(changes) * wraps
-        is_near = np.abs(laps) < MOST_MISSED
-        if min(is_near[wraps].mean(), is_near[~wraps].mean()) > LEAST_AGREEING:
+        # Nearly all of the jumps must be of nearly one size.
+        is_near = np.abs(laps) < LEAST_SHARE
+        if min(is_near[wraps].mean(), is_near[~wraps].mean()) > 1 - LEAST_SHARE:
             found[channel] = ((low + high) / 2, period)
-    if not found:
-        return None
-    return Angles(list(found), *np.array([*found.values()], np.float32).T)
+    return Angles(list(found), *np.array([*found.values()], np.float32).T) if found else None
 
 
 def find_headings(before: np.ndarray, after: np.ndarray, steps: np.ndarray) -> Headings | None:
     """The channels (E, size) that add up the steps (E, n), and whose cosine and sine steer two of the others."""
     changes, found = (after - before).astype(float), {}
     rates = np.linalg.lstsq(steps, changes)[0]
-    adds_up = np.square(changes - steps @ rates).sum(0) < MOST_UNFOLLOWED * np.square(changes).sum(0)
+    adds_up = np.square(changes - steps @ rates).sum(0) < LEAST_SHARE * np.square(changes).sum(0)
     for channel in np.flatnonzero(adds_up).tolist() if steps.shape[1] > 1 and (~adds_up).sum() > 1 else []:
         # Whatever is a function of the channel changes with its own steps. Only a place is driven by the other ones.
         turns, middles = changes[:, channel], (before[:, channel] + after[:, channel]).astype(float) / 2
         drives = steps @ null_space(rates[None, :, channel])
         if rate := _steering_rate(middles, turns, drives, changes[:, ~adds_up]):
             found[channel] = (rate, before[:, channel].std() * 2**0.5)
-    if not found:
-        return None
-    return Headings(list(found), *np.array([*found.values()], np.float32).T)
+    return Headings(list(found), *np.array([*found.values()], np.float32).T) if found else None
 
 
 def _steering_rate(headings: np.ndarray, turns: np.ndarray, drives: np.ndarray, changes: np.ndarray) -> float | None:

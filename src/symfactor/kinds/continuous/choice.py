@@ -7,6 +7,7 @@ from symfactor.core.candidate import Learner
 from symfactor.core.judge.verdict import History, best_of, is_over
 from symfactor.core.training_data import TrainingData
 from symfactor.kinds.continuous import codecs  # noqa: F401 (a saved run needs them)
+from symfactor.kinds.continuous.blocks import dims_of
 from symfactor.kinds.continuous.dynamics import LieDynamics
 
 FREE_SIZES = (1, 2, 3, 4)
@@ -39,12 +40,12 @@ def _in_order(data: TrainingData, history: History) -> Iterator[Learner]:
     best, searches = best_of(history[earlier:]), len(history)
     if not isinstance(best.candidate, LieCandidate):
         return
-    group, findings, claims = best.candidate.group, best.findings, best.candidate.claims
-    known = [block for block in group.blocks if block.columns and findings.unsound.isdisjoint(group.dims([block]))]
+    blocks, findings, claims = best.candidate.blocks, best.findings, best.candidate.claims
+    known = [block for block in blocks if block.columns and findings.unsound.isdisjoint(dims_of(blocks, [block]))]
     if (findings.misses_state or claims.static_dims or claims.identity_actions) and not findings.refutations:
         for size in FREE_SIZES:
             if len(history) - searches < MOST_FREE_MODELS:
                 yield FreeGenerators(known, size)
     # A wider search refines a model. It does not find one where the first saw nothing sound.
     if known or findings.shortfall < NEAR_MISS:
-        yield Eigenfunctions(group.blocks, stops=best is history[earlier])
+        yield Eigenfunctions(blocks, stops=best is history[earlier])

@@ -4,132 +4,107 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import expm
+from scipy.linalg import block_diag, expm
 from scipy.spatial.transform import Rotation
 
-from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift, SO3Block, as_pose, counted_turns
-from symfactor.kinds.continuous.partition import outside
+from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift, SO3Block, as_pose
+from symfactor.kinds.continuous.estimators import ROUNDING, SAME_DIRECTION, outside
 from symfactor.structure import Factor, Part
 
-ROUNDING = 1e-9
 NEWTON_STEPS, LONGEST_STEP = 30, 0.5
 
 
+def coordinate_count(factor: Factor) -> int:
+    return len(factor.parts) or factor.group_dimension or 1
+
+
+def own_generators(factor: Factor, generators: np.ndarray) -> np.ndarray:
+    """(columns, k, k): those of the factor's columns, on its dimensions, from those of all (n, d, d)."""
+    return generators[np.ix_([int(action) for action in factor.actions], factor.dims, factor.dims)]
+
+
 def factor_coordinates(factor: Factor, generators: np.ndarray, latents: np.ndarray, origin: np.ndarray) -> np.ndarray:
-    """(N, K) for latents (N, d), counted from the `origin` (d,). The generators (n, d, d) are those of all columns."""
-    own, count = own_generators(factor, generators), len(factor.parts) or factor.group_dimension or 1
-    latents, origin = latents[:, factor.dims], origin[factor.dims]
+    """(N, K) for latents (N, d), counted from the `origin` (d,)."""
+    own, latents = own_generators(factor, generators), np.vstack([origin, latents])[:, factor.dims]
     blocks = read_blocks(own, latents)
-    if len(blocks) > 1 and (pose := as_pose(blocks)):
-        headings = counted_turns(pose, blocks[1], origin) / _unit(pose.rates[:, 2], factor.parts[2:])
-        return np.column_stack([_read(pose, origin[:4], factor.parts)[:, :2], headings])
-    columns, start = [], 0
-    for block in blocks:
-        parts = [part for part in factor.parts if part.dims[0] in factor.dims[start : start + block.size]]
-        columns.append(_read(block, origin[start : start + block.size], parts))
-        start += block.size
-    if sum(part.shape[1] for part in columns) == count:
-        return np.concatenate(columns, 1)
-    return _logarithms(_spanning(own, count), latents, origin)
+    if not (axes := _axes(factor, blocks)):
+        return _logarithms(_spanning(own, coordinate_count(factor)), latents[1:], latents[0])
+    coordinates = np.hstack([_read(*pair) for pair in zip(blocks, axes, strict=False)])
+    if len(blocks) > len(axes):
+        coordinates[:, 2] = counted_turns(*blocks) / axes[0][2, 2]
+    return coordinates[1:]
 
 
 def factor_latents(factor: Factor, generators: np.ndarray, coordinates: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """(N, k) the factor's block at these coordinates (N, K): the inverse of `factor_coordinates`."""
     own, origin = own_generators(factor, generators), origin[factor.dims]
     blocks = read_blocks(own, np.tile(origin, (len(coordinates), 1)))
-    if len(blocks) > 1 and (pose := as_pose(blocks)):
-        turns, line = pose.rates[:, 2], blocks[1]
-        counted = coordinates[:, 2:] * _unit(turns, factor.parts[2:]) * (turns @ line.rates) / (turns @ turns)
-        return np.hstack([_placed(pose, coordinates, factor.parts), line.moved(line.latents, counted)])
-    widths = [len(block.basis) for block in blocks]
-    if sum(widths) != coordinates.shape[1]:
+    if not (axes := _axes(factor, blocks)):
         return expm(np.tensordot(coordinates, _spanning(own, coordinates.shape[1]), 1)) @ origin
-    latents, start = [], 0
-    for block, values in zip(blocks, np.split(coordinates, np.cumsum(widths)[:-1], 1), strict=True):
-        parts = [part for part in factor.parts if part.dims[0] in factor.dims[start : start + block.size]]
-        latents.append(_placed(block, values, parts))
-        start += block.size
+    motions = np.split(coordinates @ block_diag(*axes), np.cumsum([len(part) for part in axes])[:-1], 1)
+    if len(blocks) > len(axes):
+        motions.append(motions[0][:, 2:] / _radians_a_unit(*blocks))
+    latents = []
+    for block, motion in zip(blocks, motions, strict=True):
+        # A pose goes to its place before it turns.
+        turn = motion * ([0, 0, 1] if isinstance(block, Pose) else 1)
+        latents.append(block.moved(block.moved(block.latents, motion - turn), turn))
     return np.hstack(latents)
-
-
-def own_generators(factor: Factor, generators: np.ndarray) -> np.ndarray:
-    """(columns, k, k): those of the factor's columns, on its dimensions."""
-    return generators[np.ix_([int(action) for action in factor.actions], factor.dims, factor.dims)]
 
 
 def read_blocks(generators: np.ndarray, latents: np.ndarray) -> list[Block]:
     """The exact blocks that have these generators (n, k, k) and latents (N, k), or none if any part was learnt."""
-    blocks: list[Block] = []
-    start, total = 0, latents.shape[1]
-    while start < total:
-        shapes = [
-            (SO3Block, 6),
-            (Pose, 4),
-            (SO3Block, 3),
-            (Circle, 2),
-            *((Shift, size) for size in range(2, total + 1)),
-        ]
-        for kind, size in shapes:
-            inside = slice(start, start + size)
-            block, own = kind(np.zeros(0), latents[:, inside]), generators[:, inside, inside]
-            if block.size == size:
-                rates = np.tensordot(own, block.basis, ((1, 2), (1, 2))) / np.square(block.basis).sum((1, 2))
-                block, left = replace(block, rates=rates), generators.copy()
-                left[:, inside, inside] -= block.generators
-                largest = ROUNDING * np.abs(own).max()
-                if np.abs(left[:, inside]).max() < largest and np.abs(left[:, :, inside]).max() < largest:
-                    break
-        else:
-            return []
-        blocks.append(block)
-        start += size
-    return blocks
+    total = latents.shape[1]
+    shapes = [(SO3Block, 6), (Pose, 4), (SO3Block, 3), (Circle, 2), *((Shift, size) for size in range(2, total + 1))]
+    for kind, size in (shape for shape in shapes if shape[1] <= total):
+        block, own = kind(np.zeros(0), latents[:, :size]), generators[:, :size, :size]
+        rates = np.tensordot(own, block.basis, ((1, 2), (1, 2))) / np.square(block.basis).sum((1, 2))
+        block = replace(block, rates=rates)
+        left = own - block.generators, generators[:, :size, size:], generators[:, size:, :size]
+        if max(np.abs(part).max(initial=0) for part in left) < ROUNDING * np.abs(own).max():
+            rest = read_blocks(generators[:, size:, size:], latents[:, size:])
+            return [block, *rest] if rest or size == total else []
+    return []
 
 
-def _read(block: Block, origin: np.ndarray, parts: list[Part]) -> np.ndarray:
-    """(N, c) for one block."""
-    if isinstance(block, SO3Block):
-        return _rotation_vectors(block, origin) @ np.linalg.pinv(_axes(block.rates))
-    if isinstance(block, Pose):
-        places = (block.places - complex(*origin[:2])) / complex(*origin[2:]) / _unit(block.rates[:, 0], parts[:1])
-        return np.column_stack([places.real, places.imag, _read(block.heading, origin[2:], parts[2:])])
-    units = np.array([_unit(rates, parts) for rates in block.rates.T])
-    if isinstance(block, Circle):
-        return (block.angles[:, None] - np.arctan2(origin[1], origin[0])) / units % (2 * np.pi / np.abs(units))
-    return (block.latents - origin)[:, :-1] / units
+def counted_turns(pose: Block, line: Block) -> np.ndarray:
+    """(N,) the radians by which a pose has turned since its first latent, with the whole turns on its line."""
+    headings = pose.latents[:, 2:] @ [1, 1j]
+    angles = np.angle(headings * headings[0].conj())
+    counted = (line.latents[:, 0] - line.latents[0, 0]) * _radians_a_unit(pose, line)
+    return angles + 2 * np.pi * np.round((counted - angles) / (2 * np.pi))
 
 
-def _placed(block: Block, coordinates: np.ndarray, parts: list[Part]) -> np.ndarray:
-    """(N, size) the inverse of `_read`, for a block whose latents are all the origin."""
-    if isinstance(block, SO3Block):
-        return block.moved(block.latents, coordinates @ _axes(block.rates))
-    if isinstance(block, Pose):
-        shifts = np.pad(coordinates[:, :2] * _unit(block.rates[:, 0], parts[:1]), ((0, 0), (0, 1)))
-        headings = _placed(block.heading, coordinates[:, 2:], parts[2:])
-        return np.hstack([block.moved(block.latents, shifts)[:, :2], headings])
-    return block.moved(block.latents, coordinates * [_unit(rates, parts) for rates in block.rates.T])
+def _radians_a_unit(pose: Block, line: Block) -> float:
+    turns = pose.rates[:, 2]
+    return float(turns @ turns / (turns @ line.rates[:, 0]))
 
 
-def _unit(rates: np.ndarray, parts: list[Part]) -> float:
+def _axes(factor: Factor, blocks: list[Block]) -> list[np.ndarray]:
+    """For each block (m, m), the motion in a unit of each of its coordinates; or none, if those are not the factor's.
+
+    A line that counts a pose's turns has no coordinate of its own.
+    """
+    blocks, parts, axes = blocks[:1] if as_pose(blocks) else blocks, iter(factor.parts), []
+    if sum(len(block.basis) for block in blocks) != coordinate_count(factor):
+        return []
+    for block in blocks:
+        own = [(rates, next(parts, None)) for rates in block.rates.T]
+        if isinstance(block, Pose):
+            own[1] = own[0]
+        axes.append(_rotation_axes(block.rates) if isinstance(block, SO3Block) else np.diag([unit(*o) for o in own]))
+    return axes
+
+
+def unit(rates: np.ndarray, part: Part | None) -> float:
     """The motion in a coordinate of 1: as a part's steps have it, or else that of the first column that moves."""
-    if not parts:
+    if not part:
         return float(rates[np.argmax(rates != 0)])
-    column = np.argmax(np.abs(parts[0].steps))
-    return float(rates[column] / parts[0].steps[column])
+    column = np.argmax(np.abs(part.steps))
+    return float(rates[column] / part.steps[column])
 
 
-def _rotation_vectors(spin: SO3Block, origin: np.ndarray) -> np.ndarray:
-    """(N, 3) the least rotations that take the origin to the latents."""
-    if spin.size == 3:
-        across = np.cross(origin, spin.latents)
-        sines = np.linalg.norm(across, axis=1, keepdims=True)
-        return across / sines.clip(1e-300) * np.arctan2(sines, spin.latents @ origin[:, None])
-    pairs = np.concatenate([origin[None], spin.latents]).reshape(-1, 2, 3)
-    frames = np.concatenate([pairs, np.cross(pairs[:, :1], pairs[:, 1:])], 1)
-    return Rotation.from_matrix(frames.swapaxes(1, 2) @ frames[0]).as_rotvec()[1:]
-
-
-def _axes(rates: np.ndarray) -> np.ndarray:
+def _rotation_axes(rates: np.ndarray) -> np.ndarray:
     """(3, 3) the first columns' rotation vectors that span space. Two are completed in the unit of the first."""
     axes: list[np.ndarray] = []
     for rate in rates[rates.any(1)]:
@@ -141,6 +116,29 @@ def _axes(rates: np.ndarray) -> np.ndarray:
     return np.pad(axes, ((0, 3 - len(axes)), (0, 0)))
 
 
+def _read(block: Block, axes: np.ndarray) -> np.ndarray:
+    """(N, m) the coordinates of a block's latents, from its first one."""
+    latents, units = block.latents, np.diag(axes)
+    if isinstance(block, SO3Block):
+        return _rotation_vectors(latents) @ np.linalg.pinv(axes)
+    if isinstance(block, Pose):
+        places = (block.places - block.places[0]) / complex(*latents[0, 2:]) / units[0]
+        return np.column_stack([places.real, places.imag, _read(block.heading, axes[2:, 2:])])
+    if isinstance(block, Circle):
+        return (block.angles[:, None] - block.angles[0]) / units % (2 * np.pi / np.abs(units))
+    return (latents - latents[0])[:, :-1] / units
+
+
+def _rotation_vectors(latents: np.ndarray) -> np.ndarray:
+    """(N, 3) the least rotations that take the first of the directions (N, 3) or attitudes (N, 6) to each."""
+    if latents.shape[1] == 3:
+        across = np.cross(latents[0], latents)
+        sines = np.linalg.norm(across, axis=1, keepdims=True)
+        return across / sines.clip(1e-300) * np.arctan2(sines, latents @ latents[:1].T)
+    frames = np.hstack([latents, np.cross(latents[:, :3], latents[:, 3:])]).reshape(-1, 3, 3)
+    return Rotation.from_matrix(frames.mT @ frames[0]).as_rotvec()
+
+
 def _spanning(generators: np.ndarray, count: int) -> np.ndarray:
     """(count, k, k): the generators that are independent, then brackets of the size of the first, the newest first."""
     basis: list[np.ndarray] = []
@@ -149,7 +147,7 @@ def _spanning(generators: np.ndarray, count: int) -> np.ndarray:
         return outside(matrix, [known / np.linalg.norm(known) for known in basis])
 
     for generator in generators:
-        if len(basis) < count and novelty(generator) > 0.05:
+        if len(basis) < count and novelty(generator) > SAME_DIRECTION:
             basis.append(generator)
     while len(basis) < count:
         bracket = max((a @ b - b @ a for a, b in combinations(basis, 2)), key=novelty, default=0 * generators[0])

@@ -1,6 +1,6 @@
 """How continuous actions move the latent: a generator a column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, final
@@ -11,16 +11,95 @@ from scipy.linalg import expm
 from symfactor.core.displacements import range_of, typical_steps
 from symfactor.core.dynamics.base import Dynamics, Test, Tracker
 from symfactor.core.statistics import evenly
-from symfactor.data.frames import FrameGraph
+from symfactor.data.frames import FrameGraph, chunks
 from symfactor.data.observations import as_array
 from symfactor.errors import InputError, UnreachableGoalError
-from symfactor.kinds.continuous.coordinates import factor_coordinates, factor_latents, read_blocks
-from symfactor.kinds.continuous.filter import Filter, FilterTracker
-from symfactor.kinds.continuous.stops import Stops
-from symfactor.structure import Factor, Label, Structure
+from symfactor.kinds.continuous.coordinates import (
+    coordinate_count,
+    factor_coordinates,
+    factor_latents,
+    read_blocks,
+    unit,
+)
+from symfactor.kinds.continuous.estimators import SAMPLE, applied, bilinear
+from symfactor.structure import Label, Structure
 
-TRIED, MOST_PLANNED, NUDGES, NUDGE = 8192, 6, 8, 0.05
-"""Continuous goals are sought among so many latents. One must hold after so many nudges of this share of a step."""
+SLACK = 3.0
+"""A joint rests at a stop within so many of the encoder's errors. A goal so many slacks behind one was not misread."""
+MOST_PLANNED, NUDGES, NUDGE = 6, 4, 0.05
+"""So many goals are planned for. Each must hold after so many nudges to and fro, of this share of a step."""
+
+
+@dataclass(frozen=True)
+class Stops:
+    """The latent dimensions (S,) that go no further than their `limits` (S, 2), of which one may be infinite.
+
+    Within its `slack` (S,) of a stop, the encoder cannot tell a joint from one that rests there.
+    """
+
+    dims: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    limits: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    slack: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def within(self, latents: np.ndarray) -> np.ndarray:
+        """The latents (…, d), with each joint that has passed a stop put back to it."""
+        latents = latents.copy()
+        latents[..., self.dims] = latents[..., self.dims].clip(*self.limits.T)
+        return latents
+
+    def touched(self, latents: np.ndarray) -> np.ndarray:
+        """(N, S) whether each joint rests at a stop, for latents (N, d)."""
+        positions = latents[:, self.dims]
+        return (positions <= self.limits[:, 0] + self.slack) | (positions >= self.limits[:, 1] - self.slack)
+
+    def reachable(self, goal: np.ndarray) -> np.ndarray:
+        """The latent (d,) at which a plan for this goal ends."""
+        if (np.abs(self.within(goal) - goal)[self.dims] > SLACK * self.slack).any():
+            raise UnreachableGoalError.impossible("it lies behind an end stop")
+        return self.within(goal)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A complementary filter: the mean of all readings so far, each carried to the present and weighed less as it ages.
+
+    Attributes:
+        memory: (d,) the share of its weight that a reading keeps at each step.
+        origin: (d,) the latent from which coordinates count.
+        settling: () the readings that it takes to know the state.
+        horizon: () the steps for which the actions alone keep it known.
+    """
+
+    memory: np.ndarray
+    origin: np.ndarray
+    settling: np.ndarray
+    horizon: np.ndarray
+
+
+class FilterTracker(Tracker):
+    """`matrices_of` gives the matrices (N, d, d) of actions (N, n)."""
+
+    def __init__(self, settings: Filter, matrices_of: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.settings, self.matrices_of = settings, matrices_of
+        self.latent, self.weight = settings.origin, np.zeros_like(settings.memory)
+        self.readings = self.blind_steps = 0
+
+    def follow(
+        self, latents: np.ndarray, is_familiar: np.ndarray, actions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        estimates, is_known = np.empty_like(latents), np.zeros(len(latents), bool)
+        parts = (self.matrices_of(actions[part]) for part in chunks(len(actions), latents.shape[1:] * 2))
+        matrices, settings = (matrix for part in parts for matrix in part), self.settings
+        for frame, (reading, counts) in enumerate(zip(latents, is_familiar.tolist(), strict=True)):
+            if frame >= len(latents) - len(actions):
+                self.latent = next(matrices) @ self.latent
+            self.weight = self.weight * settings.memory + counts
+            self.blind_steps = 0 if counts else self.blind_steps + 1
+            self.readings = 0 if self.blind_steps > settings.horizon else self.readings + counts
+            if counts:
+                self.latent = self.latent + (reading - self.latent) / self.weight
+            estimates[frame], is_known[frame] = self.latent, self.readings >= settings.settling
+        return estimates, is_known
 
 
 @final
@@ -45,9 +124,9 @@ class LieDynamics(Dynamics):
     @classmethod
     def by_least_squares(cls, latents: np.ndarray, graph: FrameGraph) -> Self:
         """For the frames' latents (F, d), from z' − z ≈ Σ θ_i L_i (z + z') / 2 on a few thousand transitions."""
-        some, units = evenly(len(graph.rows), 2000), typical_steps(graph.actions)
+        some, units = evenly(len(graph.rows), SAMPLE // 2), typical_steps(graph.actions)
         before, after = latents[graph.sources[some]], latents[graph.targets[some]]
-        causes = ((graph.actions[some] / units)[:, :, None] * (before + after)[:, None] / 2).reshape(len(before), -1)
+        causes = bilinear(graph.actions[some] / units, (before + after) / 2)
         weights = np.linalg.solve(causes.T @ causes + np.eye(causes.shape[1]), causes.T @ (after - before))
         generators = weights.reshape(len(units), latents.shape[1], -1).swapaxes(1, 2) / units[:, None, None]
         return cls(graph.labels, generators, step_range=range_of(graph.actions))
@@ -64,9 +143,8 @@ class LieDynamics(Dynamics):
 
     def step(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
         moved = np.empty(latents.shape)
-        for start in range(0, len(latents), 4096):
-            rows = slice(start, start + 4096)
-            moved[rows] = np.einsum("nij,nj->ni", self.matrices_of(actions[rows]), latents[rows])
+        for rows in chunks(len(latents), self.matrices.shape[1:]):
+            moved[rows] = applied(self.matrices_of(actions[rows]), latents[rows])
         return self.stops.within(moved)
 
     def step_back(self, latents: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -112,11 +190,12 @@ class LieDynamics(Dynamics):
     def _goals_near(self, start: np.ndarray, logged: np.ndarray, holds: Test) -> np.ndarray:
         """Latents (k, d) near the start (d,) or the logged ones (F, d), at which the goal holds with room to spare."""
         rng, (low, high) = np.random.default_rng(0), self.step_range
-        origins = np.vstack([start, logged])[rng.integers(len(logged) + 1, size=TRIED) * (rng.random(TRIED) < 0.75)]
-        latents = self.step(origins, self.bias + rng.uniform(low, high, (TRIED, len(low))))
+        origins = np.vstack([start, logged])[rng.integers(len(logged) + 1, size=2 * SAMPLE)]
+        origins[::4] = start
+        latents = self.step(origins, self.bias + rng.uniform(low, high, (len(origins), len(low))))
         latents = latents[holds(latents)]
         latents = latents[np.argsort(np.linalg.norm(latents - start, axis=1))]
-        for nudge in NUDGE * np.maximum(-low, high) * rng.choice([-1, 1], (NUDGES // 2, len(low))):
+        for nudge in NUDGE * np.maximum(-low, high) * rng.choice([-1, 1], (NUDGES, len(low))):
             for way in (nudge, -nudge):
                 if len(latents):
                     latents = latents[holds(self.step(latents, np.tile(self.bias + way, (len(latents), 1))))]
@@ -139,7 +218,7 @@ class LieDynamics(Dynamics):
         origin = self._origin(structure, anchors)
         latents, first = np.tile(origin, (2, 1)), 0
         for factor in structure.factors:
-            own = slice(first, first := first + (len(factor.parts) or factor.group_dimension or 1))
+            own = slice(first, first := first + coordinate_count(factor))
             latents[:, factor.dims] = factor_latents(factor, self.matrices, ends[:, own], origin)
         return latents
 
@@ -168,17 +247,12 @@ class LieDynamics(Dynamics):
     def _origin(self, structure: Structure, anchors: np.ndarray) -> np.ndarray:
         """(d,) the first anchor, or the filter's. But a joint with stops counts from its lower or only one."""
         origin = (self.filter.origin if self.filter else anchors[0]).copy()
-        for factor in structure.factors:
-            for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
-                if dim in factor.dims:
-                    origin[dim] = ends[np.isfinite(ends)][0 if self._rises(factor, dim) else -1]
+        for dim, ends in zip(self.stops.dims, self.stops.limits, strict=True):
+            for factor in (factor for factor in structure.factors if dim in factor.dims):
+                rates = self.matrices[[int(action) for action in factor.actions], dim, dim + 1]
+                rises = unit(rates, next((part for part in factor.parts if dim in part.dims), None)) > 0
+                origin[dim] = ends[np.isfinite(ends)][0 if rises else -1]
         return origin
-
-    def _rises(self, factor: Factor, dim: int) -> bool:
-        """Whether a joint's coordinate grows with its latent dimension."""
-        rates = self.matrices[[int(action) for action in factor.actions], dim, dim + 1]
-        steps = next((part.steps for part in factor.parts if dim in part.dims), None)
-        return bool((rates[rates != 0][0] if steps is None else rates @ steps) > 0)
 
     @staticmethod
     def _displacements(actions: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Continuous actions as the learners need them: in units of a typical step, between the features of two frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from symfactor.core.statistics import evenly
 from symfactor.core.training_data import TrainingData
 from symfactor.data.frames import FrameGraph
 from symfactor.kinds.continuous.angles import find_angles, find_headings
+from symfactor.kinds.continuous.blocks import Block
 
-MOST_CHANNELS = 64
-"""Longer observations are not searched for angles."""
+MOST_CHANNELS, FEW_CHANNELS = 512, 64
+"""Longer observations are not examined channel by channel, and only those of a few are searched for angles."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,18 @@ class Moves:
     def __getitem__(self, which: np.ndarray | slice) -> "Moves":
         return Moves(self.sources[which], self.targets[which], self.steps[which], self.rows[which])
 
-    def r_squared(self, values: np.ndarray, predicted: np.ndarray) -> float:
-        """The share of the change in a function's values (F, …) that a prediction (E, …) of the targets explains."""
-        missed = np.square(np.abs(values[self.targets] - predicted)).sum()
-        change = np.square(np.abs(values[self.targets] - values[self.sources])).sum()
-        return float(1 - missed / change) if change > 0 else 0.0
+    def missed(self, block: Block) -> np.ndarray:
+        """(E, size) by how much the block's latents end beyond where the steps take them."""
+        return block.latents[self.targets] - block.moved(block.latents[self.sources], self.steps @ block.rates)
+
+    def error(self, block: Block) -> float:
+        """E‖h(x') − ρ(θ) h(x)‖² / E‖h(x') − h(x)‖², the share of its change that a block misses, in its worst piece.
+
+        It is 0 for an equivariant h and 1 or more for a useless one, however large or small the steps are.
+        """
+        differences = self.missed(block), block.latents[self.targets] - block.latents[self.sources]
+        missed, change = (np.square(part).sum(0).reshape(block.pieces, -1).sum(1) for part in differences)
+        return float((missed / change).max()) if change.all() else 1.0
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,11 @@ class Motion:
     moves: Moves
     fitted: Moves
     held: Moves
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The columns that are not always 0 in the fitted moves."""
+        return np.flatnonzero(self.fitted.steps.any(0)).tolist()
 
 
 def motion_of(data: TrainingData) -> Motion:
@@ -80,7 +94,7 @@ def motion_of(data: TrainingData) -> Motion:
 
 def _with_circles(graph: FrameGraph, projection: Projection) -> tuple[Chain, np.ndarray] | None:
     """Where channels hold angles, features with their circles. No network could draw a jump, or dozens of turns."""
-    if len(projection.shape) != 1 or projection.shape[0] > MOST_CHANNELS:
+    if len(projection.shape) != 1 or projection.shape[0] > FEW_CHANNELS:
         return None
     plain, some = projection.without_axes(), evenly(len(graph.rows), 20_000)
     before, after = (apply(plain.encode, graph.frames(ends[some])) for ends in (graph.sources, graph.targets))

@@ -1,6 +1,7 @@
 """From blocks to factors: the finest sets of columns that commute and whose subgroups meet only in the identity."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -17,15 +18,12 @@ from symfactor.kinds.continuous.blocks import (
     as_pose,
     joint_generators,
 )
-from symfactor.kinds.continuous.parts import joint_limits, joint_parts, pose_parts
-from symfactor.structure import Factor
+from symfactor.kinds.continuous.estimators import FAINT_SHARE, SLIGHT, outside, strongest
+from symfactor.structure import Factor, Part
 
-EXACT = 0.02
 LEARNT = 0.15
-"""The relative size below which a bracket counts as zero: for exact generators, and for those of a free block."""
-WIDEST_GAP = 0.01
-"""If the moves leave more of a circle unswept, a line would explain them as well."""
-LEAST_STEERING = 0.1
+"""The relative size below which a bracket of learnt generators counts as zero."""
+_NAMES = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (SO3Block, 3): "SO(3)", (Pose, 3): "SE(2)"}
 
 
 @dataclass(frozen=True)
@@ -40,23 +38,35 @@ class Subgroup:
 
         `units` (n,) are the log's units in a step of each column.
         """
-        dimension, pose = group_dimension(self.blocks), as_pose(self.blocks)
+        dimension, pose, first = group_dimension(self.blocks), as_pose(self.blocks), self.blocks[0]
         blocks: list[Block] = [pose] if pose else self.blocks
-        only = blocks[0] if len(blocks) == 1 and not isinstance(blocks[0], Free) else None
-        names = {(Circle, 1): "SO(2)", (Shift, 1): "R", (Stopped, 1): "R", (SO3Block, 3): "SO(3)", (Pose, 3): "SE(2)"}
-        found = []
-        if pose:
-            found = pose_parts(pose, dims, units)
-        elif not whole and dimension == len(self.blocks) > 1 and all(block.size == 2 for block in self.blocks):
-            found = joint_parts(self.blocks, self.columns, dims, units)
+        parts = _pose_parts(pose, dims, units) if pose else []
+        if not whole and dimension == len(blocks) > 1 and all(block.size == 2 for block in blocks):
+            parts = [self._joint(number, dims, units) for number in range(dimension)]
+        is_single, column = len(blocks) == 1, first.columns[0]
         return Factor(
             actions=list(self.columns),
             dims=dims,
-            group=names.get((type(only), dimension)) if only else None,
+            group=_NAMES.get((type(first), dimension)) if is_single else None,
             periods=[_period(blocks, column, units[column]) for column in self.columns],
             group_dimension=dimension,
-            parts=found,
-            limits=joint_limits(only, only.rates[only.columns[0], 0] / units[only.columns[0]]) if only else [],
+            parts=parts,
+            limits=_limits(first, first.rates[column, 0] / units[column]) if is_single else [],
+        )
+
+    def _joint(self, number: int, dims: list[int], units: np.ndarray) -> Part:
+        """One of its circles or lines, in the unit of the column that moves it most."""
+        block = self.blocks[number]
+        rates, is_dial = block.rates[:, 0] / units, isinstance(block, Circle)
+        unit = rates[strongest(block.rates[:, 0])[0]]
+        return Part(
+            name=f"{'dial' if is_dial else 'slider'} {sum(other.kind == block.kind for other in self.blocks[:number])}",
+            group="SO(2)" if is_dial else "R",
+            dims=dims[2 * number : 2 * number + 2],
+            states=None,
+            steps=(rates[self.columns] / unit + 0.0).tolist(),
+            period=float(2 * np.pi / abs(unit)) if is_dial else None,
+            limits=_limits(block, unit),
         )
 
     @property
@@ -71,40 +81,14 @@ class Subgroup:
         return is_free and (not joined.any() or connected_components(joined)[0] > 1)
 
 
-@dataclass(frozen=True)
-class LieProduct:
-    """The blocks in the order of the latent, and the user's `groups` of columns, if they gave any.
-
-    `undecided` are the columns whose joints could be told apart in several ways that are equally good.
-    """
-
-    blocks: list[Block]
-    groups: list[list[int]] | None = None
-    undecided: list[int] = field(default_factory=list)
-
-    @property
-    def factors(self) -> list[Subgroup]:
-        return subgroups(self.blocks, self.groups)
-
-    @property
-    def parts(self) -> list[list[int]]:
-        return [factor.columns for factor in self.factors]
-
-    def dims(self, some: list[Block]) -> list[int]:
-        """The latent dimensions of these of its blocks."""
-        owners = [any(block is one for one in some) for block in self.blocks]
-        return np.flatnonzero(np.repeat(owners, [block.size for block in self.blocks])).tolist()
-
-
-def subgroups(blocks: list[Block], groups: list[list[int]] | None = None) -> list[Subgroup]:
+def subgroups(blocks: Sequence[Block], groups: list[list[int]] | None = None) -> list[Subgroup]:
     """Join the columns that move one block, and those of each of the given groups. Static blocks belong to none.
 
     Two columns that move one irreducible block either do not commute or generate subgroups that meet; columns that
     share none do neither, and their orbits multiply.
     """
     moving = [block for block in blocks if block.columns]
-    count = len(blocks[0].rates)
-    joined = np.zeros((count, count), bool)
+    joined = np.eye(len(blocks[0].rates), dtype=bool)
     for columns in [*(block.columns for block in moving), *(groups or [])]:
         joined[np.ix_(columns, columns)] = True
     labels = connected_components(joined)[1]
@@ -115,80 +99,30 @@ def subgroups(blocks: list[Block], groups: list[list[int]] | None = None) -> lis
     return [part for part in found if part.blocks]
 
 
-def merged_shifts(blocks: list[Block]) -> list[Block]:
-    """The same blocks, with the lines that have no stops sharing a single constant."""
-    if not (lines := [block for block in blocks if type(block) is Shift]):
-        return blocks
-    positions = np.concatenate([line.latents[:, :-1] for line in lines], 1)
-    merged = Shift.at(np.concatenate([line.rates for line in lines], 1), positions)
-    return [*(block for block in blocks if type(block) is not Shift), merged]
+def _limits(block: Block, unit: float) -> list[float | None]:
+    """The coordinates of the two stops, if it has any, where a coordinate of 1 moves the latent by `unit`."""
+    if not isinstance(block, Stopped):
+        return []
+    ends = np.sort(block.limits / unit)
+    return [float(end) if np.isfinite(end) else None for end in ends - ends[np.isfinite(ends)][0]]
 
 
-def single_lines(block: Block) -> list[Block]:
-    """The block, or each of its lines with a constant of its own."""
-    if type(block) is not Shift:
-        return [block]
-    return [Shift.at(block.rates[:, [line]], block.latents[:, [line]]) for line in range(block.size - 1)]
+def _pose_parts(pose: Pose, dims: list[int], units: np.ndarray) -> list[Part]:
+    """x and y, whose steps are those at heading 0, and the heading.
 
-
-def relative_brackets(blocks: list[Block]) -> np.ndarray:
-    """(n, n): ‖[L_i, L_j] z‖ over the size of its two terms, on the log's latents. 0 for columns that commute."""
-    generators, root = _on_latents(blocks)
-    products = generators[:, None] @ generators[None] @ root
-    sizes = np.linalg.norm(products, axis=(2, 3))
-    brackets = np.linalg.norm(products - products.swapaxes(0, 1), axis=(2, 3))
-    # Where both terms nearly vanish, what is left of the bracket is error.
-    reach = np.linalg.norm(generators @ root, axis=(1, 2))
-    floor = 0.1 * np.outer(reach, reach) / (np.linalg.norm(root) or 1.0) + 1e-300
-    return brackets / np.maximum((sizes + sizes.T) / 2, floor)
-
-
-def group_dimension(blocks: list[Block]) -> int:
-    """The dimension of the Lie algebra that the columns generate."""
-    if as_pose(blocks):
-        return 3
-    tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else EXACT
-    return len(lie_algebra(*_on_latents(blocks), tolerance))
-
-
-def outside(vector: np.ndarray, span: list[np.ndarray]) -> float:
-    """The sine of the angle between a vector and the span of others of its shape."""
-    flat, basis = vector.ravel(), np.reshape(span, (-1, vector.size)).T
-    return float(np.linalg.norm(flat - basis @ np.linalg.lstsq(basis, flat)[0]) / (np.linalg.norm(flat) or 1.0))
-
-
-def lie_algebra(generators: np.ndarray, root: np.ndarray, tolerance: float) -> list[np.ndarray]:
-    """A basis of what the generators (n, d, d) and their brackets span, each moving a typical latent at unit speed.
-
-    `root` is the latents' `moment_root`. A part outside the span counts if its relative size passes the tolerance.
+    A length of 1 is what the strongest driving column covers in one unit, when another keeps the course straight.
     """
-    basis: list[np.ndarray] = []
-
-    def grew(matrix: np.ndarray, size: float) -> bool:
-        speed = np.linalg.norm(matrix @ root)
-        if is_new := speed * outside(matrix @ root, [known @ root for known in basis]) > tolerance * size > 0:
-            basis.append(matrix / speed)
-        return bool(is_new)
-
-    for generator in generators:
-        grew(generator, float(np.linalg.norm(generator @ root)))
-    while any(
-        grew(a @ b - b @ a, max(*(float(np.linalg.norm(term @ root)) for term in (a @ b, b @ a)), 1 / len(root)))
-        for a, b in combinations(list(basis), 2)
-    ):
-        pass
-    return basis
-
-
-def moment_root(latents: np.ndarray) -> np.ndarray:
-    """A root R (d, d) of the second moment of the latents (N, d): ‖B R‖² = E‖B z‖²."""
-    values, axes = np.linalg.eigh(latents.T @ latents / len(latents))
-    return axes * np.sqrt(values.clip(0))
-
-
-def _on_latents(blocks: list[Block]) -> tuple[np.ndarray, np.ndarray]:
-    latents = np.concatenate([block.latents for block in blocks], 1)
-    return joint_generators(blocks, len(blocks[0].rates)), moment_root(latents)
+    turns, driving = pose.rates[:, 2], strongest(pose.velocities)[0]
+    steering = np.argmax(np.abs(turns) * (np.arange(len(turns)) != driving))
+    straight = pose.velocities[driving] - pose.velocities[steering] * turns[driving] / (turns[steering] or np.inf)
+    length, turning = abs(straight) / units[driving], strongest(turns)[-1]
+    angle = abs(turns[turning]) / units[turning]
+    x, y, heading = (pose.rates / units[:, None] / [length, length, angle] + 0.0)[pose.columns].T.tolist()
+    return [
+        Part("x", "R", dims[:1], None, x),
+        Part("y", "R", dims[1:2], None, y),
+        Part("heading", "SO(2)", dims[2:], None, heading, period=float(2 * np.pi / angle)),
+    ]
 
 
 def _period(blocks: list[Block], column: int, unit: float) -> float | None:
@@ -207,16 +141,53 @@ def _period(blocks: list[Block], column: int, unit: float) -> float | None:
 
 
 def _steers(pose: Pose, column: int) -> bool:
-    return bool(abs(pose.rates[column, 2]) > LEAST_STEERING * np.abs(pose.rates[:, 2]).max())
+    return bool(abs(pose.rates[column, 2]) > SLIGHT * np.abs(pose.rates[:, 2]).max())
 
 
-def widest_gap(angles: np.ndarray, turns: np.ndarray) -> tuple[float, float]:
-    """The width and the middle, as shares of the circle, of the widest arc that no move passes over.
+def relative_brackets(blocks: Sequence[Block]) -> np.ndarray:
+    """(n, n): ‖[L_i, L_j] z‖ over the size of its two terms, on the log's latents. 0 for columns that commute."""
+    generators, root = joint_generators(blocks), moment_root(np.hstack([block.latents for block in blocks]))
+    products = generators[:, None] @ generators[None] @ root
+    sizes = np.linalg.norm(products, axis=(2, 3))
+    brackets = np.linalg.norm(products - products.swapaxes(0, 1), axis=(2, 3))
+    # Where both terms nearly vanish, what is left of the bracket is error.
+    reach = np.linalg.norm(generators @ root, axis=(1, 2))
+    floor = 0.1 * np.outer(reach, reach) / (np.linalg.norm(root) or 1.0) + 1e-300
+    return brackets / np.maximum((sizes + sizes.T) / 2, floor)
 
-    The moves start at the angles (E,) and go on by `turns` (E,), both in radians.
+
+def group_dimension(blocks: list[Block]) -> int:
+    """The dimension of the Lie algebra that the columns generate."""
+    if as_pose(blocks):
+        return 3
+    tolerance = LEARNT if any(isinstance(block, Free) for block in blocks) else FAINT_SHARE
+    return len(lie_algebra(joint_generators(blocks), np.hstack([block.latents for block in blocks]), tolerance))
+
+
+def lie_algebra(generators: np.ndarray, latents: np.ndarray, tolerance: float) -> list[np.ndarray]:
+    """A basis of what the generators (n, d, d) and their brackets span, each moving the latents (N, d) at unit speed.
+
+    A part outside the span counts if its relative size passes the tolerance.
     """
-    starts = (angles + turns.clip(None, 0)) / (2 * np.pi) % 1
-    order = np.argsort(starts)
-    starts, ends = starts[order], (starts + np.abs(turns) / (2 * np.pi))[order]
-    gaps = starts - np.maximum.accumulate(np.concatenate([[ends.max() - 1], ends[:-1]]))
-    return float(gaps.max()), float(starts[gaps.argmax()] - gaps.max() / 2)
+    basis: list[np.ndarray] = []
+    root = moment_root(latents)
+
+    def speed(matrix: np.ndarray) -> float:
+        return float(np.linalg.norm(matrix @ root))
+
+    def grew(matrix: np.ndarray, size: float) -> bool:
+        if is_new := speed(matrix) * outside(matrix @ root, [known @ root for known in basis]) > tolerance * size > 0:
+            basis.append(matrix / speed(matrix))
+        return is_new
+
+    for generator in generators:
+        grew(generator, speed(generator))
+    while any(grew(a @ b - b @ a, max(speed(a @ b), speed(b @ a), 1 / len(root))) for a, b in combinations(basis, 2)):
+        pass
+    return basis
+
+
+def moment_root(latents: np.ndarray) -> np.ndarray:
+    """A root R (d, d) of the second moment of the latents (N, d): ‖B R‖² = E‖B z‖²."""
+    values, axes = np.linalg.eigh(latents.T @ latents / len(latents))
+    return axes * np.sqrt(values.clip(0))

@@ -10,9 +10,8 @@ from symfactor.core.clock import check_time
 from symfactor.core.displacements import typical_steps
 from symfactor.core.judge.trial import Trial
 from symfactor.data.frames import chunks
-from symfactor.kinds.continuous.dynamics import LieDynamics
+from symfactor.kinds.continuous.dynamics import LieDynamics, Stops
 from symfactor.kinds.continuous.moves import Moves
-from symfactor.kinds.continuous.stops import Stops
 from symfactor.structure import quoted
 
 

@@ -11,7 +11,7 @@ from symfactor.core.statistics import explained_variance
 from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
 from symfactor.kinds.continuous.moves import Motion
-from symfactor.kinds.continuous.partition import LEARNT, lie_algebra, moment_root
+from symfactor.kinds.continuous.partition import LEARNT, lie_algebra
 
 MEANINGS = {
     "limits": "stops short at the end of its range",
@@ -50,9 +50,7 @@ def _slips(block: BlockMotion) -> np.ndarray:
     errors = block.after - block.predicted
     if not block.columns:
         return errors
-    tangents = np.einsum(
-        "aij,nj->nai", lie_algebra(block.generators, moment_root(block.before), LEARNT), block.predicted
-    )
+    tangents = np.einsum("aij,nj->nai", lie_algebra(block.generators, block.before, LEARNT), block.predicted)
     tangents = np.linalg.inv(np.linalg.cholesky((tangents @ tangents.swapaxes(1, 2)).mean(0))) @ tangents
     gram = tangents @ tangents.swapaxes(1, 2) + 1e-6 * np.eye(tangents.shape[1])
     return np.linalg.solve(gram, tangents @ errors[..., None])[..., 0]

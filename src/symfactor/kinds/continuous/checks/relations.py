@@ -8,7 +8,8 @@ from symfactor.core.judge.limits import EQUIVARIANCE
 from symfactor.core.statistics import explained_variance
 from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
-from symfactor.kinds.continuous.partition import LEARNT, WIDEST_GAP, lie_algebra, moment_root, widest_gap
+from symfactor.kinds.continuous.estimators import WIDEST_GAP, widest_gap
+from symfactor.kinds.continuous.partition import LEARNT, lie_algebra, moment_root
 from symfactor.structure import Factor
 
 MOST_STEPS, LEAST_WALKS, MOST_WALKS = 256, 16, 1000
@@ -76,7 +77,7 @@ def check_generators(findings: Findings, block: BlockMotion) -> bool:
             doubt = f"The period of {name} was not seen to close."
             findings.require(f"{name}: share of the circle left open", max(gap, 0), WIDEST_GAP, doubt)
         return True
-    coarse, fine = (len(lie_algebra(block.generators, root, tolerance)) for tolerance in (LEARNT, LEARNT / 2))
+    coarse, fine = (len(lie_algebra(block.generators, block.before, tolerance)) for tolerance in (LEARNT, LEARNT / 2))
     # On k − 1 numbers and a constant, a group of more dimensions would have moves that the log cannot show.
     doubt = f"The generators of {name} are too rough to tell the dimension of their group."
     holds = findings.require(f"{name}: dimensions in doubt", fine - min(coarse, len(block.dims) - 1), 0, doubt)

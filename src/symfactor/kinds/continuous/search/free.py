@@ -4,51 +4,64 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from symfactor.core.context import FitContext
-from symfactor.kinds.continuous.blocks import Block, Free, Shift, joint_generators
-from symfactor.kinds.continuous.moves import Motion
+from symfactor.kinds.continuous.blocks import Block, Free, Shift, dims_of, joint_generators
+from symfactor.kinds.continuous.estimators import LEAST_SHARE
+from symfactor.kinds.continuous.moves import Motion, Moves
 from symfactor.kinds.continuous.search.space import half_whitened
+from symfactor.kinds.continuous.training import buffer
+from symfactor.training import FitContext, Schedule, train
 from symfactor.training.batches import row_numbers
 from symfactor.training.device import device_of, seeded
-from symfactor.training.loop import train
 from symfactor.training.networks.mlp import Perceptron
-from symfactor.training.schedule import Schedule
 
-WIDTH = 128
-NOISE = 0.05
-LEAST_SHARE = 0.05
+WIDTH, NOISE = 128, 0.05
 
 
 def learnt_blocks(
     motion: Motion, known: list[Block], size: int, steps: int, context: FitContext, stage: str
 ) -> tuple[list[Block], float]:
     """The blocks with `size` new numbers in the first, and the share of held-out variance that they miss."""
-    fitted = motion.fitted
     with seeded(context, f"{stage} weights"):
-        inputs, ends = half_whitened(motion.features[:, :64]), np.stack([fitted.sources, fitted.targets])
-        loss = FreeLoss(size, inputs, known, ends, fitted.steps)
+        loss = _FreeLoss(size, half_whitened(motion.features), known, motion.fitted)
     schedule = Schedule(steps, 5e-3, rates={"entries": 2e-2})
-    train(loss, row_numbers(len(fitted), device_of(context)), schedule, context, stage)
-    return loss.cpu().blocks(), loss.unexplained(motion.held.targets)
+    train(loss, row_numbers(len(motion.fitted), device_of(context)), schedule, context, stage)
+    with torch.no_grad():
+        new, held = loss.cpu().encoder(loss.inputs), motion.held.targets
+        missed = (loss.decoder(torch.cat([new, loss.given], 1)[held]) - loss.inputs[held]).square().mean()
+        return _joined(new.double().numpy(), loss.entries.double().numpy(), loss.known), float(missed)
 
 
-class FreeLoss(nn.Module):
+def _joined(new: np.ndarray, entries: np.ndarray, known: list[Block]) -> list[Block]:
+    """A free block of the new numbers (F, k) and the known blocks that drive them, then the other known blocks.
+
+    `entries` (n, k, k + d) are the new numbers' rows of the generators. The last known block is the constant.
+    """
+    strengths, size = np.linalg.norm(entries, axis=(1, 2), keepdims=True), new.shape[1]
+    own, drives = np.split(entries * (strengths > LEAST_SHARE * strengths.max()), [size], 2)
+    effects = [np.linalg.norm(drives[..., dims_of(known, [block])]) for block in known]
+    inside = [
+        b for b, effect in zip(known, effects, strict=True) if effect > LEAST_SHARE * strengths.max() or b is known[-1]
+    ]
+    top = np.dstack([own, drives[..., dims_of(known, inside)]])
+    bottom = np.pad(joint_generators(inside), ((0, 0), (0, 0), (size, 0)))
+    free = Free(np.hstack([top, bottom]).reshape(len(entries), -1), np.hstack([new, *(b.latents for b in inside)]))
+    return [free, *(block for block in known if block not in inside)]
+
+
+class _FreeLoss(nn.Module):
     """`size` new numbers y, such that exp(Σ θ_i L_i) moves (y, the known blocks, 1). A batch is transitions' numbers.
 
     Only the rows of L_i that belong to y are learnt. Beside the known blocks, y must give back the `inputs` (F, q).
     """
 
-    def __init__(self, size: int, inputs: np.ndarray, known: list[Block], ends: np.ndarray, steps: np.ndarray) -> None:
+    def __init__(self, size: int, inputs: np.ndarray, known: list[Block], moves: Moves) -> None:
         super().__init__()
-        columns = steps.shape[1]
+        columns = moves.steps.shape[1]
         self.known = [*known, Shift(np.zeros((columns, 0)), np.ones((len(inputs), 1)))]
-        given = np.concatenate([block.latents for block in self.known], 1)
-        fixed = np.pad(joint_generators(self.known, columns), ((0, 0), (0, 0), (size, 0)))
-        self.inputs, self.given, self.fixed, self.steps = (
-            nn.Buffer(torch.tensor(array, dtype=torch.float32), persistent=False)
-            for array in (inputs / inputs.std(), given, fixed, steps)
-        )
-        self.ends = nn.Buffer(torch.tensor(ends), persistent=False)
+        fixed = np.pad(joint_generators(self.known), ((0, 0), (0, 0), (size, 0)))
+        self.inputs, self.fixed, self.steps = buffer(inputs / inputs.std()), buffer(fixed), buffer(moves.steps)
+        self.given = buffer(np.hstack([block.latents for block in self.known]))
+        self.ends = buffer(np.stack([moves.sources, moves.targets]))
         self.encoder = Perceptron(inputs.shape[1], size, WIDTH, 2)
         self.decoder = Perceptron(fixed.shape[2], inputs.shape[1], WIDTH, 2)
         self.entries = nn.Parameter(torch.zeros(columns, size, fixed.shape[2]))
@@ -69,24 +82,3 @@ class FreeLoss(nn.Module):
             "action": (4 * progress).clamp(0.05, 2) * (missed[: new.shape[1]].mean() + 1e-4).sqrt(),
             "whiteness": 0.5 * (moments - torch.eye(*moments.shape, device=new.device)).square().sum(),
         }
-
-    @torch.no_grad()
-    def unexplained(self, frames: np.ndarray) -> float:
-        """The share of the inputs' variance that the decoder misses on these frames."""
-        inputs = self.inputs[frames]
-        return float((self.decoder(torch.cat([self.encoder(inputs), self.given[frames]], 1)) - inputs).square().mean())
-
-    @torch.no_grad()
-    def blocks(self) -> list[Block]:
-        """A free block of y and the known blocks that drive it, then the other known blocks."""
-        new, entries = self.encoder(self.inputs).double().numpy(), self.entries.double().numpy()
-        strengths = np.linalg.norm(entries, axis=(1, 2), keepdims=True)
-        entries = entries * (strengths > LEAST_SHARE * strengths.max())
-        own, *drives = np.split(entries, np.cumsum([new.shape[1], *(block.size for block in self.known[:-1])]), 2)
-        used = [i for i, drive in enumerate(drives[:-1]) if np.linalg.norm(drive) > LEAST_SHARE * strengths.max()]
-        inside = [self.known[i] for i in (*used, -1)]
-        top = np.concatenate([own, *(drives[i] for i in (*used, -1))], 2)
-        bottom = np.pad(joint_generators(inside, len(entries)), ((0, 0), (0, 0), (new.shape[1], 0)))
-        latents = np.concatenate([new, *(block.latents for block in inside)], 1)
-        free = Free(np.concatenate([top, bottom], 1).reshape(len(entries), -1), latents)
-        return [free, *(block for i, block in enumerate(self.known[:-1]) if i not in used)]

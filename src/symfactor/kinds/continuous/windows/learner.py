@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import final
 
 import numpy as np
 
 from symfactor.core.candidate import Candidate
 from symfactor.core.codecs.codec import Chain
-from symfactor.core.displacements import range_of
-from symfactor.core.judge.findings import Findings
-from symfactor.core.judge.trial import Trial
 from symfactor.core.least_squares import least_squares
 from symfactor.core.record import Evidence
 from symfactor.core.training_data import TrainingData
-from symfactor.kinds.continuous.blocks import SO3Block, joint_generators
-from symfactor.kinds.continuous.candidate import claims_of, joint_bias, pose_moves, with_bias
-from symfactor.kinds.continuous.checks.likelihood import NOTHING_FOLLOWS, check_likelihood
+from symfactor.kinds.continuous.blocks import SO3Block
+from symfactor.kinds.continuous.candidate import LieCandidate, claims_of, dynamics_of, joint_bias
+from symfactor.kinds.continuous.checks.likelihood import NOTHING_FOLLOWS
 from symfactor.kinds.continuous.codecs import Tuning
-from symfactor.kinds.continuous.dynamics import LieDynamics
-from symfactor.kinds.continuous.filter import Filter, filtered, rolled
-from symfactor.kinds.continuous.partition import LieProduct, relative_brackets, subgroups
+from symfactor.kinds.continuous.dynamics import Filter, LieDynamics
+from symfactor.kinds.continuous.estimators import applied
+from symfactor.kinds.continuous.partition import relative_brackets, subgroups
 from symfactor.kinds.continuous.windows.readout import Readout
 from symfactor.kinds.continuous.windows.recording import Recording
 from symfactor.kinds.continuous.windows.search import polished, products
@@ -40,15 +36,6 @@ _UNSEEN = (
 )
 
 
-@final
-@dataclass(frozen=True, eq=False)
-class FilteredCandidate(Candidate):
-    dynamics: LieDynamics
-
-    def check(self, findings: Findings, trial: Trial) -> None:
-        check_likelihood(findings, trial, self.dynamics)
-
-
 @dataclass(frozen=True)
 class Windows:
     recording: Recording
@@ -61,7 +48,7 @@ class Windows:
         yield from (_candidate(polished(readouts, self.recording), self.recording, data) for readouts in found)
 
 
-def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData) -> FilteredCandidate:
+def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData) -> LieCandidate:
     windows, units, lag = recording.windows, recording.units, recording.lag
     ordered = [block for factor in subgroups([readout.block for readout in readouts]) for block in factor.blocks]
     readouts = [next(readout for readout in readouts if readout.block is block) for block in ordered]
@@ -82,21 +69,14 @@ def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData
     )
     origin = np.hstack([block.on_orbit(block.latents.mean(0)[None] + 1e-9)[0] for block in blocks])
     settling = np.ceil(noise / KNOWN**2)
-    dynamics = LieDynamics(
-        data.labels,
-        joint_generators(blocks, len(units)) / units[:, None, None],
-        moves=pose_moves(blocks, np.concatenate(windows.steps) - bias, units),
-        step_range=range_of(data.train.actions - bias * units),
-        bias=bias * units,
-        filter=Filter(np.repeat(memories, tuning.sizes), origin, np.array(settling), np.array(recording.length)),
-    )
-    claims = with_bias(claims_of(LieProduct(blocks, data.groups), units), bias * units)
+    settings = Filter(np.repeat(memories, tuning.sizes), origin, np.array(settling), np.array(recording.length))
+    dynamics, claims = dynamics_of(blocks, data, units, bias, filter=settings), claims_of(blocks, data, units, bias)
     unseen = [
         _UNSEEN.format(quoted(block.columns)) for block in blocks if isinstance(block, SO3Block) and block.size == 3
     ]
     claims = replace(claims, notes=[*claims.notes, *unseen], is_noisy=True, hidden_state=bool(settling > 1))
     evidence = Evidence(distances=relative_brackets(blocks), tracked=_shown_walk(recording.walks, tuning, dynamics))
-    return FilteredCandidate(Chain([recording.front, tuning]), dynamics, claims, evidence=lambda: evidence)
+    return LieCandidate(Chain([recording.front, tuning]), dynamics, claims, blocks, evidence=lambda: evidence)
 
 
 def _shown_walk(walks: Walks, tuning: Tuning, dynamics: LieDynamics) -> np.ndarray:
@@ -115,17 +95,23 @@ def _tuned(readout: Readout, windows: Walks, lag: int) -> tuple[float, np.ndarra
     """
     matrices, readings = readout.matrices(windows.steps), windows.features @ readout.weights
     lag = min(lag, readings.shape[1] // 4)
-    ends = range(readings.shape[1] // 2, readings.shape[1], max(1, lag // 4))
+    ends = np.arange(readings.shape[1] // 2, readings.shape[1], max(1, lag // 4))
 
     def missed(memory: float) -> float:
-        estimates = filtered(matrices, readings, memory)
-        ahead = [
-            rolled(matrices[:, end - lag + 1 : end + 1], readout.block.on_orbit(estimates[:, end - lag]))
-            for end in ends
-        ]
-        return float(np.linalg.norm(np.stack(ahead, 1) - readings[:, ends], axis=2).mean())
+        estimates = _filtered(matrices, readings, memory)
+        ahead = np.stack([readout.block.on_orbit(estimates[:, end - lag]) for end in ends], 1)
+        for step in range(1 - lag, 1):
+            ahead = applied(matrices[:, ends + step], ahead)
+        return float(np.linalg.norm(ahead - readings[:, ends], axis=2).mean())
 
     memory = min(MEMORIES, key=missed)
-    return memory, np.einsum("wlij,wlj->wli", matrices[:, 1:], filtered(matrices, readings, memory)[:, :-1]).reshape(
-        -1, readings.shape[2]
-    )
+    return memory, np.concatenate(applied(matrices[:, 1:], _filtered(matrices, readings, memory)[:, :-1]))
+
+
+def _filtered(matrices: np.ndarray, readings: np.ndarray, memory: float) -> np.ndarray:
+    """(W, L, d) the filter's estimates along W windows at once, with the matrices (W, L, d, d) into each reading."""
+    estimates, weight = readings.copy(), 1.0
+    for step in range(1, readings.shape[1]):
+        carried, weight = applied(matrices[:, step], estimates[:, step - 1]), weight * memory + 1
+        estimates[:, step] = carried + (readings[:, step] - carried) / weight
+    return estimates

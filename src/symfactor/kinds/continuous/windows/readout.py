@@ -33,8 +33,7 @@ class Readout:
 
     def matrices(self, steps: np.ndarray) -> np.ndarray:
         """(…, d, d) for the steps (…, n)."""
-        matrices = self.block.matrices((steps - self.bias).reshape(-1, len(self.bias)))
-        return matrices.reshape(*steps.shape[:-1], *matrices.shape[1:])
+        return self.block.exp((steps - self.bias) @ self.block.rates)
 
     def reckoned(self, windows: Walks) -> np.ndarray:
         """(W, L, d, d) the matrix from the first frame of a window to each of its frames."""

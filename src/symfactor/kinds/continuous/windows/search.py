@@ -7,9 +7,7 @@ from scipy.linalg import qr
 from scipy.ndimage import gaussian_filter1d
 
 from symfactor.kinds.continuous.blocks import Circle, Pose, Shift
-from symfactor.kinds.continuous.partition import WIDEST_GAP, outside, widest_gap
-from symfactor.kinds.continuous.parts import strongest
-from symfactor.kinds.continuous.rates import significant
+from symfactor.kinds.continuous.estimators import NEW_DIRECTION, WIDEST_GAP, outside, widest_gap
 from symfactor.kinds.continuous.windows import starts
 from symfactor.kinds.continuous.windows.readout import LEAST_SHARE, Readout, fitted, reread
 from symfactor.kinds.continuous.windows.recording import Recording
@@ -18,7 +16,6 @@ from symfactor.kinds.continuous.windows.walks import Walks
 
 LEAST_NATS, PREFERENCE = 0.03, 1.03
 """What a block must add to a frame's log-likelihood, and the factor within which two products fit alike."""
-NEW_DIRECTION = 0.3
 HARMONICS = 4
 ROUGH, FINE = 5, 15
 """The steps of a fit: for choosing among blocks, and for those that were chosen."""
@@ -145,16 +142,9 @@ def _by_whole_turns(circle: Readout, walks: Walks, lag: int) -> Readout:
 def _facing_forwards(pose: Readout) -> Readout:
     """Read at the point of the body round which it turns, and with forwards where the strongest column drives it."""
     assert isinstance(pose.block, Pose)
-    velocities, turns = pose.block.velocities, pose.block.rates[:, 2]
-    places, headings = pose.weights[:, :2] @ [1, 1j], pose.weights[:, 2:] @ [1, 1j]
-    if turns[strongest(turns)[-1]] < 0:
-        velocities, turns, places, headings = velocities.conj(), -turns, places.conj(), headings.conj()
-    arm = velocities @ turns / (turns @ turns)
-    velocities, places = velocities - arm * turns, places + 1j * arm * headings
-    forwards = np.exp(1j * np.angle(velocities[strongest(velocities)[0]]))
-    velocities, headings = significant(velocities / forwards, LEAST_SHARE / 2), headings * forwards
-    weights = np.column_stack([places.real, places.imag, headings.real, headings.imag])
-    return replace(pose.with_rates(np.column_stack([velocities.real, velocities.imag, turns])), weights=weights)
+    # The change is linear in the latents, so it holds for the weights that read them.
+    turned = replace(pose.block, latents=pose.weights).facing_forwards()
+    return replace(pose.with_rates(turned.rates * turned.driving(LEAST_SHARE / 2)), weights=turned.latents)
 
 
 def _with_lines_apart(readouts: list[Readout], recording: Recording) -> list[Readout]:

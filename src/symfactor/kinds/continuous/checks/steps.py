@@ -1,4 +1,4 @@
-"""The checks of a model of continuous actions, in their order."""
+"""The checks of a model whose single steps can be read, in their order."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.moves import motion_of
 
 
-def check_continuous(findings: Findings, trial: Trial, dynamics: LieDynamics) -> None:
+def check_steps(findings: Findings, trial: Trial, dynamics: LieDynamics) -> None:
     is_thin = check_exploration(findings, trial)
     # Errors that add up, or depend on the step before, show only where each move follows the one that it did.
     trial = replace(trial, graph=trial.graph.subgraph(walking_order(trial.graph)))
