@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from learnt.logs import bits
 from scipy.linalg import block_diag, expm
+from scipy.spatial.transform import Rotation
 from verify.by_hand import assessed, prepared, verdict_on
 
 from symfactor import Factor, Transitions
@@ -18,6 +19,7 @@ from symfactor.core.dynamics.labelled import FiniteDynamics
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.verdict import Assessment
 from symfactor.core.record import Contradiction
+from symfactor.kinds.continuous.blocks import AXES
 from symfactor.kinds.continuous.candidate import LieCandidate
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.finite.checks import ProductCandidate
@@ -205,6 +207,47 @@ def test_rough_generators_give_no_dimension_and_convict_nothing():
     rough = SE2 + np.pad(np.random.default_rng(0).normal(0, 0.06, (2, 4, 5)), ((0, 0), (0, 1), (0, 0)))
     structure = judged(rover(0.05, 1), pose(rough)).structure
     assert structure.verdict == "inconclusive" and "too rough" in " ".join(structure.reasons)
+
+
+@pytest.mark.parametrize("radius", [5, 8, 20])
+def test_a_plane_is_no_cap_of_a_sphere_however_well_one_step_fits(radius):
+    def encode(frames):
+        tilts = Rotation.from_rotvec(np.column_stack([-frames[:, 1], frames[:, 0], 0 * frames[:, 0]]) / radius)
+        turns = Rotation.from_rotvec(np.outer(np.arctan2(frames[:, 3], frames[:, 2]), [0, 0, 1]))
+        return (tilts * turns).as_matrix()[:, :2].reshape(-1, 6)
+
+    def decode(latents):
+        rows = latents.reshape(-1, 2, 3)
+        up, heading = rows[:, :, 2], rows[:, :, 0] + rows[:, ::-1, 1] * [1, -1]
+        sines = np.linalg.norm(up, axis=1, keepdims=True)
+        return np.hstack([radius * up * np.arcsin(sines) / sines, heading / np.linalg.norm(heading, axis=1)[:, None]])
+
+    generators = np.kron(np.eye(2), -np.array([AXES[1] / radius, AXES[2]]))
+    model = lie_model(Functions(encode, decode), generators, Claims([Factor([0, 1], [*range(6)], "SO(3)")]))
+    (reason,) = judged(rover(0.05, 1), lambda training: model).structure.reasons
+    assert "too little to tell rotations in space from moves in a plane" in reason
+
+
+@pytest.mark.parametrize("turns_in_space", [True, False])
+def test_small_tilts_of_a_body_are_no_sliders_beside_a_dial(turns_in_space):
+    rng = np.random.default_rng(0)
+    before, actions = rng.uniform(-1, 1, (3000, 3)) * [0.1, 0.1, np.pi], rng.uniform(-0.03, 0.03, (3000, 3))
+    after = before + actions
+    if turns_in_space:
+        body = Rotation.from_rotvec(actions) * Rotation.from_euler("zyx", before[:, ::-1])
+        after = body.as_euler("zyx")[:, ::-1]
+
+    def see(angles):
+        return np.column_stack([10 * angles[:, :2], np.cos(angles[:, 2]), np.sin(angles[:, 2])])
+
+    codec = Functions(lambda frames: np.insert(frames, [1, 2], 1, axis=1), lambda latents: latents[:, [0, 2, 4, 5]])
+    generators = np.zeros((3, 6, 6))
+    generators[0, 0, 1], generators[1, 2, 3], generators[2, 4:, 4:] = 10, 10, TURN
+    claims = Claims([Factor([0], [0, 1], "R"), Factor([1], [2, 3], "R"), Factor([2], [4, 5], "SO(2)")])
+    log = Transitions(see(before), actions, see(after))
+    structure = judged(log, lambda training: lie_model(codec, generators, claims)).structure
+    assert structure.verdict == ("inconclusive" if turns_in_space else "verified")
+    assert all("may not commute" in reason for reason in structure.reasons)
 
 
 def test_what_moves_slowly_is_not_static():

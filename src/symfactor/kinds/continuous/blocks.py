@@ -202,6 +202,14 @@ class SO3Block(Block):
         left, _, right = np.linalg.svd(latents.reshape(len(latents), self.size // 3, 3), full_matrices=False)
         return (left @ right).reshape(latents.shape)
 
+    def steadiest(self) -> tuple[np.ndarray, np.ndarray]:
+        """(F, 3) the unit vector of the body that turns least, and the pole (3,) round which it stays."""
+        vectors = self.latents.reshape(len(self.latents), -1, 3)
+        if vectors.shape[1] == 2:
+            vectors = np.concatenate([vectors, np.cross(vectors[:, :1], vectors[:, 1:])], 1)
+        mixes, _, poles = np.linalg.svd(vectors.mean(0))
+        return mixes[:, 0] @ vectors, poles[0]
+
 
 class Still(Block):
     """Numbers that no action changes. They tell separate orbits apart."""

@@ -12,7 +12,7 @@ MOSTLY_SHORT, SEAM_SHARE = 0.7, 0.35
 """Far rows show a limit if this share fall short. A miss of that share of all motion may be a seam in the encoder."""
 RARE_FAR_ROWS = 0.003
 """Up to this share of convicted rows, another attempt may still fit them."""
-LEAST_PATTERNS = {"limits": 0.02, "drift": 0.004, "memory": 0.01, "proportion": 0.01}
+LEAST_PATTERNS = {"limits": 0.02, "drift": 0.004, "memory": 0.01, "proportion": 0.01, "path": 0.01}
 MOST_PATTERN = 0.03
 """In steps, the errors that may be foreseen: from the least to the most, the more the noisier the log."""
 PATTERN_IN_SCATTER = 0.3
@@ -21,6 +21,8 @@ MOST_IDLE_EFFECT = 0.1
 """The share of a block's errors that a column which is said to do nothing may foretell."""
 MOST_TURN_MISSED = 0.1
 """How far a full turn may end from its start, over the spread of the block."""
+MOST_CURVATURE_MISSED = 0.5
+"""A rotation's squared error over the least that a plane would cause, if it were taken for the same cap of a sphere."""
 LEAST_STOPPED, MOST_GIVE = 3, 0.1
 """The rows that each end stop must clearly cut short, and the share of what it cuts that may show in the frames."""
 LEAST_ROWS_A_COLUMN = 100

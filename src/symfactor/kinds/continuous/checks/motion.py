@@ -11,7 +11,7 @@ from symfactor.core.judge.trial import ROWS_AT_ONCE, Trial
 from symfactor.core.record import EXAMPLES, Contradiction
 from symfactor.kinds.continuous.checks import limits
 from symfactor.kinds.continuous.checks.encoded import BlockMotion, EncodedMoves
-from symfactor.kinds.continuous.checks.patterns import check_patterns
+from symfactor.kinds.continuous.checks.patterns import check_commuting, check_patterns, path_terms
 from symfactor.kinds.continuous.checks.relations import check_generators, check_relations
 
 PLACE_OVER_HEADING = 3.0
@@ -23,12 +23,15 @@ def check_motion(findings: Findings, trial: Trial, encoded: EncodedMoves, jitter
     """`jitters` (d,) is the mean square by which sensor noise moves each latent dimension."""
     idle = [int(column) for column in trial.claims.identity_actions]
     doubted = set(findings.unsound)
+    paths = path_terms(encoded, [factor.dims[:2] for factor in trial.claims.factors if factor.group == "SE(2)"])
     for block in _blocks(trial, encoded, jitters):
         objections = len(findings.doubts) + len(findings.refutations)
         # Generators or stops that fail by themselves cannot convict the world.
         may_convict = check_generators(findings, block) and doubted.isdisjoint(block.dims)
         check_patterns(findings, block, may_convict, _check_steps(findings, block, trial, may_convict))
         check_relations(findings, block, encoded.before, idle)
+        if block.columns and len(block.dims) == 2:
+            check_commuting(findings, block, *paths)
         if len(findings.doubts) + len(findings.refutations) > objections:
             findings.unsound.update(block.dims)
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import expm
 from scipy.spatial import KDTree
 
 from symfactor.core.judge.findings import Findings
 from symfactor.core.record import EXAMPLES, Contradiction
-from symfactor.core.statistics import explained_variance
+from symfactor.core.statistics import evenly, explained_variance
 from symfactor.kinds.continuous.checks import limits
-from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
+from symfactor.kinds.continuous.checks.encoded import BlockMotion, EncodedMoves, named
+from symfactor.kinds.continuous.estimators import SAMPLE, applied, bilinear, with_constant
 from symfactor.kinds.continuous.moves import Motion
 from symfactor.kinds.continuous.partition import LEARNT, lie_algebra
 
@@ -43,6 +45,33 @@ def check_patterns(findings: Findings, block: BlockMotion, may_convict: bool, is
             is_clear = may_convict and (is_sharp or variance > scatter / 2) and size > max(0.01, 1.3 * limit)
             findings.protest(Contradiction(message, rows), is_clear=is_clear, is_final=size > limits.MOST_PATTERN)
             return
+
+
+def path_terms(encoded: EncodedMoves, places: list[list[int]]) -> tuple[slice, np.ndarray]:
+    """S of the moves, and terms (S, k) of theirs whose sum along a path depends on more than its two ends.
+
+    They are the steps times the latents, and the areas that poses' `places` sweep, less any change of a function of
+    the state. An encoder's error is such a change, so it cannot mimic them.
+    """
+    some, size = evenly(len(encoded.moves), SAMPLE), encoded.before.shape[1]
+    before, steps = encoded.before[some], encoded.moves.steps[some]
+    after = encoded.stops.within(applied(expm(np.tensordot(steps, encoded.generators, 1)), before))
+    areas = [before[:, x] * after[:, y] - before[:, y] * after[:, x] for x, y in places]
+    terms = np.column_stack([bilinear(steps, before + after), *areas])
+    first, second = np.triu_indices(size)
+    squares = after[:, first] * after[:, second] - before[:, first] * before[:, second]
+    changes = with_constant(np.hstack([steps, before, after, squares]))
+    return some, terms - changes @ np.linalg.lstsq(changes, terms, rcond=1e-8)[0]
+
+
+def check_commuting(findings: Findings, joint: BlockMotion, some: slice, terms: np.ndarray) -> None:
+    """A dial or a slider must not depend on the path. In small moves, columns that do not commute nearly do."""
+    slips = _slips(joint)[some]
+    step = np.sqrt(np.square(joint.predicted - joint.before).sum(1).mean())
+    size = np.sqrt(explained_variance(terms, slips)[0]) / step
+    limit = np.clip(limits.PATTERN_IN_SCATTER * slips.std() / step, limits.LEAST_PATTERNS["path"], limits.MOST_PATTERN)
+    doubt = f"The motion of {joint.name} depends on the other coordinates, by {size:.1%} of a typical step."
+    findings.require(f"{joint.name}: path", size, limit, f"{doubt} The columns may not commute: log wider movements.")
 
 
 def _slips(block: BlockMotion) -> np.ndarray:

@@ -1,13 +1,15 @@
 """In small steps nearly any model predicts one step well. These checks put a block's claims to the test themselves."""
 
 import numpy as np
-from scipy.linalg import expm
+from scipy.linalg import expm, null_space
 
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.limits import EQUIVARIANCE
 from symfactor.core.statistics import explained_variance
+from symfactor.kinds.continuous.blocks import SO3Block
 from symfactor.kinds.continuous.checks import limits
-from symfactor.kinds.continuous.checks.encoded import BlockMotion, named
+from symfactor.kinds.continuous.checks.encoded import BlockMotion, EncodedMoves, named
+from symfactor.kinds.continuous.coordinates import read_blocks
 from symfactor.kinds.continuous.estimators import WIDEST_GAP, widest_gap
 from symfactor.kinds.continuous.partition import LEARNT, lie_algebra, moment_root
 from symfactor.structure import Factor
@@ -43,6 +45,28 @@ def check_parts(findings: Findings, factor: Factor, generators: np.ndarray) -> N
         missed = float(np.linalg.norm(own[:, [first, second]] - stated) / (np.linalg.norm(stated) or 1e-300))
         doubt = f"The matrices do not move {part.name} of {named([int(a) for a in factor.actions])} as its steps say."
         findings.require("difference between a part's steps and the matrices", missed, EQUIVARIANCE, doubt)
+
+
+def check_curvature(findings: Findings, factor: Factor, encoded: EncodedMoves, jitters: np.ndarray) -> None:
+    """SE(2) is the limit of SO(3) on an ever smaller cap. So a rotation must miss less than the two differ there.
+
+    They differ by the tilt of a step times the cap's radius for an attitude, and times its square for a direction.
+    """
+    dims, steps = factor.dims, encoded.moves.steps
+    (block,) = read_blocks(encoded.generators[:, dims][:, :, dims], encoded.before[:, dims])
+    assert isinstance(block, SO3Block)
+    vectors, pole = block.steadiest()
+    across = null_space(pole[None])
+    # The stereographic projection is the plane that fits a cap, and grows without end as that closes.
+    projected = vectors @ across / (1 + vectors @ pole).clip(1e-9)[:, None]
+    squared_radius = np.linalg.eigvalsh(np.cov(projected.T))[0]
+    difference = np.square(steps @ block.rates @ across).sum(1).mean() * squared_radius ** (6 // block.size)
+    errors = encoded.after[:, dims] - block.moved(block.latents, steps @ block.rates)
+    share = max(0, np.square(errors).sum(1).mean() - jitters[dims].sum()) / (difference + 1e-30)
+    name = named(block.columns)
+    doubt = f"The log turns {name} too little to tell rotations in space from moves in a plane. Log wider ones."
+    if not findings.require(f"{name}: miss over the curvature", share, limits.MOST_CURVATURE_MISSED, doubt):
+        findings.unsound.update(dims)
 
 
 def _rollout(block: BlockMotion) -> tuple[int, float]:

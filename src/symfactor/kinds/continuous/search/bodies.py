@@ -38,15 +38,12 @@ def find_rotation(space: FunctionSpace, columns: list[int], guesses: np.ndarray)
         previous, (found, error) = error, _rotating(space, solved(found, space.fitted[: SAMPLE // 2])[0].rates)
         if error > 0.8 * previous:
             break
-    vectors = found.latents.reshape(len(found.latents), -1, 3)
-    if vectors.shape[1] == 2:
-        vectors = np.concatenate([vectors, np.cross(vectors[:, :1], vectors[:, 1:])], 1)
-    _, lengths, poles = np.linalg.svd(vectors.mean(0))
-    rates, strengths = found.rates, np.linalg.svd(found.rates, compute_uv=False)
-    if error > POOR or lengths[0] > 1 - LEAST_SPREAD or strengths[1] < FAINT_SHARE * strengths[0]:
+    (vectors, pole), rates = found.steadiest(), found.rates
+    length, strengths = vectors.mean(0) @ pole, np.linalg.svd(rates, compute_uv=False)
+    if error > POOR or length > 1 - LEAST_SPREAD or strengths[1] < FAINT_SHARE * strengths[0]:
         return None
     # A cap of a sphere can pass for a piece of a plane. A plane fits a sphere of twice the radius better still.
-    flatter = (rates / 2, (rates + rates @ np.outer(poles[0], poles[0])) / 2) if lengths[0] > 0.3 else ()
+    flatter = (rates / 2, (rates + rates @ np.outer(pole, pole)) / 2) if length > 0.3 else ()
     return None if any(_rotating(space, other)[1] < error for other in flatter) else refit(found, space.fitted, SLIGHT)
 
 
