@@ -79,6 +79,7 @@ class Method(nn.Module, ABC):
         default_weight, weight_grid: its main weight, and the values that the search tries.
         default_latent_dim: its latent's width in `fit_method`, where it is told none.
         walk_length: the steps of the walks in its batches.
+        restarts: for each further attempt while it `has_stalled`, how many times the usual steps that takes.
     """
 
     title: ClassVar[str] = ""
@@ -87,6 +88,7 @@ class Method(nn.Module, ABC):
     weight_grid: ClassVar[tuple[float, ...]] = ()
     default_latent_dim: ClassVar[int] = 10
     walk_length: ClassVar[int] = 1
+    restarts: ClassVar[tuple[int, ...]] = ()
 
     codec: Network
 
@@ -115,6 +117,10 @@ class Method(nn.Module, ABC):
 
     def settle(self, graph: Batch) -> None:
         """Called once after training, without gradients, with all the transitions or a large sample of them."""
+
+    def has_stalled(self, losses: dict[str, float]) -> bool:
+        """Whether training, which ended with these losses, should start again."""
+        return False
 
     def reconstruction(self, latents: Tensor, frames: Tensor) -> Tensor:
         """The mean squared distance from the decoded latents to the frames, over `setup.variance`."""

@@ -27,6 +27,8 @@ DIMS_A_GROUP = 6
 ROUNDS_AFTER = 0.1
 PRUNED_SHARE = 0.25
 """The share of GMA-VAE's steps that come after pruning."""
+WRONGLY_WOUND = 0.005
+"""The action error above which blocks of fixed sizes hold no representation. A right one leaves far less."""
 FIRMNESS = 10.0
 """λ_act grows by this factor, as exact matrices cannot pull the latent the wrong way."""
 
@@ -115,6 +117,7 @@ class HardGMAVAE(AVAE):
     told = ("groups", "block_sizes")
     weight_grid = (1.0, 3.0, 10.0)
     default_weight = 3.0
+    restarts = (1, 1, 1, 1)
 
     def __init__(self, setup: Setup, weight: float | None = None) -> None:
         # In blocks with no spare dimension, a latent that forms before the action loss acts is often wound wrongly.
@@ -124,12 +127,21 @@ class HardGMAVAE(AVAE):
     def matrices(self) -> Tensor:
         return masked(super().matrices(), self.moved)
 
+    def has_stalled(self, losses: dict[str, float]) -> bool:
+        """A third of the starts wind a dial wrongly even so, and longer training does not always unwind it."""
+        return losses["action"] > WRONGLY_WOUND * self.weight
+
 
 class PruningGMAVAE(WideGMAVAE):
     """Trained wide, and then pruned by `fit_method`."""
 
     title = "GMA-VAE (pruned)"
     weight_grid = (0.3, 1.0, 3.0, 10.0)
+    restarts = (4,)
+
+    def has_stalled(self, losses: dict[str, float]) -> bool:
+        """A model that converged has been replaced by its pruned one."""
+        return True
 
 
 class PrunedGMAVAE(AVAE):

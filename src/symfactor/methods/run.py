@@ -23,7 +23,6 @@ from symfactor.training.inputs import Inputs, prepare
 STEPS, CONTINUOUS_STEPS = 2000, 4000
 TRANSITIONS_A_BATCH = 128
 """Every method has this budget."""
-RETRY_SCALE = 4
 METHODS: dict[str, type[Method]] = {
     "ae": Autoencoder,
     "beta-vae": BetaVAE,
@@ -57,8 +56,8 @@ def fit_method(
     """Train a built-in method, a `module:Class` or a class. It receives only the parts of `told` that it declares.
 
     `data` is a log, or `prepare(log, networks)` to choose the networks or to compress the frames once for many runs.
-    `weight` replaces the method's main weight. Unless `steps` are given, a GMA-VAE that cannot be pruned has not
-    converged, and starts again for longer. Raises `DivergedError` if a loss becomes NaN.
+    `weight` replaces the method's main weight. Unless `steps` are given, a method that has stalled starts
+    again. Raises `DivergedError` if a loss becomes NaN.
     """
     kind = find_method(method)
     continuous = issubclass(kind, ContinuousMethod)
@@ -74,8 +73,10 @@ def fit_method(
     )
     walks, prunes = max(1, TRANSITIONS_A_BATCH // kind.walk_length), issubclass(kind, PruningGMAVAE)
     usual = CONTINUOUS_STEPS if continuous else STEPS
-    for length in [steps] if steps else [usual, RETRY_SCALE * usual]:
-        with seeded(context, "weights"):
+    lengths = [steps] if steps else [usual * scale for scale in (1, *kind.restarts)]
+    for attempt, length in enumerate(lengths):
+        # A second attempt of the same length needs other weights.
+        with seeded(context, "weights" + " again" * lengths[:attempt].count(length)):
             module = kind(setup, weight)
         if isinstance(module, ContinuousMethod):
             batches = _small_steps_first(inputs.sample(context.device), module, walks, length)
@@ -83,7 +84,7 @@ def fit_method(
             batches = inputs.batches(walks, kind.walk_length, context.device)
         fit = fit_pruned if prunes else Fitted
         fitted = fit(module, inputs, batches, module.schedule(length), context, kind.title or kind.__name__)
-        if not isinstance(fitted.method, PruningGMAVAE):
+        if not fitted.method.has_stalled(fitted.losses):
             break
     return fitted
 
