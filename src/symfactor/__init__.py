@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from symfactor.model import Model, load
     from symfactor.recipes.fitting import fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Factor",
