@@ -160,6 +160,53 @@ def test_a_noisy_dial_that_is_not_in_proportion_is_not_explained(moved, windows_
     assert not symfactor.fit(noisy_dial(moved)).structure.explained
 
 
+def tethered(moved, spreads, noise, seen=np.array):
+    """A walk that is drawn back to 0. `moved` gives a state (3,) after a step, whose columns move its last numbers."""
+    rng, states, actions = np.random.default_rng(0), [np.zeros(3)], []
+    for push in lfilter([0.7], [1, -0.7], rng.normal(0, spreads, (6000, len(spreads))), axis=0):
+        actions.append(push - 0.03 * states[-1][-len(spreads) :])
+        states.append(moved(states[-1], actions[-1]))
+    frames = seen(np.array(states))
+    frames = rng.normal(frames, noise * frames.std(0))
+    return bench.logged(bench.Walk(frames, np.array(actions), None))
+
+
+def turned(state, step):
+    return (Rotation.from_rotvec(state) * Rotation.from_rotvec(step)).as_rotvec()
+
+
+def driven(state, step):
+    heading = state[2] + step[1] / 2
+    return state + np.array([step[0] * np.sin(heading), step[0] * np.cos(heading), step[1]])
+
+
+def with_compass(states):
+    return np.column_stack([states[:, :2], np.sin(states[:, 2]), np.cos(states[:, 2])])
+
+
+@pytest.mark.parametrize(
+    ("walk", "groups"),
+    [
+        ((np.add, [0.015] * 3, 0.1), ["R"] * 3),
+        ((turned, [0.015] * 3, 0.1), None),
+        ((driven, [0.1, 0.025], 0.1), None),
+        ((driven, [0.1, 0.025], 0.4, with_compass), None),
+    ],
+    ids=["sliders", "a body that hardly turns", "a robot in a corridor", "the same, with a compass"],
+)
+def test_a_small_region_under_noise_is_not_given_a_group_that_only_resembles_it(walk, groups, windows_alone):
+    assert groups_of(symfactor.fit(tethered(*walk))) == groups
+
+
+def test_a_heading_that_follows_the_actions_is_not_said_to_come_from_another_run(windows_alone):
+    def from_the_robot(states):
+        north = np.exp(-1j * states[:, 2])
+        return np.column_stack([north, north * (states[:, 1] + 1j * states[:, 0])]).view(float)
+
+    reasons = symfactor.fit(tethered(driven, [0.1, 0.12], 0.1, from_the_robot)).structure.reasons
+    assert not any("do not follow the actions" in reason for reason in reasons)
+
+
 def board(steps, directions=1):
     """Times, raw readings of some fixed directions, and raw rates with an offset. A fifth of the samples are late."""
     rng, speed = np.random.default_rng(0), np.zeros(3)

@@ -90,16 +90,20 @@ class Forecasts:
         return self.estimates[self.ends - self.lag]
 
     @cached_property
-    def ahead(self) -> np.ndarray:
-        """(S, d) those, carried through the window by its steps."""
+    def paths(self) -> np.ndarray:
+        """(lag + 1, S, d) those, carried through the window by its steps."""
         return self._carried(self._matrices)
+
+    @property
+    def ahead(self) -> np.ndarray:
+        """(S, d) where the paths end."""
+        return self.paths[-1]
 
     def ahead_by(self, column: int) -> np.ndarray:
         """(S, d) the same, if every other column kept to its mean."""
         steps = self.walks.steps
-        return self._carried(
-            self.dynamics.matrices_of(np.where(np.arange(steps.shape[1]) == column, steps, steps.mean(0)))
-        )
+        steps = np.where(np.arange(steps.shape[1]) == column, steps, steps.mean(0))
+        return self._carried(self.dynamics.matrices_of(steps))[-1]
 
     @cached_property
     def latest(self) -> np.ndarray:
@@ -116,30 +120,43 @@ class Forecasts:
         """(2,) of the values (S,): over the held-out frames, and over the others."""
         return np.array([values[self.is_held].mean(), values[~self.is_held].mean()])
 
-    def nats(self, *causes: np.ndarray, latents: np.ndarray | None = None) -> np.ndarray:
-        """(S,) the log-likelihood of each frame, given the past, any other causes (S, ·), and any latents (S, d)."""
+    def errors(self, *causes: np.ndarray, latents: np.ndarray | None = None) -> np.ndarray:
+        """(S, q) what is left of each frame, given the past, any other causes (S, ·), and any latents (S, d)."""
         seen = self.features[self.ends]
         forecast = 0 * seen if latents is None else self._drawn(latents) @ self.recording.slow[:, :MOST_FEATURES]
         given, is_learnt = np.hstack([self.past, forecast, *causes]), ~self.is_held
-        errors = seen - forecast - given @ _ridge(given[is_learnt], (seen - forecast)[is_learnt])
-        scatter = errors[is_learnt].T @ errors[is_learnt] / is_learnt.sum() + FLOOR * np.eye(seen.shape[1])
+        return seen - forecast - given @ _ridge(given[is_learnt], (seen - forecast)[is_learnt])
+
+    def nats(self, *causes: np.ndarray, latents: np.ndarray | None = None) -> np.ndarray:
+        """(S,) the log-likelihood of those errors."""
+        errors = self.errors(*causes, latents=latents)
+        learnt, size = errors[~self.is_held], errors.shape[1]
+        scatter = learnt.T @ learnt / len(learnt) + FLOOR * np.eye(size)
         squares = np.einsum("si,si->s", errors @ np.linalg.inv(scatter), errors)
-        return -(np.linalg.slogdet(scatter)[1] + (DEGREES + seen.shape[1]) * np.log1p(squares / (DEGREES - 2))) / 2
+        return -(np.linalg.slogdet(scatter)[1] + (DEGREES + size) * np.log1p(squares / (DEGREES - 2))) / 2
 
     def cross_validated(self, slopes: np.ndarray, effects: np.ndarray) -> np.ndarray:
         """By stretch, the mean square of effects (S, k) beyond other stretches' regression on slopes (S, k, ·)."""
-        stretches, squares = np.arange(len(effects)) * STRETCHES // len(effects), np.zeros(len(effects))
+        squares = np.zeros(len(effects))
         for fold in range(FOLDS):
-            is_own = stretches % FOLDS == fold
+            is_own = self._stretches % FOLDS == fold
             weights = _ridge(np.concatenate(slopes[~is_own]), effects[~is_own].ravel())
             squares[is_own] = np.square(effects[is_own] - slopes[is_own] @ weights).sum(1)
-        return np.bincount(stretches, squares) / np.bincount(stretches)
+        return self.by_stretch(squares)
+
+    def by_stretch(self, values: np.ndarray) -> np.ndarray:
+        """(STRETCHES, …) the means of values (S, …). Neighbouring windows overlap, and stretches hardly do."""
+        return np.array([values[self._stretches == stretch].mean(0) for stretch in range(STRETCHES)])
+
+    @cached_property
+    def _stretches(self) -> np.ndarray:
+        return np.arange(len(self.ends)) * STRETCHES // len(self.ends)
 
     def _carried(self, matrices: np.ndarray) -> np.ndarray:
-        latents = self.starts
+        path = [self.starts]
         for back in range(self.lag - 1, -1, -1):
-            latents = np.einsum("sij,sj->si", matrices[self.ends - back], latents)
-        return latents
+            path.append(np.einsum("sij,sj->si", matrices[self.ends - back], path[-1]))
+        return np.stack(path)
 
     @cached_property
     def _matrices(self) -> np.ndarray:

@@ -7,8 +7,9 @@ import numpy as np
 from symfactor.core.judge.findings import Findings
 from symfactor.core.judge.limits import MOST_NOISE, NOTABLE_NOISE
 from symfactor.core.judge.trial import Trial
-from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift
+from symfactor.kinds.continuous.blocks import Block, Circle, Pose, Shift, SO3Block
 from symfactor.kinds.continuous.checks import limits
+from symfactor.kinds.continuous.checks.curvature import check_areas, check_sphere
 from symfactor.kinds.continuous.checks.encoded import named
 from symfactor.kinds.continuous.checks.forecasts import Forecasts
 from symfactor.kinds.continuous.checks.log import check_exploration
@@ -33,17 +34,21 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
         findings.doubts.append("The walks are too few or too short to test a model of so noisy a sensor.")
         return
     is_thin = check_exploration(findings, trial, is_linear=len(tuning.sizes) == 1 and not len(tuning.centres))
-    ahead, first, misses = forecasts.ahead, 0, []
+    ahead, first, misses = forecasts.ahead, 0, list[float]()
     own, idle = forecasts.nats(latents=ahead), [int(column) for column in trial.claims.identity_actions]
     gain = forecasts.means(own - forecasts.nats())
     doubt = "On held-out stretches the model forecasts little better than standing still does."
     least = max(limits.LEAST_NATS, gain[1] / 4)
     findings.require("likelihood of standing still, over the model's", np.exp(-gain[0]), np.exp(-least), doubt)
-    for block in read_blocks(dynamics.matrices * recording.units[:, None, None], ahead):
+    blocks = read_blocks(dynamics.matrices * recording.units[:, None, None], ahead)
+    for block in blocks:
         dims = slice(first, first := first + block.size)
-        misses.append(_check_motion(findings, forecasts, block, dims))
+        misses += _check_motion(findings, forecasts, block, dims)
         _check_patterns(findings, forecasts, block, dims)
         _check_simpler(findings, forecasts, block, dims, own)
+        if isinstance(block, SO3Block):
+            check_sphere(findings, forecasts, block, dims, own)
+    check_areas(findings, forecasts, blocks)
     doubt = "The actions move something that the model has not learnt: free generators forecast clearly better."
     most = float(np.clip(limits.MOST_RICHER_SHARE * gain[1], limits.LEAST_NATS, limits.MOST_RICHER))
     findings.require("nats that free generators add", _richer(forecasts, slice(None), own), most, doubt)
@@ -67,17 +72,17 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
         )
 
 
-def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> float:
-    """The steps must give most of the block's motion over a window. Returns the share that they miss."""
+def _check_motion(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> list[float]:
+    """The steps must give most of the block's motion over a window. Returns the share they miss of each piece."""
     name, seen = named(block.columns), forecasts.readings[forecasts.ends, dims]
     guesses = np.stack([forecasts.latest[:, dims], block.latents, forecasts.starts[:, dims]])
     # A pose's heading would hide the errors of its place.
-    pieces = np.split(np.square(guesses - seen).mean(1), 2 if isinstance(block, Pose) else 1, axis=1)
+    pieces = np.split(np.square(guesses - seen).mean(1), block.pieces, axis=1)
     errors = (piece.sum(1) for piece in pieces)
-    share = max(max(0.0, missed - noise) / max(moved - noise, 1e-30) for noise, missed, moved in errors)
-    doubt = f"Over {forecasts.lag} steps the model misses {min(share, 1):.0%} of the motion of {name}."
-    findings.require(f"{name}: motion missed over a window", share, limits.MOST_WINDOW_MISSED, doubt)
-    return share
+    shares = [max(0.0, missed - noise) / max(moved - noise, 1e-30) for noise, missed, moved in errors]
+    doubt = f"Over {forecasts.lag} steps the model misses {min(max(shares), 1):.0%} of the motion of {name}."
+    findings.require(f"{name}: motion missed over a window", max(shares), limits.MOST_WINDOW_MISSED, doubt)
+    return shares
 
 
 def _check_patterns(findings: Findings, forecasts: Forecasts, block: Block, dims: slice) -> None:

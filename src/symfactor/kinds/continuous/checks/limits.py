@@ -42,3 +42,5 @@ WINDOW_PATTERNS, PATTERN_IN_ERRORS = {"limits": 0.22, "drift": 0.15, "proportion
 that flattens towards the ends of a range looks a little like the first two."""
 SURE_PATTERN, UNSURE_PATTERN = 3.0, 4.0
 """The standard errors at which a pattern is no chance, and the factor on those limits for one that may be."""
+LEAST_CURVED_NATS, FALSE_AREAS = 0.01, 1e-3
+"""By how much a sphere must beat a plane, and how often columns that do commute are doubted."""
