@@ -55,6 +55,12 @@ def test_actions_from_another_time_are_not_explained(walk):
     assert "do not follow the actions" in structure.reasons[0]
 
 
+@real
+@pytest.mark.slow
+def test_a_first_guess_that_follows_nothing_does_not_end_the_search():
+    assert groups_of(symfactor.fit(bench.logged(bench.imu(6)), seed=29)) == ["SO(3)"]
+
+
 @pytest.fixture(scope="module")
 def cells():
     walk = bench.cells("ds", 6000)

@@ -24,13 +24,16 @@ def learners(data: TrainingData, history: History) -> Iterator[Learner]:
 def _in_order(data: TrainingData, history: History) -> Iterator[Learner]:
     # The search loads SciPy's optimisers, which a log with labels never needs.
     from symfactor.kinds.continuous.candidate import LieCandidate
+    from symfactor.kinds.continuous.checks.likelihood import follows_nothing
     from symfactor.kinds.continuous.learners import Eigenfunctions, FreeGenerators
-    from symfactor.kinds.continuous.windows.learner import Windows
+    from symfactor.kinds.continuous.windows.learner import NothingFollows, Windows
     from symfactor.kinds.continuous.windows.recording import recording_of
 
     recording = data.shared(recording_of) if data.networks is None else None
     if recording and (recording.is_noisy or recording.is_one_way):
         yield Windows(recording)
+        if recording.is_noisy and all(follows_nothing(one.findings) for one in history):
+            yield NothingFollows()
     earlier = len(history)
     yield Eigenfunctions()
     # A sensor that saturates can pass for an end stop, until a decoder shows that the frames still change there.

@@ -19,10 +19,11 @@ from symfactor.kinds.continuous.coordinates import read_blocks
 from symfactor.kinds.continuous.dynamics import LieDynamics
 from symfactor.kinds.continuous.windows.recording import recording_of
 
-NOTHING_FOLLOWS = (
-    "The observations do not follow the actions, in single steps or over many. Check that the two belong to the same "
-    "run and the same moments."
-)
+LEAST_MISSED = "motion missed over a window by the best block"
+
+
+def follows_nothing(findings: Findings) -> bool:
+    return LEAST_MISSED in findings.checks and not findings.checks[LEAST_MISSED].passed
 
 
 def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) -> None:
@@ -59,9 +60,7 @@ def check_likelihood(findings: Findings, trial: Trial, dynamics: LieDynamics) ->
         )
 
     noise = forecasts.noise
-    if min(misses) > limits.NOTHING_FOLLOWED and recording.is_noisy:
-        findings.doubts, findings.gaps, findings.is_final = [NOTHING_FOLLOWS], [], True
-        findings.refuted_actions.update(trial.data.labels)
+    findings.fails(LEAST_MISSED, min(misses), limits.NOTHING_FOLLOWED)
     # No model of single steps passes with so much noise, or in a log that does not explore.
     is_hopeless = is_thin or (noise > MOST_NOISE and recording.is_noisy)
     findings.is_final |= is_hopeless and max(misses) < limits.MOST_WINDOW_MISSED

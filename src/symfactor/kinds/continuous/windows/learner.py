@@ -12,7 +12,6 @@ from symfactor.core.record import Evidence
 from symfactor.core.training_data import TrainingData
 from symfactor.kinds.continuous.blocks import SO3Block
 from symfactor.kinds.continuous.candidate import LieCandidate, claims_of, dynamics_of, joint_bias
-from symfactor.kinds.continuous.checks.likelihood import NOTHING_FOLLOWS
 from symfactor.kinds.continuous.codecs import Tuning
 from symfactor.kinds.continuous.dynamics import Filter, LieDynamics
 from symfactor.kinds.continuous.estimators import applied
@@ -30,6 +29,10 @@ KNOWN = 0.25
 """The error of a state that counts as known: in radians, or in the spread of a position."""
 LEAST_CURVED = 1.1
 """Bumps must explain so many times what straight curves do, since they do not hold off the log."""
+_NOTHING_FOLLOWS = (
+    "The observations do not follow the actions, in single steps or over many. Check that the two belong to the same "
+    "run and the same moments."
+)
 _UNSEEN = (
     "The observations show one direction that the columns {} turn, as an accelerometer shows gravity. The turn about "
     "that direction is not seen, so the coordinates are the least rotation from its usual place."
@@ -44,8 +47,17 @@ class Windows:
     def propose(self, data: TrainingData) -> Iterator[Candidate]:
         data.context.announce("Step 1, looking for generators in windows")
         if not (found := products(self.recording)):
-            yield least_squares(data, LieDynamics.by_least_squares, doubts=[NOTHING_FOLLOWS])
+            yield least_squares(data, LieDynamics.by_least_squares, doubts=[_NOTHING_FOLLOWS])
         yield from (_candidate(polished(readouts, self.recording), self.recording, data) for readouts in found)
+
+
+class NothingFollows:
+    """Ends a fit in which no model of windows followed the actions. Single steps of a noisy log show still less."""
+
+    title = "least-squares generators"
+
+    def propose(self, data: TrainingData) -> Iterator[Candidate]:
+        yield least_squares(data, LieDynamics.by_least_squares, limits=[_NOTHING_FOLLOWS])
 
 
 def _candidate(readouts: list[Readout], recording: Recording, data: TrainingData) -> LieCandidate:
