@@ -140,8 +140,9 @@ def test_eased_training_has_a_unit_latent_a_rising_action_loss_and_rounds_in_tim
 
 def test_the_paper_recipe_finds_the_groups_and_their_blocks():
     data = torus()
-    settings = preset().override(avae_dim=6, avae_steps=1000, gma_steps=700, rate=1e-2)
-    groups, distances = find_groups(avae := fit_avae(data, settings), settings)
+    settings = preset().override(avae_dim=6, avae_steps=1500, gma_steps=700, rate=1e-2)
+    # At the faster rate, Adam's jitter alone moves the idle action half of the way to the threshold.
+    groups, distances = find_groups(avae := fit_avae(data, settings.override(rate=4e-3)), settings)
     assert groups == [["down", "up"], ["left", "right"]]
     assert distances.shape == (5, 5) and avae.matrices.shape == (5, 6, 6)
     gmavae = fit_gmavae(data, groups, settings)
