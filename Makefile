@@ -9,8 +9,9 @@ INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 demo: $(VENV)/.installed
 	$(BIN)/symfactor fit flatland-cyclic --out runs/demo --overwrite
 
-# The tests are small, so a second process gains more than a second thread.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+# The tests are small, so a second process gains more than a second thread. Many start the command, which would
+# compile the package each time where caching bytecode is turned off.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test: $(VENV)/.installed-dev
 	$(PYTEST) -m 'not slow'

@@ -69,6 +69,7 @@ def test_action_noise_moves_the_arm_but_not_the_log():
 
 
 @pytest.mark.parametrize("method", BASELINES)
+@pytest.mark.slow
 def test_each_baseline_learns_to_predict(method):
     (job,) = SUITE.jobs(Choices(methods=[method], worlds=["slider-and-dials"], seeds=[0], steps=150))
     world = make(job.world, count=500)

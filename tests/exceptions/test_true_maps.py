@@ -61,6 +61,7 @@ def test_a_log_of_legal_moves_gives_the_map(pillars):
     assert "never taken" in model.structure.reasons[0]
 
 
+@pytest.mark.slow
 def test_thousands_of_layers_are_aligned():
     rng = np.random.default_rng(0)
     states = np.array([(*place, layer) for layer in range(2010) for place in np.ndindex(3, 2)]).repeat(4, 0)

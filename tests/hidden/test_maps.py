@@ -76,6 +76,7 @@ def test_states_that_no_walk_tells_apart_are_one():
     assert structure.identity_actions == [4, 5]
 
 
+@pytest.mark.slow
 def test_an_agent_dropped_in_four_rooms_finds_itself_and_walks_to_a_named_cell():
     env = OneLayout("FourRooms")
     model = symfactor.fit(symfactor.collect(env, 25_000, actions=[0, 1, 2]))

@@ -48,6 +48,7 @@ def test_non_abelian_and_one_way_factors_in_a_large_product():
     assert_right(symfactor.fit(world.transitions()), world)
 
 
+@pytest.mark.slow
 def test_a_dial_whose_actions_are_independent_is_split():
     world = linear_world([components.cyclic("dial", 6, (2, 3)), *switches(16)])
     model = symfactor.fit(world.transitions())

@@ -57,6 +57,7 @@ def test_components_past_the_limit_count_as_lost():
     assert fewer.lost == pytest.approx(fewer.dropped, rel=1e-3) and fewer.lost > 0.01
 
 
+@pytest.mark.slow
 def test_convolutions_take_over_where_components_lose_too_much(monkeypatch, tmp_path):
     for user in ("preparation", "training_data"):
         monkeypatch.setattr(
