@@ -10,7 +10,8 @@ demo: $(VENV)/.installed
 	$(BIN)/symfactor fit flatland-cyclic --out runs/demo --overwrite
 
 # The tests are small, so a second process gains more than a second thread. Many start the command, which would
-# compile the package each time where caching bytecode is turned off.
+# compile the package each time where caching bytecode is turned off. Files go out in order, since sorting
+# them by their number of tests leaves a few long fits for one process at the end.
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test: $(VENV)/.installed-dev

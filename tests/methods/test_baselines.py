@@ -82,7 +82,6 @@ def test_symmetry_methods_disentangle_flatland(flatlands, name, world, steps):
     ("name", "steps"),
     [("beta-vae", None), ("factor-vae", 600), ("dip-vae-i", None), *map(with_defaults, ("dip-vae-ii", "factor-vae"))],
 )
-@pytest.mark.slow
 def test_vaes_give_each_independent_factor_an_axis(blob, name, steps):
     images, factors, inputs = blob
     narrow = type("Narrow", (find_method(name),), {"default_latent_dim": 2})

@@ -64,7 +64,6 @@ def test_it_needs_no_frame_to_repeat():
 
 
 @pytest.mark.parametrize("name", ["flp", *COIL])
-@SLOW
 def test_gma_vae_converges_with_its_defaults(name):
     world = worlds.make(name)
     log = world.transitions()
